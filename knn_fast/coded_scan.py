@@ -1,0 +1,164 @@
+"""The L1, L2 and small-p search: score every row cheaply, measure only a few.
+
+For a chunk of training rows and one query:
+
+1. score all rows on their integer codes;
+2. measure about k rows with the best scores, which gives a key to beat;
+3. measure every other row whose score `coding.score_limit` cannot rule out.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from .coding import BYTES_L1, BYTES_L2, SHORTS_L2, TOP, Codes, Grid, score_limit
+from .ranking import BATCH, finish, rank, workspace
+from .runtime import Array, aligned, kernel
+from .scoring import TILE, keep_minima, scores_within, tile_bytes_l1, tile_bytes_l2, tile_shorts_l2
+from .vectors import lowest_bit
+
+CHUNK = 8192  # training rows scored before any is measured
+GROUP = 2 * TILE  # queries whose scores are held at once
+
+
+@kernel
+def _score_powers(query: Array, panel: Array, powers: Array, scores: Array) -> None:
+    for row in range(0, 64, 4):
+        a = b = c = d = 0
+        for j in range(len(query)):
+            at, shift = np.uint64(64 * j + row), np.uint64(255 - query[j])
+            a += powers[shift + panel[at]]
+            b += powers[shift + panel[at + np.uint64(1)]]
+            c += powers[shift + panel[at + np.uint64(2)]]
+            d += powers[shift + panel[at + np.uint64(3)]]
+        scores[row], scores[row + 1], scores[row + 2], scores[row + 3] = a, b, c, d
+
+
+@kernel
+def _score(
+    kind: int, queries: Array, own: Array, panels: Array, terms: Array, powers: Array, out: Array
+) -> None:
+    """Score the queries against the panels, a panel at a time so that it stays in L1."""
+    length = queries.shape[1]
+    size = panels.shape[1] // length
+    for i in range(len(panels)):
+        for q in range(0, len(queries), TILE):
+            at = i * size
+            tile = (queries[q], length, panels[i], own[q:], terms[at:], out[q, at:], out.shape[1])
+            if kind == BYTES_L2:
+                tile_bytes_l2(tile)
+            elif kind == SHORTS_L2:
+                tile_shorts_l2(tile)
+            elif kind == BYTES_L1:
+                tile_bytes_l1(tile)
+            else:
+                for one in range(q, q + TILE):
+                    _score_powers(queries[one], panels[i], powers, out[one, at:])
+
+
+@kernel
+def _collect(scores: Array, low: int, high: int, first: int, rows: Array) -> int:
+    """List the rows with low <= score <= high, and return how many there are."""
+    count = 0
+    for start in range(0, len(scores) if low <= high else 0, 64):
+        mask = scores_within((scores, start, low, high))
+        while mask:
+            rows[count] = first + start + lowest_bit((mask,))
+            count += 1
+            mask &= mask - 1
+    return count
+
+
+@kernel
+def _shortlist_limit(scores: Array, k: int, minima: Array) -> int:
+    """Return a score that at least k rows, and seldom many more, do not exceed."""
+    size = min(len(scores), (3 * k + 63) // 64 * 64)
+    minima = minima[:size]
+    for i in range(size):
+        minima[i] = TOP
+    at = 0
+    for start in range(0, len(scores), 64):
+        keep_minima((minima, at, scores, start))
+        at = at + 64 if at + 64 < size else 0
+    low, high = TOP, 0
+    for i in range(size):
+        low, high = min(low, minima[i]), max(high, minima[i])
+    while low < high:  # bisect for the k-th smallest of the minima
+        middle, count = np.int32((low + high) // 2), np.int32(0)
+        for i in range(size):
+            count = np.int32(count + (minima[i] <= middle))
+        if count == k:
+            return int(middle)
+        low, high = (middle + 1, high) if count < k else (low, middle)
+    return high
+
+
+@kernel
+def _scan(
+    X: Array,
+    coded: Codes,
+    grid: tuple[int, float, float, Array],
+    queries: Array,
+    asked: Codes,
+    keys: Array,
+    best: Array,
+    scratch: tuple[Array, Array, Array, Array],
+    stop: Array,
+) -> None:
+    kind, p, scale, powers = grid
+    table, minima, rows, work = scratch
+    (n, d), k = X.shape, keys.shape[1]
+    size = coded.data.shape[1] // asked.data.shape[1]
+    for first in range(0, n, CHUNK):
+        count = min(CHUNK, n - first)
+        panels = coded.data[first // size : (first + CHUNK) // size]
+        for group in range(0, len(queries), GROUP):
+            codes, own = asked.data[group : group + GROUP], asked.terms[group:]
+            _score(kind, codes, own, panels, coded.terms[first:], powers, table)
+            for i in range(group, min(group + GROUP, len(queries))):
+                if stop[0]:
+                    return
+                scores = table[i - group, : (count + 63) // 64 * 64]
+                for padding in range(count, len(scores)):
+                    scores[padding] = TOP + 1
+                errors = asked.errors[i] + coded.errors[first // CHUNK]
+                low, high = np.int64(0), score_limit(keys[i, 0], p, d, scale, errors)
+                alive = count if high == TOP else _collect(scores, low, high, first, rows)
+                if high == TOP or alive > 2 * k + 4 * BATCH:  # find a better key to beat first
+                    short = min(high, _shortlist_limit(scores, k, minima))
+                    alive = _collect(scores, low, short, first, rows)
+                    rank(X, queries[i], p, rows, alive, keys[i], best[i], work)
+                    high = score_limit(keys[i, 0], p, d, scale, errors)
+                    alive = _collect(scores, short + 1, high, first, rows)
+                rank(X, queries[i], p, rows, alive, keys[i], best[i], work)
+    finish(keys, best)
+
+
+class CodedScan:
+    """Training rows as panels of codes."""
+
+    def __init__(self, X: Array, p: float) -> None:
+        self.X, self.grid = X, Grid(X, p)
+        grid = self.grid
+        codes = grid.encode(X, 64, queries=False)
+        words = codes.data.view(f"u{grid.word}")
+        panels = aligned((len(words) // grid.panel, words.shape[1], grid.panel), words.dtype)
+        panels[:] = words.reshape(len(panels), grid.panel, -1).transpose(0, 2, 1)
+        worst = np.maximum.reduceat(codes.errors, np.arange(0, len(X), CHUNK))  # in each chunk
+        self.codes = Codes(panels.reshape(len(panels), -1).view(np.uint8), codes.terms, worst)
+
+    def __call__(self, queries: Array, keys: Array, best: Array, stop: Array) -> None:
+        """Fill `keys` and `best` for a block of float64 queries."""
+        grid = self.grid
+        width = min(CHUNK, math.ceil(len(self.X) / 64) * 64) + 16  # rows must not alias in cache
+        scratch = (
+            aligned((GROUP, width), np.int32),
+            np.empty(width, np.int32),
+            np.empty(width + BATCH, np.intp),
+            workspace(self.X.shape[1]),
+        )
+        asked = grid.encode(queries, TILE, queries=True)
+        settings = (grid.kind, grid.p, grid.scale, grid.powers)
+        _scan(self.X, self.codes, settings, queries, asked, keys, best, scratch, stop)

@@ -1,0 +1,125 @@
+"""Rows as small integers on a grid, and the bound that makes them safe to use.
+
+A row x is shifted, stretched by `scale`, clipped to the box [0, levels]^d and
+rounded to its code c(x). Let e(x) be the Lp length of that last rounding. Then
+
+    |c(q) - c(x)|  <=  scale * |q - x| + e(q) + e(x).
+
+Proof. Clipping moves no two values further apart, so the clipped rows are at most
+scale * |q - x| apart in any Lp norm; the triangle inequality adds the roundings.
+The float64 errors in a clipped value, under levels * 2^-51 < 10^-10, are added to e.
+
+This holds for any box. A poor one keeps more rows alive, and loses none.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .ranking import reach
+from .runtime import Array, kernel, loose_kernel
+from .scoring import VECTORS
+from .vectors import VNNI, WIDTH
+
+BYTES_L1, BYTES_L2, SHORTS_L2, BYTES_LP = range(4)
+TOP = 2**31 - 2  # no score is higher
+MAX_FEATURES = TOP // 255  # so that a sum of byte gaps is a score
+SAMPLE = 256  # rows that the box is fitted to
+
+
+class Codes(NamedTuple):
+    """Coded rows, padded with zeros to whole tiles and words."""
+
+    data: Array  # (rows, bytes) uint8
+    terms: Array  # each row's own part of an L2 score
+    errors: Array  # e(x)
+
+
+@loose_kernel
+def _measure(codes: Array, rests: Array, p: float, bias: float) -> tuple[float, float]:
+    """Return a row's part of an L2 score, and an upper bound on its e(x)."""
+    term = absolute = squared = 0.0
+    for j in range(len(codes)):
+        term += codes[j] * (codes[j] - bias)  # whole numbers under 2^53: exact in any order
+        absolute += abs(rests[j])
+        squared += rests[j] * rests[j]
+    # An Lp length shrinks as p grows, so L1 bounds it for p < 2 and L2 for the rest.
+    return term, (absolute if p < 2 else math.sqrt(squared)) * (1 + 1e-6) + len(codes) * 1e-9
+
+
+@kernel
+def _encode(
+    X: Array, low: Array, grid: tuple[float, ...], out: Array, codes: Codes, work: Array
+) -> None:
+    scale, levels, p, bias = grid
+    whole, rests = work[0], work[1]
+    for i in range(len(X)):
+        row, coded = X[i], out[i]
+        for j in range(len(row)):
+            value = min(max((row[j] - low[j]) * scale, 0.0), levels)
+            code = np.rint(value)
+            whole[j], rests[j] = code, value - code
+        for j in range(len(row)):
+            coded[j] = np.int32(whole[j])
+        term, codes.errors[i] = _measure(whole, rests, p, bias)
+        codes.terms[i] = np.int64(term)
+
+
+class Grid:
+    """A box and a number format, fitted to a sample of the training rows."""
+
+    def __init__(self, X: Array, p: float) -> None:
+        n, d = X.shape
+        picks = np.arange(min(n, SAMPLE)) * 2654435761 % n  # a prime stride: no period matches it
+        sample = np.sort(X[picks].T.copy(), axis=1).astype(np.float64)
+        trim = len(picks) // 64
+        least, most = sample[:, 0], sample[:, -1]
+        inner = sample[:, -1 - trim] - sample[:, trim]
+        width = float((most - least).max())
+        if inner.max() > 0:  # an outlier is clipped, and does not coarsen the grid
+            width = min(width, 4 * float(inner.max()))
+        width = width if width > 1e-290 else 1.0
+        centred = sample[:, len(picks) // 2] - width / 2
+        self.low = np.clip(centred, least, np.maximum(least, most - width))
+        self.p, self.levels = p, 255
+        self.kind = BYTES_L1 if p == 1 else BYTES_L2 if p == 2 else BYTES_LP
+        # Bytes halve the work of L2, if the rows are long and most columns fill the box.
+        if p == 2 and not (VNNI and 32 <= d <= TOP // 255**2 and inner.mean() > 0.4 * width):
+            self.kind, self.levels = SHORTS_L2, min(2**15 - 1, math.isqrt(TOP // d))
+            if self.levels > 2000:  # there are bits to spare for what the sample missed
+                self.low, width = self.low - width / 2, 2 * width
+        self.scale = self.levels / width
+        self.word = {BYTES_L1: 8, BYTES_LP: 1}.get(self.kind, 4)  # bytes
+        self.panel = 64 if self.kind == BYTES_LP else VECTORS * WIDTH // self.word  # rows
+        # What a gap adds to a general Lp score, by gap + 255. Rounding down keeps the bound.
+        self.powers = ((abs(np.arange(-255, 256)) / 255) ** p * (TOP // d)).astype(np.int32)
+
+    def encode(self, X: Array, multiple: int, *, queries: bool) -> Codes:
+        """Code C-ordered rows, padded to a multiple of `multiple` rows."""
+        n, d = X.shape
+        padded = n + -n % multiple
+        dtype = np.dtype(np.int16 if self.kind == SHORTS_L2 else np.uint8)
+        out = np.zeros((padded, d + -d % (self.word // dtype.itemsize)), dtype)
+        codes = Codes(out.view(np.uint8), np.zeros(padded, np.int32), np.zeros(padded))
+        # The byte product wants signed queries: x·q = x·(q − 128) + 128 Σx.
+        signed = self.kind == BYTES_L2
+        bias = 256.0 if signed and not queries else 0.0
+        grid = (self.scale, float(self.levels), self.p, bias)
+        _encode(X, self.low, grid, out, codes, np.empty((2, d)))
+        if signed and queries:
+            out ^= 128
+        return codes
+
+
+@kernel
+def score_limit(key: float, p: float, d: int, scale: float, errors: float) -> int:
+    """Return the highest score that a row can have if its key is at most `key`."""
+    radius = (reach(key, p, d) * scale + errors) * (1 + 1e-9)
+    if p == 2:
+        radius *= radius
+    elif p != 1:
+        radius = (radius / 255) ** p * (TOP // d)
+    return int(radius) if radius < TOP else TOP
