@@ -14,6 +14,7 @@ The NumPy kernel here is that definition. `knn_fast` gives the same bits sooner.
 from __future__ import annotations
 
 import math
+import sys
 import threading
 from functools import cache
 from numbers import Integral, Real
@@ -36,7 +37,8 @@ WEIGHTS = ("uniform", "distance")
 TIE_BREAKS = ("nearest", "lowest")
 
 BLOCK = 2**16  # keys held at a time: they stay in the CPU's cache
-SMALL = 5_000_000  # up to this many subtractions, compiled code is not worth loading
+SMALL = 20_000_000  # up to this many subtractions, compiled code is not worth loading
+TINY = 50_000  # and up to this many, not worth calling once it is loaded
 AS_FLOATS = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 _BLAS_LOCK = threading.Lock()
 _blas = cache(ThreadpoolController)
@@ -55,6 +57,16 @@ def check_count(name: str, value: Any) -> None:
     """Refuse a value that is not a whole number of at least 1."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
         raise ValueError(f"{name} must be a whole number >= 1, got {value!r}")
+
+
+def check_k(k: int, n: int, leave_out: bool) -> None:
+    """Refuse a k that n training rows cannot serve."""
+    check_count("k", k)
+    if k > n - leave_out:
+        raise ValueError(
+            f"k = {k} is more than the {n - leave_out} training rows "
+            f"(n_samples = {n}{', less the row left out' * leave_out})"
+        )
 
 
 def check_values(X: Floats, p: float) -> None:
@@ -206,13 +218,8 @@ class NeighborSearch:
 
         A slice stands for those training rows, each against all the others.
         """
-        check_count("k", k)
-        n, leave_out = len(self.rows), isinstance(X, slice)
-        if k > n - leave_out:
-            raise ValueError(
-                f"k = {k} is more than the {n - leave_out} training rows "
-                f"(n_samples = {n}{', less the row left out' * leave_out})"
-            )
+        n = len(self.rows)
+        check_k(k, n, isinstance(X, slice))
         if isinstance(X, slice):
             keys, found = self._search(self.rows[X], k + 1, n_jobs)
             others = found != np.arange(n)[X, None]
@@ -224,8 +231,9 @@ class NeighborSearch:
 
     def _search(self, queries: Floats, k: int, n_jobs: int | None) -> tuple[Floats, Ints]:
         # A few queries cost NumPy as much as 32: it walks all the columns each time.
-        small = max(len(queries), 32) * self.rows.size <= SMALL
-        if self.algorithm == "numpy" or (small and self.algorithm != "kd_tree"):
+        work = max(len(queries), 32) * self.rows.size
+        small = work <= (TINY if "knn_fast" in sys.modules else SMALL)
+        if self.algorithm == "numpy" or (self.algorithm == "auto" and small):
             return self._search_numpy(queries, k)
         import knn_fast
 

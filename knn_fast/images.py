@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
+from llvmlite import ir
 
 from .runtime import Array, kernel, loose_kernel, run_blocks
+from .vectors import I64, Emitter, Value, emitted
 
+LANES = 16  # pixels handled at a time
 TANGENTS = 7
 RIDGE = 1e-4  # keeps the solve stable when the two tangent planes nearly coincide
 
@@ -82,59 +87,81 @@ def tangent_squares(ours: Array, theirs: Array, rows: Array, n_jobs: int | None)
     return out
 
 
-@loose_kernel
-def _distortion(ours: Array, theirs: Array, stride: int, warp: int, work: Array) -> float:
-    """Return the sum over pixels of the best match of their 3×3 contexts within ±warp.
-
-    An image is two flattened gradient planes with a margin of warp + 1, so that a
-    shift is an offset and every loop runs over contiguous memory.
-    """
-    corner = warp * stride + warp
-    count = ours.shape[1] - 2 * corner
-    inner = count - 2 * stride - 2
-    gaps, columns, least = work[0], work[1], work[2]
-    below, lowest, beside, furthest = gaps[stride:], gaps[2 * stride :], columns[1:], columns[2:]
-    across, down = ours[0, corner:], ours[1, corner:]
-    for j in range(inner):
-        least[j] = np.inf
-    for dy in range(2 * warp + 1):
-        for dx in range(2 * warp + 1):
-            their_across, their_down = theirs[0, dy * stride + dx :], theirs[1, dy * stride + dx :]
-            for j in range(count):
-                a, b = across[j] - their_across[j], down[j] - their_down[j]
-                gaps[j] = a * a + b * b
-            for j in range(inner + 2):
-                columns[j] = gaps[j] + below[j] + lowest[j]
-            for j in range(inner):
-                least[j] = min(least[j], columns[j] + beside[j] + furthest[j])
-    total = 0.0
-    for start in range(0, inner, stride):
-        line = least[start:]
-        for j in range(stride - 2 * warp - 2):
-            total += line[j]
-    return total
-
-
-@kernel
-def _distortions(
-    ours: Array, theirs: Array, rows: Array, stride: int, warp: int, out: Array, work: Array
+@emitted
+def _try_shift(
+    e: Emitter, ours: Value, theirs: Value, plane: Value, stride: Value, count: Value, work: Value
 ) -> None:
+    """Lower work[2] to the cost of each pixel's 3×3 context under one shift."""
+    vector = ir.VectorType(ir.FloatType(), LANES)
+    gaps, columns, least = (e.at(work, e.mul(plane, I64(row))) for row in range(3))
+
+    @contextmanager
+    def over(length: Value) -> Iterator[Value]:
+        with e.repeat(e.sdiv(e.add(length, I64(LANES - 1)), I64(LANES))) as loop:
+            yield e.mul(loop.index, I64(LANES))
+
+    def three(start: Value, step: Value) -> Value:
+        a, b, c = (e.read(e.at(start, *[step] * i), vector) for i in range(3))
+        return e.fadd(e.fadd(a, b), c)
+
+    with over(count) as j:
+        a, b = (
+            e.fsub(e.read(e.at(ours, j, start), vector), e.read(e.at(theirs, j, start), vector))
+            for start in (0, plane)
+        )
+        e.write(e.at(gaps, j), e.fadd(e.fmul(a, a), e.fmul(b, b)))
+    inner = e.sub(count, e.add(stride, stride))
+    with over(inner) as j:
+        e.write(e.at(columns, j), three(e.at(gaps, j), stride))
+    with over(inner) as j:
+        old, new = e.read(e.at(least, j), vector), three(e.at(columns, j), I64(1))
+        e.write(e.at(least, j), e.select(e.fcmp_ordered("<", new, old), new, old))
+
+
+@loose_kernel
+def _distortions(
+    ours: Array, theirs: Array, rows: Array, shape: tuple[int, int, int], out: Array, work: Array
+) -> None:
+    """Sum, over the pixels, the best match of their 3×3 contexts within ±warp."""
+    height, width, warp = shape
+    stride, plane, least = width + 2 * warp + 2, ours.shape[2], work[2]
+    count = (height + 1) * stride + width + 2
     for i in range(len(rows)):
+        own = ours[i, 0, warp * stride + warp :]
         for j in range(rows.shape[1]):
-            out[i, j] = _distortion(ours[i], theirs[rows[i, j]], stride, warp, work)
+            for at in range(count):
+                least[at] = np.inf
+            for dy in range(2 * warp + 1):
+                for dx in range(2 * warp + 1):
+                    other = theirs[rows[i, j], 0, dy * stride + dx :]
+                    _try_shift((own, other, plane, stride, count, work))
+            total = 0.0
+            for y in range(height):
+                line = least[y * stride :]
+                for x in range(width):
+                    total += line[x]
+            out[i, j] = total
+
+
+def flatten(gradients: Array) -> Array:
+    """Lay (n, 2, h, w) gradients out so that a shift is an offset and loops can overrun."""
+    return np.pad(gradients.reshape(len(gradients), 2, -1), ((0, 0), (0, 0), (0, LANES)))
 
 
 def distortion_squares(
-    ours: Array, theirs: Array, rows: Array, warp: int, n_jobs: int | None
+    ours: Array, theirs: Array, rows: Array, shape: tuple[int, int, int], n_jobs: int | None
 ) -> Array:
-    """Return the distortion of ours[i] onto theirs[rows[i, j]]; images are (2, h, w)."""
-    out, stride = np.empty(rows.shape), ours.shape[3]
-    ours, theirs = ours.reshape(len(ours), 2, -1), theirs.reshape(len(theirs), 2, -1)
+    """Return the distortion of ours[i] onto theirs[rows[i, j]].
+
+    `shape` is (height, width, warp). Images are gradients with a margin of warp + 1,
+    through `flatten`.
+    """
+    out, plane = np.empty(rows.shape), ours.shape[2]
 
     def task(block: slice, _: Array) -> None:
-        work = np.empty((3, ours.shape[2]), np.float32)
-        _distortions(ours[block], theirs, rows[block], stride, warp, out[block], work)
+        work = np.zeros((3, plane), np.float32)
+        _distortions(ours[block], theirs, rows[block], shape, out[block], work)
 
-    cost = rows.shape[1] * ours.shape[2] * (2 * warp + 1) ** 2 * 40
-    run_blocks(task, len(rows), max(1, 2**29 // cost), cost, n_jobs)
+    cost = rows.shape[1] * plane * (2 * shape[2] + 1) ** 2 * 20
+    run_blocks(task, len(rows), max(1, 2**30 // cost), cost, n_jobs)
     return out

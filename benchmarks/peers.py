@@ -1,0 +1,114 @@
+"""knnlab against its peers. Prints Markdown; a word on the command line picks one table."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from importlib.metadata import distributions
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut
+from sklearn.neighbors import KNeighborsClassifier
+
+from knn_core import KNNClassifier
+from knn_fast.vectors import VNNI, WIDTH
+from knnlab import load_dataset, sweep
+from knnlab.sweeps import KS
+from knnlab.timing import hardware, race
+
+from .rivals import CDIST, OURS, Array, check_exact, contenders
+
+SHORT = dict(zip(CDIST, ("L2", "L1", "L∞"), strict=True))
+FLOOR = "float32 product"
+
+
+def report(
+    work: str, rivals: Mapping[str, Callable[[], Any]], repeats: int = 9, times: int = 1
+) -> None:
+    """Print one row: median times, and the ratio to the fastest peer round by round."""
+    seconds, _ = race(rivals, repeats, pause=0.05, budget=4)
+    peers = [name for name in rivals if name not in (OURS, FLOOR)]
+    seconds[peers] *= times
+    medians = seconds.median()
+    fastest = medians[peers].idxmin()
+    ratios = (seconds[fastest] / seconds[OURS]).dropna()
+    others = ", ".join(f"{name} {1e3 * t:,.0f}" for name, t in medians.drop(OURS).items())
+    print(
+        f"| {work} | {1e3 * medians[OURS]:,.1f} | {others} "
+        f"| **{medians[fastest] / medians[OURS]:,.1f}×** "
+        f"| {ratios.min():,.1f}–{ratios.max():,.1f} |",
+        flush=True,
+    )
+
+
+def usps() -> None:
+    """The official split, and one query on a fitted model."""
+    data = load_dataset("usps")
+    X, queries = np.split(data.data, [data.n_train])
+    y = data.target[: data.n_train]
+    for metric, name in SHORT.items():
+        check_exact(X, y, queries, 5, metric)
+        floor = {FLOOR: lambda: queries @ X.T} if metric == "euclidean" else {}
+        report(f"USPS, k = 5, {name}", contenders(X, y, queries, 5, metric) | floor)
+
+    def one_by_one(model: Any) -> list[Array]:
+        return [model.predict(query[None]) for query in queries[:100]]
+
+    models = {OURS: KNNClassifier(), "scikit-learn": KNeighborsClassifier()}
+    rivals = {name: partial(one_by_one, model.fit(X, y)) for name, model in models.items()}
+    report("100 single queries, fitted USPS model", rivals)
+
+
+def sweeps() -> None:
+    """75 cells against GridSearchCV, which is timed for k = 5 and multiplied by 25."""
+    grid = {"n_neighbors": [5], "metric": list(CDIST)}
+    for name, cv, work in (("usps", KFold(5), "5 folds"), ("iris", LeaveOneOut(), "leave one out")):
+        data = load_dataset(name)
+        search = GridSearchCV(KNeighborsClassifier(), grid, cv=cv, refit=False)
+        rivals = {
+            OURS: partial(sweep, data.data, data.target, KS, list(CDIST), cv),
+            "GridSearchCV": partial(search.fit, data.data, data.target),
+        }
+        report(f"{name}, 75 cells, {work}", rivals, repeats=5, times=len(KS))
+
+
+def _unfriendly() -> Iterator[tuple[str, Array]]:
+    rng, n = np.random.default_rng(0), 12_000
+    for d in (8, 64, 784):
+        yield f"noise, d = {d}", rng.standard_normal((n, d), np.float32)
+    yield "noise, d = 64, float64", rng.standard_normal((n, 64))
+    yield "binary, d = 64", rng.integers(2, size=(n, 64)).astype(np.float32)
+    yield "20 rows repeated, d = 64", rng.random((20, 64), np.float32)[rng.integers(20, size=n)]
+
+
+def unfriendly() -> None:
+    """10,000 × 2,000 rows that give a bound little to work with."""
+    y = np.random.default_rng(1).integers(10, size=10_000)
+    for name, rows in _unfriendly():
+        X, queries = np.split(rows, [len(y)])
+        for metric, k in itertools.product(CDIST, (1, 49)):
+            check_exact(X, y, queries, k, metric)
+            report(f"{name}, {SHORT[metric]}, k = {k}", contenders(X, y, queries, k, metric), 5)
+
+
+def tree() -> None:
+    """A million points in three dimensions."""
+    rng = np.random.default_rng(0)
+    X, y, queries = rng.random((10**6, 3)), rng.integers(10, size=10**6), rng.random((10**5, 3))
+    check_exact(X, y, queries, 5, "euclidean")
+    rivals = contenders(X, y, queries, 5, "euclidean")
+    pair = {name: rivals[name] for name in (OURS, "scikit-learn kd-tree")}
+    report("1,000,000 × 3, 100,000 queries", pair, 5)
+
+
+if __name__ == "__main__":
+    wanted = ("numba", "scikit-learn", "faiss-cpu", "scikit-learn-intelex")
+    versions = sorted(f"{d.name} {d.version}" for d in distributions() if d.name in wanted)
+    print(f"{hardware()}; {8 * WIDTH}-bit vectors{' with VNNI' * VNNI}; {', '.join(versions)}\n")
+    print("| work | knnlab, ms | peers, ms | against the fastest | range |\n|---|--:|---|--:|--:|")
+    for table in (usps, sweeps, tree, unfriendly):
+        if sys.argv[1:] in ([], [table.__name__]):
+            table()

@@ -1,0 +1,64 @@
+"""Each library's fit plus predict, set up as its fastest exact search."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
+from sklearn.neighbors import KNeighborsClassifier
+
+from knn_core import KNNClassifier
+
+Array = NDArray[Any]
+OURS = "knnlab"
+CDIST = {"euclidean": "sqeuclidean", "manhattan": "cityblock", "chebyshev": "chebyshev"}
+
+
+def _faiss(X: Array, y: Array, queries: Array, k: int, metric: str) -> Array:
+    import faiss
+
+    kinds = dict(zip(CDIST, (faiss.METRIC_L2, faiss.METRIC_L1, faiss.METRIC_Linf), strict=True))
+    _, found = faiss.knn(queries, X, k, metric=kinds[metric])
+    classes = y.max() + 1
+    slots = y[found] + classes * np.arange(len(queries))[:, None]
+    votes = np.bincount(slots.ravel(), minlength=classes * len(queries))
+    return votes.reshape(-1, classes).argmax(axis=1)
+
+
+def contenders(
+    X: Array, y: Array, queries: Array, k: int, metric: str
+) -> dict[str, Callable[[], Array]]:
+    """Return knnlab and every peer that is installed."""
+
+    def run(kind: Any, **options: Any) -> Callable[[], Array]:
+        return lambda: kind(k, metric=metric, **options).fit(X, y).predict(queries)
+
+    rivals = {
+        OURS: run(KNNClassifier),
+        "scikit-learn": run(KNeighborsClassifier, algorithm="brute", n_jobs=-1),
+    }
+    if X.shape[1] <= 15:
+        rivals["scikit-learn kd-tree"] = run(KNeighborsClassifier, algorithm="kd_tree", n_jobs=-1)
+    if find_spec("faiss"):
+        rivals["faiss"] = lambda: _faiss(X, y, queries, k, metric)
+    if find_spec("sklearnex"):
+        from sklearnex.neighbors import KNeighborsClassifier as Intel
+
+        rivals["intelex"] = run(Intel, algorithm="brute")
+    return rivals
+
+
+def check_exact(X: Array, y: Array, queries: Array, k: int, metric: str) -> None:
+    """Hold knnlab's neighbours of about 200 queries against SciPy's brute force."""
+    step = max(1, len(queries) // 200)
+    found = KNNClassifier(k, metric=metric).fit(X, y).kneighbors(queries, return_distance=False)
+    rows = X.astype(np.float64)
+    for query, ours in zip(queries[::step], found[::step], strict=True):
+        keys = cdist(query[None].astype(np.float64), rows, CDIST[metric])[0]
+        near = np.flatnonzero(keys <= np.partition(keys, k - 1)[k - 1])
+        if not np.array_equal(ours, near[keys[near].argsort(kind="stable")[:k]]):
+            raise AssertionError(f"wrong neighbours for {metric}, k = {k}")
