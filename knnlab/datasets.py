@@ -138,8 +138,8 @@ def data_home() -> Path:
 
 def data_folders() -> list[Path]:
     """Return the folders that are searched, in order."""
-    chosen = [Path(name).expanduser() for name in [os.environ.get("KNN_DATA_DIR")] if name]
-    folders = [*chosen, Path("data"), data_home(), data_home() / "downloads"]
+    chosen = os.environ.get("KNN_DATA_DIR", "").split(os.pathsep)
+    folders = [*(Path(name).expanduser() for name in chosen if name), Path("data"), data_home(), data_home() / "downloads"]
     return list(dict.fromkeys(folder.resolve() for folder in folders))
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
@@ -17,7 +18,7 @@ from knn_core import EXPONENTS, Ints, KNNClassifier
 
 from .copies import find_copies, join_groups
 from .errors import InputError
-from .prepare import SCALES, as_rows, preparer
+from .prepare import SCALES, Rows, as_rows, preparer
 from .stats import interval
 from .sweeps import KS, Grid, Split
 
@@ -42,6 +43,12 @@ class Selection:
     hits: NDArray[np.bool_] = field(repr=False)  # whether that prediction was right
     splits: list[Split] = field(repr=False)  # the outer (train, test) rows
     groups: Ints = field(repr=False)  # the sets of rows that were held out together
+
+    def fold_model(self, X: Rows, fold: int) -> Pipeline:
+        """Return, unfitted, the model that predicted an outer fold of X."""
+        scale, metric, k = self.choices.iloc[fold]
+        classifier = clone(self.model["knn"]).set_params(n_neighbors=int(k), metric=metric)
+        return Pipeline([("prepare", preparer(X, scale)), ("knn", classifier)])
 
 
 def deal(labels: Ints, groups: Ints, folds: int, random_state: Any) -> Ints:

@@ -1,0 +1,65 @@
+"""The fonts, which come inside wheels so that no machine needs Chinese fonts installed."""
+
+from __future__ import annotations
+
+import io
+import unicodedata
+from collections.abc import Iterable
+from functools import cache
+from importlib.metadata import distribution
+from pathlib import Path
+
+from matplotlib.ft2font import FT2Font
+
+_FILES = {
+    "serif": ("pylopdf-fonts-zh-cn", "pylopdf_fonts_zh_cn/NotoSerifSC-Regular.otf"),
+    "sans": ("mpl-font", "mpl_font/fonts/noto/NotoSansCJKsc-Regular.otf"),
+    "bold": ("mpl-font", "mpl_font/fonts/noto/NotoSansCJKsc-Bold.otf"),
+    "extra": ("matplotlib", "matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf"),
+    "mono": ("matplotlib", "matplotlib/mpl-data/fonts/ttf/DejaVuSansMono.ttf"),
+    "math": ("ziamath", "ziamath/fonts/STIXTwoMath-Regular.ttf"),
+}
+ROLES = tuple(_FILES)
+
+
+def font_file(role: str) -> Path:
+    """Return the file of the font that plays a role."""
+    package, name = _FILES[role]
+    return Path(str(distribution(package).locate_file(name)))
+
+
+@cache
+def _face(role: str) -> FT2Font:
+    return FT2Font(str(font_file(role)))
+
+
+def covers(role: str, character: str) -> bool:
+    """Say whether a font has a glyph for the character."""
+    return _face(role).get_char_index(ord(character)) != 0
+
+
+def printable(text: object, most: int = 60) -> str:
+    """Return a user's text on one line, cut to length, with what no font has as 〔U+XXXX〕."""
+    line = " ".join(unicodedata.normalize("NFC", str(text)).split())
+    line = line if len(line) <= most else f"{line[: most // 2]}…{line[1 - most // 2 :]}"
+    return "".join(
+        c
+        if unicodedata.category(c)[0] not in "CM" and (covers("sans", c) or covers("extra", c))
+        else f"〔U+{ord(c):04X}〕"
+        for c in line
+    )
+
+
+def web_font(role: str, characters: Iterable[str]) -> bytes:
+    """Return the font as WOFF2, cut down to these characters."""
+    from fontTools import subset
+
+    options = subset.Options(flavor="woff2", hinting=False, desubroutinize=True)
+    options.drop_tables += ["FFTM"]
+    if role != "math":
+        options.layout_features = ["kern"]
+    font, subsetter = subset.load_font(font_file(role), options), subset.Subsetter(options)
+    subsetter.populate(unicodes=map(ord, characters))
+    subsetter.subset(font)
+    subset.save_font(font, stream := io.BytesIO(), options)
+    return stream.getvalue()

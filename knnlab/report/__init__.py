@@ -1,0 +1,1 @@
+"""Executing notebooks, and rendering them as one document."""

@@ -1,0 +1,142 @@
+"""What a report is made of, and what is left out when a data set is missing."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import joblib
+import nbformat
+from nbformat import NotebookNode
+
+from ..datasets import NAMES, REMOTE, load_dataset
+from ..errors import InputError, MissingData
+from ..files import OutputFolder
+from ..places import CHECKOUT, NOTEBOOKS
+from ..wording import TERMS
+from .execute import execute
+from .render import attachments, render, to_markdown
+
+# Chapters and the downloaded sets that they use. The longest start first.
+SIDE_BY_SIDE = {
+    "06-images": ["usps"],
+    "02-usps": ["usps"],
+    "08-summary": ["usps", "sonar"],
+    "01-theory": [],
+    "03-sonar": ["sonar"],
+    "04-iris": [],
+    "00-overview": ["usps", "sonar"],
+}
+ALONE = {"05-wine-digits": [], "07-speed": ["usps"]}  # these measure time
+REPORTS = ("report.html", "report.pdf")
+Cover = Mapping[str, str]
+
+
+def _missing() -> list[str]:
+    """Fetch what can be fetched, and return the names of the rest."""
+    missing = []
+    for name in REMOTE:
+        try:
+            load_dataset(name)
+        except MissingData as error:
+            print(f"warning: {error}", file=sys.stderr)
+            missing.append(name)
+    return missing
+
+
+def _making_do(chapter: str, missing: list[str]) -> tuple[dict[str, Any] | None, str]:
+    """Return a chapter's parameters without these sets (None: it cannot run), and what changes."""
+    choices: dict[str, tuple[dict[str, Any], str]] = {
+        "00-overview": ({}, "用到这些数据的实验没有运行，详见各章开头的说明。"),
+        "07-speed": ({"dataset": "digits"}, "本章改用 Digits 计时。"),
+        "08-summary": ({"datasets": [n for n in NAMES if n not in missing]}, "本章只汇总其余数据集。"),
+    }
+    return choices.get(chapter, (None, "本章的实验没有运行。"))
+
+
+def _add_notice(notebook: NotebookNode, missing: list[str], consequence: str) -> None:
+    """Put a notice under the notebook's first heading."""
+    place = "项目的 `data/` 文件夹" if CHECKOUT else "当前目录下的 `data/` 文件夹"
+    files = "、".join(f"`{REMOTE[name].forms[0][0]}`" for name in missing)
+    notice = (
+        f"> **缺少 {'、'.join(TERMS[name] for name in missing)} 数据**。{consequence}"
+        f"请联网后重新构建，或把 {files} 放进{place}（也可以用环境变量 `KNN_DATA_DIR` 指定位置）。"
+    )
+    heading, _, rest = notebook.cells[0].source.partition("\n")
+    notebook.cells[0].source = f"{heading}\n\n{notice}\n{rest}"
+
+
+def _outputs(notebooks: Mapping[str, NotebookNode], folder: str = "") -> dict[str, bytes]:
+    files = {}
+    for name, notebook in notebooks.items():
+        files |= attachments(notebook) | {f"{folder}{name}.ipynb": nbformat.writes(notebook).encode()}
+    return files
+
+
+def _rendered(notebooks: Mapping[str, NotebookNode], cover: Cover, folder: str) -> dict[str, bytes]:
+    print("rendering HTML and PDF", file=sys.stderr)
+    files = _outputs(notebooks, folder)
+    markdown = "\n".join(to_markdown(name, notebooks[name]) for name in sorted(notebooks))
+    return files | render(markdown, files, cover)
+
+
+def lab_report(out: Path, cover: Cover, figures: Path | None = None) -> None:
+    """Build the full report in `out`, and copy the complete chapters' figures to `figures`."""
+    folder = OutputFolder(out)
+    folder.check(REPORTS)
+    missing, notebooks = _missing(), {}
+    lacks = {c: [n for n in needs if n in missing] for c, needs in (SIDE_BY_SIDE | ALONE).items()}
+    for chapters, at_once in ((SIDE_BY_SIDE, min(2, joblib.cpu_count())), (ALONE, 1)):
+        plans = {c: _making_do(c, missing)[0] if lacks[c] else {} for c in chapters}
+        jobs = [(NOTEBOOKS / f"{c}.ipynb", plan) for c, plan in plans.items() if plan is not None]
+        notebooks |= execute(jobs, at_once)
+    for chapter in filter(lacks.get, lacks):
+        if chapter not in notebooks:
+            title = nbformat.read(NOTEBOOKS / f"{chapter}.ipynb", 4).cells[0].source.splitlines()[0]
+            notebooks[chapter] = nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(title)])
+        _add_notice(notebooks[chapter], lacks[chapter], _making_do(chapter, missing)[1])
+    complete = _outputs({name: nb for name, nb in notebooks.items() if not lacks[name]})
+    copies = {
+        figures / Path(name).name: content
+        for name, content in complete.items()
+        if figures and name.startswith("figures/")
+    }
+    folder.publish(_rendered(notebooks, cover, "notebooks/"), copies, whole=True)
+    if missing:
+        print(f"warning: the report lacks {' and '.join(missing)}; see above", file=sys.stderr)
+
+
+def table_report(path: Path, options: dict[str, Any], out: Path, cover: Cover) -> None:
+    """Build the report on a user's table. `options` are those of `read_table`."""
+    folder = OutputFolder(out)
+    folder.check([*REPORTS, "table.ipynb"])
+    notebooks = execute([(NOTEBOOKS / "table.ipynb", {"path": str(path.absolute()), **options})])
+    # The earlier result may be the very table that was read, so nothing of it is removed.
+    folder.publish(_rendered(notebooks, cover, ""), {}, whole=False)
+
+
+def find_notebook(name: str) -> Path:
+    """Return a notebook by its path, or one of ours by its name, with or without its number."""
+    ours = {path.stem: path for path in sorted(NOTEBOOKS.glob("*.ipynb"))}
+    if name.endswith(".ipynb") and Path(name).is_file():
+        return Path(name)
+    for stem, path in ours.items():
+        if name.removesuffix(".ipynb") in (stem, stem.partition("-")[2]):
+            return path
+    raise InputError(f"there is no notebook {name!r}; choose from {', '.join(ours)}")
+
+
+def run_notebook(source: Path, parameters: dict[str, Any], out: Path) -> None:
+    """Execute one notebook, and write it to `out` with its figures and results."""
+    folder = OutputFolder(out)
+    target = out / f"{source.stem}.ipynb"
+    folder.check([target.name])
+    if target.exists() and target.samefile(source):
+        raise InputError(f"{source} is the input; choose another --out")
+    if (SIDE_BY_SIDE | ALONE).get(source.stem):
+        _missing()
+    if isinstance(parameters.get("path"), str):  # the kernel starts in another folder
+        parameters = parameters | {"path": str(Path(parameters["path"]).expanduser().absolute())}
+    folder.publish(_outputs(execute([(source, parameters)])), {}, whole=False)

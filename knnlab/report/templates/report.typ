@@ -1,0 +1,91 @@
+#let serif = ("Noto Serif SC", "Noto Sans CJK SC", "DejaVu Sans")
+#let sans = ("Noto Sans CJK SC", "DejaVu Sans")
+#let ink = rgb("#17406b")
+
+#set document(title: [$title$])
+#set text(font: serif, size: 10.5pt, lang: "zh", region: "cn", fallback: false)
+#set page(paper: "a4", margin: (x: 25mm, top: 26mm, bottom: 24mm))
+#set par(justify: true, leading: 0.85em, spacing: 1.05em, first-line-indent: (amount: 2em, all: true))
+#set list(indent: 0.8em)
+#set enum(indent: 0.6em)
+#show strong: set text(font: sans)
+#show link: set text(fill: ink)
+#show math.equation: set text(font: "STIX Two Math")
+#show raw: set text(font: ("DejaVu Sans Mono", ..sans))
+#show raw.where(block: false): set text(size: 1.08em)
+#show raw.where(block: true): it => block(width: 100%, fill: luma(247), inset: 7pt, radius: 2pt, {
+  set par(justify: false, leading: 0.58em, first-line-indent: 0em)
+  text(size: if it.lines.len() > 30 { 7.1pt } else { 8.2pt }, it)
+})
+#show quote: it => block(width: 100%, fill: rgb("#fff4e0"), inset: 9pt, {
+  set par(first-line-indent: 0em, justify: false)
+  it.body
+})
+
+#show heading: set text(font: sans, fill: ink)
+#show heading: set par(first-line-indent: 0em)
+#show heading.where(level: 1): set text(size: 17pt)
+#show heading.where(level: 1): set block(above: 2em, below: 1.1em)
+#show heading.where(level: 2): set text(size: 12.5pt)
+#show heading.where(level: 2): set block(above: 1.6em, below: 0.95em)
+
+#set table(stroke: (_, y) => if y == 0 { (top: 0.9pt) }, inset: (x: 6pt, y: 4.6pt))
+#set table.hline(stroke: 0.45pt)
+#show table: it => block(stroke: (bottom: 0.9pt), it)
+#show table.cell.where(y: 0): strong
+#show figure: set block(breakable: true)
+
+#let caption(body, ..options) = block(inset: (x: 1.5em), ..options, {
+  set par(first-line-indent: 0em, leading: 0.7em)
+  align(left, text(size: 9pt, body))
+})
+#let picture(body, words) = block(width: 100%, breakable: false, above: 1.4em, below: 1.5em, {
+  align(center, { body; caption(words, above: 0.7em) })
+})
+#let tabular(body, words, short: true) = block(width: 100%, breakable: not short, above: 1.5em, below: 1.5em, {
+  set par(justify: false, first-line-indent: 0em, leading: 0.6em)
+  align(center, { caption(words, sticky: true, below: 0.8em); text(size: 9pt, body) })
+})
+#let numbered(label, body) = block(width: 100%, above: 1.1em, below: 1.1em, breakable: false,
+  grid(columns: (1fr, auto), align: horizon, body, label))
+
+#v(1fr)
+#align(center, {
+  set par(first-line-indent: 0em, justify: false)
+  text(font: sans, weight: "bold", size: 24pt, fill: ink)[$title$]
+  v(0.4em)
+  line(length: 40%, stroke: 0.8pt + ink)
+  v(0.6em)
+  set text(size: 12pt)
+  grid(columns: 2, gutter: 1em, align: left,
+$if(author)$
+    [姓名], [$author$],
+$endif$
+$if(student_id)$
+    [学号], [$student_id$],
+$endif$
+  )
+})
+#v(0.7fr)
+#align(center, text(font: sans, weight: "bold", size: 14pt, fill: ink)[摘要])
+
+$abstract$
+
+#v(1.3fr)
+
+#set page(numbering: "1", header: align(right, text(size: 8.5pt, fill: luma(100))[$title$]))
+#counter(page).update(1)
+#{
+  set par(first-line-indent: 0em, leading: 0.72em)
+  show outline.entry.where(level: 1): set text(font: sans, weight: "bold")
+  show outline.entry.where(level: 1): set block(above: 1.15em)
+  show link: set text(fill: black)
+  context if query(heading).len() > 20 {
+    heading(outlined: false)[目录]
+    set text(size: 10pt)
+    columns(2, gutter: 2.5em, outline(title: none, depth: 2, indent: 1em))
+    pagebreak(weak: true)
+  } else { outline(title: [目录], depth: 2, indent: 1em) }
+}
+
+$body$

@@ -1,0 +1,163 @@
+"""The findings on a table, shared by the terminal, the JSON and the report."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..baselines import baseline_hits, compare, training_limit
+from ..copies import patterns
+from ..selection import Selection, select
+from ..stats import ALPHA
+from .reader import Table, listing
+
+REASONS = {
+    "identifier": "a row number, identifier or free text",
+    "date": "a date or time",
+    "constant": "the same in every row",
+    "empty": "empty",
+    "group": "the groups",
+    "ignored": "not asked for",
+}
+METHODS = {"knn": "kNN", "svm": "SVM", "forest": "random forest", "majority": "majority class"}
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A table, the model chosen for it, and the baselines on the same folds."""
+
+    table: Table
+    selection: Selection
+    comparison: pd.DataFrame
+
+    @property
+    def recall(self) -> dict[str, float]:
+        """The share of each class's rows that were read correctly while held out."""
+        hits = pd.Series(self.selection.hits).groupby(self.table.target.to_numpy(), sort=False)
+        return hits.mean().to_dict()
+
+    def findings(self) -> dict[str, Any]:
+        """Return everything as plain data."""
+        table, chosen = self.table, self.selection
+        missing, limit = table.data.isna().sum(), training_limit(len(table.features))
+        different = patterns(table.data, pd.factorize(table.target)[0]).max() + 1
+        return {
+            "file": table.name,
+            "sheet": table.sheet,
+            "rows": len(table.data),
+            "label": table.label,
+            "features": table.features,
+            "categorical": [name for name in table.features if name not in table.units],
+            "classes": table.classes,
+            "left_out": table.left_out,
+            "missing": missing[missing > 0].to_dict(),
+            "unlabelled_rows": table.unlabelled,
+            "skipped_rows": table.skipped,
+            "duplicates": len(table.data) - int(different),
+            "copies": chosen.copies,
+            "folds": len(chosen.splits),
+            "k": chosen.k,
+            "metric": chosen.metric,
+            "scale": chosen.scale,
+            "accuracy": chosen.accuracy,
+            "interval": list(chosen.interval),
+            "best_cell_accuracy": chosen.best_cell_accuracy,
+            "balanced_accuracy": float(np.mean(list(self.recall.values()))),
+            "recall": self.recall,
+            "baselines": self.comparison.set_index("method").drop("knn").to_dict("index"),
+            "baseline_sample": limit if max(len(t) for t, _ in chosen.splits) > limit else None,
+        }
+
+    def misread(self, count: int = 8) -> pd.DataFrame:
+        """Return the misread rows that the fewest neighbours support, with three neighbours.
+
+        The neighbours are those of the fold in which the row was held out.
+        """
+        table, chosen, parts = self.table, self.selection, []
+        for fold, (train, test) in enumerate(chosen.splits):
+            wrong = test[~chosen.hits[test]]
+            if not len(wrong):
+                continue
+            model = chosen.fold_model(table.data, fold).fit(table.data.iloc[train], table.target.iloc[train])
+            asked = model[:-1].transform(table.data.iloc[wrong])
+            near = train[model[-1].kneighbors(asked, min(15, len(train)), return_distance=False)]
+            truth = table.target.to_numpy()
+            part = {
+                "row": table.data.index[wrong],
+                "truth": truth[wrong],
+                "predicted": chosen.predictions[wrong],
+                "support": (truth[near] == truth[wrong, None]).mean(axis=1),
+                "neighbours": table.data.index.to_numpy()[near[:, :3]].tolist(),
+            }
+            parts.append(pd.DataFrame(part))
+        return pd.concat(parts).sort_values(["support", "row"]).head(count) if parts else pd.DataFrame()
+
+
+def evaluate(table: Table, seed: int = 0, **grid: Any) -> Evaluation:
+    """Choose a model by `select`, and run the baselines on z-scored rows of the same folds."""
+    chosen = select(table.data, table.target, random_state=seed, groups=table.groups, **grid)
+    others = baseline_hits(table.data, table.target, chosen.splits, "z-score", seed)
+    return Evaluation(table, chosen, compare({"knn": chosen.hits, **others}, chosen.groups))
+
+
+def lookalikes(classes: dict[str, int]) -> list[str]:
+    """Return the classes whose names differ only in case or spaces."""
+    keys = {name: "".join(name.casefold().split()) for name in classes}
+    counts = Counter(keys.values())
+    return [name for name, key in keys.items() if counts[key] > 1]
+
+
+def account(table: Table) -> list[str]:
+    """Say in English what was read, and what was not."""
+    gaps = table.data.isna().sum()
+    lines = [
+        f"{len(table.data)} rows, {len(table.features)} features: {listing(table.features)}",
+        f"label {table.label!r}, {len(table.classes)} classes: "
+        + listing(f"{name} ({count})" for name, count in table.classes.items()),
+    ]
+    for reason, words in REASONS.items():
+        if names := [name for name, why in table.left_out.items() if why == reason]:
+            lines.append(f"left out as {words}: {listing(names)}")
+    notes = {
+        "read from the sheet (--sheet picks another)": [table.sheet] if table.sheet else [],
+        "encoded as categories": [name for name in table.features if name not in table.units],
+        f"{gaps.sum()} missing values, filled from the training rows, in": gaps.index[gaps > 0],
+        f"{len(table.unlabelled)} rows set aside for having no label": table.unlabelled,
+        "rows taken for titles, notes or repeated headers": table.skipped,
+        "classes with under 3 rows, too few to be learnt and tested": [
+            name for name, count in table.classes.items() if count < 3
+        ],
+        "classes that differ only in case or spaces, kept apart": lookalikes(table.classes),
+    }
+    return lines + [f"{note}: {listing(items)}" for note, items in notes.items() if len(items)]
+
+
+def describe(evaluation: Evaluation) -> str:
+    """Return the findings as lines for a terminal."""
+    found, lines = evaluation.findings(), account(evaluation.table)
+    if found["duplicates"]:
+        lines.append(
+            f"{found['duplicates']} rows repeat an earlier one; {found['copies']} of them look "
+            "like copies and share its fold"
+        )
+    lines += [
+        "",
+        f"chosen: k = {found['k']}, {found['metric']}, scaling {found['scale']}",
+        f"nested {found['folds']}-fold accuracy, with 95% interval:",
+    ]
+    for row in evaluation.comparison.itertuples():
+        ahead = "kNN is better" if row.accuracy < found["accuracy"] else "better than kNN"
+        verdict = f"  {ahead if row.p < ALPHA else 'no clear difference'} (p = {row.p:.2g})"
+        lines.append(
+            f"  {METHODS[row.method]:15}{row.accuracy:.4f}  [{row.low:.4f}, {row.high:.4f}]"
+            + verdict * (row.method != "knn")
+        )
+    if found["baseline_sample"]:
+        lines.append(f"  (SVM and forest train on a sample of {found['baseline_sample']} rows)")
+    lowest = sorted(found["recall"].items(), key=lambda item: item[1])
+    recalls = listing(f"{name} {share:.2f}" for name, share in lowest)
+    return "\n".join([*lines, f"balanced accuracy {found['balanced_accuracy']:.4f}; recall: {recalls}"])

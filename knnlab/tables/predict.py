@@ -1,0 +1,125 @@
+"""Classifying the rows of a second file, and writing them out for a spreadsheet."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+from openpyxl.cell import WriteOnlyCell
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+from ..errors import InputError
+from ..files import write_together
+from ..selection import Selection
+from .cells import read_cells
+from .columns import Column
+from .layout import Layout, find_table
+from .reader import Table, file_decimal, listing, reading
+from .values import clean, looks_numeric
+
+ADDED = ["predicted", "vote_share"]
+SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t"}
+
+
+def read_new(
+    path: Path, table: Table, header: bool | None = None, decimal: str | None = None
+) -> tuple[Layout, pd.DataFrame]:
+    """Return the new file as it stands, and its features, read as the training table's were."""
+    with reading(path) as file:
+        cells = read_cells(file)
+        if table.has_header:
+            layout = find_table(cells, header, expected=[c for c in table.columns if c != "column 1"])
+            frame = layout.frame
+        else:  # no names to go by: the same columns, with or without the label
+            layout = find_table(cells, header or False)
+            forms = [table.columns, [name for name in table.columns if name != table.label]]
+            names = {len(form): form for form in forms}.get(layout.frame.shape[1])
+            if names is None:
+                raise InputError(
+                    f"it has {layout.frame.shape[1]} columns, but the training table has no header, "
+                    f"so it needs the same {len(forms[0])}, or {len(forms[1])} without the label"
+                )
+            frame = layout.frame.set_axis(names, axis=1)
+        if absent := [name for name in table.features if name not in frame]:
+            raise InputError(f"it lacks the column{'s' * (len(absent) > 1)} {listing(absent)}")
+        decimal, features = file_decimal(cells, layout, decimal), {}
+        for name in table.features:
+            column = Column(frame[name], decimal)
+            if name in table.units:
+                features[name] = pd.Series(column.numbers(table.units[name]))
+            else:
+                features[name] = pd.Series(column.categories(), dtype="str")
+        return layout, pd.DataFrame(features)
+
+
+def predicted_rows(layout: Layout, features: pd.DataFrame, chosen: Selection) -> list[list[str]]:
+    """Return the header and the rows, each with its class and that class's share of the vote.
+
+    A row without any feature gets neither.
+    """
+    shares = chosen.model.predict_proba(features)
+    known = features.notna().any(axis=1)
+    classes = np.where(known, chosen.model.classes_[shares.argmax(axis=1)], "")
+    votes = np.where(known, [f"{share:.4g}" for share in shares.max(axis=1)], "")
+    header, added = layout.header or list(layout.frame.columns), ADDED
+    while set(added) & set(header):
+        added = [f"{name}_new" for name in added]
+    rows = zip(layout.frame.to_numpy().tolist(), classes.tolist(), votes.tolist(), strict=True)
+    return [header + added, *([*row, name, vote] for row, name, vote in rows)]
+
+
+def check_output(out: Path, inputs: list[Path]) -> None:
+    """Refuse to write over an input, or over anything but earlier predictions."""
+    if out.suffix.lower() not in (*SEPARATORS, ".xlsx"):
+        raise InputError(f"--out must end in .csv, .tsv, .txt or .xlsx, got {str(out)!r}")
+    if not out.exists():
+        return
+    if any(path.exists() and out.samefile(path) for path in inputs):
+        raise InputError(f"{out} is an input; choose another --out")
+    if out.is_dir() or out.stat().st_size:
+        try:
+            header = next(iter(read_cells(out).records.values()))
+        except InputError:
+            header = []
+        if [name.replace("_new", "") for name in header[-2:]] != ADDED:
+            raise InputError(f"{out} exists and holds no earlier predictions; choose another --out")
+
+
+def _as_text(cell: str) -> str:
+    """Put an apostrophe before what a spreadsheet would run as a formula."""
+    runs = re.match(r"\s*[=+\-@＝＋－＠]\s*\S", cell) and not looks_numeric(clean(cell))
+    return f"'{cell}" if runs else cell
+
+
+def _workbook(rows: list[list[str]]) -> bytes:
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+
+    def cell(text: str) -> WriteOnlyCell | float | None:
+        if re.fullmatch(r"-?(0|[1-9]\d{0,10})(\.\d+)?", text):  # not 007, nor a long identifier
+            return float(text)
+        typed = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", text))
+        typed.data_type = "s"
+        return typed if text else None
+
+    for row in rows:
+        sheet.append(list(map(cell, row)))
+    book.save(stream := io.BytesIO())
+    return stream.getvalue()
+
+
+def write_rows(out: Path, rows: list[list[str]]) -> None:
+    """Write a workbook, or text with the UTF-8 mark without which Excel assumes GBK."""
+    if out.suffix.lower() == ".xlsx":
+        write_together({out: _workbook(rows)})
+        return
+    text = io.StringIO()
+    csv.writer(text, delimiter=SEPARATORS[out.suffix.lower()]).writerows(
+        map(_as_text, row) for row in rows
+    )
+    write_together({out: text.getvalue().encode("utf-8-sig")})
