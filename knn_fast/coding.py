@@ -21,8 +21,8 @@ import numpy as np
 
 from .ranking import reach
 from .runtime import Array, kernel, loose_kernel
-from .scoring import VECTORS
-from .vectors import VNNI, WIDTH
+from .scoring import BURST, BYTE_LEVELS, VECTORS
+from .vectors import WIDTH
 
 BYTES_L1, BYTES_L2, SHORTS_L2, BYTES_LP = range(4)
 TOP = 2**31 - 2  # no score is higher
@@ -68,6 +68,19 @@ def _encode(
         codes.terms[i] = np.int64(term)
 
 
+def _bytes_suffice(sample: Array, low: Array, width: float) -> bool:
+    """Say whether byte codes, which halve the work of L2, would keep few rows alive.
+
+    They do if their rounding is small beside the spread of the distances between rows.
+    """
+    if not BYTE_LEVELS:
+        return False
+    values = np.clip(sample - low, 0, width) / width * BYTE_LEVELS
+    rounding = np.linalg.norm(values - np.rint(values), axis=1).mean()
+    spread = np.linalg.norm(values - np.roll(values, 1, axis=0), axis=1).std()
+    return bool(rounding < 0.3 * spread)
+
+
 class Grid:
     """A box and a number format, fitted to a sample of the training rows."""
 
@@ -86,8 +99,9 @@ class Grid:
         self.low = np.clip(centred, least, np.maximum(least, most - width))
         self.p, self.levels = p, 255
         self.kind = BYTES_L1 if p == 1 else BYTES_L2 if p == 2 else BYTES_LP
-        # Bytes halve the work of L2, if the rows are long and most columns fill the box.
-        if p == 2 and not (VNNI and 32 <= d <= TOP // 255**2 and inner.mean() > 0.4 * width):
+        if p == 2 and 32 <= d <= TOP // 255**2 and _bytes_suffice(X[picks], self.low, width):
+            self.levels = BYTE_LEVELS
+        elif p == 2:
             self.kind, self.levels = SHORTS_L2, min(2**15 - 1, math.isqrt(TOP // d))
             if self.levels > 2000:  # there are bits to spare for what the sample missed
                 self.low, width = self.low - width / 2, 2 * width
@@ -102,15 +116,16 @@ class Grid:
         n, d = X.shape
         padded = n + -n % multiple
         dtype = np.dtype(np.int16 if self.kind == SHORTS_L2 else np.uint8)
-        out = np.zeros((padded, d + -d % (self.word // dtype.itemsize)), dtype)
-        codes = Codes(out.view(np.uint8), np.zeros(padded, np.int32), np.zeros(padded))
-        # The byte product wants signed queries: x·q = x·(q − 128) + 128 Σx.
         signed = self.kind == BYTES_L2
-        bias = 256.0 if signed and not queries else 0.0
+        out = np.zeros((padded, d + -d % (self.word // dtype.itemsize * BURST**signed)), dtype)
+        codes = Codes(out.view(np.uint8), np.zeros(padded, np.int32), np.zeros(padded))
+        # The byte product wants signed queries: x·q = x·(q − middle) + middle Σx.
+        middle = (self.levels + 1) // 2
+        bias = 2.0 * middle if signed and not queries else 0.0
         grid = (self.scale, float(self.levels), self.p, bias)
         _encode(X, self.low, grid, out, codes, np.empty((2, d)))
         if signed and queries:
-            out ^= 128
+            out -= middle
         return codes
 
 

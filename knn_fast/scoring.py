@@ -9,6 +9,7 @@ name; every other CPU gets the same numbers from plain vector IR.
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 from llvmlite import ir
@@ -17,6 +18,10 @@ from .vectors import I8, I16, I32, I64, VNNI, WIDTH, Emitter, Value, emitted
 
 TILE = 6  # queries scored together
 VECTORS = 4 if WIDTH == 64 else 2  # of rows, in a panel: TILE × VECTORS sums fit the registers
+# AVX2 sums byte products in 16 bits. With codes up to 63, and queries centred to ±32, a
+# burst of 8 words fits: 8 × 2 × 63 × 32 < 2^15.
+BYTE_LEVELS = 255 if VNNI else 63 if WIDTH == 32 else 0
+BURST = 8 if BYTE_LEVELS == 63 else 1
 Step = Callable[[Emitter, Value, Value, Value], Value]
 
 
@@ -30,10 +35,14 @@ def _add_pairs(e: Emitter, vector: Value) -> Value:
 
 
 def _dot_bytes(e: Emitter, total: Value, rows: Value, query: Value) -> Value:
-    """Add four unsigned × signed byte products to each lane. Needs VNNI."""
-    if not VNNI:
-        return total  # never reached: `coding` picks byte products only under VNNI
-    return e.llvm("x86.avx512.vpdpbusd.512", total.type, total, rows, query)
+    """Add unsigned × signed byte products: four to a lane, or under AVX2 two to a half lane."""
+    if VNNI:
+        return e.llvm("x86.avx512.vpdpbusd.512", total.type, total, rows, query)
+    if not BYTE_LEVELS:
+        return total  # never reached: `coding` picks 16-bit codes on this CPU
+    halves = _lanes(e, total, I16)
+    pairs = e.llvm("x86.avx2.pmadd.ub.sw", halves.type, _lanes(e, rows, I8), _lanes(e, query, I8))
+    return e.bitcast(e.add(halves, pairs), total.type)
 
 
 def _dot_shorts(e: Emitter, total: Value, rows: Value, query: Value) -> Value:
@@ -63,7 +72,7 @@ def _sum_gaps(e: Emitter, total: Value, rows: Value, query: Value) -> Value:
     return e.add(total, gaps)
 
 
-def _tile(step: Step, word: ir.IntType) -> Any:
+def _tile(step: Step, word: ir.IntType, burst: int = 1) -> Any:
     """Make the routine that scores TILE queries against one panel."""
     size = word.width // 8
     lanes = WIDTH // size
@@ -80,14 +89,28 @@ def _tile(step: Step, word: ir.IntType) -> Any:
         stride: Value,
     ) -> None:
         totals = [[e.variable(vector(None)) for _ in range(VECTORS)] for _ in range(TILE)]
-        with e.repeat(e.sdiv(length, I64(size))) as loop:
-            start = e.at(panel, e.mul(loop.index, I64(VECTORS * WIDTH)))
+
+        def add_word(index: Value, into: list[list[Value]]) -> None:
+            start = e.at(panel, e.mul(index, I64(VECTORS * WIDTH)))
             rows = [e.read(e.at(start, v * WIDTH), vector) for v in range(VECTORS)]
-            for q, sums in enumerate(totals):
-                address = e.at(queries, e.mul(length, I64(q)), e.mul(loop.index, I64(size)))
+            for q, sums in enumerate(into):
+                address = e.at(queries, e.mul(length, I64(q)), e.mul(index, I64(size)))
                 query = e.splat(e.read(address, word), lanes)
                 for total, some in zip(sums, rows, strict=True):
                     e.store(step(e, e.load(total), some, query), total)
+
+        with e.repeat(e.sdiv(length, I64(size * burst))) as loop:
+            if burst == 1:
+                add_word(loop.index, totals)
+            else:
+                halves = [[e.variable(vector(None)) for _ in sums] for sums in totals]
+                # A count that LLVM cannot see: unrolled, the loop would spill its sums.
+                left = e.sdiv(length, I64(size))
+                with e.repeat(e.llvm("smin.i64", I64, left, I64(burst))) as inner:
+                    add_word(e.add(e.mul(loop.index, I64(burst)), inner.index), halves)
+                ones = e.splat(I32(0x10001), lanes)
+                for total, half in zip(chain(*totals), chain(*halves), strict=True):
+                    e.store(_dot_shorts(e, e.load(total), e.load(half), ones), total)
         for q, sums in enumerate(totals):
             own = e.splat(e.load(e.at(query_terms, q)), lanes)
             for v, total in enumerate(sums):
@@ -102,7 +125,7 @@ def _tile(step: Step, word: ir.IntType) -> Any:
     return emitted(emit)
 
 
-tile_bytes_l2 = _tile(_dot_bytes, I32)
+tile_bytes_l2 = _tile(_dot_bytes, I32, BURST)
 tile_shorts_l2 = _tile(_dot_shorts, I32)
 tile_bytes_l1 = _tile(_sum_gaps, I64)
 

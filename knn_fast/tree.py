@@ -89,4 +89,4 @@ def tree_pays(n: int, d: int, m: int) -> bool:
 
     The constants come from `benchmarks/crossover.py`.
     """
-    return d <= 12 and n >= 2048 * 2**d and m >= 2000
+    return d <= 12 and n >= 300 * 3**d and m >= 1500

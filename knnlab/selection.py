@@ -44,6 +44,12 @@ class Selection:
     splits: list[Split] = field(repr=False)  # the outer (train, test) rows
     groups: Ints = field(repr=False)  # the sets of rows that were held out together
 
+    def summary(self) -> pd.DataFrame:
+        """Return the choice and the estimates as one row."""
+        names = ("scale", "metric", "k", "best_cell_accuracy", "accuracy")
+        low, high = self.interval
+        return pd.DataFrame([{name: getattr(self, name) for name in names}]).assign(low=low, high=high)
+
     def fold_model(self, X: Rows, fold: int) -> Pipeline:
         """Return, unfitted, the model that predicted an outer fold of X."""
         scale, metric, k = self.choices.iloc[fold]

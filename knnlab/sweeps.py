@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.model_selection import LeaveOneOut, check_cv
 
 from knn_core import (
@@ -175,3 +176,14 @@ def sweep(
             "std_fold_accuracy": shares.std(axis=1),
         }
     )
+
+
+def cell_hits(X: Any, y: Any, cell: Any, cv: Any, **settings: Any) -> NDArray[np.bool_]:
+    """Return which test rows a cell of `sweep` gets right, split after split, for paired tests."""
+    grid = Grid(int(cell.k), cell.metric, cell.scale, **settings)
+    X, _, labels = as_rows(X, y)
+    splits = _splits(cv, X, labels, None)
+    if splits is None:
+        return grid.predict_left_out(X, labels)[0] == labels
+    said = np.hstack(list(grid.predict(X, labels, splits)))[0]
+    return said == labels[np.concatenate([test for _, test in splits])]

@@ -64,7 +64,8 @@ def versus(a: str, ours: ArrayLike, b: str, theirs: ArrayLike, groups: Ints | No
     """Say which of two classifiers is better on the same rows, if a paired test can tell."""
     p = paired_p(ours, theirs, groups)
     verb = "优于" if np.sum(ours) > np.sum(theirs) else "不如"
-    return f"{a} {verb} {b}（{p_value(p)}）" if p < ALPHA else f"{a} 与 {b} 没有明显差别（{p_value(p)}）"
+    verdict = f"{a} {verb} {b}" if p < ALPHA else f"{a} 与 {b} 没有明显差别"
+    return f"{verdict}（{p_value(p)}）"
 
 
 def relation(a: float, b: float, words: tuple[str, str, str] = ("低于", "等于", "高于")) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..baselines import baseline_hits, compare, training_limit
+from ..baselines import Hits, baseline_hits, compare, training_limit
 from ..copies import patterns
 from ..selection import Selection, select
 from ..stats import ALPHA
@@ -32,7 +32,12 @@ class Evaluation:
 
     table: Table
     selection: Selection
-    comparison: pd.DataFrame
+    hits: Hits  # kNN's first
+
+    @property
+    def comparison(self) -> pd.DataFrame:
+        """Each method's accuracy, interval and paired test against kNN."""
+        return compare(self.hits, self.selection.groups)
 
     @property
     def recall(self) -> dict[str, float]:
@@ -101,7 +106,7 @@ def evaluate(table: Table, seed: int = 0, **grid: Any) -> Evaluation:
     """Choose a model by `select`, and run the baselines on z-scored rows of the same folds."""
     chosen = select(table.data, table.target, random_state=seed, groups=table.groups, **grid)
     others = baseline_hits(table.data, table.target, chosen.splits, "z-score", seed)
-    return Evaluation(table, chosen, compare({"knn": chosen.hits, **others}, chosen.groups))
+    return Evaluation(table, chosen, {"knn": chosen.hits, **others})
 
 
 def lookalikes(classes: dict[str, int]) -> list[str]:

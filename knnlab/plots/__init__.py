@@ -1,0 +1,1 @@
+"""Figures. Each function returns a matplotlib Figure with Chinese labels."""

@@ -1,0 +1,110 @@
+"""Figures of how well classifiers do."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from sklearn.metrics import confusion_matrix
+
+from ..fonts import printable
+from ..selection import Selection
+from ..wording import TERMS
+from .style import BLUE, GREY, RED, canvas, class_mark, metric_line
+
+
+def draw_curves(ax: Any, cells: pd.DataFrame) -> None:
+    """Draw accuracy against k, a line for each metric."""
+    for metric, line in cells.groupby("metric", sort=False):
+        ax.plot("k", "accuracy", data=line.sort_values("k"), **metric_line(metric))
+    ax.set_xlabel("近邻数 k")
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    ax.grid()
+
+
+def curves(cells: pd.DataFrame, nested: Selection, title: str) -> Figure:
+    """Accuracy against k, a panel for each scaling, and the nested estimate at the side."""
+    panels = list(cells.groupby("scale", sort=False))
+    ratios = [8 / len(panels)] * len(panels) + [1]
+    fig, (*axes, side) = canvas(2.7, 1, len(ratios), sharey=True, width_ratios=ratios)
+    for ax, (scale, some) in zip(axes, panels, strict=True):
+        draw_curves(ax, some)
+        ax.set_title(TERMS[scale] if len(panels) > 1 else "")
+    axes[0].set_ylabel("准确率")
+    axes[0].legend()
+    fig.suptitle(title)
+    reach = np.abs(np.subtract(nested.interval, nested.accuracy))[:, None]
+    side.errorbar([0], [nested.accuracy], reach, fmt="k*", markersize=8, capsize=4)
+    side.set_xticks([0], ["嵌套估计"])
+    side.grid(axis="y")
+    return fig
+
+
+def confusion(truth: Any, predicted: Any, classes: Sequence[Any]) -> Figure:
+    """The confusion matrix, with counts where they can be read."""
+    counts, n = confusion_matrix(truth, predicted, labels=list(classes)), len(classes)
+    side = min(5.0, 2.3 + 0.14 * n)
+    fig, ax = canvas(side, width=side + 0.9)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+    fig.colorbar(image, label="占该类样本的比例", shrink=0.75)
+    if n <= 30:
+        names = [printable(name, 12) for name in classes]
+        slant = {"rotation": 45, "ha": "right"} if n * max(map(len, names)) > 24 else {}
+        ax.set_xticks(range(n), names, **slant)
+        ax.set_yticks(range(n), names)
+        for (i, j), count in np.ndenumerate(counts):
+            colour, size = "w" if shares[i, j] > 0.55 else "k", min(8.5, 130 / n)
+            ax.text(j, i, count or "", ha="center", va="center", color=colour, size=size)
+    ax.set(xlabel="预测类别", ylabel="真实类别", title="混淆矩阵")
+    return fig
+
+
+def intervals(comparisons: Mapping[str, pd.DataFrame]) -> Figure:
+    """Each method's accuracy and interval, a panel for each data set."""
+    fig, axes = canvas(1.9, 1, len(comparisons), sharey=True, squeeze=False)
+    for ax, (name, rows) in zip(axes[0], comparisons.items(), strict=True):
+        for i, row in enumerate(rows.itertuples()):
+            reach = [[row.accuracy - row.low], [row.high - row.accuracy]]
+            ax.errorbar(row.accuracy, -i, xerr=reach, capsize=3, **class_mark(i))
+        ax.set_yticks(-np.arange(len(rows)), rows.method.map(TERMS))
+        ax.set(title=name, xlabel="准确率", ylim=(0.5 - len(rows), 0.5))
+        ax.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+        ax.grid(axis="x")
+    return fig
+
+
+def optimism(trials: pd.DataFrame) -> Figure:
+    """The best cell and the nested estimate on labels that are pure noise."""
+    fig, ax = canvas(2.3)
+    order = np.arange(1, len(trials) + 1)
+    ax.vlines(order, trials.accuracy, trials.best_cell_accuracy, color="#bbbbbb")
+    ax.plot(order, trials.best_cell_accuracy, "^", color=RED, label="最高的格子")
+    ax.plot(order, trials.accuracy, "o", color=BLUE, label="嵌套估计")
+    ax.axhline(0.5, color="k", linestyle="--", linewidth=0.8, label="真实水平")
+    ax.set(xlabel="第几次试验", ylabel="准确率", title="标签纯属随机时的两种估计")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    fig.legend(loc="outside right center")
+    return fig
+
+
+def holdout_dots(scores: pd.DataFrame) -> Figure:
+    """Each split's accuracy, with the mean and standard deviation, a panel for each set."""
+    panels = list(scores.groupby("dataset", sort=False))
+    fig, axes = canvas(2.5, 1, len(panels), squeeze=False)
+    for ax, (name, rows) in zip(axes[0], panels, strict=True):
+        groups = list(rows.groupby("metric", sort=False).accuracy)
+        for i, (metric, shares) in enumerate(groups):
+            look = metric_line(metric) if metric in TERMS else {"color": GREY, "marker": "x"}
+            spread = i + np.linspace(-0.28, 0.02, len(shares))
+            ax.plot(spread, shares, **look | {"linestyle": "", "markersize": 3, "alpha": 0.8})
+            ax.errorbar(i + 0.2, shares.mean(), shares.std(ddof=0), fmt="k_", capsize=2.5)
+        ax.set_xticks(range(len(groups)), [TERMS.get(m, "sklearn") for m, _ in groups], size=7.5)
+        ax.set_title(TERMS[name])
+        ax.grid(axis="y")
+    axes[0, 0].set_ylabel("准确率")
+    return fig

@@ -1,0 +1,107 @@
+"""Figures made of small grey images, given as flattened squares."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from knn_core import Floats, Ints
+
+from ..image_features import smooth, tangent_vectors, warp_field
+from .style import RED, WIDTH, canvas, metric_line, plain_ticks
+
+TANGENTS = ("水平平移", "竖直平移", "旋转", "缩放", "轴向拉伸", "对角拉伸", "笔画加粗")
+Strip = tuple[Floats, Sequence[Any]]  # images, and a note for each
+
+
+def _square(images: Floats) -> Floats:
+    side = math.isqrt(images.shape[-1])
+    return images.reshape(*images.shape[:-1], side, side)
+
+
+def _draw(ax: Any, image: Floats, **options: Any) -> None:
+    ax.imshow(image, **{"cmap": "gray_r", "interpolation": "none", **options})
+    ax.set(xticks=[], yticks=[])
+    ax.spines[:].set(visible=True, color="#cccccc")
+
+
+def strips(rows: Mapping[str, Strip], truth: Sequence[Any] | None = None) -> Figure:
+    """Named rows of images, each under its note; a note that differs from `truth` is marked.
+
+    All is drawn on one axes, which is far quicker than one for each image.
+    """
+    columns = max(len(images) for images, _ in rows.values())
+    noted = any(len(notes) for _, notes in rows.values())
+    pitch, width = 1.45 if noted else 1.1, min(WIDTH, 0.9 + 0.5 * columns)
+    fig, ax = canvas(0.1 + len(rows) * pitch * (width - 0.9) / (1.1 * columns), width=width)
+    for i, (images, notes) in enumerate(rows.values()):
+        for j, image in enumerate(_square(images)):
+            left, top = 1.1 * j, pitch * i
+            _draw(ax, image, extent=(left, left + 1, top + 1, top))
+            ax.fill(left + np.array([0, 1, 1, 0]), top + np.array([0, 0, 1, 1]), fill=False, ec="#ccc", lw=0.5)
+        for j, note in enumerate(notes):
+            wrong = truth is not None and note != truth[j]
+            look = {"color": RED if wrong else "k", "ha": "center", "size": 8}
+            ax.text(1.1 * j + 0.5, pitch * i - 0.07, f"{note}{' ×' * bool(wrong)}", **look)
+    ax.set(xlim=(-0.1, 1.1 * columns), ylim=(pitch * (len(rows) - 1) + 1.05, 1 - pitch))
+    ax.set_yticks(pitch * np.arange(len(rows)) + 0.5, list(rows))
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    return fig
+
+
+def samples(X: Floats, y: Ints, count: int = 3) -> Figure:
+    """The first few images of each class."""
+    picks = np.array([np.flatnonzero(y == c)[:count] for c in np.unique(y)]).T
+    return strips({f"样本 {i}": (X[rows], []) for i, rows in enumerate(picks, 1)})
+
+
+def tangents(image: Floats, sigma: float) -> Figure:
+    """An image's seven tangents, and the image moved a little along each."""
+    square = _square(image[None])
+    blurred, vectors = smooth(square, sigma)[0], tangent_vectors(square, sigma)[0]
+    fig, axes = canvas(1.95, 2, 8)
+    for ax, picture, title in zip(axes[:, 0], (square[0], blurred), ("原图", "平滑后"), strict=True):
+        _draw(ax, picture)
+        ax.set_title(title, size=8.5)
+    for (above, below), vector, name in zip(axes.T[1:], vectors, TANGENTS, strict=True):
+        unit = vector / np.abs(vector).max()
+        _draw(above, unit, cmap="RdBu_r", clim=(-1, 1))
+        _draw(below, blurred + 0.55 * unit, clim=(0, blurred.max()))
+        above.set_title(name, size=8.5)
+    return fig
+
+
+def warp(image: Floats, reference: Floats, reach: int) -> Figure:
+    """Where the distortion model sends each pixel, and the reference read through that field."""
+    ours, theirs = _square(image), _square(reference)
+    moves = warp_field(ours, theirs, reach)[0].astype(int)
+    y, x = np.indices(ours.shape)
+    matched = np.pad(theirs, reach)[y + moves[..., 0] + reach, x + moves[..., 1] + reach]
+    fig, axes = canvas(1.85, 1, 4)
+    titles = ("测试图像", "训练图像", "位移场", "形变后的训练图像")
+    for ax, picture, title in zip(axes, (ours, theirs, ours, matched), titles, strict=True):
+        _draw(ax, picture, alpha=0.3 if ax is axes[2] else 1)
+        ax.set_title(title)
+    ink = (ours > 0.2 * ours.max()) & moves.any(axis=-1)
+    arrows = (x[ink], y[ink], moves[ink][:, 1], moves[ink][:, 0])
+    axes[2].quiver(*arrows, angles="xy", scale_units="xy", scale=1, color=RED, width=0.009)
+    return fig
+
+
+def shortlist_cost(errors: pd.DataFrame) -> Figure:
+    """Validation errors against the shortlist's length, a line for each metric."""
+    fig, ax = canvas(2.3, width=5)
+    for metric, line in errors.groupby("metric", sort=False):
+        ax.plot(line.shortlist, line.errors, **metric_line(metric))
+    ax.set(xscale="log", xticks=errors.shortlist.unique(), title="候选表的长度与验证错误数")
+    ax.set(xlabel="候选表长度（对数坐标）", ylabel="错误数")
+    plain_ticks(ax.xaxis)
+    fig.legend(loc="outside right center")
+    ax.grid()
+    return fig
