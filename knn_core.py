@@ -211,9 +211,7 @@ class NeighborSearch:
         check_values(X, self.p)
         return self.whiten(X) if self.whiten else X
 
-    def nearest(
-        self, X: Floats | slice, k: int, n_jobs: int | None = None
-    ) -> tuple[Floats, Ints]:
+    def nearest(self, X: Floats | slice, k: int, n_jobs: int | None = None) -> tuple[Floats, Ints]:
         """Return (distances, indices), each (m, k), nearest first.
 
         A slice stands for those training rows, each against all the others.

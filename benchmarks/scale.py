@@ -38,7 +38,9 @@ def measure(name: str, X: Array, y: Array, queries: Array | None, metric: str) -
     pairs = len(X) * len(X if queries is None else queries)
     given = (X.nbytes + (0 if queries is None else queries.nbytes)) / 1e6
     # The caller holds the input once, and the fitted model's copy is the second time.
-    print(f"| {name} | {metric} | {seconds:.2f} | {1e9 * seconds / pairs:.2f} | {peak - given:.0f} |")
+    print(
+        f"| {name} | {metric} | {seconds:.2f} | {1e9 * seconds / pairs:.2f} | {peak - given:.0f} |"
+    )
 
 
 def interrupt(X: Array, y: Array, metric: str) -> float:

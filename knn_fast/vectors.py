@@ -97,7 +97,9 @@ def emitted(emit: Callable[..., Value | None]) -> Any:
     def typer(_: Any, arguments: Any) -> Any:
         def generate(context: Any, builder: ir.IRBuilder, _: Any, packed: Any) -> Value:
             values = []
-            for kind, value in zip(arguments, cgutils.unpack_tuple(builder, packed[0]), strict=True):
+            for kind, value in zip(
+                arguments, cgutils.unpack_tuple(builder, packed[0]), strict=True
+            ):
                 if isinstance(kind, types.Array):
                     value = context.make_array(kind)(context, builder, value).data
                 elif isinstance(kind, types.Integer):

@@ -39,7 +39,12 @@ def _report(args: argparse.Namespace) -> None:
         print(*account(table), sep="\n", file=sys.stderr)
         out = args.out or Path("build", f"{args.file.stem}-report")
         title = args.title or f"{args.file.stem} 的 k 近邻分类报告"
-        table_report(args.file.expanduser(), _reading(args) | {"seed": args.seed}, out, cover | {"title": title})
+        table_report(
+            args.file.expanduser(),
+            _reading(args) | {"seed": args.seed},
+            out,
+            cover | {"title": title},
+        )
     print(f"wrote {out / 'report.html'} and {out / 'report.pdf'}")
 
 
@@ -101,7 +106,9 @@ def _notebooks(args: argparse.Namespace) -> None:
     sources = {args.folder / path.name: path for path in sorted(NOTEBOOKS.glob("*.ipynb"))}
     new = {target: path.read_bytes() for target, path in sources.items() if not target.exists()}
     write_together(new)
-    print(f"copied {len(new)} notebooks to {args.folder}; kept {len(sources) - len(new)} already there")
+    print(
+        f"copied {len(new)} notebooks to {args.folder}; kept {len(sources) - len(new)} already there"
+    )
 
 
 def _lab(args: argparse.Namespace) -> None:
@@ -119,7 +126,9 @@ class _Parser(argparse.ArgumentParser):
 
 def _parser() -> argparse.ArgumentParser:
     table = argparse.ArgumentParser(add_help=False)
-    add = table.add_argument_group("reading a table (COL is a name, or a number from 1)").add_argument
+    add = table.add_argument_group(
+        "reading a table (COL is a name, or a number from 1)"
+    ).add_argument
     add("--label", metavar="COL", help="the column of classes")
     several: dict[str, Any] = {"metavar": "COL,...", "action": "append"}
     add("--features", help="use just these columns, whatever they look like", **several)

@@ -139,7 +139,12 @@ def data_home() -> Path:
 def data_folders() -> list[Path]:
     """Return the folders that are searched, in order."""
     chosen = os.environ.get("KNN_DATA_DIR", "").split(os.pathsep)
-    folders = [*(Path(name).expanduser() for name in chosen if name), Path("data"), data_home(), data_home() / "downloads"]
+    folders = [
+        *(Path(name).expanduser() for name in chosen if name),
+        Path("data"),
+        data_home(),
+        data_home() / "downloads",
+    ]
     return list(dict.fromkeys(folder.resolve() for folder in folders))
 
 

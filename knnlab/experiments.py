@@ -68,5 +68,3 @@ def holdout_scores(
     ]
     scores = pd.DataFrame(rows, columns=["metric", "split", "correct", "total"])
     return scores.assign(accuracy=scores.correct / scores.total), seconds.median() / len(splits)
-
-

@@ -49,7 +49,9 @@ class OutputFolder:
             raise InputError(f"{path} is a file; --out must name a folder")
         self.path, manifest = path, path / MANIFEST
         listed = json.loads(manifest.read_text("utf-8")) if manifest.exists() else []
-        self.ours = {name for name in listed if (path / name).resolve().is_relative_to(path.resolve())}
+        self.ours = {
+            name for name in listed if (path / name).resolve().is_relative_to(path.resolve())
+        }
 
     def check(self, names: Iterable[str]) -> None:
         """Refuse names that are taken by files that knnlab did not write."""

@@ -66,7 +66,9 @@ def check_parameters(**values: Any) -> None:
     """
     shell = get_ipython()
     cell = ["", "", *shell.user_ns["In"]][-2] if shell else ""
-    injected = re.findall(r"^(\S+) = ", cell, re.MULTILINE) if cell.startswith("# Parameters") else []
+    injected = (
+        re.findall(r"^(\S+) = ", cell, re.MULTILINE) if cell.startswith("# Parameters") else []
+    )
     for name in injected:
         if name not in values:
             raise InputError(f"unknown parameter {name!r}; this notebook has {', '.join(values)}")

@@ -32,7 +32,9 @@ def _choice(description: str, options: Any, value: str) -> widgets.Dropdown:
 
 
 def _slider(description: str, value: int, low: int, high: int, step: int = 1) -> widgets.IntSlider:
-    return widgets.IntSlider(value, low, high, step, description=description, continuous_update=False)
+    return widgets.IntSlider(
+        value, low, high, step, description=description, continuous_update=False
+    )
 
 
 class Panel(widgets.VBox):
@@ -40,7 +42,9 @@ class Panel(widgets.VBox):
 
     def __init__(self, **controls: widgets.ValueWidget) -> None:
         self.controls, self.status = controls, widgets.Label()
-        self.picture = widgets.Image(format="svg+xml", layout={"max_width": "100%", "width": "820px"})
+        self.picture = widgets.Image(
+            format="svg+xml", layout={"max_width": "100%", "width": "820px"}
+        )
         row = widgets.HBox(list(controls.values()), layout={"flex_flow": "row wrap"})
         super().__init__([row, self.status, self.picture])
         for control in controls.values():
@@ -73,7 +77,9 @@ class Explorer(Panel):
             self.sets[name] = data.data[rows], *np.unique(data.target[rows], return_inverse=True)
         for metric in EXPONENTS:  # load the kernels now, not at the first click
             for dtype in (np.float32, np.float64):
-                KNNClassifier(metric=metric, algorithm="brute").fit(np.eye(8, dtype=dtype), [0, 1] * 4).predict(None)
+                KNNClassifier(metric=metric, algorithm="brute").fit(
+                    np.eye(8, dtype=dtype), [0, 1] * 4
+                ).predict(None)
         super().__init__(
             dataset=_choice("数据集", self.sets, dataset),
             k=_slider("k", k, 1, max(49, k)),
@@ -97,12 +103,17 @@ class Explorer(Panel):
         draw_curves(right, cells)
         right.axvline(k, color="k", linewidth=0.8)
         right.set(title="5 折交叉验证", ylabel="准确率")
-        return fig, f"{TERMS[dataset]}，{len(y)} 个样本，k = {k}：准确率 {percent(cells.accuracy[k - 1])}"
+        return (
+            fig,
+            f"{TERMS[dataset]}，{len(y)} 个样本，k = {k}：准确率 {percent(cells.accuracy[k - 1])}",
+        )
 
 
 def move(image: Floats, right: float, down: float, angle: float) -> Floats:
     """Turn a 16 × 16 image anticlockwise by degrees, then shift it by pixels."""
-    turned = ndimage.rotate(image.reshape(16, 16), angle, reshape=False, order=1, mode="grid-constant")
+    turned = ndimage.rotate(
+        image.reshape(16, 16), angle, reshape=False, order=1, mode="grid-constant"
+    )
     return ndimage.shift(turned, (down, right), order=1, mode="grid-constant").ravel()
 
 

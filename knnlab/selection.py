@@ -48,7 +48,9 @@ class Selection:
         """Return the choice and the estimates as one row."""
         names = ("scale", "metric", "k", "best_cell_accuracy", "accuracy")
         low, high = self.interval
-        return pd.DataFrame([{name: getattr(self, name) for name in names}]).assign(low=low, high=high)
+        return pd.DataFrame([{name: getattr(self, name) for name in names}]).assign(
+            low=low, high=high
+        )
 
     def fold_model(self, X: Rows, fold: int) -> Pipeline:
         """Return, unfitted, the model that predicted an outer fold of X."""

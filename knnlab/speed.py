@@ -78,7 +78,9 @@ def tree_against_brute(
         return KNeighborsClassifier(k, algorithm=algorithm).fit(train, labels).predict(test)
 
     with threadpool_limits(1):
-        seconds, said = race({a: partial(run, a) for a in ("kd_tree", "brute")}, repeats, budget=0.3)
+        seconds, said = race(
+            {a: partial(run, a) for a in ("kd_tree", "brute")}, repeats, budget=0.3
+        )
     return {**seconds.median(), "same": np.mean(said["kd_tree"] == said["brute"])}
 
 

@@ -16,7 +16,15 @@ class Study:
     """The classic sweep on raw features, and the nested estimate that stands beside it."""
 
     def __init__(
-        self, name: str, data: Any, cv: Any, ks: Any, metrics: Any, scales: Any, seed: int, **vote: Any
+        self,
+        name: str,
+        data: Any,
+        cv: Any,
+        ks: Any,
+        metrics: Any,
+        scales: Any,
+        seed: int,
+        **vote: Any,
     ) -> None:
         X, y = data.data, data.target
         self.name = name

@@ -88,7 +88,8 @@ def best_cells(cells: pd.DataFrame) -> str:
     """Say where a sweep's accuracy is highest."""
     top = cells[cells.correct == cells.correct.max()]
     places = "；".join(
-        f"{TERMS[metric]}，$k$ = {joined(same.k)}" for metric, same in top.groupby("metric", sort=False)
+        f"{TERMS[metric]}，$k$ = {joined(same.k)}"
+        for metric, same in top.groupby("metric", sort=False)
     )
     correct, total = top.correct.iloc[0], top.total.iloc[0]
     return f"{len(cells)} 个格子中最高的准确率是 {percent(correct / total)}，即 {correct}/{total}（{places}）"

@@ -96,7 +96,9 @@ def overview(X: Rows, y: pd.Series, seed: int) -> Figure:
     left.set(xlabel="第一主成分", ylabel="第二主成分", title="样本的分布")
     names = [printable(name, 12) for name in counts.index]
     fig.legend(handles, names[: len(handles)], loc="outside lower center", ncols=4)
-    right.barh(range(len(counts)), counts, color=[class_mark(i)["color"] for i in range(len(counts))])
+    right.barh(
+        range(len(counts)), counts, color=[class_mark(i)["color"] for i in range(len(counts))]
+    )
     right.set_yticks(range(len(counts)), names)
     right.set(xlabel="样本数", title="各类的样本数")
     right.invert_yaxis()

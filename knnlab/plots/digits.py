@@ -43,7 +43,13 @@ def strips(rows: Mapping[str, Strip], truth: Sequence[Any] | None = None) -> Fig
         for j, image in enumerate(_square(images)):
             left, top = 1.1 * j, pitch * i
             _draw(ax, image, extent=(left, left + 1, top + 1, top))
-            ax.fill(left + np.array([0, 1, 1, 0]), top + np.array([0, 0, 1, 1]), fill=False, ec="#ccc", lw=0.5)
+            ax.fill(
+                left + np.array([0, 1, 1, 0]),
+                top + np.array([0, 0, 1, 1]),
+                fill=False,
+                ec="#ccc",
+                lw=0.5,
+            )
         for j, note in enumerate(notes):
             wrong = truth is not None and note != truth[j]
             look = {"color": RED if wrong else "k", "ha": "center", "size": 8}
@@ -66,7 +72,9 @@ def tangents(image: Floats, sigma: float) -> Figure:
     square = _square(image[None])
     blurred, vectors = smooth(square, sigma)[0], tangent_vectors(square, sigma)[0]
     fig, axes = canvas(1.95, 2, 8)
-    for ax, picture, title in zip(axes[:, 0], (square[0], blurred), ("原图", "平滑后"), strict=True):
+    for ax, picture, title in zip(
+        axes[:, 0], (square[0], blurred), ("原图", "平滑后"), strict=True
+    ):
         _draw(ax, picture)
         ax.set_title(title, size=8.5)
     for (above, below), vector, name in zip(axes.T[1:], vectors, TANGENTS, strict=True):

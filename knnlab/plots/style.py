@@ -61,7 +61,9 @@ def canvas(
 
 def metric_line(metric: str) -> dict[str, Any]:
     """Return the colour, marker, dashes and label that a metric has everywhere."""
-    return dict(zip(("color", "marker", "linestyle"), _METRICS[metric], strict=True), label=TERMS[metric])
+    return dict(
+        zip(("color", "marker", "linestyle"), _METRICS[metric], strict=True), label=TERMS[metric]
+    )
 
 
 def class_mark(number: int) -> dict[str, Any]:

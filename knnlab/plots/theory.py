@@ -84,7 +84,15 @@ def error_curves(training: pd.DataFrame, validation: pd.DataFrame) -> Figure:
     fig, ax = canvas(2.4, width=5)
     ax.plot(training.k, 1 - training.accuracy, "x--", color=GREY, label="训练误差")
     spread = validation.std_fold_accuracy
-    ax.errorbar(validation.k, 1 - validation.accuracy, spread, fmt="o-", color=BLUE, capsize=2, label="验证误差")
+    ax.errorbar(
+        validation.k,
+        1 - validation.accuracy,
+        spread,
+        fmt="o-",
+        color=BLUE,
+        capsize=2,
+        label="验证误差",
+    )
     ax.set(xscale="log", xlabel="近邻数 k（对数坐标）", ylabel="错误率", title="k 与错误率")
     plain_ticks(ax.xaxis)
     ax.legend(loc="upper left", ncols=2)

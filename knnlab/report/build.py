@@ -51,7 +51,10 @@ def _making_do(chapter: str, missing: list[str]) -> tuple[dict[str, Any] | None,
     choices: dict[str, tuple[dict[str, Any], str]] = {
         "00-overview": ({}, "用到这些数据的实验没有运行，详见各章开头的说明。"),
         "07-speed": ({"dataset": "digits"}, "本章改用 Digits 计时。"),
-        "08-summary": ({"datasets": [n for n in NAMES if n not in missing]}, "本章只汇总其余数据集。"),
+        "08-summary": (
+            {"datasets": [n for n in NAMES if n not in missing]},
+            "本章只汇总其余数据集。",
+        ),
     }
     return choices.get(chapter, (None, "本章的实验没有运行。"))
 
@@ -71,7 +74,9 @@ def _add_notice(notebook: NotebookNode, missing: list[str], consequence: str) ->
 def _outputs(notebooks: Mapping[str, NotebookNode], folder: str = "") -> dict[str, bytes]:
     files = {}
     for name, notebook in notebooks.items():
-        files |= attachments(notebook) | {f"{folder}{name}.ipynb": nbformat.writes(notebook).encode()}
+        files |= attachments(notebook) | {
+            f"{folder}{name}.ipynb": nbformat.writes(notebook).encode()
+        }
     return files
 
 
@@ -95,7 +100,9 @@ def lab_report(out: Path, cover: Cover, figures: Path | None = None) -> None:
     for chapter in filter(lacks.get, lacks):
         if chapter not in notebooks:
             title = nbformat.read(NOTEBOOKS / f"{chapter}.ipynb", 4).cells[0].source.splitlines()[0]
-            notebooks[chapter] = nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(title)])
+            notebooks[chapter] = nbformat.v4.new_notebook(
+                cells=[nbformat.v4.new_markdown_cell(title)]
+            )
         _add_notice(notebooks[chapter], lacks[chapter], _making_do(chapter, missing)[1])
     complete = _outputs({name: nb for name, nb in notebooks.items() if not lacks[name]})
     copies = {

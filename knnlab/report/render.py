@@ -51,7 +51,9 @@ def _pandoc(folder: Path, *arguments: str) -> str:
     command += ["--lua-filter", str(TEMPLATES / "report.lua"), "--fail-if-warnings", "--wrap=none"]
     done = subprocess.run([*command, *arguments], cwd=folder, capture_output=True, encoding="utf-8")
     if done.returncode:
-        raise BuildError(f"pandoc could not convert the report\n{' '.join(done.stderr.split())[:400]}")
+        raise BuildError(
+            f"pandoc could not convert the report\n{' '.join(done.stderr.split())[:400]}"
+        )
     return done.stdout
 
 

@@ -87,7 +87,7 @@ def _read_text(path: Path) -> Cells:
     lines = io.StringIO(text.replace("\ufeff", "").rstrip("\x1a"), newline=None).readlines()
     sample = list(itertools.islice((line for line in lines if line.strip()), 200))
     fits = {separator: _fit(sample, separator) for separator in SEPARATORS}
-    separator = max(SEPARATORS, key=lambda s: (fits[s][0] + fits[s][1] / 2))
+    separator = max(SEPARATORS, key=lambda s: fits[s][0] + fits[s][1] / 2)
     try:
         records = _collect(_split(lines, separator))
     except csv.Error:

@@ -66,7 +66,9 @@ class Column:
         values, words = self._values(self.unit)
         numbers = ~np.isnan(values)
         codes = words.sum() > 20 and 4 * words.sum() > numbers.sum()
-        prevail = self.counts[numbers].sum() >= self.counts[words].sum() or numbers.sum() > words.sum()
+        prevail = (
+            self.counts[numbers].sum() >= self.counts[words].sum() or numbers.sum() > words.sum()
+        )
         return bool(numbers.any() and prevail and not codes)
 
     def numbers(self, unit: str | None = None) -> NDArray[np.float64]:
@@ -131,7 +133,11 @@ class Column:
             return "identifier"
         if self.is_numeric:
             counter = _COUNTER_NAME.fullmatch(self.name) and 2 * self.distinct > rows
-            return "identifier" if self.is_whole and (counter or self._counts_rows(rows, first)) else None
+            return (
+                "identifier"
+                if self.is_whole and (counter or self._counts_rows(rows, first))
+                else None
+            )
         texts = [text for text in self.texts if text not in MISSING]
         if 2 * sum(bool(DATE.match(text)) for text in texts) > len(texts):
             return "date"

@@ -87,7 +87,9 @@ class Evaluation:
             wrong = test[~chosen.hits[test]]
             if not len(wrong):
                 continue
-            model = chosen.fold_model(table.data, fold).fit(table.data.iloc[train], table.target.iloc[train])
+            model = chosen.fold_model(table.data, fold).fit(
+                table.data.iloc[train], table.target.iloc[train]
+            )
             asked = model[:-1].transform(table.data.iloc[wrong])
             near = train[model[-1].kneighbors(asked, min(15, len(train)), return_distance=False)]
             truth = table.target.to_numpy()
@@ -99,7 +101,11 @@ class Evaluation:
                 "neighbours": table.data.index.to_numpy()[near[:, :3]].tolist(),
             }
             parts.append(pd.DataFrame(part))
-        return pd.concat(parts).sort_values(["support", "row"]).head(count) if parts else pd.DataFrame()
+        return (
+            pd.concat(parts).sort_values(["support", "row"]).head(count)
+            if parts
+            else pd.DataFrame()
+        )
 
 
 def evaluate(table: Table, seed: int = 0, **grid: Any) -> Evaluation:
@@ -165,4 +171,6 @@ def describe(evaluation: Evaluation) -> str:
         lines.append(f"  (SVM and forest train on a sample of {found['baseline_sample']} rows)")
     lowest = sorted(found["recall"].items(), key=lambda item: item[1])
     recalls = listing(f"{name} {share:.2f}" for name, share in lowest)
-    return "\n".join([*lines, f"balanced accuracy {found['balanced_accuracy']:.4f}; recall: {recalls}"])
+    return "\n".join(
+        [*lines, f"balanced accuracy {found['balanced_accuracy']:.4f}; recall: {recalls}"]
+    )

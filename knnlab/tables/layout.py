@@ -40,7 +40,8 @@ class _Profile:
         ]
         self.twins = Counter(map(tuple, sample))
         self.numeric = [
-            2 * sum(n for cell, n in counts.items() if looks_numeric(cell)) >= max(1, counts.total())
+            2 * sum(n for cell, n in counts.items() if looks_numeric(cell))
+            >= max(1, counts.total())
             for counts in self.counts
         ]
         self.repeats = [4 * len(counts) <= 3 * counts.total() for counts in self.counts]
@@ -138,13 +139,19 @@ def find_table(
         raise InputError("it has no rows of data")
     check_limit("rows", len(body))
     width = Counter(map(len, body.values())).most_common(1)[0][0]
-    if header is not None and len(header) == width - 1 and any(r[-1].strip() for r in body.values()):
+    if (
+        header is not None
+        and len(header) == width - 1
+        and any(r[-1].strip() for r in body.values())
+    ):
         header = ["", *header]  # R writes no name over its row names
     width = width if header is None else len(header)
     for number, row in body.items():
         # Between spaces a missing value leaves no trace, so nobody can tell which it is.
         if any(map(str.strip, row[width:])) or (cells.separator == " " and len(row) < width):
-            raise InputError(f"row {number} has {len(row)} values, but the table has {width} columns")
+            raise InputError(
+                f"row {number} has {len(row)} values, but the table has {width} columns"
+            )
     check_limit("cells", len(body) * width)
     padded = [row[:width] + [""] * (width - len(row)) for row in body.values()]
     frame = pd.DataFrame(padded, index=list(body), dtype=object)

@@ -45,16 +45,21 @@ def what_was_read(evaluation: Evaluation) -> str:
         table.sheet and f"读取的工作表是“{text(table.sheet)}”",
         f"各类的样本数：{counts}",
         table.skipped and f"当作标题、备注或重复的表头而跳过的行号：{joined(table.skipped)}",
-        table.unlabelled and f"有 {len(table.unlabelled)} 行没有类别，未参加分析，行号是 {joined(table.unlabelled)}",
-        f"有 {gaps} 个缺失值，在每一折里用训练样本的中位数或最常见的取值填补" if gaps else "没有缺失值",
+        table.unlabelled
+        and f"有 {len(table.unlabelled)} 行没有类别，未参加分析，行号是 {joined(table.unlabelled)}",
+        f"有 {gaps} 个缺失值，在每一折里用训练样本的中位数或最常见的取值填补"
+        if gaps
+        else "没有缺失值",
         f"有 {twins} 行与前面的某一行相同，全部保留；其中 {found['copies']} 行像是复制出来的，"
         "与原行分在同一折，以免抬高准确率"
         if twins
         else "没有重复的行",
-        "identifier" in table.left_out.values() and "行号和编号不作特征：表格按类别排序时，它们会泄露答案",
+        "identifier" in table.left_out.values()
+        and "行号和编号不作特征：表格按类别排序时，它们会泄露答案",
         table.groups is not None and f"共 {table.groups.nunique()} 组，同一组的行总在同一折",
         rare and f"这些类不足 3 行，结果不可靠：{joined(map(text, rare))}",
-        (alike := lookalikes(table.classes)) and f"这些类只有大小写或空格不同，仍当作不同的类：{joined(map(text, alike))}",
+        (alike := lookalikes(table.classes))
+        and f"这些类只有大小写或空格不同，仍当作不同的类：{joined(map(text, alike))}",
     ]
     return "\n".join(f"- {line}。" for line in lines if line)
 
@@ -83,6 +88,7 @@ def misread(table: Table, rows: pd.DataFrame) -> dict[str, object]:
         "预测类别": [text(name, 20) for name in rows.predicted],
         "同类比例": rows.support.map("{:.0%}".format),
         "三个近邻的行号和类别": [
-            joined(f"{row}（{text(table.target[row], 12)}）" for row in near) for near in rows.neighbours
+            joined(f"{row}（{text(table.target[row], 12)}）" for row in near)
+            for near in rows.neighbours
         ],
     }

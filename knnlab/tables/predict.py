@@ -33,7 +33,9 @@ def read_new(
     with reading(path) as file:
         cells = read_cells(file)
         if table.has_header:
-            layout = find_table(cells, header, expected=[c for c in table.columns if c != "column 1"])
+            layout = find_table(
+                cells, header, expected=[c for c in table.columns if c != "column 1"]
+            )
             frame = layout.frame
         else:  # no names to go by: the same columns, with or without the label
             layout = find_table(cells, header or False)

@@ -82,13 +82,17 @@ def _find(wanted: Name, names: Sequence[str]) -> str:
         return text if text in names else alike[0]
     if text.isdecimal() and 1 <= int(text) <= len(names):
         return names[int(text) - 1]
-    raise InputError(f"there is no column {wanted!r}; the {len(names)} columns are {listing(names)}")
+    raise InputError(
+        f"there is no column {wanted!r}; the {len(names)} columns are {listing(names)}"
+    )
 
 
 def _find_all(wanted: Names, names: Sequence[str]) -> list[str]:
     found = []
     for item in [wanted] if isinstance(wanted, str | int) else wanted or []:
-        parts = [item] if item in names or isinstance(item, int) else item.replace("，", ",").split(",")
+        parts = (
+            [item] if item in names or isinstance(item, int) else item.replace("，", ",").split(",")
+        )
         found += [_find(part, names) for part in parts]
     return found
 
@@ -103,7 +107,9 @@ def _choose_label(
 
     def advice() -> str:
         found = candidates()
-        some = f"the candidates are {listing(found)}" if found else f"the columns are {listing(names)}"
+        some = (
+            f"the candidates are {listing(found)}" if found else f"the columns are {listing(names)}"
+        )
         return f"name the classes with --label NAME or --label NUMBER; {some}"
 
     if wanted is not None:
@@ -147,7 +153,9 @@ def _read(
     taken = [*features, *ignore, *categorical, *filter(None, [group])]
     label = _choose_label(columns, label, taken, layout.header is not None)
     if label in (*features, *ignore, group):
-        raise InputError(f"{label!r} is the label, and cannot also be a feature, a group or ignored")
+        raise InputError(
+            f"{label!r} is the label, and cannot also be a feature, a group or ignored"
+        )
 
     target = pd.Series(columns[label].categories(), frame.index, "str", label)
     if columns[label].is_numeric and columns[label].distinct > 1:
@@ -160,7 +168,9 @@ def _read(
         frame = frame.loc[target.index]
         columns = {name: Column(frame[name], decimal) for name in names}
 
-    rows = len(frame) - int(pd.DataFrame({n: c.codes for n, c in columns.items()}).duplicated().sum())
+    rows = len(frame) - int(
+        pd.DataFrame({n: c.codes for n, c in columns.items()}).duplicated().sum()
+    )
     data, units, left_out = {}, {}, {}
     for name, column in columns.items():
         first = name == names[0]
@@ -188,7 +198,9 @@ def _read(
     if group is not None:
         groups = pd.Series(columns[group].categories(), frame.index, "str", group)
         if groups.isna().any():
-            raise InputError(f"row {groups.isna().idxmax()}, column {group!r}: the group is missing")
+            raise InputError(
+                f"row {groups.isna().idxmax()}, column {group!r}: the group is missing"
+            )
     return Table(
         name=path.name,
         label=label,

@@ -1,0 +1,64 @@
+# A thin layer over the `knnlab` command. Bare `make` lists the targets.
+PYTHON ?= python3
+VENV ?= .venv
+KNN_DATA_DIR ?= $(wildcard $(CURDIR)/../shared/data)
+export KNN_DATA_DIR
+
+# These reach the command through the environment, unexpanded, so that they stay text.
+TEXT := DATA LABEL OUT TITLE AUTHOR STUDENT_ID
+$(foreach name,$(TEXT),$(eval override KNNLAB_$(name) := $$(if $$(filter command,$$(origin $(name))),$$(value $(name)))))
+unexport $(TEXT)
+export $(addprefix KNNLAB_,$(TEXT))
+MAKEOVERRIDES :=
+option = $${KNNLAB_$(1):+"--$(2)=$$KNNLAB_$(1)"}
+
+# An active conda environment made from environment.yml is used as it is.
+ifneq ($(and $(CONDA_PREFIX),$(wildcard $(CONDA_PREFIX)/bin/knnlab)),)
+BIN := $(CONDA_PREFIX)/bin
+READY :=
+else
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+endif
+
+.PHONY: help setup report lab test lint bench lock clean
+
+help: ## list the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-7s %s\n", $$1, $$2}' Makefile
+
+setup: $(READY) ## create .venv from the lock file; the other targets do so when needed
+
+$(VENV)/.ready: pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: try make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements.lock -e .
+	@touch $@
+
+report: $(READY) ## build build/report.html and .pdf; for your table add DATA=FILE LABEL=COL
+	@"$(BIN)/knnlab" report $(call option,LABEL,label) $(call option,OUT,out) \
+	  $(call option,TITLE,title) $(call option,AUTHOR,author) $(call option,STUDENT_ID,student-id) \
+	  $(if $(KNNLAB_DATA),-- "$$KNNLAB_DATA",--figures figures)
+
+lab: $(READY) ## open the notebooks in JupyterLab
+	"$(BIN)/knnlab" lab
+
+test: $(READY) ## run the tests, which execute every notebook
+	"$(BIN)/python" -m pytest
+
+lint: $(READY) ## run ruff and mypy
+	"$(BIN)/ruff" check
+	"$(BIN)/ruff" format --check
+	"$(BIN)/mypy"
+
+bench: $(READY) ## install the peers and race them (about 15 minutes)
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check $(if $(READY),-c requirements.lock) -e '.[bench]'
+	TQDM_DISABLE=1 "$(BIN)/python" -m benchmarks.peers
+	"$(BIN)/python" -m benchmarks.scale
+
+lock: $(READY) ## rewrite requirements.lock from pyproject.toml
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check uv
+	"$(BIN)/uv" pip compile --quiet --universal --python-version 3.11 --extra test --no-annotate \
+	  --custom-compile-command 'make lock' pyproject.toml -o requirements.lock
+
+clean: ## remove build/
+	rm -rf build
