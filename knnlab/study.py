@@ -57,10 +57,11 @@ class Study:
         if len(self.tops) == 1:
             return "本次只用了一种距离，没有可比的对象"
         first, *others = (
-            (f"{TERMS[top.metric]}（$k = {top.k}$）", self.hits[top.metric]) for top in self.tops
+            (TERMS[top.metric], self.hits[top.metric]) for top in self.tops
         )
         verdicts = "；".join(wording.versus(*first, *other) for other in others)
-        return f"每种距离取各自最好的 $k$，做配对检验：{verdicts}"
+        ks = wording.joined(f"{TERMS[top.metric]} 取 {top.k}" for top in self.tops)
+        return f"每种距离取各自最好的 $k$（{ks}）做配对检验：{verdicts}"
 
     def trend(self) -> str:
         """Describe the best metric's curve from its peak to the largest k."""
@@ -78,5 +79,5 @@ class Study:
         return (
             f"在 {TERMS[self.name]} 上，{protocol}的最高准确率是 {wording.percent(self.best.accuracy)}"
             f"（{TERMS[self.best.metric]}，$k = {self.best.k}$），"
-            f"嵌套估计是 {wording.estimate(self.nested.hits, self.nested.groups)}。"
+            f"{'允许缩放后的' * (self.nested.scale != 'none')}嵌套估计是 {wording.estimate(self.nested.hits, self.nested.groups)}。"
         )

@@ -72,8 +72,9 @@ def intervals(comparisons: Mapping[str, pd.DataFrame]) -> Figure:
             reach = [[row.accuracy - row.low], [row.high - row.accuracy]]
             ax.errorbar(row.accuracy, -i, xerr=reach, capsize=3, **class_mark(i))
         ax.set_yticks(-np.arange(len(rows)), rows.method.map(TERMS))
-        ax.set(title=name, xlabel="准确率", ylim=(0.5 - len(rows), 0.5))
+        ax.set(title=name, xlabel="准确率（%）", ylim=(0.5 - len(rows), 0.5))
         ax.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+        ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}")
         ax.grid(axis="x")
     return fig
 

@@ -20,7 +20,7 @@ _CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 def unit_balls() -> Figure:
     """The points at distance 1 from the origin, for four values of p."""
-    fig, axes = canvas(1.85, 1, 4, sharey=True)
+    fig, axes = canvas(2.1, 1, 4, sharey=True)
     colours = {p: metric_line(metric)["color"] for metric, p in EXPONENTS.items()}
     for ax, p in zip(axes, (1, 2, 4, np.inf), strict=True):
         edge = _CIRCLE / pairwise_distances(_CIRCLE, [[0, 0]], "minkowski", p=p)

@@ -21,7 +21,6 @@ from .render import attachments, render, to_markdown
 
 # Chapters and the downloaded sets that they use. The longest start first.
 SIDE_BY_SIDE = {
-    "06-images": ["usps"],
     "02-usps": ["usps"],
     "08-summary": ["usps", "sonar"],
     "01-theory": [],
@@ -29,7 +28,8 @@ SIDE_BY_SIDE = {
     "04-iris": [],
     "00-overview": ["usps", "sonar"],
 }
-ALONE = {"05-wine-digits": [], "07-speed": ["usps"]}  # these measure time
+# The first fills every core and half the memory allowed; the others measure time.
+ALONE = {"06-images": ["usps"], "05-wine-digits": [], "07-speed": ["usps"]}
 REPORTS = ("report.html", "report.pdf")
 Cover = Mapping[str, str]
 

@@ -4,7 +4,7 @@
 local typst = FORMAT == "typst"
 local stringify = pandoc.utils.stringify
 local UNNUMBERED = { ["摘要"] = true, ["引言"] = true, ["参考文献"] = true }
-local labels, findings = {}, pandoc.Blocks({})
+local labels, findings = {}, pandoc.List()
 
 local function raw(text) return pandoc.RawInline(typst and "typst" or "html", text) end
 local function raw_block(text) return pandoc.RawBlock(typst and "typst" or "html", text) end
@@ -86,7 +86,7 @@ local function number(blocks)
 
   local function div(d)
     if d.classes:includes("finding") then
-      findings:extend(d.content)
+      findings:insert(d.content)
       return {}
     elseif d.classes:includes("figure") or d.classes:includes("table") then
       local kind = d.classes:includes("figure") and "图" or "表"
@@ -113,7 +113,8 @@ local function number(blocks)
       labels["#" .. id] = { "[" .. i .. "]", id }
       item[1].content:insert(1, raw(typst and "#metadata(none)<" .. id .. ">" or '<a id="' .. id .. '"></a>'))
     end
-    return list
+    if not typst then return list end
+    return { raw_block("#references["), list, raw_block("]") }, false
   end
 
   local all = pandoc.Blocks({})
@@ -166,7 +167,8 @@ function Pandoc(doc)
     if opens then in_abstract = stringify(block) == "摘要" end
     if not (opens and in_abstract) then (in_abstract and abstract or body):insert(block) end
   end
-  doc.blocks, doc.meta.abstract = body, abstract .. findings
+  if #findings > 0 then abstract:insert(pandoc.BulletList(findings)) end
+  doc.blocks, doc.meta.abstract = body, abstract
   doc = doc:walk({ Link = resolve }):walk({ Inlines = tidy })
   local cover = pandoc.json.decode(io.open("cover.json"):read("a"), false)
   for name, value in pairs(cover) do doc.meta[name] = pandoc.Inlines(value) end

@@ -6,11 +6,12 @@
 #set text(font: serif, size: 10.5pt, lang: "zh", region: "cn", fallback: false)
 #set page(paper: "a4", margin: (x: 25mm, top: 26mm, bottom: 24mm))
 #set par(justify: true, leading: 0.85em, spacing: 1.05em, first-line-indent: (amount: 2em, all: true))
-#set list(indent: 0.8em)
+#set list(indent: 0.8em, marker: text(font: "DejaVu Sans", size: 0.9em, fill: ink)[•])
 #set enum(indent: 0.6em)
 #show strong: set text(font: sans)
 #show link: set text(fill: ink)
 #show math.equation: set text(font: "STIX Two Math")
+#show math.equation.where(block: false): box
 #show raw: set text(font: ("DejaVu Sans Mono", ..sans))
 #show raw.where(block: false): set text(size: 1.08em)
 #show raw.where(block: true): it => block(width: 100%, fill: luma(247), inset: 7pt, radius: 2pt, {
@@ -46,6 +47,11 @@
   set par(justify: false, first-line-indent: 0em, leading: 0.6em)
   align(center, { caption(words, sticky: true, below: 0.8em); text(size: 9pt, body) })
 })
+#let references(body) = {
+  set enum(numbering: "[1]", indent: 0em)
+  set par(justify: false, leading: 0.7em)
+  text(size: 9pt, body)
+}
 #let numbered(label, body) = block(width: 100%, above: 1.1em, below: 1.1em, breakable: false,
   grid(columns: (1fr, auto), align: horizon, body, label))
 
