@@ -91,7 +91,7 @@ def _shortlist_limit(scores: Array, k: int, minima: Array) -> int:
             count = np.int32(count + (minima[i] <= middle))
         if count == k:
             return int(middle)
-        low, high = (middle + 1, high) if count < k else (low, middle)
+        low, high = (int(middle) + 1, high) if count < k else (low, int(middle))
     return high
 
 

@@ -106,9 +106,7 @@ def _notebooks(args: argparse.Namespace) -> None:
     sources = {args.folder / path.name: path for path in sorted(NOTEBOOKS.glob("*.ipynb"))}
     new = {target: path.read_bytes() for target, path in sources.items() if not target.exists()}
     write_together(new)
-    print(
-        f"copied {len(new)} notebooks to {args.folder}; kept {len(sources) - len(new)} already there"
-    )
+    print(f"copied {len(new)} notebooks to {args.folder}; {len(sources) - len(new)} were there")
 
 
 def _lab(args: argparse.Namespace) -> None:
@@ -125,7 +123,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser() -> argparse.ArgumentParser:
-    table = argparse.ArgumentParser(add_help=False)
+    table = _Parser(add_help=False)
     add = table.add_argument_group(
         "reading a table (COL is a name, or a number from 1)"
     ).add_argument
@@ -144,7 +142,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=version("knnlab"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(action: Any, summary: str, *parents: argparse.ArgumentParser) -> Any:
+    def command(action: Any, summary: str, *parents: _Parser) -> Any:
         name = action.__name__.lstrip("_")
         made = commands.add_parser(name, help=summary, description=summary, parents=parents)
         made.set_defaults(action=action)

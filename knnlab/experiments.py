@@ -29,7 +29,7 @@ def noise_trials(repeats: int, seed: int, rows: int = 100, **grid: Any) -> pd.Da
 
 
 def tie_counts(train: Floats, queries: Floats, metrics: Sequence[str]) -> pd.DataFrame:
-    """Return for each metric how many training rows share a query's commonest distance."""
+    """Return, for each metric, how many distances from a query differ, tie, or are maximal."""
     rows = []
     for metric in metrics:
         distances = pairwise_distances(queries, train, metric)
@@ -54,7 +54,7 @@ def holdouts(n: int, repeats: int, seed: int) -> list[Split]:
 def holdout_scores(
     X: Floats, y: Ints, splits: Sequence[Split], k: int, metrics: Sequence[str], **vote: Any
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """Return the hits of each metric and of scikit-learn's default by split, and seconds a split."""
+    """Return each split's hits and the mean seconds, by metric and for scikit-learn's default."""
     models = {metric: KNNClassifier(k, metric=metric, **vote) for metric in metrics}
     models["scikit-learn"] = KNeighborsClassifier(5)
 

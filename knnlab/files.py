@@ -58,7 +58,7 @@ class OutputFolder:
         for name in names:
             if name not in self.ours and os.path.lexists(self.path / name):
                 raise InputError(
-                    f"{self.path / name} was not written by knnlab; move it, or choose another --out"
+                    f"knnlab did not write {self.path / name}; move it, or choose another --out"
                 )
 
     def publish(

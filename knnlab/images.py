@@ -49,7 +49,7 @@ def combine(tangent: Floats, idm: Floats) -> Floats:
 def rerank(distances: Floats, rows: Ints, k: int) -> tuple[Floats, Ints]:
     """Return the k nearest of each shortlist. Copies of one image count once."""
     order = np.lexsort((distances, rows))
-    distances, rows = (np.take_along_axis(part, order, 1) for part in (distances, rows))
+    distances, rows = np.take_along_axis(distances, order, 1), np.take_along_axis(rows, order, 1)
     distances[:, 1:][rows[:, 1:] == rows[:, :-1]] = np.inf
     order = distances.argsort(axis=1, kind="stable")[:, :k]
     return np.take_along_axis(distances, order, 1), np.take_along_axis(rows, order, 1)

@@ -96,7 +96,7 @@ def warp(image: Floats, reference: Floats, reach: int) -> Figure:
     for ax, picture, title in zip(axes, (ours, theirs, ours, matched), titles, strict=True):
         _draw(ax, picture, alpha=0.3 if ax is axes[2] else 1)
         ax.set_title(title)
-    ink = (ours > 0.2 * ours.max()) & moves.any(axis=-1)
+    ink = np.nonzero((ours > 0.2 * ours.max()) & moves.any(axis=-1))
     arrows = (x[ink], y[ink], moves[ink][:, 1], moves[ink][:, 0])
     axes[2].quiver(*arrows, angles="xy", scale_units="xy", scale=1, color=RED, width=0.009)
     return fig

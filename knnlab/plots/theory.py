@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,7 @@ def whitening(cloud: Floats, marked: Floats) -> Figure:
     whiten, centre = Whitener(cloud), cloud.mean(axis=0)
     ring = centre + 2 * _CIRCLE @ np.linalg.cholesky(np.cov(cloud.T)).T
     fig, axes = canvas(2.7, 1, 2)
-    views = (("原始空间", "特征", np.asarray), ("白化之后", "白化坐标", whiten))
+    views: Any = (("原始空间", "特征", np.asarray), ("白化之后", "白化坐标", whiten))
     for ax, (title, axis, view) in zip(axes, views, strict=True):
         origin = view(centre[None])
         ax.scatter(*(view(cloud) - origin).T, s=5, color="#b5b5b5", linewidths=0)

@@ -72,7 +72,7 @@ def _add_notice(notebook: NotebookNode, missing: list[str], consequence: str) ->
 
 
 def _outputs(notebooks: Mapping[str, NotebookNode], folder: str = "") -> dict[str, bytes]:
-    files = {}
+    files: dict[str, bytes] = {}
     for name, notebook in notebooks.items():
         files |= attachments(notebook) | {
             f"{folder}{name}.ipynb": nbformat.writes(notebook).encode()
@@ -91,7 +91,8 @@ def lab_report(out: Path, cover: Cover, figures: Path | None = None) -> None:
     """Build the full report in `out`, and copy the complete chapters' figures to `figures`."""
     folder = OutputFolder(out)
     folder.check(REPORTS)
-    missing, notebooks = _missing(), {}
+    missing = _missing()
+    notebooks: dict[str, NotebookNode] = {}
     lacks = {c: [n for n in needs if n in missing] for c, needs in (SIDE_BY_SIDE | ALONE).items()}
     for chapters, at_once in ((SIDE_BY_SIDE, min(2, joblib.cpu_count())), (ALONE, 1)):
         plans = {c: _making_do(c, missing)[0] if lacks[c] else {} for c in chapters}

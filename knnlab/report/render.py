@@ -29,7 +29,7 @@ MATH_ITALICS = "ℎ" + "".join(map(chr, [*range(0x1D434, 0x1D468), *range(0x1D6E
 
 def attachments(notebook: NotebookNode) -> dict[str, bytes]:
     """Return the figures and results that a notebook's outputs carry, by file name."""
-    files = {}
+    files: dict[str, str] = {}
     for cell in notebook.cells:
         for output in cell.get("outputs", []):
             carried = output.get("metadata", {}).get(KEY, {})
@@ -98,7 +98,7 @@ def _html(folder: Path) -> bytes:
     if left := left | {c for c in maths if c.isprintable() and not covers("math", c)}:
         raise BuildError(f"no font has a glyph for {', '.join(map(ascii, sorted(left)))}")
     faces = "".join(
-        f'@font-face {{ font-family: "knnlab {role}"; font-weight: {700 if role == "bold" else 400}; '
+        f'@font-face {{ font-family: "knnlab {role}"; font-weight: 400 700; '
         f"src: url(data:font/woff2;base64,{base64.b64encode(web_font(role, some)).decode()}); }}\n"
         for role, some in wanted.items()
         if some
@@ -107,7 +107,7 @@ def _html(folder: Path) -> bytes:
 
 
 def render(markdown: str, files: Mapping[str, bytes], cover: Mapping[str, str]) -> dict[str, bytes]:
-    """Return report.html and report.pdf. `cover` has title, author and student_id, as plain text."""
+    """Return report.html and report.pdf. `cover` has the plain title, author and student_id."""
     with tempfile.TemporaryDirectory(prefix="knnlab-") as scratch:
         folder = Path(scratch)
         (folder / "figures").mkdir()

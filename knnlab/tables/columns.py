@@ -120,7 +120,7 @@ class Column:
         order = np.diff(pd.unique(values))
         in_order = (order > 0).all() or (order < 0).all()
         long = np.log10(np.abs(values) + 0.5).astype(int)
-        dense = np.ptp(values) < self.distinct * (3 if in_order else 1.1)
+        dense = float(np.ptp(values.astype(float))) < self.distinct * (3 if in_order else 1.1)
         return bool(dense or (first and (in_order or long.min() == long.max() >= 6)))
 
     def why_no_feature(self, rows: int, first: bool) -> str | None:

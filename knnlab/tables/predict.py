@@ -33,9 +33,8 @@ def read_new(
     with reading(path) as file:
         cells = read_cells(file)
         if table.has_header:
-            layout = find_table(
-                cells, header, expected=[c for c in table.columns if c != "column 1"]
-            )
+            named = [name for name in table.columns if name != "column 1"]
+            layout = find_table(cells, header, named)
             frame = layout.frame
         else:  # no names to go by: the same columns, with or without the label
             layout = find_table(cells, header or False)
@@ -43,8 +42,8 @@ def read_new(
             names = {len(form): form for form in forms}.get(layout.frame.shape[1])
             if names is None:
                 raise InputError(
-                    f"it has {layout.frame.shape[1]} columns, but the training table has no header, "
-                    f"so it needs the same {len(forms[0])}, or {len(forms[1])} without the label"
+                    f"it has {layout.frame.shape[1]} columns, but the training table has no "
+                    f"header, so it needs the same {len(forms[0])}, or {len(forms[1])} without the label"
                 )
             frame = layout.frame.set_axis(names, axis=1)
         if absent := [name for name in table.features if name not in frame]:

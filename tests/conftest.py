@@ -1,0 +1,54 @@
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+from knnlab import load_dataset
+from knnlab.errors import MissingData
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def dataset():
+    """`load_dataset`, but a set that cannot be had skips the test, or fails it in CI."""
+    found = {}
+
+    def load(name):
+        if name not in found:
+            try:
+                found[name] = load_dataset(name)
+            except MissingData as error:
+                found[name] = error
+        if isinstance(found[name], MissingData):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(str(found[name]))
+        return found[name]
+
+    return load
+
+
+@pytest.fixture(scope="session")
+def samples():
+    return Path(__file__).parent / "data"
+
+
+@pytest.fixture(scope="session")
+def matches_reference(samples):
+    """Check cells against the rows of the independent calculation that a query picks."""
+    reference = pd.read_csv(samples / "accuracy.csv")
+
+    def check(cells, query):
+        expected = reference.query(query)
+        both = expected.merge(cells, on=["metric", "k"], suffixes=("_expected", ""))
+        assert len(both) == len(expected) > 0
+        slack = 2 * (both.metric == "mahalanobis")  # an eigendecomposition may move a near tie
+        assert both[(both.correct - both.correct_expected).abs() > slack].empty
+        assert (both.total == both.total_expected).all()
+        if "mean_fold_accuracy" in cells:
+            gaps = (both.mean_fold_accuracy - both.mean_fold_accuracy_expected).abs()
+            assert (gaps[slack == 0] < 1e-6).all()
+
+    return check

@@ -1,0 +1,139 @@
+import pickle
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from knn_core import KNNClassifier, Whitener, ballots, pairwise_distances, vote
+
+
+@parametrize_with_checks(
+    [
+        KNNClassifier(),
+        KNNClassifier(3, metric="mahalanobis", weights="distance"),
+        KNNClassifier(4, metric="chebyshev", tie_break="lowest", algorithm="brute"),
+        KNNClassifier(metric="minkowski", p=3, algorithm="kd_tree"),
+    ]
+)
+def test_scikit_learn_conventions(estimator, check):
+    check(estimator)
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 4), st.sampled_from([0.5, 1.0, 2.0])), min_size=1, max_size=12
+    ),
+    st.sampled_from(["nearest", "lowest"]),
+)
+def test_vote_against_counting_by_hand(neighbours, tie_break):
+    tally, expected = Counter(), []
+    for label, weight in neighbours:
+        tally[label] += weight
+        tied = [name for name, votes in tally.items() if votes == max(tally.values())]
+        expected.append(tied[0] if tie_break == "nearest" else min(tied))
+    labels, weights = (np.array([column]) for column in zip(*neighbours, strict=True))
+    assert vote(labels, weights, tie_break)[0].tolist() == expected
+
+
+@pytest.mark.parametrize("names", [("B", "A"), ("A", "B"), (9, 1), (True, False)])
+def test_a_tie_goes_to_the_nearest_whatever_the_names(names):
+    model = KNNClassifier(2).fit([[0], [3]], names)
+    assert model.predict([[1]])[0] == names[0]
+    assert model.classes_[model.predict_proba([[1]]).argmax()] == names[0]
+    assert model.set_params(tie_break="lowest").predict([[1]])[0] == min(names)
+
+
+def test_an_exact_match_wins_under_distance_weights():
+    model = KNNClassifier(3, weights="distance").fit([[0], [1e-9], [-1e-9]], list("abb"))
+    assert model.predict_proba([[0]]).tolist() == [[1, 0]]
+    assert ballots(np.array([[5e-324, 1e-323]]), "distance").tolist() == [[2, 1]]
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_same_as_scikit_learn_where_nothing_ties(weights):
+    rng = np.random.default_rng(0)
+    X, y, queries = rng.normal(size=(200, 5)), rng.integers(4, size=200), rng.normal(size=(90, 5))
+    ours = KNNClassifier(6, weights=weights, tie_break="lowest").fit(X, y)
+    theirs = KNeighborsClassifier(6, weights=weights).fit(X, y)
+    for asked in (queries, None):
+        np.testing.assert_array_equal(ours.predict(asked), theirs.predict(asked))
+        np.testing.assert_allclose(ours.predict_proba(asked), theirs.predict_proba(asked))
+
+
+def test_the_textbook_example():
+    def nearest(p):
+        return pairwise_distances([[1, 1]], [[5, 1], [4, 4]], "minkowski", p=p).argmin()
+
+    assert [nearest(p) for p in (1, 2, 3, 4)] == [0, 0, 1, 1]
+
+
+def test_mahalanobis_follows_the_formula_in_any_units(dataset):
+    X = dataset("wine").data
+    expected = cdist(X[:9], X, "mahalanobis", VI=np.linalg.inv(np.cov(X.T)))
+    for rows in (X, X * 10.0 ** np.arange(-60, 70, 10), np.column_stack([X, X[:, 0], X[:, 0] * 0])):
+        np.testing.assert_allclose(
+            pairwise_distances(rows[:9], rows, "mahalanobis"), expected, 1e-7
+        )
+
+
+def test_mahalanobis_on_a_singular_covariance(dataset):
+    X, y = dataset("digits").data, dataset("digits").target
+    assert Whitener(X).matrix.shape == (64, 61)
+    assert KNNClassifier(3, metric="mahalanobis").fit(X, y).score(None, y) > 0.94
+
+
+def test_whitening_many_rows_rounds_as_whitening_few():
+    X = np.random.default_rng(0).normal(size=(3000, 90))
+    whiten = Whitener(X)
+    np.testing.assert_array_equal(whiten(X)[-3:], whiten(X[-3:]))
+
+
+def test_frames_pipelines_and_pickles(dataset):
+    wine = dataset("wine")
+    X, y = pd.DataFrame(wine.data).add_prefix("x"), np.array(list("甲乙丙"))[wine.target]
+    pipeline = make_pipeline(StandardScaler(), KNNClassifier(algorithm="brute"))
+    search = GridSearchCV(pipeline, {"knnclassifier__n_neighbors": [1, 9]}).fit(X, y)
+    expected = search.predict(X)
+    assert search.best_score_ > 0.94
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(search)).predict(X), expected)
+
+
+def test_fit_keeps_its_own_copy():
+    X = np.array([[0.0], [9.0]])
+    model = KNNClassifier(1).fit(X, ["near", "far"])
+    X[:] = X[::-1].copy()
+    assert model.predict([[1]])[0] == "near"
+
+
+ROWS = [[0, 0], [1, 1], [2, 2]]
+
+
+@pytest.mark.parametrize(
+    ("options", "train", "query", "message"),
+    [
+        ({}, [[0, 0], [1, np.nan], [2, 2]], ROWS, "NaN at row 1, column 1"),
+        ({}, ROWS, [[np.inf, 0]], "infinity at row 0, column 0"),
+        ({}, ROWS, [[0, 1e200]], "1e.200 at row 0, column 1.*overflow"),
+        ({}, ROWS, np.empty((0, 2)), "0 sample"),
+        ({}, ROWS, [[1, 2, 3]], "3 features.*2 features"),
+        ({"n_neighbors": 4}, ROWS, ROWS, "k = 4 is more than the 3 training rows"),
+        ({"n_neighbors": 3}, ROWS, None, "k = 3 is more than the 2 training rows"),
+        ({"n_neighbors": 1.5}, ROWS, ROWS, "whole number >= 1, got 1.5"),
+        ({"metric": "cosine"}, ROWS, ROWS, "unknown metric 'cosine'; choose from euclidean"),
+        ({"metric": "minkowski", "p": 0.5}, ROWS, ROWS, "p must be a number >= 1, got 0.5"),
+        ({"weights": "near"}, ROWS, ROWS, "unknown weights"),
+        ({"n_jobs": 0}, ROWS, ROWS, "n_jobs"),
+    ],
+)
+def test_errors_name_the_cause(options, train, query, message):
+    with pytest.raises(ValueError, match=message):
+        KNNClassifier(**{"n_neighbors": 1} | options).fit(train, [0, 1, 0]).predict(query)

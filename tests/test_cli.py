@@ -1,0 +1,120 @@
+"""`knnlab evaluate`, `predict` and `notebooks`."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from knnlab.cli import main
+
+NEW = "备注,花瓣宽度,花瓣长度,花萼宽度,花萼长度\n007,0.20,1.4,3.5,5.1\n=1+1,2.3,6.1,,7.2\nx,,,,\n"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch, samples):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(samples / "flowers.csv", "train.csv")
+    Path("new.csv").write_text(NEW, "gbk")
+
+
+def predict(out="out.csv", train="train.csv"):
+    return main(["predict", str(train), "new.csv", "--out", out])
+
+
+def written():
+    return list(csv.reader(Path("out.csv").read_text("utf-8-sig").splitlines()))
+
+
+def test_json_is_all_that_is_printed(capsys):
+    assert main(["evaluate", "train.csv", "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert (found["rows"], found["label"], len(found["features"])) == (30, "类别", 4)
+    assert found["classes"] == {"山鸢尾": 10, "变色鸢尾": 10, "维吉尼亚鸢尾": 10}
+    assert 0.7 < found["interval"][0] < found["accuracy"] <= found["interval"][1]
+    assert found["baselines"]["majority"]["accuracy"] == pytest.approx(1 / 3)
+    assert {"k", "metric", "scale"} < set(found)
+
+
+def test_categories_gaps_and_groups(capsys):
+    rng = np.random.default_rng(0)
+    colour = rng.choice(["red", "green", "blue"], 90)
+    frame = pd.DataFrame({"who": np.arange(90) // 3, "x": rng.normal(size=90), "colour": colour})
+    frame.loc[:3, ["x", "colour"]] = None
+    frame.assign(y=colour == "red").to_csv("mixed.csv", index=False)
+    assert main(["evaluate", "mixed.csv", "--label", "y", "--group", "who"]) == 0
+    said = capsys.readouterr().out
+    assert "8 missing values" in said
+    assert "categories: 'colour'" in said
+    assert float(said.split("kNN")[1].split()[0]) > 0.9
+
+
+def test_predict_keeps_rows_order_and_values():
+    assert predict() == 0
+    assert Path("out.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+    header, first, second, blank = written()
+    assert header == [*NEW.split()[0].split(","), "predicted", "vote_share"]
+    assert first == ["007", "0.20", "1.4", "3.5", "5.1", "山鸢尾", "1"]
+    assert second[:6] == ["'=1+1", "2.3", "6.1", "", "7.2", "维吉尼亚鸢尾"]
+    assert blank == ["x", *[""] * 6]
+
+
+def test_predict_into_a_workbook():
+    assert predict("out.xlsx") == predict("out.xlsx") == 0
+    sheet = openpyxl.load_workbook("out.xlsx").active
+    assert [cell.value for cell in sheet[2]] == ["007", 0.2, 1.4, 3.5, 5.1, "山鸢尾", 1]
+    assert (sheet["A3"].value, sheet["A3"].data_type) == ("=1+1", "s")
+
+
+@pytest.mark.parametrize("row", ["5.1,3.5,1.4,0.2", "5.1,3.5,1.4,0.2,?"])
+def test_predict_without_headers(samples, row):
+    Path("new.csv").write_text(row)
+    assert predict(train=samples / "flowers-no-header.data") == 0
+    assert [line[-2] for line in written()] == ["predicted", "山鸢尾"]
+
+
+def test_predict_overwrites_only_its_own_output():
+    Path("thesis.csv").write_text("a,b\n1,2\n")
+    Path("link.csv").hardlink_to("new.csv")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert [predict(name) for name in ("train.csv", "./new.csv", "link.csv", "thesis.csv")] == [
+        1
+    ] * 4
+    assert before == {path: path.read_bytes() for path in Path().iterdir()}
+    assert predict() == predict() == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("evaluate nothing.csv", "nothing.csv: there is no such file"),
+        ("evaluate .", "a folder"),
+        ("evaluate train.csv --label 1", "not classification"),
+        ("evaluate train.csv --seed -1", "Seed must be"),
+        ("predict train.csv short.csv --out o.csv", "lacks the column '花瓣宽度'"),
+        ("predict train.csv new.csv --out o.doc", "must end in"),
+        ("predict train.csv new.csv --out train.csv/o.csv", "train.csv"),
+        ("report train.csv --out new.csv", "must name a folder"),
+        ("report --label 1", "needs a FILE"),
+        ("run irs", "no notebook 'irs'"),
+        ("run iris -p ks", "NAME=VALUE"),
+    ],
+)
+def test_errors_are_short_and_plain(capsys, arguments, message):
+    Path("short.csv").write_text("花萼长度,花萼宽度,花瓣长度\n1,2,3\n", "utf-8")
+    assert main(arguments.split()) == 1
+    error = capsys.readouterr().err
+    assert message in error
+    assert len(error[error.index("knnlab: ") :].splitlines()) <= 2
+
+
+def test_copying_notebooks_keeps_the_users_edits():
+    assert main(["notebooks", "mine"]) == 0
+    Path("mine/lab.ipynb").write_text("edited")
+    assert main(["notebooks", "mine"]) == 0
+    assert Path("mine/lab.ipynb").read_text() == "edited"
+    assert Path("mine/04-iris.ipynb").exists()

@@ -1,0 +1,124 @@
+"""Finding, checking and downloading data. Downloads come from a server on loopback."""
+
+import hashlib
+import threading
+import zipfile
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import h5py
+import numpy as np
+import pytest
+
+from knnlab import datasets, load_dataset
+from knnlab.datasets import REMOTE, Download, checksum
+from knnlab.errors import MissingData
+
+ROWS = b"0.5,0.25,M\n0.75,1.0,R\n"
+
+
+class Handler(SimpleHTTPRequestHandler):
+    def do_GET(self):
+        if self.path == "/stalls":
+            threading.Event().wait(1)
+        else:
+            super().do_GET()
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty data folder, the only one searched."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(datasets, "data_home", lambda: tmp_path / "data")
+    monkeypatch.delenv("KNN_DATA_DIR", raising=False)
+    monkeypatch.setenv("KNN_OFFLINE", "1")
+    (tmp_path / "data").mkdir()
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def offer(home, tmp_path, monkeypatch):
+    """Make a two-row set go by sonar's file names, downloadable from these paths in turn."""
+    served = tmp_path / "served"
+    served.mkdir()
+    (served / "whole").write_bytes(ROWS)
+    (served / "cut").write_bytes(ROWS[:11])
+    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=served))
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    monkeypatch.setattr(datasets, "TIMEOUT", 0.3)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+
+    def offer(*paths):
+        base, digest = f"http://127.0.0.1:{server.server_port}", hashlib.sha256(ROWS).hexdigest()
+        remote = REMOTE["sonar"]._replace(
+            checksum=checksum(np.array([[0.5, 0.25], [0.75, 1]]), np.array([0, 1])),
+            sources=[[Download("sonar.csv", f"{base}/{path}", digest)] for path in paths],
+        )
+        monkeypatch.setitem(REMOTE, "sonar", remote)
+        monkeypatch.delenv("KNN_OFFLINE", raising=False)
+
+    yield offer
+    server.shutdown()
+    server.server_close()
+
+
+def test_the_next_source_is_tried_and_the_download_kept(offer):
+    offer("absent", "stalls", "cut", "whole")
+    assert load_dataset("sonar").target.tolist() == ["M", "R"]
+    offer()
+    assert load_dataset("sonar").data.shape == (2, 2)
+
+
+def test_failure_says_why_and_where_to_put_which_file(offer, home):
+    offer("absent", "stalls", "cut")
+    with pytest.raises(
+        MissingData, match=r"sonar.all-data.*HTTPError.*Timeout.*wrong checksum"
+    ) as error:
+        load_dataset("sonar")
+    assert str(home) in str(error.value)
+    assert not any(path.is_file() for path in home.rglob("*"))
+
+
+@pytest.mark.parametrize(
+    "damaged", [ROWS[:11], ROWS.replace(b"5", b"6"), ROWS.replace(b"M", b"A"), b"\xff"]
+)
+def test_a_damaged_file_is_neither_used_nor_touched(offer, home, damaged):
+    offer("whole")
+    (home / "sonar.csv").write_bytes(damaged)
+    with pytest.warns(UserWarning, match="cut or altered"):
+        assert load_dataset("sonar").data[0, 0] == 0.5
+    assert (home / "sonar.csv").read_bytes() == damaged
+
+
+def test_other_forms_and_folders(offer, tmp_path, monkeypatch):
+    offer()
+    monkeypatch.setenv("KNN_DATA_DIR", str(tmp_path))
+    with zipfile.ZipFile(tmp_path / REMOTE["sonar"].forms[-1][0], "w") as archive:
+        archive.writestr("sonar.all-data", ROWS.replace(b"\n", b"\r\n").strip())
+    assert load_dataset("sonar").data.shape == (2, 2)
+
+
+@pytest.fixture(scope="module")
+def usps(dataset):
+    return dataset("usps")
+
+
+def test_usps_as_text_gives_the_same_arrays(usps, home):
+    rows = np.column_stack([usps.target, 2 * usps.data.astype(float) - 1])
+    for half, some in zip(("train", "test"), np.split(rows, [7291]), strict=True):
+        np.savetxt(home / f"zip.{half}.gz", some, "%.3f", newline=" \n")
+    again = load_dataset("usps")
+    assert again.data.dtype == np.float32
+    np.testing.assert_array_equal(again.data, usps.data)
+    np.testing.assert_array_equal(again.target, usps.target)
+
+
+def test_no_stand_in_goes_by_the_name_of_usps(home):
+    with h5py.File(home / "usps.h5", "w") as file:
+        for half, n in (("train", 7291), ("test", 2007)):
+            file[f"{half}/data"], file[f"{half}/target"] = (
+                np.zeros((n, 256), "f4"),
+                np.zeros(n, "i4"),
+            )
+    with pytest.warns(UserWarning), pytest.raises(MissingData, match=r"usps\.h5 is cut or altered"):
+        load_dataset("usps")

@@ -1,0 +1,177 @@
+"""Every search path against a plain brute force, on data made to break the bounds."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+
+from knn_core import KNNClassifier, NeighborSearch, pairwise_distances
+
+CDIST = {"euclidean": "sqeuclidean", "manhattan": "cityblock", "chebyshev": "chebyshev"}
+ALGORITHMS = ["numpy", "brute", "kd_tree"]
+
+
+def one_outlier(rng, shape):
+    rows = rng.normal(size=shape)
+    rows[rng.integers(shape[0])] *= 1e12
+    return rows
+
+
+def far_queries(rng, shape):
+    rows = rng.random(shape)
+    rows[-QUERIES:] = rng.normal(size=(QUERIES, shape[1])) * 10.0 ** rng.integers(
+        9, size=(QUERIES, 1)
+    )
+    return rows
+
+
+def clusters(rng, shape):
+    """Distances spread widely, which is when byte codes are chosen for L2."""
+    return (
+        rng.random(shape) / 20 + rng.integers(2, size=(5, shape[1]))[rng.integers(5, size=shape[0])]
+    )
+
+
+QUERIES = 14
+KINDS = {
+    "normal": lambda rng, shape: rng.normal(size=shape),
+    "float32": lambda rng, shape: rng.random(shape, np.float32),
+    "grid of ties": lambda rng, shape: rng.integers(3, size=shape).astype(float),
+    "opposite corners": lambda rng, shape: rng.integers(2, size=(shape[0], 1)) * np.ones(shape),
+    "huge offset": lambda rng, shape: rng.normal(size=shape) + 1e12,
+    "mixed scales": lambda rng, shape: (
+        rng.normal(size=shape) * 10.0 ** rng.integers(-8, 9, shape[1])
+    ),
+    "near 1e150": lambda rng, shape: rng.normal(size=shape) * 1e150,
+    "near 1e-150": lambda rng, shape: rng.normal(size=shape) * 1e-150,
+    "squares underflow": lambda rng, shape: rng.normal(size=shape) * 1e-162,
+    "subnormal": lambda rng, shape: rng.integers(50, size=shape) * 5e-324,
+    "one ulp apart": lambda rng, shape: (
+        rng.integers(2, size=shape) + rng.integers(3, size=shape) * 2.0**-52
+    ),
+    "all equal": lambda rng, shape: np.full(shape, 0.1),
+    "heavy tails": lambda rng, shape: rng.standard_cauchy(shape),
+    "one outlier": one_outlier,
+    "far queries": far_queries,
+    "clusters": clusters,
+}
+
+
+def brute_force(train, queries, k, metric, leave_out=False):
+    keys = cdist(queries.astype(float), train.astype(float), CDIST[metric])
+    if leave_out:
+        np.fill_diagonal(keys, np.inf)
+    found = keys.argsort(axis=1, kind="stable")[:, :k]
+    keys = np.take_along_axis(keys, found, axis=1)
+    return np.sqrt(keys) if metric == "euclidean" else keys, found
+
+
+def assert_same(ours, theirs):
+    np.testing.assert_array_equal(ours[1], theirs[1])
+    np.testing.assert_array_equal(ours[0], theirs[0])
+
+
+@st.composite
+def problems(draw, kind):
+    n, d = draw(st.integers(2, 400)), draw(st.sampled_from([1, 2, 3, 7, 8, 9, 33, 70, 300]))
+    rows = KINDS[kind](np.random.default_rng(draw(st.integers(0, 999))), (n + QUERIES, d))
+    return rows[:n], rows[n:], draw(st.integers(1, min(n - 1, 60)))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@given(data=st.data(), metric=st.sampled_from(list(CDIST)))
+@settings(max_examples=40)
+def test_every_path_gives_the_bits_of_brute_force(kind, data, metric):
+    train, queries, k = data.draw(problems(kind))
+    expected = brute_force(train, queries, k, metric)
+    left_out = brute_force(train, train, k, metric, leave_out=True)
+    for algorithm in ALGORITHMS:
+        search = NeighborSearch(train, metric, algorithm=algorithm)
+        assert_same(search.nearest(queries, k), expected)
+        assert_same(search.nearest(slice(None), k), left_out)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@given(data=st.data(), p=st.sampled_from([1.01, 1.5, 3, 7.9, 20, 1000]))
+@settings(max_examples=12)
+def test_every_path_agrees_for_any_p(kind, data, p):
+    train, queries, k = data.draw(problems(kind))
+    plain, *others = (
+        NeighborSearch(train, "minkowski", p, a).nearest(queries, k) for a in ALGORITHMS
+    )
+    for other in others:
+        assert_same(other, plain)
+
+
+@given(problems("normal"), st.sampled_from([1.01, 1.5, 3, 20]))
+@settings(max_examples=20)
+def test_general_p_is_the_minkowski_distance(problem, p):
+    train, queries, _ = problem
+    ours = pairwise_distances(queries, train, "minkowski", p=p)
+    np.testing.assert_allclose(ours, cdist(queries, train, "minkowski", p=p), rtol=1e-12)
+
+
+@pytest.mark.parametrize("metric", CDIST)
+@pytest.mark.parametrize("kind", ["normal", "grid of ties", "clusters", "one outlier"])
+@pytest.mark.parametrize("d", [3, 40])
+def test_many_chunks_and_threads(metric, kind, d):
+    train, queries = np.split(KINDS[kind](np.random.default_rng(0), (17_300, d)), [17_000])
+    expected = brute_force(train, queries, 30, metric)
+    for algorithm, n_jobs in [("brute", 1), ("brute", 3), ("kd_tree", 2), ("auto", None)]:
+        search = NeighborSearch(train, metric, algorithm=algorithm)
+        assert_same(search.nearest(queries, 30, n_jobs), expected)
+
+
+@pytest.mark.parametrize("metric", CDIST)
+def test_usps(dataset, metric):
+    usps = dataset("usps")
+    train, queries = usps.data[: usps.n_train], usps.data[usps.n_train :: 8]
+    ours = NeighborSearch(train, metric).nearest(queries, 49)
+    assert_same(ours, brute_force(train, queries, 49, metric))
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+class TestCasesThatOtherLibrariesGetWrong:
+    def neighbours(self, algorithm, train, queries, k, **options):
+        model = KNNClassifier(k, algorithm=algorithm, **options)
+        return model.fit(train, np.arange(len(train)) % 2).kneighbors(queries)
+
+    @pytest.mark.parametrize("offset", [1e8, -1e10])
+    def test_shifted_data(self, algorithm, offset):
+        rows = np.random.default_rng(0).normal(size=(500, 20)) + offset
+        expected = brute_force(rows, rows, 5, "euclidean")
+        assert_same(self.neighbours(algorithm, rows, rows, 5), expected)
+
+    @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+    @pytest.mark.parametrize("metric", [*CDIST, "mahalanobis", "minkowski"])
+    def test_distance_to_itself_is_zero(self, algorithm, dtype, metric):
+        rows = (np.random.default_rng(0).normal(size=(80, 11)) * 100).astype(dtype)
+        distances, found = self.neighbours(algorithm, rows, rows[::-1], 1, metric=metric, p=3)
+        assert not distances.any()
+        assert found[::-1, 0].tolist() == list(range(80))
+
+    @pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.uint16, np.uint64])
+    @pytest.mark.parametrize("metric", CDIST)
+    def test_integers_do_not_wrap(self, algorithm, dtype, metric):
+        train, query = np.array([[80], [0]], dtype), np.array([[66]], dtype)
+        assert self.neighbours(algorithm, train, query, 2, metric=metric)[0].tolist() == [[14, 66]]
+
+    @pytest.mark.parametrize("scale", [1, 1e-200, 1e200])
+    def test_large_p(self, algorithm, scale):
+        row = np.array([[1, 2, 3, 4]]) * scale
+        distance = self.neighbours(algorithm, row, [[0] * 4], 1, metric="minkowski", p=1000)[0]
+        assert distance[0, 0] / scale == pytest.approx(4)
+
+    @pytest.mark.parametrize("metric", CDIST)
+    def test_fewer_neighbours_are_a_prefix(self, algorithm, metric):
+        grid = np.indices((9, 9)).reshape(2, -1).T
+        five, twenty = (
+            self.neighbours(algorithm, grid, grid, k, metric=metric)[1] for k in (5, 20)
+        )
+        np.testing.assert_array_equal(five, twenty[:, :5])
+
+    def test_equal_rows_find_each_other(self, algorithm):
+        distances, found = self.neighbours(algorithm, [[1], [1], [1], [5]], None, 1)
+        assert found.ravel().tolist() == [1, 0, 0, 0]
+        assert distances.ravel().tolist() == [0, 0, 0, 4]

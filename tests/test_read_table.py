@@ -1,0 +1,232 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from knnlab import read_table, select
+from knnlab.errors import InputError
+from knnlab.tables.limits import LIMITS
+from knnlab.tables.values import readings
+
+DATA = Path(__file__).parent / "data"
+CLEAN = (DATA / "flowers.csv").read_text("utf-8")
+HEADER, *LINES = CLEAN.splitlines()
+FLOWERS = pd.read_csv(DATA / "flowers.csv")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, *args, **options):
+        if isinstance(content, pd.DataFrame):
+            content = content.to_csv(index=False)
+        path = tmp_path / "table.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_table(path, *args, **options)
+
+    return read
+
+
+def assert_flowers(table):
+    np.testing.assert_array_equal(table.data, FLOWERS.iloc[:, :4])
+    assert table.target.tolist() == FLOWERS.iloc[:, 4].tolist()
+
+
+@pytest.mark.parametrize("path", sorted(DATA.glob("flowers*")), ids=lambda path: path.name)
+def test_every_sample_is_the_same_table(path):
+    table = read_table(path)
+    assert_flowers(table)
+    assert (
+        select(table.data, table.target).accuracy
+        == select(FLOWERS.iloc[:, :4], FLOWERS.iloc[:, 4]).accuracy
+    )
+
+
+def lines(*parts):
+    return "\n".join(parts) + "\n"
+
+
+def each(template):
+    return lines(*(template.format(line) for line in [HEADER, *LINES]))
+
+
+FORMS = {
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "the same with no header": lines(*LINES).replace(",", ";").replace(".", ","),
+    "tabs and decimal commas": CLEAN.replace(",", "\t").replace(".", ","),
+    "quoted decimal commas": re.sub(r"(\d)\.(\d)", r'"\1,\2"', CLEAN),
+    "aligned with spaces": each("  {} ").replace(",", "    "),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "quotes after spaces": each('"{}"').replace(",", '", "'),
+    "bars": CLEAN.replace(",", "|"),
+    "commas of both widths": CLEAN.replace(",", "，", 23),
+    "full-width digits": CLEAN.replace("5", "５").replace(".", "．"),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
+    "doubled line ends": CLEAN.replace("\n", "\r\r\n"),
+    "UTF-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "GBK": CLEAN.encode("gbk"),
+    "title and date": "鸢尾花, 第 3 组\n日期,2024\n\n" + CLEAN,
+    "title padded by Excel": "记录,,,,\n,,,,\n" + CLEAN,
+    "title but no header": lines("测量记录", *LINES),
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "units row": lines(HEADER, "cm,cm,cm,cm,", *LINES),
+    "merged headings": "花萼,,花瓣,,\n" + CLEAN,
+    "units in cells": re.sub(r"(\d\.\d)", r"\1 cm", CLEAN),
+    "empty rows and columns": each(",{},,\n,,,,,,,"),
+    "trailing comma but not in the header": lines(HEADER, *(f"{line}," for line in LINES)),
+    "footer": CLEAN + "合计,1,2,3,\n\n来源：实验室\n",
+    "comments": lines("# 记录", HEADER, *LINES[:9], "# 第二天", *LINES[9:]),
+    "header again on each page": lines(HEADER, *LINES[:15], HEADER, *LINES[15:]),
+    "R row names": lines(HEADER, *(f'"{i}",{line}' for i, line in enumerate(LINES, 1))),
+    "pandas numbers as names": lines("0,1,2,3,4", *LINES),
+    "wavelengths as names": lines("400,410,420,430,class", *LINES),
+    "repeated names": lines("x,x,y,y,class", *LINES),
+    "spaces around classes": CLEAN.replace("山鸢尾\n", "山鸢尾\u3000\n", 3),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_ordinary_forms(read, form):
+    assert_flowers(read(FORMS[form]))
+
+
+def test_sonar_keeps_its_first_row(read, dataset):
+    sonar = dataset("sonar")
+    table = read(pd.DataFrame(sonar.data).assign(y=sonar.target).to_csv(header=False, index=False))
+    np.testing.assert_array_equal(table.data, sonar.data)
+    assert table.classes == {"R": 97, "M": 111}
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_a_table_of_words(read, header):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({name: rng.choice(["low", "high", "None"], 40) for name in "abc"})
+    table = read(frame.to_csv(index=False, header=header), 3)
+    assert (table.has_header, table.data.shape, table.data.isna().sum().sum()) == (
+        header,
+        (40, 2),
+        0,
+    )
+
+
+@given(st.integers(-(10**11), 10**11), st.sampled_from([",.", ".,", " ,", "'."]))
+def test_numbers_in_any_convention(cents, marks):
+    text = f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks))
+    assert readings(text)[0] == {marks[1]: cents / 100}
+
+
+def test_a_doubtful_decimal_mark_is_asked_about(read):
+    text = "a\tb\n" + "".join(f"1,{i * 370 % 900 + 100}\t{'xy'[i % 2]}\n" for i in range(20))
+    with pytest.raises(InputError, match=r"row 2, column 'a': '1,100' can be read two ways"):
+        read(text)
+    assert read(text, decimal=",").data.iloc[0, 0] == 1.1
+    assert read(text, decimal=".", features="a").data.iloc[0, 0] == 1100
+
+
+N = np.arange(30)
+IDENTIFIERS = {
+    "from 1": N + 1,
+    "descending": 30 - N,
+    "again in each class": N % 10,
+    "shuffled": np.random.default_rng(0).permutation(30),
+    "with rows deleted": N + N // 3,
+    "student numbers": 20240000 + N**2,
+    "codes": [f"S{i:03}" for i in N],
+}
+
+
+@pytest.mark.parametrize("kind", IDENTIFIERS)
+@pytest.mark.parametrize("times", [1, 2])
+def test_an_identifier_is_never_a_feature(read, kind, times):
+    frame = pd.concat([FLOWERS.assign(n=IDENTIFIERS[kind])[["n", *FLOWERS]]] * times)
+    assert read(frame, "类别").left_out == {"n": "identifier"}
+    assert read(frame, "类别", features=["n", 2]).features == ["n", "花萼长度"]
+
+
+def test_what_is_left_out_and_what_is_not(read):
+    ages = np.random.default_rng(0).permutation(np.arange(18, 90))[:30]
+    extra = {
+        "patient_id": N // 3 * 7,
+        "when": "2024-01-" + pd.Series(N % 9 + 10).astype(str),
+        "same": 1,
+        "none": "",
+    }
+    table = read(FLOWERS.assign(age=ages, humid=N * 7 % 11, **extra), "类别", ignore="1,花萼宽度")
+    assert table.features == ["花瓣长度", "花瓣宽度", "age", "humid"]
+    assert list(table.left_out.values()) == ["ignored"] * 2 + [
+        "identifier",
+        "date",
+        "constant",
+        "empty",
+    ]
+
+
+def test_gaps_are_counted_and_unlabelled_rows_set_aside(read):
+    table = read(lines(HEADER, "?,3,1,NA,山鸢尾", *LINES, "5,3,1,1,", "5,,1,1,?", "5,-,1,,山鸢尾"))
+    assert (len(table.data), table.data.isna().sum().sum(), table.unlabelled) == (32, 4, [33, 34])
+
+
+@pytest.mark.parametrize("word", ["abc", "5..1", "inf", "1e999", "5.1 kg", "未测", "<0.1"])
+@pytest.mark.parametrize("row", [0, 7, 29])
+def test_a_stray_word_is_reported_with_its_place(read, word, row):
+    frame = FLOWERS.astype(object)
+    frame.iloc[row, 1] = word
+    with pytest.raises(
+        InputError, match=f"row {row + 2}, column '花萼宽度': '{word}' is not a number"
+    ):
+        read(frame)
+
+
+def test_choosing_the_label(read):
+    frame = FLOWERS.assign(grade=N % 2)
+    with pytest.raises(InputError, match="candidates are '类别', 'grade'"):
+        read(frame)
+    assert read(frame, "Grade").label == read(frame, 6).label == read(frame, "6").label == "grade"
+    assert read(frame, ignore="类别").label == "grade"
+    assert read(FLOWERS.assign(类别=["1", "1.0", "2"] * 10), 5).classes == {"1": 20, "2": 10}
+    assert read(FLOWERS.assign(类别=["+", "-"] * 15)).classes == {"+": 15, "-": 15}
+
+
+@pytest.mark.parametrize(
+    ("content", "label", "message"),
+    [
+        (CLEAN, 1, "this is not classification"),
+        (CLEAN, 0, "no column 0"),
+        (CLEAN, "kind", "no column 'kind'; the 5 columns are"),
+        ("", None, "is empty"),
+        (HEADER, None, "no rows of data"),
+        ("x\n1\n2\n", None, "one column"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\xff", None, "not text"),
+        (lines(HEADER, *LINES[:10]), 5, "1 class"),
+        (CLEAN + "5,1,3.5,1.4,0.2,山鸢尾\n", None, "row 32 has 6 values"),
+        (CLEAN.replace(",", " ") + "5.1 1.4 0.2 山鸢尾\n", None, "row 32 has 4 values"),
+        (CLEAN.replace("山鸢尾", '"山鸢尾', 1), None, "row 2 opens a quotation mark"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_refusals(read, content, label, message):
+    with pytest.raises(InputError, match=message):
+        read(content, label)
+
+
+@pytest.mark.parametrize("what", LIMITS)
+def test_limits(read, what, monkeypatch):
+    monkeypatch.setitem(LIMITS, what, 2)
+    with pytest.raises(InputError, match=f"limit of 2 {what}"):
+        read(CLEAN)
+
+
+def test_workbooks(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"说明": ["见下一页"]}).to_excel(book, sheet_name="说明", index=False)
+        FLOWERS.to_excel(book, sheet_name="全部", startrow=3, startcol=2)
+        FLOWERS[::2].to_excel(book, sheet_name="一半", index=False)
+    assert_flowers(table := read_table(path))
+    assert (table.sheet, table.data.index[0]) == ("全部", 5)
+    assert len(read_table(path, sheet="一半").data) == 15
+    path.write_bytes(path.read_bytes()[:900])
+    with pytest.raises(InputError, match="cannot be opened as a workbook"):
+        read_table(path)

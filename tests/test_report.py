@@ -1,0 +1,192 @@
+"""Rendering, and what a build does to the files around it."""
+
+import html
+import io
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pypdf import PdfReader
+
+from knnlab import datasets
+from knnlab.cli import main
+from knnlab.errors import BuildError, InputError
+from knnlab.files import OutputFolder
+from knnlab.places import CHECKOUT
+from knnlab.plots.style import canvas
+from knnlab.report import build
+from knnlab.report.render import render
+from knnlab.story import svg, text
+
+HOSTILE = [
+    "<script>x</script>",
+    "$x$",
+    '#read("f")',
+    "![](f)",
+    "a_b*c*_",
+    "=1+1",
+    'it\'s "a|b" `c`',
+    "\\input{f} @x //y",
+    "{{7*7}} &lt; --",
+    "1. [a](#b) :::",
+]
+
+
+def pdf_pages(content):
+    return [
+        "".join(page.extract_text().split()).replace("\u200b", "")
+        for page in PdfReader(io.BytesIO(content)).pages
+    ]
+
+
+def visible(page):
+    return html.unescape(re.sub(r"<style>.*?</style>|<[^>]*>", "", page, flags=re.DOTALL))
+
+
+def chapter(markdown, title="题"):
+    return render(
+        f":::: {{.chapter notebook=x.ipynb}}\n# 章\n\n{markdown}\n::::\n", {}, {"title": title}
+    )
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_users_text_stays_text_everywhere(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(120, len(HOSTILE))), columns=HOSTILE)
+    path, out = tmp_path / "a {b} $x$ '\".csv", tmp_path / "o {x}"
+    frame.assign(**{"𠮷😀": [*HOSTILE, "_a", "𪚥"] * 10}).to_csv(path, index=False)
+    cover = ["--title", " ".join(HOSTILE[:4]), "--author", "张三<b>", "--student-id", "007"]
+    assert main(["report", str(path), "--out", str(out), *cover]) == 0
+    page, pages = (
+        (out / "report.html").read_text("utf-8"),
+        pdf_pages((out / "report.pdf").read_bytes()),
+    )
+    for name in [*HOSTILE, path.name, "张三<b>", "007", "〔U+1F600〕"]:
+        assert name in visible(page)
+        assert "".join(name.split()) in "".join(pages)
+    assert '#read("f")' in pages[0]
+    assert "<script" not in page
+    assert all(re.match("data:|#", target) for target in re.findall(r'(?:src|href)="([^"]*)', page))
+    assert (out / "table.ipynb").exists()
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["\u202eab\x00", "مرحبا", "e\u0301\u0301", "Łódź Ω ℃ ①", "ภาษา", "\ue000", "한글 かな", "ﬁ­x"],
+)
+def test_no_character_costs_the_report(name):
+    assert len(pdf_pages(chapter(f"**{text(name)}** {text(name)}", title=name)["report.pdf"])) == 2
+
+
+@pytest.mark.parametrize(
+    ("markdown", "message"),
+    [
+        ("😀", "glyph|display"),
+        (r"$\nosuchcommand x$", "Could not convert"),
+        ("$ x^2 $", "unconverted formula"),
+        ("[图](#fig-none)", "nothing is labelled"),
+    ],
+)
+def test_faults_in_the_prose_fail_the_build(markdown, message):
+    with pytest.raises(BuildError, match=message):
+        chapter(markdown)
+
+
+def test_a_missing_glyph_in_a_figure_is_an_error():
+    fig, ax = canvas(1)
+    ax.set_title("𪚥")
+    with pytest.raises(UserWarning, match="missing"):
+        svg(fig)
+
+
+def test_rendering_repeats_to_the_byte():
+    assert chapter("正文\n\n$$x^2$$") == chapter("正文\n\n$$x^2$$")
+
+
+def test_without_usps_and_sonar_the_report_says_so(tmp_path, monkeypatch, capsys):
+    def only_bundled(name):
+        raise datasets.MissingData(f"the {name} data is missing")
+
+    monkeypatch.setattr(build, "load_dataset", only_bundled)
+    figures = tmp_path / "figures"
+    figures.mkdir()
+    kept = [figures / f"{name}.svg" for name in ("usps-curves", "ladder", "summary")]
+    for path in kept:
+        path.write_text("committed")
+    assert main(["report", "--out", str(tmp_path / "out"), "--figures", str(figures)]) == 0
+    assert "the usps data is missing" in capsys.readouterr().err
+    pages = pdf_pages((tmp_path / "out/report.pdf").read_bytes())
+    assert "缺少USPS、Sonar数据" in pages[0]
+    page = visible((tmp_path / "out/report.html").read_text("utf-8"))
+    assert (page.count("usps.h5"), page.count("sonar.all-data")) == (5, 3)
+    assert all(label in page for label in ("图\xa04-2", "表\xa04-1", "(1-3)", "98.00%"))
+    assert [path.read_text() for path in kept] == ["committed"] * 3
+    assert (figures / "iris-curves.svg").exists()
+
+
+@pytest.fixture
+def earlier(tmp_path):
+    """A folder with an earlier report and a file of the user's."""
+    OutputFolder(tmp_path).publish({"report.pdf": b"old", "results/a.csv": b"old"}, {}, whole=True)
+    (tmp_path / "notes.txt").write_text("mine")
+    return tmp_path
+
+
+def test_a_failure_leaves_the_earlier_report_whole(earlier, samples):
+    before = contents(earlier)
+    with pytest.raises(BuildError, match=r"table\.ipynb failed in cell \d"):
+        build.table_report(samples / "flowers.csv", {"ks": [999]}, earlier, {"title": "x"})
+    assert contents(earlier) == before
+
+
+def test_ctrl_c_leaves_the_earlier_report_whole(earlier, samples):
+    before = contents(earlier)
+    command = [sys.executable, "-m", "knnlab", "report", samples / "flowers.csv", "--out", earlier]
+    heed = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
+        next(line for line in process.stderr if line.startswith("running"))
+        process.send_signal(signal.SIGINT)
+        assert process.stderr.read() == "knnlab: interrupted; earlier results are untouched\n"
+    assert process.returncode == 130
+    assert contents(earlier) == before
+
+
+def test_publishing_removes_only_what_it_wrote(earlier):
+    OutputFolder(earlier).publish({"report.pdf": b"new"}, {}, whole=True)
+    assert {path.name for path in contents(earlier)} == {".knnlab.json", "report.pdf", "notes.txt"}
+    with pytest.raises(InputError, match="did not write"):
+        OutputFolder(earlier).publish({"notes.txt": b"ours"}, {}, whole=True)
+    assert (earlier / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+def test_make_passes_text_as_text(tmp_path):
+    echo = tmp_path / "bin" / "knnlab"  # make takes it for an active conda environment's
+    echo.parent.mkdir()
+    echo.write_text(f"#!{sys.executable}\nimport json, sys\nprint(json.dumps(sys.argv[1:]))\n")
+    echo.chmod(0o755)
+    nasty = "a b $(shell touch ran) `touch ran` $$x \"q' #;*,)"
+    command = [
+        "make",
+        "-s",
+        "-f",
+        Path(CHECKOUT, "Makefile"),
+        "report",
+        f"DATA={nasty}",
+        f"LABEL={nasty}",
+    ]
+    env = os.environ | {"CONDA_PREFIX": str(tmp_path), "TITLE": "from the shell"}
+    printed = subprocess.check_output(command, cwd=tmp_path, env=env)
+    assert json.loads(printed) == ["report", f"--label={nasty}", "--", nasty]
+    assert not (tmp_path / "ran").exists()

@@ -1,0 +1,111 @@
+"""The compiled search on other CPUs, among threads, and under Ctrl-C."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info
+
+import knn_core
+from knn_core import KNNClassifier
+from knn_fast.runtime import run_blocks
+from knn_fast.vectors import WIDTH
+from knnlab.timing import peak_megabytes
+
+ROOT = Path(knn_core.__file__).parent
+CPUS = {"generic": ("generic", "", 16), "avx2": ("haswell", "+avx,+avx2,+fma,+bmi,+bmi2", 32)}
+
+
+def python(code, **options):
+    return subprocess.check_output([sys.executable, "-c", code], text=True, **options).strip()
+
+
+@pytest.mark.parametrize("cpu", CPUS)
+def test_exact_when_compiled_for_a_lesser_cpu(cpu, tmp_path):
+    name, features, width = CPUS[cpu]
+    if width > 16 and width >= WIDTH:
+        pytest.skip("this CPU is no wider, and the other tests cover its own width")
+    env = os.environ | {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
+    env["NUMBA_CACHE_DIR"] = str(tmp_path)
+    assert python("from knn_fast.vectors import WIDTH; print(WIDTH)", env=env) == str(width)
+    tests = [
+        "tests/test_exactness.py",
+        "tests/test_images.py",
+        "-k",
+        "not usps and not many_chunks",
+    ]
+    subprocess.run([sys.executable, "-m", "pytest", "-qx", *tests], env=env, cwd=ROOT, check=True)
+
+
+def test_small_inputs_do_not_load_the_compiler():
+    code = """
+import sys, knnlab
+iris = knnlab.load_dataset("iris")
+knnlab.select(iris.data, iris.target)
+print("numba" in sys.modules)
+"""
+    assert python(code) == "False"
+
+
+def test_works_where_no_cache_can_be_written(tmp_path):
+    shutil.copy(ROOT / "knn_core.py", tmp_path)
+    shutil.copytree(ROOT / "knn_fast", tmp_path / "knn_fast", ignore=lambda *_: ["__pycache__"])
+    blocked = tmp_path / "knn_fast" / "__pycache__"
+    blocked.touch()  # a file in the folder's place stops root too
+    env = os.environ | dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
+    code = """
+from knn_core import KNNClassifier
+print(KNNClassifier(1, algorithm="brute").fit([[0], [9]], [4, 7]).predict([[8]]))
+"""
+    assert python(code, cwd=tmp_path, env=env) == "[7]"
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "chebyshev", "mahalanobis"])
+def test_one_model_serves_many_threads_and_restores_limits(metric):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(3000, 30)), rng.integers(3, size=3000)
+    expected = KNNClassifier(metric=metric, n_jobs=1).fit(X, y).kneighbors(X)[1]
+    before, shared = threadpool_info(), KNNClassifier(metric=metric).fit(X, y)
+
+    def search(i):
+        model = shared if i % 2 else KNNClassifier(metric=metric).fit(X, y)
+        return model.kneighbors(X)[1]
+
+    with ThreadPoolExecutor(6) as pool:
+        assert all(np.array_equal(found, expected) for found in pool.map(search, range(6)))
+    assert threadpool_info() == before
+
+
+def test_ctrl_c_tells_running_blocks_to_stop_and_starts_no_more():
+    started, told, main = [], [], threading.main_thread().ident
+
+    def task(block, stop):
+        started.append(block.start)
+        threading.Event().wait(0.2)
+        if block.start == 0:
+            signal.pthread_kill(main, signal.SIGINT)
+        for _ in range(3000):
+            if stop[0]:
+                return told.append(block.start)
+            threading.Event().wait(0.01)
+
+    with pytest.raises(KeyboardInterrupt):
+        run_blocks(task, 1000, 1, 1e9, n_jobs=2)
+    assert sorted(told) == sorted(started)
+    assert len(started) < 10
+
+
+@pytest.mark.parametrize("algorithm", ["numpy", "brute", "kd_tree"])
+def test_no_square_matrix_is_held(algorithm):
+    X = np.random.default_rng(0).normal(size=(12_000, 2))
+    KNNClassifier(algorithm=algorithm).fit(X[:99], np.arange(99) % 2).predict(None)
+    model = KNNClassifier(algorithm=algorithm).fit(X, X[:, 0] > 0)
+    assert peak_megabytes(lambda: model.predict(None)) < 30  # a byte a pair would be 144

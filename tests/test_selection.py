@@ -1,0 +1,156 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binomtest
+from sklearn.model_selection import LeaveOneGroupOut
+
+from knn_core import NeighborSearch
+from knnlab import select, sweep
+from knnlab.baselines import baseline_hits
+from knnlab.copies import find_copies
+from knnlab.experiments import noise_trials
+from knnlab.prepare import SCALES
+from knnlab.stats import interval, paired_p
+from knnlab.wording import versus
+
+rng = np.random.default_rng
+
+
+def test_it_is_nested_cross_validation_done_the_slow_way(dataset):
+    X, y = dataset("wine").data, dataset("wine").target
+    grid = {"ks": [1, 7, 21], "metrics": ["euclidean", "mahalanobis"], "scales": SCALES}
+    found, fold = select(X, y, **grid), np.empty(len(y), int)
+    for i, (_, test) in enumerate(found.splits):
+        fold[test] = i
+        assert np.abs(np.bincount(y[test]) - np.bincount(y) / 5).max() < 1
+    for i, (train, test) in enumerate(found.splits):
+        inner = sweep(X[train], y[train], cv=LeaveOneGroupOut(), groups=fold[train], **grid)
+        assert inner.iloc[inner.correct.idxmax(), :3].tolist() == found.choices.iloc[i].tolist()
+        said = found.fold_model(X, i).fit(X[train], y[train]).predict(X[test])
+        np.testing.assert_array_equal(said, found.predictions[test])
+    assert found.table.correct.equals(sweep(X, y, cv=found.splits, **grid).correct)
+    assert found.interval[0] < found.accuracy == np.mean(found.predictions == y) < found.interval[1]
+    assert pickle.loads(pickle.dumps(found.model)).score(X, y) > 0.95
+
+
+def test_a_held_out_row_changes_nothing_that_is_fitted(monkeypatch):
+    X = pd.DataFrame(rng(0).normal(size=(40, 3))).add_prefix("x").assign(kind=list("abcd") * 10)
+    X.iloc[5::7, 1], y = np.nan, np.arange(40) % 2
+    fitted, build = [], NeighborSearch.__init__
+
+    def spy(self, *args):
+        build(self, *args)
+        fitted.append(self.rows)  # filled, encoded, scaled and whitened
+
+    monkeypatch.setattr(NeighborSearch, "__init__", spy)
+    grid = {"ks": [1, 3], "metrics": ["euclidean", "mahalanobis"]}
+    first = select(X, y, **grid)
+    before, row = fitted[:], first.splits[0][1][0]
+    fitted.clear()
+    X.iloc[row] = [1e6, -1e6, 1e6, "new"]
+    second = select(X, y, **grid)
+    same = [np.array_equal(a, b) for a, b in zip(before, fitted, strict=True)]
+    # Six models for each of five outer and ten inner splits, then the final one. The
+    # first outer and the first four inner splits hold the row out.
+    assert same == [split in (0, 5, 6, 7, 8) for split in range(15) for _ in range(6)] + [False]
+    assert first.choices.iloc[0].equals(second.choices.iloc[0])
+
+
+def test_noise_is_at_chance_while_the_best_cell_flatters():
+    trials = noise_trials(30, seed=1)
+    assert trials.accuracy.mean() == pytest.approx(0.5, abs=0.03)
+    assert trials.best_cell_accuracy.mean() > 0.56
+
+
+def test_groups_stay_together():
+    subject = np.arange(40).repeat(5)
+    X = rng(0).normal(size=(40, 6))[subject] + rng(1).normal(size=(200, 6)) / 100
+    y = rng(2).integers(2, size=40)[subject]
+    found = select(X, y, groups=[f"s{s}" for s in subject])
+    assert select(X, y).accuracy > 0.95 > 0.75 > found.accuracy
+    assert all(not set(subject[train]) & set(subject[test]) for train, test in found.splits)
+    assert np.ptp(found.interval) > 1.5 * np.ptp(interval(found.hits))
+
+
+def test_names_of_classes_change_nothing(dataset):
+    X, y = dataset("iris").data, dataset("iris").target
+    assert select(X, y).table.equals(select(X, np.array(list("zma"))[y]).table)
+
+
+def test_tiny_tables_and_rare_classes():
+    found = select(np.arange(7.0)[:, None], list("aaabbbc"))
+    assert len(found.splits) == 3
+    assert found.table.k.max() == 1
+    assert not baseline_hits(np.arange(7.0)[:, None], list("aaabbbc"), found.splits, "none", 0)[
+        "svm"
+    ][-1]
+    with pytest.raises(ValueError, match="needs 3 separate rows or groups, got 2"):
+        select([[0], [1], [2], [3]], [0, 1, 0, 1], groups=[1, 1, 2, 2])
+    with pytest.raises(ValueError, match="only one class"):
+        select([[0], [1], [2]], [0, 0, 0])
+
+
+TABLES = {
+    "measurements": lambda: rng(0).normal(size=(150, 4)),
+    "one measurement": lambda: rng(0).normal(size=(150, 1)),
+    "many ratings": lambda: rng(0).integers(5, size=(150, 12)),
+    "few ratings": lambda: rng(0).integers(5, size=(150, 4)),
+}
+ROWS = np.arange(150)
+PASTES = {
+    "twice": np.tile(ROWS, 2),
+    "five times": np.tile(ROWS, 5),
+    "twice, then shuffled": rng(1).permutation(np.tile(ROWS, 2)),
+    "each row doubled": ROWS.repeat(2),
+    "a part again": np.r_[ROWS, 20:120],
+}
+
+
+@pytest.mark.parametrize("paste", PASTES)
+@pytest.mark.parametrize("kind", TABLES)
+def test_copies_do_not_inflate_the_estimate(kind, paste):
+    order = PASTES[paste]
+    found = select(
+        TABLES[kind]()[order], rng(2).integers(2, size=150)[order], ks=[1, 9], scales=["none"]
+    )
+    assert found.accuracy < 0.62
+    assert found.table.total[0] == len(order)
+    assert found.copies >= len(order) - 150
+
+
+def test_stray_copies_in_fine_data_are_found():
+    order = rng(1).permutation(np.r_[ROWS, 3, 77, 77])
+    for kind in ("measurements", "many ratings"):
+        source = find_copies(TABLES[kind]()[order], order % 2)
+        assert np.sum(source != np.arange(153)) == 3
+
+
+@pytest.mark.parametrize("form", ["plain", "sorted", "one-hot"])
+@pytest.mark.parametrize(("levels", "columns"), [(2, 2), (2, 5), (3, 3), (4, 3)])
+def test_equal_rows_in_coarse_data_are_ordinary(levels, columns, form):
+    X = rng(0).integers(levels, size=(601, columns))
+    X = X[np.lexsort(X.T)] if form == "sorted" else X
+    y = X.sum(axis=1) % 2  # only an equal row tells the class
+    found = select(
+        np.eye(levels)[X].reshape(601, -1) if form == "one-hot" else X, y, ks=[1], scales=["none"]
+    )
+    assert found.copies == 0
+    assert found.accuracy > 0.97
+
+
+@pytest.mark.parametrize(("right", "n"), [(0, 9), (7, 9), (147, 150), (30, 30)])
+def test_the_interval_is_wilsons(right, n):
+    expected = binomtest(right, n).proportion_ci(method="wilson")
+    assert interval(np.arange(n) < right) == pytest.approx(tuple(expected), abs=1e-6)
+    twice = np.arange(n).repeat(2)
+    assert interval(twice < right, twice) == pytest.approx(tuple(expected), abs=1e-6)
+
+
+def test_verdicts_follow_the_paired_test():
+    a, b = np.arange(30) >= 2, np.arange(30) < 19
+    assert paired_p(a, b) == pytest.approx(binomtest(2, 13).pvalue)
+    assert "优于" in versus("A", a, "B", b)
+    assert "不如" in versus("B", b, "A", a)
+    assert "没有明显差别" in versus("A", a, "B", a)

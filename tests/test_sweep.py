@@ -1,0 +1,90 @@
+import itertools
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, cross_val_predict
+from sklearn.pipeline import Pipeline
+
+from knn_core import KNNClassifier, NeighborSearch
+from knnlab import sweep
+from knnlab.experiments import holdouts
+from knnlab.prepare import SCALES, preparer
+
+REFERENCE = pd.read_csv(Path(__file__).parent / "data" / "accuracy.csv")
+
+
+@pytest.mark.parametrize(
+    "case", list(REFERENCE.groupby(["dataset", "protocol", "tie_break"])), ids=lambda c: "-".join(c[0])
+)
+def test_every_row_of_the_reference(case, dataset, matches_reference):
+    (name, protocol, tie_break), rows = case
+    data, skip = dataset(name.removesuffix("207")), int(name == "sonar207")
+    X, y = data.data[skip:], data.target[skip:]
+    cv = {
+        "kfold5": KFold(5),
+        "loo": LeaveOneOut(),
+        "official": [np.split(np.arange(len(y)), [7291])],
+        "holdout6": holdouts(len(y), 6, 0),
+    }[protocol]
+    cells = sweep(X, y, rows.k.unique(), rows.metric.unique(), cv, tie_break)
+    matches_reference(
+        cells, f"dataset == {name!r} and protocol == {protocol!r} and tie_break == {tie_break!r}"
+    )
+
+
+@pytest.mark.parametrize("cv", [KFold(4), LeaveOneOut()], ids=["folds", "leave one out"])
+def test_each_cell_is_the_classifier_refitted_in_each_fold(cv):
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_cauchy((24, 3)) * [1, 30, 900], rng.choice(list("xyz"), 24)
+    metrics = ["manhattan", "mahalanobis"]
+    cells = sweep(X, y, [4, 1], metrics, cv, scales=SCALES, weights="distance")
+    for cell, (scale, metric, k) in zip(
+        cells.itertuples(), itertools.product(SCALES, metrics, [4, 1]), strict=True
+    ):
+        classifier = KNNClassifier(k, metric=metric, weights="distance")
+        model = Pipeline([("prepare", preparer(X, scale)), ("knn", classifier)])
+        assert (cell.scale, cell.metric, cell.k) == (scale, metric, k)
+        assert cell.correct == np.sum(cross_val_predict(model, X, y, cv=cv) == y)
+
+
+@pytest.mark.parametrize(
+    ("cv", "searches"),
+    [(KFold(5), 10), (LeaveOneOut(), 2), (list(LeaveOneOut().split(range(150))), 2)],
+    ids=["folds", "leave one out", "the same as a list"],
+)
+def test_one_search_serves_every_k(cv, searches, dataset, monkeypatch):
+    calls, nearest = [], NeighborSearch.nearest
+    monkeypatch.setattr(NeighborSearch, "nearest", lambda *args: calls.append(1) or nearest(*args))
+    sweep(dataset("iris").data, dataset("iris").target, metrics=["euclidean", "manhattan"], cv=cv)
+    assert len(calls) == searches
+
+
+def test_groups_reach_the_splitter():
+    X, y, groups = np.arange(8).repeat(2)[:, None], [0, 0, 1, 1] * 4, np.arange(8).repeat(2)
+    assert sweep(X, y, [1], cv=GroupKFold(8), groups=groups).correct[0] == 0
+
+
+def test_long_work_shows_a_bar(monkeypatch, capsys, dataset):
+    monkeypatch.setattr("knnlab.progress.DELAY", 0)
+    sweep(dataset("iris").data, dataset("iris").target)
+    assert "searching" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"ks": []}, "ks is empty"),
+        ({"ks": [0]}, "k must be"),
+        ({"ks": [121]}, "k = 121 is more than the 120"),
+        ({"metrics": ["l7"]}, "unknown metric"),
+        ({"scales": ["log"]}, "unknown scale"),
+        ({"cv": [([0], [999])]}, "cv must list rows"),
+        ({"y": [0, 1]}, "150 rows"),
+        ({"y": np.linspace(0, 1, 150)}, "continuous"),
+    ],
+)
+def test_bad_arguments(options, message, dataset):
+    with pytest.raises(ValueError, match=message):
+        sweep(**{"X": dataset("iris").data, "y": dataset("iris").target} | options)
