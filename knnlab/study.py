@@ -56,9 +56,7 @@ class Study:
         """Test the best metric against each other one, all at their own best k."""
         if len(self.tops) == 1:
             return "本次只用了一种距离，没有可比的对象"
-        first, *others = (
-            (TERMS[top.metric], self.hits[top.metric]) for top in self.tops
-        )
+        first, *others = ((TERMS[top.metric], self.hits[top.metric]) for top in self.tops)
         verdicts = "；".join(wording.versus(*first, *other) for other in others)
         ks = wording.joined(f"{TERMS[top.metric]} 取 {top.k}" for top in self.tops)
         return f"每种距离取各自最好的 $k$（{ks}）做配对检验：{verdicts}"
@@ -74,10 +72,13 @@ class Study:
             f"降到 $k = {last.k}$ 时的 {wording.percent(last.accuracy)}"
         )
 
-    def finding(self, protocol: str) -> str:
-        """Sum the study up for the abstract."""
+    def finding(self, protocol: str, *changes: str) -> str:
+        """Sum the study up for the abstract. `changes` say how the nested estimate differs."""
+        changes += ("允许缩放",) * (self.nested.scale != "none")
+        after = "、".join(changes) + "后的" * bool(changes)
         return (
-            f"在 {TERMS[self.name]} 上，{protocol}的最高准确率是 {wording.percent(self.best.accuracy)}"
+            f"在 {TERMS[self.name]} 上，{protocol}的最高准确率是 "
+            f"{wording.percent(self.best.accuracy)}"
             f"（{TERMS[self.best.metric]}，$k = {self.best.k}$），"
-            f"{'允许缩放后的' * (self.nested.scale != 'none')}嵌套估计是 {wording.estimate(self.nested.hits, self.nested.groups)}。"
+            f"{after}嵌套估计是 {wording.estimate(self.nested.hits, self.nested.groups)}。"
         )

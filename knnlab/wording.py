@@ -92,14 +92,17 @@ def best_cells(cells: pd.DataFrame) -> str:
         for metric, same in top.groupby("metric", sort=False)
     )
     correct, total = top.correct.iloc[0], top.total.iloc[0]
-    return f"{len(cells)} 个格子中最高的准确率是 {percent(correct / total)}，即 {correct}/{total}（{places}）"
+    return (
+        f"{len(cells)} 个格子中最高的准确率是 {percent(correct / total)}，"
+        f"即 {correct}/{total}（{places}）"
+    )
 
 
 def nested(chosen: Selection) -> str:
     """State the nested estimate and the choice."""
     return (
-        f"嵌套交叉验证估计的准确率是 {estimate(chosen.hits, chosen.groups)}，"
-        f"在全部样本上选出的设置是：{setting(chosen)}"
+        f"嵌套交叉验证估计的准确率是 {estimate(chosen.hits, chosen.groups)}。"
+        f"在全部样本上选出的设置是{setting(chosen)}"
     )
 
 

@@ -39,19 +39,20 @@ def what_was_read(evaluation: Evaluation) -> str:
     rare = [name for name, count in table.classes.items() if count < 3]
     counts = joined(f"{text(name, 30)}（{count} 行）" for name, count in table.classes.items())
     gaps, twins = sum(found["missing"].values()), found["duplicates"]
+    copies = f"；其中 {found['copies']} 行像是复制出来的，与原行分在同一折，以免抬高准确率"
     lines = [
-        f"使用了 {found['rows']} 行、{len(table.features)} 个特征，各列的用途见[下表](#tbl-columns)",
+        f"使用了 {found['rows']} 行、{len(table.features)} 个特征，"
+        "各列的用途见[下表](#tbl-columns)",
         not table.has_header and "文件没有表头，各列按位置命名",
         table.sheet and f"读取的工作表是“{text(table.sheet)}”",
         f"各类的样本数：{counts}",
         table.skipped and f"当作标题、备注或重复的表头而跳过的行号：{joined(table.skipped)}",
         table.unlabelled
-        and f"有 {len(table.unlabelled)} 行没有类别，未参加分析，行号是 {joined(table.unlabelled)}",
+        and f"有 {len(table.unlabelled)} 行没有类别，未参与分析，行号是 {joined(table.unlabelled)}",
         f"有 {gaps} 个缺失值，在每一折里用训练样本的中位数或最常见的取值填补"
         if gaps
         else "没有缺失值",
-        f"有 {twins} 行与前面的某一行相同，全部保留；其中 {found['copies']} 行像是复制出来的，"
-        "与原行分在同一折，以免抬高准确率"
+        f"有 {twins} 行与前面的某一行相同，全部保留{copies if found['copies'] else ''}"
         if twins
         else "没有重复的行",
         "identifier" in table.left_out.values()
