@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import json
 import subprocess
 import sys
@@ -59,12 +60,12 @@ def _evaluate(args: argparse.Namespace) -> None:
 def _predict(args: argparse.Namespace) -> None:
     from .selection import select
     from .tables.evaluate import account
-    from .tables.predict import check_output, predicted_rows, read_new, write_rows
-    from .tables.reader import listing, read_table
+    from .tables.predict import check_output, predicted_rows, read_new, remarks, write_rows
+    from .tables.reader import read_table
 
     check_output(args.out, [args.train, args.new])
     table = read_table(args.train, **_reading(args))
-    layout, features = read_new(args.new, table, args.header, args.decimal)
+    layout, features = read_new(args.new, table, args.new_sheet, args.header, args.decimal)
     print(*account(table), sep="\n")
     chosen = select(table.data, table.target, random_state=args.seed, groups=table.groups)
     write_rows(args.out, predicted_rows(layout, features, chosen))
@@ -72,13 +73,8 @@ def _predict(args: argparse.Namespace) -> None:
         f"chosen: k = {chosen.k}, {chosen.metric}, scaling {chosen.scale}; nested accuracy "
         f"{chosen.accuracy:.4f} [{chosen.interval[0]:.4f}, {chosen.interval[1]:.4f}]"
     )
-    notes = {
-        "rows taken for titles or notes": layout.skipped,
-        "rows with missing values": layout.frame.index[features.isna().any(axis=1)].tolist(),
-    }
-    for note, rows in notes.items():
-        if rows:
-            print(f"{args.new}: {note}: {listing(rows)}")
+    for remark in remarks(table, layout, features):
+        print(f"{args.new}: {remark}")
     print(f"wrote {len(features)} rows to {args.out}")
 
 
@@ -160,6 +156,7 @@ def _parser() -> argparse.ArgumentParser:
     add = command(_predict, "classify the rows of NEW by those of TRAIN", table)
     add("train", type=Path, metavar="TRAIN")
     add("new", type=Path, metavar="NEW")
+    add("--new-sheet", metavar="SHEET", help="the sheet of NEW; --sheet is that of TRAIN")
     add("--out", type=Path, metavar="FILE", required=True, help=".csv, .tsv, .txt or .xlsx")
     add = command(_run, "run one notebook with other parameters")
     add("notebook", metavar="NOTEBOOK", help="a name such as iris, or a path")
@@ -175,6 +172,8 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command; return its exit status."""
     args = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the console cannot show
     try:
         args.action(args)
     except (ValueError, OSError, MemoryError, MissingData, BuildError) as error:

@@ -93,6 +93,18 @@ def test_ordinary_forms(read, form):
     assert_flowers(read(FORMS[form]))
 
 
+WORDS = ["类别", "男", "女", "是", "一", "好瓜", "鸢尾", "合格", "喆", "café", "été", "µm", "x"]
+
+
+@given(st.permutations(WORDS), st.sampled_from(["utf-8", "utf-8-sig", "gb18030", "utf-16"]))
+def test_a_few_names_among_many_digits_are_decoded(tmp_path_factory, words, encoding):
+    name, a, b = words[:3]
+    text = lines(f"x1,{name}", *(f"{i / 7:.3f},{(a, b)[i % 2]}" for i in range(20)))
+    (path := tmp_path_factory.getbasetemp() / "names.csv").write_text(text, encoding)
+    table = read_table(path)
+    assert (table.label, table.classes) == (name, {a: 10, b: 10})
+
+
 def test_sonar_keeps_its_first_row(read, dataset):
     sonar = dataset("sonar")
     table = read(pd.DataFrame(sonar.data).assign(y=sonar.target).to_csv(header=False, index=False))
@@ -230,3 +242,8 @@ def test_workbooks(tmp_path):
     path.write_bytes(path.read_bytes()[:900])
     with pytest.raises(InputError, match="cannot be opened as a workbook"):
         read_table(path)
+
+
+def test_a_class_merged_over_its_rows(tmp_path):
+    FLOWERS.set_index(["类别", N + 1]).to_excel(path := tmp_path / "merged.xlsx", merge_cells=True)
+    assert_flowers(read_table(path))

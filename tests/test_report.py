@@ -65,14 +65,14 @@ def test_users_text_stays_text_everywhere(tmp_path):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(120, len(HOSTILE))), columns=HOSTILE)
     path, out = tmp_path / "a {b} $x$ '\".csv", tmp_path / "o {x}"
-    frame.assign(**{"𠮷😀": [*HOSTILE, "_a", "𪚥"] * 10}).to_csv(path, index=False)
+    frame.assign(**{"𠮷🦄": [*HOSTILE, "_a", "𪚥"] * 10}).to_csv(path, index=False)
     cover = ["--title", " ".join(HOSTILE[:4]), "--author", "张三<b>", "--student-id", "007"]
     assert main(["report", str(path), "--out", str(out), *cover]) == 0
     page, pages = (
         (out / "report.html").read_text("utf-8"),
         pdf_pages((out / "report.pdf").read_bytes()),
     )
-    for name in [*HOSTILE, path.name, "张三<b>", "007", "〔U+1F600〕"]:
+    for name in [*HOSTILE, path.name, "张三<b>", "007", "〔U+1F984〕"]:
         assert name in visible(page)
         assert "".join(name.split()) in "".join(pages)
     assert '#read("f")' in pages[0]
@@ -92,7 +92,7 @@ def test_no_character_costs_the_report(name):
 @pytest.mark.parametrize(
     ("markdown", "message"),
     [
-        ("😀", "glyph|display"),
+        ("🦄", "glyph|display"),
         (r"$\nosuchcommand x$", "Could not convert"),
         ("$ x^2 $", "unconverted formula"),
         ("[图](#fig-none)", "nothing is labelled"),

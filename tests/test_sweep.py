@@ -16,7 +16,9 @@ REFERENCE = pd.read_csv(Path(__file__).parent / "data" / "accuracy.csv")
 
 
 @pytest.mark.parametrize(
-    "case", list(REFERENCE.groupby(["dataset", "protocol", "tie_break"])), ids=lambda c: "-".join(c[0])
+    "case",
+    list(REFERENCE.groupby(["dataset", "protocol", "tie_break"])),
+    ids=lambda c: "-".join(c[0]),
 )
 def test_every_row_of_the_reference(case, dataset, matches_reference):
     (name, protocol, tie_break), rows = case

@@ -20,7 +20,7 @@ from .limits import check_limit
 from .values import looks_numeric
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-ENCODINGS = ["utf_8", "gb18030", "utf_16", "utf_16_le"]
+ENCODINGS = ["utf_8", "gb18030", "utf_16"]
 SEPARATORS = ("\t", ";", "；", ",", "，", "|", " ")  # of equally good ones the first is taken
 Records = dict[int, list[str]]
 
@@ -81,7 +81,9 @@ def _fit(sample: list[str], separator: str) -> tuple[float, float]:
 def _read_text(path: Path) -> Cells:
     data = path.read_bytes()
     check_limit("rows", data.count(b"\n") // 10)  # far too long even if most lines are empty
-    match = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0).best()
+    # A few names among digits are too little to score, and much UTF-8 is also valid GBK.
+    matches = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=9)
+    match = min(matches, key=lambda m: m.encoding == "gb18030", default=None)
     if match is None or "\0" in (text := str(match)):
         raise InputError("it is not text in UTF-8, GBK or UTF-16; save it as CSV UTF-8 or .xlsx")
     lines = io.StringIO(text.replace("\ufeff", "").rstrip("\x1a"), newline=None).readlines()
@@ -109,7 +111,8 @@ def _read_workbook(path: Path, sheet: str | None) -> Cells:
             names = book.sheet_names
             if sheet is not None and sheet not in names:
                 raise InputError(f"there is no sheet {sheet!r}; choose from {', '.join(names)}")
-            sheets = [book.get_sheet_by_name(name) for name in ([sheet] if sheet else names)]
+            wanted, merges = [sheet] if sheet else names, path.suffix.lower() != ".ods"
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=merges) for name in wanted]
     except CalamineError as error:
         raise InputError(f"it cannot be opened as a workbook ({error})") from None
     if not sheets:
@@ -117,8 +120,14 @@ def _read_workbook(path: Path, sheet: str | None) -> Cells:
     found = next((s for s in sheets if s.height > 2 and s.width > 1), None)
     found = found or max(sheets, key=lambda s: s.height)
     check_limit("cells", found.total_height * found.total_width)
-    rows = enumerate(found.to_python(skip_empty_area=False), 1)
-    records = _collect((number, list(map(_cell_text, row))) for number, row in rows)
+    rows = found.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in found.merged_cell_ranges if merges else []:
+        if rows and left == right < len(
+            rows[0]
+        ):  # a cell merged downwards holds for each of its rows
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    records = _collect((n, list(map(_cell_text, row))) for n, row in enumerate(rows, 1))
     return Cells(records, sheet=found.name if sum(s.height > 0 for s in sheets) > 1 else None)
 
 

@@ -162,7 +162,8 @@ def describe(evaluation: Evaluation) -> str:
     ]
     for row in evaluation.comparison.itertuples():
         ahead = "kNN is better" if row.accuracy < found["accuracy"] else "better than kNN"
-        verdict = f"  {ahead if row.p < ALPHA else 'no clear difference'} (p = {row.p:.2g})"
+        p = "p < 0.001" if row.p < 0.001 else f"p = {row.p:.3f}"
+        verdict = f"  {ahead if row.p < ALPHA else 'no clear difference'} ({p})"
         lines.append(
             f"  {METHODS[row.method]:15}{row.accuracy:.4f}  [{row.low:.4f}, {row.high:.4f}]"
             + verdict * (row.method != "knn")

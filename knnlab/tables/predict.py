@@ -27,11 +27,11 @@ SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t"}
 
 
 def read_new(
-    path: Path, table: Table, header: bool | None = None, decimal: str | None = None
+    path: Path, table: Table, sheet: str | None, header: bool | None, decimal: str | None
 ) -> tuple[Layout, pd.DataFrame]:
     """Return the new file as it stands, and its features, read as the training table's were."""
     with reading(path) as file:
-        cells = read_cells(file)
+        cells = read_cells(file, sheet)
         if table.has_header:
             named = [name for name in table.columns if name != "column 1"]
             layout = find_table(cells, header, named)
@@ -56,6 +56,19 @@ def read_new(
             else:
                 features[name] = pd.Series(column.categories(), dtype="str")
         return layout, pd.DataFrame(features)
+
+
+def remarks(table: Table, layout: Layout, features: pd.DataFrame) -> list[str]:
+    """Say which of the new rows were not taken at face value."""
+    unseen = np.zeros(len(features), bool)
+    for name in set(table.features) - set(table.units):
+        unseen |= (features[name].notna() & ~features[name].isin(table.data[name])).to_numpy()
+    notes = {
+        "rows taken for titles or notes": layout.skipped,
+        "rows with missing values": layout.frame.index[features.isna().any(axis=1)].tolist(),
+        "rows with a category not seen in training": layout.frame.index[unseen].tolist(),
+    }
+    return [f"{note}: {listing(rows)}" for note, rows in notes.items() if rows]
 
 
 def predicted_rows(layout: Layout, features: pd.DataFrame, chosen: Selection) -> list[list[str]]:
