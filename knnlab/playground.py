@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 import ipywidgets as widgets
 import numpy as np
+import pandas as pd
 from scipy import ndimage
 from sklearn.decomposition import PCA
+from threadpoolctl import ThreadpoolController
 
 from knn_core import EXPONENTS, WEIGHTS, Floats, KNNClassifier
 
@@ -23,7 +26,7 @@ from .story import svg
 from .sweeps import sweep
 from .wording import TERMS, percent
 
-MOST_ROWS = 800  # of a set in the explorer, so that it follows the hand
+MOST_ROWS = 400  # of a set in the explorer, so that it follows the hand
 
 
 def _choice(description: str, options: Any, value: str) -> widgets.Dropdown:
@@ -41,6 +44,7 @@ class Panel(widgets.VBox):
     """Controls over a picture and a line of text, which `draw` makes from their values."""
 
     def __init__(self, **controls: widgets.ValueWidget) -> None:
+        self.blas = ThreadpoolController()
         self.controls, self.status = controls, widgets.Label()
         self.picture = widgets.Image(
             format="svg+xml", layout={"max_width": "100%", "width": "820px"}
@@ -53,7 +57,9 @@ class Panel(widgets.VBox):
 
     def refresh(self, _: Any = None) -> None:
         """Redraw for the controls' present values."""
-        fig, self.status.value = self.draw(**{name: c.value for name, c in self.controls.items()})
+        with self.blas.limit(limits=1):  # on work this small its threads only get in the way
+            values = {name: control.value for name, control in self.controls.items()}
+            fig, self.status.value = self.draw(**values)
         self.picture.value = svg(fig).encode()
 
     def draw(self, *args: Any, **values: Any) -> tuple[Any, str]:
@@ -65,7 +71,8 @@ class Explorer(Panel):
     """Decision regions and the accuracy curve, for a data set and a classifier of choice."""
 
     def __init__(self, dataset: str = "iris", k: int = 5, seed: int = 0) -> None:
-        self.sets = {}
+        self.sets, self.ks = {}, range(1, max(49, k) + 1)
+        self.curve, self.plane = cache(self._curve), cache(self._plane)
         for name in NAMES:
             try:
                 data = load_dataset(name)
@@ -82,27 +89,36 @@ class Explorer(Panel):
                 ).predict(None)
         super().__init__(
             dataset=_choice("数据集", self.sets, dataset),
-            k=_slider("k", k, 1, max(49, k)),
+            k=_slider("k", k, 1, self.ks[-1]),
             metric=_choice("距离", [*EXPONENTS, "mahalanobis"], "euclidean"),
             weights=_choice("权重", WEIGHTS, "uniform"),
             scale=_choice("缩放", SCALES, "none"),
         )
 
+    def _curve(self, dataset: str, metric: str, weights: str, scale: str) -> pd.DataFrame:
+        X, _, y = self.sets[dataset]
+        return sweep(X, y, self.ks, [metric], 5, scales=[scale], weights=weights)
+
+    def _plane(self, dataset: str, scale: str) -> Floats:
+        X = self.sets[dataset][0]
+        return PCA(2, random_state=0).fit_transform(preparer(X, scale).fit_transform(X))
+
     def draw(self, dataset: str, k: int, metric: str, weights: str, scale: str) -> tuple[Any, str]:
         """The regions lie in the plane of two principal components; the curve uses all features."""
-        X, classes, y = self.sets[dataset]
-        cells = sweep(X, y, range(1, max(49, k) + 1), [metric], 5, scales=[scale], weights=weights)
-        plane = PCA(2, random_state=0).fit_transform(preparer(X, scale).fit_transform(X))[:300]
-        model = KNNClassifier(k, metric=metric, weights=weights).fit(plane, y[:300])
-        fig, (left, right) = canvas(3.1, 1, 2, width=7.4)
-        fig.set_layout_engine("none")  # working out a layout takes as long as all the rest
-        fig.subplots_adjust(0.08, 0.15, 0.98, 0.9, wspace=0.42)
-        handles = draw_regions(left, model, plane, y[:300], steps=100)
+        _, classes, y = self.sets[dataset]
+        cells, plane = self.curve(dataset, metric, weights, scale), self.plane(dataset, scale)
+        model = KNNClassifier(k, metric=metric, weights=weights).fit(plane, y)
+        margins = {"left": 0.08, "right": 0.98, "bottom": 0.15, "top": 0.9, "wspace": 0.45}
+        fig, (left, right) = canvas(3.1, 1, 2, 7.4, margins)
+        handles = draw_regions(left, model, plane, y, steps=70)
         left.legend(handles, classes, loc="upper left", bbox_to_anchor=(0.98, 1), handletextpad=0)
-        left.set(title="决策区域", xlabel="第一主成分", ylabel="第二主成分")
+        left.set(xlabel="第一主成分", ylabel="第二主成分", xticks=[], yticks=[])
         draw_curves(right, cells)
         right.axvline(k, color="k", linewidth=0.8)
-        right.set(title="5 折交叉验证", ylabel="准确率")
+        right.set(ylabel="准确率", xticks=[1, 10, 20, 30, 40])
+        right.locator_params("y", nbins=4)
+        for ax, title in ((left, "决策区域"), (right, "5 折交叉验证")):
+            ax.set_title(title, y=1)  # a given place saves measuring every label
         return (
             fig,
             f"{TERMS[dataset]}，{len(y)} 个样本，k = {k}：准确率 {percent(cells.accuracy[k - 1])}",

@@ -31,33 +31,28 @@ def _draw(ax: Any, image: Floats, **options: Any) -> None:
 
 
 def strips(rows: Mapping[str, Strip], truth: Sequence[Any] | None = None) -> Figure:
-    """Named rows of images, each under its note; a note that differs from `truth` is marked.
-
-    All is drawn on one axes, which is far quicker than one for each image.
-    """
+    """Named rows of images, each under its note; a note that differs from `truth` is marked."""
     columns = max(len(images) for images, _ in rows.values())
-    noted = any(len(notes) for _, notes in rows.values())
-    pitch, width = 1.45 if noted else 1.1, min(WIDTH, 0.9 + 0.5 * columns)
-    fig, ax = canvas(0.1 + len(rows) * pitch * (width - 0.9) / (1.1 * columns), width=width)
+    side = _square(next(iter(rows.values()))[0]).shape[-1]
+    gap = max(1, side // 8)
+    above = 4 * gap if any(len(notes) for _, notes in rows.values()) else gap
+    sheet = np.ones((len(rows) * (side + above), columns * (side + gap)))  # one image is quick
+    width = min(WIDTH, 0.8 + 0.52 * columns)
+    margins = {"left": 0.8 / width, "right": 1, "bottom": 0, "top": 1}
+    fig, ax = canvas((width - 0.8) * sheet.shape[0] / sheet.shape[1], width=width, margins=margins)
     for i, (images, notes) in enumerate(rows.values()):
+        top = i * (side + above) + above
         for j, image in enumerate(_square(images)):
-            left, top = 1.1 * j, pitch * i
-            _draw(ax, image, extent=(left, left + 1, top + 1, top))
-            ax.fill(
-                left + np.array([0, 1, 1, 0]),
-                top + np.array([0, 0, 1, 1]),
-                fill=False,
-                ec="#ccc",
-                lw=0.5,
-            )
-        for j, note in enumerate(notes):
-            wrong = truth is not None and note != truth[j]
-            look = {"color": RED if wrong else "k", "ha": "center", "size": 8}
-            ax.text(1.1 * j + 0.5, pitch * i - 0.07, f"{note}{' ×' * bool(wrong)}", **look)
-    ax.set(xlim=(-0.1, 1.1 * columns), ylim=(pitch * (len(rows) - 1) + 1.05, 1 - pitch))
-    ax.set_yticks(pitch * np.arange(len(rows)) + 0.5, list(rows))
+            left = j * (side + gap)
+            sheet[top : top + side, left : left + side] = 0.94 * (1 - image / (image.max() or 1))
+            if len(notes):
+                wrong = bool(truth is not None and notes[j] != truth[j])
+                look = {"color": RED if wrong else "k", "ha": "center", "size": 8}
+                ax.text(left + (side - 1) / 2, top - 1.6, f"{notes[j]}{' ×' * wrong}", **look)
+    ax.imshow(sheet, cmap="gray", clim=(0, 1), interpolation="none")
+    ax.set_yticks(np.arange(len(rows)) * (side + above) + above + side / 2, list(rows))
     ax.tick_params(length=0)
-    ax.spines[:].set_visible(False)
+    ax.set(xticks=[], frame_on=False)
     return fig
 
 
@@ -89,7 +84,7 @@ def warp(image: Floats, reference: Floats, reach: int) -> Figure:
     """Where the distortion model sends each pixel, and the reference read through that field."""
     ours, theirs = _square(image), _square(reference)
     moves = warp_field(ours, theirs, reach)[0].astype(int)
-    y, x = np.indices(ours.shape)
+    y, x = np.mgrid[: len(ours), : len(ours)]
     matched = np.pad(theirs, reach)[y + moves[..., 0] + reach, x + moves[..., 1] + reach]
     fig, axes = canvas(1.85, 1, 4)
     titles = ("测试图像", "训练图像", "位移场", "形变后的训练图像")

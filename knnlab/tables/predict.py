@@ -42,8 +42,8 @@ def read_new(
             names = {len(form): form for form in forms}.get(layout.frame.shape[1])
             if names is None:
                 raise InputError(
-                    f"it has {layout.frame.shape[1]} columns, but the training table has no "
-                    f"header, so it needs the same {len(forms[0])}, or {len(forms[1])} without the label"
+                    f"it has {layout.frame.shape[1]} columns, but TRAIN has no header: "
+                    f"it needs the same {len(forms[0])}, or {len(forms[1])} without the label"
                 )
             frame = layout.frame.set_axis(names, axis=1)
         if absent := [name for name in table.features if name not in frame]:
