@@ -68,6 +68,12 @@ def _encode(
         codes.terms[i] = np.int64(term)
 
 
+def sample_columns(X: Array) -> tuple[Array, Array]:
+    """Return a few rows, and each column's values in those rows, sorted."""
+    picks = np.arange(min(len(X), SAMPLE)) * 2654435761 % len(X)  # a prime: no period matches it
+    return X[picks], np.sort(X[picks].T.copy(), axis=1).astype(np.float64)
+
+
 def _bytes_suffice(sample: Array, low: Array, width: float) -> bool:
     """Say whether byte codes, which halve the work of L2, would keep few rows alive.
 
@@ -85,21 +91,19 @@ class Grid:
     """A box and a number format, fitted to a sample of the training rows."""
 
     def __init__(self, X: Array, p: float) -> None:
-        n, d = X.shape
-        picks = np.arange(min(n, SAMPLE)) * 2654435761 % n  # a prime stride: no period matches it
-        sample = np.sort(X[picks].T.copy(), axis=1).astype(np.float64)
-        trim = len(picks) // 64
+        d, (picked, sample) = X.shape[1], sample_columns(X)
+        trim = len(picked) // 64
         least, most = sample[:, 0], sample[:, -1]
         inner = sample[:, -1 - trim] - sample[:, trim]
         width = float((most - least).max())
         if inner.max() > 0:  # an outlier is clipped, and does not coarsen the grid
             width = min(width, 4 * float(inner.max()))
         width = width if width > 1e-290 else 1.0
-        centred = sample[:, len(picks) // 2] - width / 2
+        centred = sample[:, len(picked) // 2] - width / 2
         self.low = np.clip(centred, least, np.maximum(least, most - width))
         self.p, self.levels = p, 255
         self.kind = BYTES_L1 if p == 1 else BYTES_L2 if p == 2 else BYTES_LP
-        if p == 2 and 32 <= d <= TOP // 255**2 and _bytes_suffice(X[picks], self.low, width):
+        if p == 2 and 32 <= d <= TOP // 255**2 and _bytes_suffice(picked, self.low, width):
             self.levels = BYTE_LEVELS
         elif p == 2:
             self.kind, self.levels = SHORTS_L2, min(2**15 - 1, math.isqrt(TOP // d))

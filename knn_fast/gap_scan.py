@@ -1,8 +1,9 @@
 """The L∞ and large-p search: drop a row at the first feature that rules it out.
 
-Proof. A row's key is at least any one of its gaps |q_j - x_j|, computed here exactly
-as the key computes them. Rows are met in order, so a row that only equals the key to
-beat loses to the earlier row. Hence one gap >= that key rules the row out.
+A row's key is at least any one of its computed gaps |q_j - x_j|. Rows are met in order,
+so one that only equals the key to beat loses to an earlier row. Hence one gap >= that key
+rules a row out. Each value has a byte code, and `_windows` turns the key into the range
+of codes that a feature may have.
 
 A maximum can be taken in any order, so each query tries its most unusual features first.
 """
@@ -12,33 +13,68 @@ from __future__ import annotations
 import numpy as np
 from llvmlite import ir
 
+from .coding import sample_columns
 from .ranking import BATCH, finish, rank, workspace
 from .runtime import Array, aligned, kernel
-from .vectors import F64, I64, Emitter, Value, emitted, lowest_bit
+from .vectors import I8, I64, Emitter, Value, emitted, lowest_bit
 
-GROUP = 32  # rows tested together, stored [feature][row]
+GROUP = 64  # rows tested together, stored [feature][row]
 ROUND = 8  # features tested between two looks at who is left
-FEW = 1  # so few rows left are cheaper to measure one by one
-CACHED = 2**18  # bytes of groups that all queries of a block visit before moving on
+CACHED = 2**17  # bytes of groups that all queries of a block visit before moving on
+
+
+@kernel
+def _code(x: float, low: float, high: float, scale: float) -> int:
+    """Return a byte that never falls as x grows. 0 means x <= low, and 255 x >= high."""
+    inside = min(max((x - low) * scale + 1, 1.0), 254.0)
+    return int(np.int32(0.0 if x <= low else 255.0 if x >= high else inside))
+
+
+@kernel
+def _encode(X: Array, box: Array, codes: Array) -> None:
+    low, high, scale = box[0], box[1], box[2]
+    for i in range(len(X)):
+        row, coded = X[i], codes[i]
+        for j in range(len(row)):
+            coded[j] = _code(row[j], low[j], high[j], scale[j])
+
+
+@kernel
+def _windows(query: Array, key: float, box: Array, least: Array, most: Array) -> None:
+    """Write, for each feature, the codes outside which the gap is at least `key`.
+
+    Proof. `far` is widened by more than the rounding of q ± far, so a value beyond those
+    ends is truly `key` away or more, and rounding a gap cannot take it under a float that
+    it reaches. Codes keep the order, so a code beyond an end's code is such a value. A
+    value coded 0 or 255 is no nearer than the box's edge, whose gap is computed as in a
+    key. That settles exact ties at the extremes, which saturated pixels make common.
+    """
+    low, high, scale = box[0], box[1], box[2]
+    for j in range(len(query)):
+        q = query[j]
+        far = key + (abs(q) + key) * 1e-15
+        least[j] = max(_code(q - far, low[j], high[j], scale[j]), int(q - low[j] >= key))
+        most[j] = min(_code(q + far, low[j], high[j], scale[j]), 255 - int(high[j] - q >= key))
 
 
 @emitted
 def _survivors(
-    e: Emitter, group: Value, order: Value, query: Value, rounds: Value, key: Value
+    e: Emitter, group: Value, order: Value, least: Value, most: Value, rounds: Value
 ) -> Value:
-    """Return a bit for each row of the group that no tested feature ruled out."""
-    largest = e.variable(ir.VectorType(F64, GROUP)(None))
-    alive = e.variable(I64(0))
+    """Return a bit for each row of the group whose codes all lie in their windows."""
+    vector = ir.VectorType(I8, GROUP)
+    outside, alive = e.variable(vector(None)), e.variable(I64(0))
     with e.repeat(rounds) as loop:
-        gaps = e.load(largest)
+        excess = e.load(outside)
         for step in range(ROUND):
             j = e.zext(e.load(e.at(order, e.mul(loop.index, I64(ROUND)), step)), I64)
-            theirs = e.doubles(e.at(group, e.mul(j, I64(GROUP))), GROUP)
-            ours = e.splat(e.load(e.at(query, j)), GROUP)
-            gaps = e.larger(gaps, e.absolute(e.fsub(theirs, ours)))
-        e.store(gaps, largest)
-        e.store(e.bits(e.fcmp_ordered("<", gaps, e.splat(key, GROUP))), alive)
-        with e.if_then(e.icmp_signed("<=", e.ctpop(e.load(alive)), I64(FEW))):
+            codes = e.read(e.at(group, e.mul(j, I64(GROUP))), vector)
+            low, high = (e.splat(e.load(e.at(end, j)), GROUP) for end in (least, most))
+            for a, b in ((codes, high), (low, codes)):
+                excess = e.or_(excess, e.llvm(f"usub.sat.v{GROUP}i8", vector, a, b))
+        e.store(excess, outside)
+        e.store(e.bits(e.icmp_unsigned("==", excess, vector(None))), alive)
+        with e.if_then(e.icmp_unsigned("==", e.load(alive), I64(0))):
             loop.do_break()
     return e.load(alive)
 
@@ -46,52 +82,62 @@ def _survivors(
 @kernel
 def _scan(
     X: Array,
-    groups: Array,
+    coded: tuple[Array, Array],
     p: float,
     queries: Array,
     orders: Array,
     keys: Array,
     best: Array,
-    scratch: tuple[Array, Array],
+    scratch: tuple[Array, Array, Array],
     stop: Array,
 ) -> None:
-    rows, work = scratch
-    rounds = orders.shape[1] // ROUND
-    span = max(1, CACHED // (groups[0].size * groups.itemsize))
+    (groups, box), (windows, rows, work) = coded, scratch
+    rounds, span = orders.shape[1] // ROUND, max(1, CACHED // groups[0].size)
     for first in range(0, len(groups), span):
         last = min(first + span, len(groups))
         for i in range(len(queries)):
             if stop[0]:
                 return
-            count = 0
+            count, least, most = 0, windows[i, 0], windows[i, 1]
             for g in range(first, last):
-                mask = _survivors((groups[g], orders[i], queries[i], rounds, keys[i, 0]))
+                mask = _survivors((groups[g], orders[i], least, most, rounds))
                 while mask:
                     rows[count] = g * GROUP + lowest_bit((mask,))
                     count += rows[count] < len(X)
                     mask &= mask - 1
-                if count >= BATCH - FEW or (count and g == last - 1):
+                if count >= BATCH or (count and g == last - 1):
+                    key = keys[i, 0]
                     rank(X, queries[i], p, rows, count, keys[i], best[i], work)
                     count = 0
+                    if keys[i, 0] < key:
+                        _windows(queries[i], keys[i, 0], box, least, most)
     finish(keys, best)
 
 
 class GapScan:
-    """Training rows in groups, feature by feature."""
+    """Training rows as groups of byte codes, feature by feature."""
 
     def __init__(self, X: Array, p: float) -> None:
         self.X, self.p = X, p
-        (n, d), whole = X.shape, len(X) // GROUP
-        self.groups = aligned((-(-n // GROUP), d, GROUP), X.dtype)
-        self.groups[:whole] = X[: whole * GROUP].reshape(whole, GROUP, d).transpose(0, 2, 1)
-        self.groups[whole:] = X[np.minimum(whole * GROUP + np.arange(GROUP), n - 1)].T
-        sample = X[:: max(1, n // 256)].astype(np.float64)
-        self.centre = (sample / len(sample)).sum(axis=0)
+        (n, d), sample = X.shape, sample_columns(X)[1]
+        trim = sample.shape[1] // 256  # one outlier must not coarsen the codes
+        low, high = sample[:, trim], sample[:, -1 - trim]
+        self.box = np.array([low, high, 253 / np.maximum(high - low, 1e-300)])
+        self.centre = (sample / sample.shape[1]).sum(axis=1)
+        codes = np.zeros((n + -n % GROUP, d), np.uint8)
+        _encode(X, self.box, codes)
+        self.groups = aligned((len(codes) // GROUP, d, GROUP), np.uint8)
+        self.groups[:] = codes.reshape(-1, GROUP, d).transpose(0, 2, 1)
 
     def __call__(self, queries: Array, keys: Array, best: Array, stop: Array) -> None:
         """Fill `keys` and `best` for a block of float64 queries."""
-        d = queries.shape[1]
-        orders = np.argsort(-np.abs(queries - self.centre), axis=1)
-        orders = orders.take(np.arange(d + -d % ROUND) % d, axis=1).astype(np.uint32)
-        scratch = (np.empty(GROUP + 2 * BATCH, np.intp), workspace(d))
-        _scan(self.X, self.groups, self.p, queries, orders, keys, best, scratch, stop)
+        m, d = queries.shape
+        # A float's top bits sort as it does, and sorting integers is far quicker than argsort.
+        top = (np.abs(queries - self.centre).view(np.uint64) >> 31).astype(np.uint32)
+        bits = d.bit_length()
+        marks = np.sort(~top >> bits << bits | np.arange(d, dtype=np.uint32), axis=1)
+        orders = marks.take(np.arange(d + -d % ROUND) % d, axis=1) & (2**bits - 1)
+        windows = np.zeros((m, 2, d), np.uint8)
+        windows[:, 1] = 255
+        scratch = (windows, np.empty(GROUP + 2 * BATCH, np.intp), workspace(d))
+        _scan(self.X, (self.groups, self.box), self.p, queries, orders, keys, best, scratch, stop)
