@@ -118,3 +118,26 @@ def test_copying_notebooks_keeps_the_users_edits():
     assert main(["notebooks", "mine"]) == 0
     assert Path("mine/lab.ipynb").read_text() == "edited"
     assert Path("mine/04-iris.ipynb").exists()
+
+
+def test_predict_reads_new_rows_as_it_read_the_training_rows(capsys):
+    flags = np.arange(40) % 2 == 0
+    train = pd.DataFrame(
+        {"Flag": flags, "tick": ["√", "", "", ""] * 10, "y": np.where(flags, "a", "b")}
+    )
+    train.to_excel("train.xlsx", index=False)
+    Path("new.csv").write_text("flag,tick\nTrue,\n,\nfalse,\nmaybe,\n")
+    assert main(["predict", "train.xlsx", "new.csv", "--label", "y", "--out", "out.csv"]) == 0
+    assert [row[-2] for row in written()[1:3]] == ["a", "b"]
+    said = capsys.readouterr().out
+    assert "empty rows, not written: 3" in said
+    assert "'Flag' not seen in training: 'maybe'" in said
+
+
+def test_predict_never_shifts_columns(samples, capsys):
+    Path("new.csv").write_text("花萼长度,花萼宽度,花瓣长度,花瓣宽度\n5.1,3.5,1.4,0.2,1\n", "utf-8")
+    assert predict() == 1
+    assert "row 2 has 5 values" in capsys.readouterr().err
+    Path("new.csv").write_text("5.1,,,\n5.1,,1.4,0.2\n")
+    assert predict(train=samples / "flowers-no-header.data") == 0
+    assert [row[:4] for row in written()[1:]] == [["5.1", "", "", ""], ["5.1", "", "1.4", "0.2"]]

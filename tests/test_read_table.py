@@ -247,3 +247,81 @@ def test_workbooks(tmp_path):
 def test_a_class_merged_over_its_rows(tmp_path):
     FLOWERS.set_index(["类别", N + 1]).to_excel(path := tmp_path / "merged.xlsx", merge_cells=True)
     assert_flowers(read_table(path))
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("考号", N * 7 % 30 * 91),
+        ("Roll No", N * 37),
+        ("n", 13_800_000_000 + N * 7 % 30 * 9_876_543),
+    ],
+)
+def test_an_identifier_in_any_position(read, name, values):
+    assert read(FLOWERS.assign(**{name: values}), "类别").left_out == {name: "identifier"}
+
+
+def test_names_in_a_table_pasted_under_running_numbers(read):
+    frame = pd.concat([FLOWERS.assign(who=IDENTIFIERS["codes"])] * 3).assign(n=range(90))
+    assert list(read(frame, "类别").left_out) == ["who", "n"]
+
+
+FEATURES = {
+    "month": N % 12 + 1,
+    "sorted heights": 150 + N + N // 3,
+    "has_id": N % 2,
+    "city": [f"city {i % 18}" for i in N],
+    "market": [f"Market {i % 3}" for i in N],
+    "lipid": N * 7 % 30 * 9 + 40,
+    "doors": ["2", "4", "5more"] * 10,
+}
+
+
+@pytest.mark.parametrize("name", FEATURES)
+def test_features_that_only_look_like_identifiers(read, name):
+    table = read(FLOWERS.assign(**{name: FEATURES[name]})[[name, *FLOWERS]], "类别")
+    assert table.features[0] == name
+
+
+@pytest.mark.parametrize("mark", ["√", "Y", "1"])
+def test_ticks_and_blanks(read, mark):
+    table = read(FLOWERS.assign(fever=[mark, "", ""] * 10), "类别")
+    assert table.data.fever.tolist() == [1, 0, 0] * 10
+
+
+@pytest.mark.parametrize(
+    "dates", ["2024010{}", "0{}-Jan-2024", "2024-0{}", "Jan {}, 2024", "{}:30"]
+)
+def test_dates_in_other_spellings(read, dates):
+    frame = FLOWERS.assign(when=[dates.format(i % 9 + 1) for i in N])
+    assert read(frame, "类别").left_out == {"when": "date"}
+
+
+@pytest.mark.parametrize("header", ["0,1,2,3,4,5,0", "900,800,700,600,500,400,class"])
+def test_numbers_as_a_header_over_numeric_classes(read, header):
+    frame = pd.DataFrame(np.random.default_rng(0).random((30, 6))).assign(y=N % 3)
+    assert len(read(header + "\n" + frame.to_csv(index=False, header=False), 7).data) == 30
+
+
+def test_a_header_of_two_rows_and_a_signed_footer(read):
+    table = read(
+        lines("尺寸,,,,类别", "a,b,c,d,", *LINES, "制表人：甲,,审核：乙,,日期：今天"), "类别"
+    )
+    assert_flowers(table)
+    assert (table.features, table.skipped[-1]) == (list("abcd"), 33)
+
+
+def test_a_first_row_full_of_words_is_still_a_row(read):
+    with pytest.raises(InputError, match="row 2, column '花萼长度': '缺考'"):
+        read(lines(HEADER, "缺考,缺考,缺考,缺考,山鸢尾", *LINES))
+
+
+def test_a_bare_number_among_percentages(read):
+    frame = FLOWERS.assign(share=[f"{i * 7 % 30}%" for i in N])
+    assert read(frame, "类别").data.share[3] == 0.07
+    with pytest.raises(InputError, match="row 3, column 'share': '7'"):
+        read(frame.replace("7%", "7"), "类别")
+
+
+def test_a_guessed_label_names_its_rivals(read):
+    assert read(FLOWERS.assign(z=N % 2).to_csv(index=False, header=False)).rivals == ["column 5"]

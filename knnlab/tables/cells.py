@@ -8,7 +8,7 @@ import itertools
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,12 +29,13 @@ class Cells(NamedTuple):
     """The rows that hold anything, and how they were stored."""
 
     records: Records
+    blank: Sequence[int] = ()  # the numbers of the other rows
     separator: str | None = None
     sheet: str | None = None  # named only if the workbook has a choice
 
 
-def _collect(rows: Iterable[tuple[int, list[str]]]) -> Records:
-    records, cells = {}, 0
+def _collect(rows: Iterable[tuple[int, list[str]]]) -> tuple[Records, list[int]]:
+    records, blank, cells = {}, [], 0
     for number, row in rows:
         if any(map(str.strip, row)):
             records[number] = list(map(sys.intern, row))
@@ -42,7 +43,9 @@ def _collect(rows: Iterable[tuple[int, list[str]]]) -> Records:
             check_limit("rows", len(records) - 100)  # room for titles and a header
             check_limit("columns", len(row) - row.count(""))
             check_limit("cells", cells)
-    return records
+        else:
+            blank.append(number)
+    return records, blank
 
 
 def _split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -91,16 +94,18 @@ def _read_text(path: Path) -> Cells:
     fits = {separator: _fit(sample, separator) for separator in SEPARATORS}
     separator = max(SEPARATORS, key=lambda s: fits[s][0] + fits[s][1] / 2)
     try:
-        records = _collect(_split(lines, separator))
+        records, blank = _collect(_split(lines, separator))
     except csv.Error:
         raise InputError("a quotation mark is opened and never closed") from None
     for number, row in records.items():
         if any(cell.count("\n") and cell.count(separator) > len(row) for cell in row):
             raise InputError(f"row {number} opens a quotation mark that swallows the next rows")
-    return Cells(records, separator)
+    return Cells(records, blank, separator)
 
 
 def _cell_text(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).upper()
     whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e16
     return str(int(value) if whole else value)
 
@@ -127,8 +132,10 @@ def _read_workbook(path: Path, sheet: str | None) -> Cells:
         ):  # a cell merged downwards holds for each of its rows
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]
-    records = _collect((n, list(map(_cell_text, row))) for n, row in enumerate(rows, 1))
-    return Cells(records, sheet=found.name if sum(s.height > 0 for s in sheets) > 1 else None)
+    records, blank = _collect((n, list(map(_cell_text, row))) for n, row in enumerate(rows, 1))
+    return Cells(
+        records, blank, sheet=found.name if sum(s.height > 0 for s in sheets) > 1 else None
+    )
 
 
 def read_cells(path: Path, sheet: str | None = None) -> Cells:

@@ -1,24 +1,27 @@
-"""A column's values, and what the column is: numbers, categories, dates or identifiers."""
+"""A column's values, and what they are: numbers, categories or ticks."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from .values import DATE, MISSING, NO_NUMBER, category, clean, readings
+from .values import MISSING, NO_NUMBER, category, clean, readings
 
-_ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|(row|sample|case|serial)[\W_]?(id|no\.?|num(ber)?))"
-    r"|.*[^A-Z]I[Dd]|.*(序号|编号|学号|工号|行号|卡号|账号|单号|证号|样本号|序列号|姓名)"
-)
-_COUNTER_NAME = re.compile(r"(?i)index|idx|no\.?|nr\.?|row|#|unnamed: \d+|索引")
 _PLAIN = re.compile(r"-?\d+(\.\d+)?")
+
+
+class Kind(NamedTuple):
+    """How a feature is read: as a number, a category or a tick."""
+
+    name: str
+    unit: str = ""
 
 
 class Column:
@@ -57,7 +60,9 @@ class Column:
     def _values(self, unit: str) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """Each text's value, and whether it is a word instead."""
         values, units, _ = self._readings
-        values = np.where([u in ("", unit) for u in units], values, np.nan)
+        # A bare 45 among percentages could be either 45% or 4500%.
+        fits = np.isin(units, ["%"] if self.unit == "%" and unit in "%" else ["", unit.strip("%")])
+        values = np.where(fits | (values == 0), values, np.nan)
         return values, np.isnan(values) & np.array([t not in NO_NUMBER for t in self.texts])
 
     @cached_property
@@ -65,15 +70,23 @@ class Column:
         """Whether numbers prevail. A stray word does not change that; many codes do."""
         values, words = self._values(self.unit)
         numbers = ~np.isnan(values)
-        codes = words.sum() > 20 and 4 * words.sum() > numbers.sum()
+        plain_words = words & np.isnan(self._readings[0])  # not numbers in another unit
+        codes = plain_words.sum() > 20 and 4 * plain_words.sum() > numbers.sum()
+        # In a scale like 2, 3, 4, "5more" the word is a level, and as common as the rest.
+        share = [
+            0.05 if any(map(str.isdigit, t)) else 0.25
+            for t in np.array(self.texts, object)[words][:9]
+        ]
+        if 0 < len(share) == words.sum() and len(self.texts) <= 10:
+            codes = (self.counts[words] >= np.maximum(5, np.multiply(share, len(self.rows)))).all()
         prevail = (
             self.counts[numbers].sum() >= self.counts[words].sum() or numbers.sum() > words.sum()
         )
         return bool(numbers.any() and prevail and not codes)
 
-    def numbers(self, unit: str | None = None) -> NDArray[np.float64]:
+    def numbers(self, unit: str) -> NDArray[np.float64]:
         """Return the values, NaN where missing. A word is an error that names its place."""
-        values, words = self._values(self.unit if unit is None else unit)
+        values, words = self._values(unit)
         for faults, advice in (
             (words, "is not a number; mend or empty it, or use --ignore or --categorical"),
             (self._readings[2], "can be read two ways; give --decimal . or --decimal ,"),
@@ -107,41 +120,36 @@ class Column:
         """Whether it holds whole numbers."""
         return self.is_numeric and not (self.present % 1).any()
 
-    def _counts_rows(self, rows: int, first: bool) -> bool:
-        """Whether whole numbers run like row numbers, in order or not."""
-        values, steps = self.present, np.diff(self.present)
-        if self.distinct < 4:
-            return False
-        # Counting may start again for each class, or where the table was pasted again.
-        if (steps == 1).mean() >= 0.8 and self.distinct >= min(rows, 8):
-            return True
-        if self.distinct < max(rows - len(self.rows) + len(values), 8):
-            return False
-        order = np.diff(pd.unique(values))
-        in_order = (order > 0).all() or (order < 0).all()
-        long = np.log10(np.abs(values) + 0.5).astype(int)
-        dense = float(np.ptp(values.astype(float))) < self.distinct * (3 if in_order else 1.1)
-        return bool(dense or (first and (in_order or long.min() == long.max() >= 6)))
+    @property
+    def is_tick(self) -> bool:
+        """Whether its cells are either one mark, such as √, or blank."""
+        return self.distinct == 1 and "" in self.texts and not self.has_strays
 
-    def why_no_feature(self, rows: int, first: bool) -> str | None:
-        """Return why this should not be a feature in a table of so many different rows."""
-        if not self.distinct:
-            return "empty"
-        if self.distinct == 1 and not (self.is_numeric and self._values(self.unit)[1].any()):
-            return "constant"
-        if _ID_NAME.fullmatch(self.name) and (self.is_whole or not self.is_numeric):
-            return "identifier"
-        if self.is_numeric:
-            counter = _COUNTER_NAME.fullmatch(self.name) and 2 * self.distinct > rows
-            return (
-                "identifier"
-                if self.is_whole and (counter or self._counts_rows(rows, first))
-                else None
-            )
-        texts = [text for text in self.texts if text not in MISSING]
-        if 2 * sum(bool(DATE.match(text)) for text in texts) > len(texts):
-            return "date"
-        return "identifier" if self.distinct >= min(rows, max(20, rows / 2)) else None
+    @property
+    def has_strays(self) -> bool:
+        """Whether it is a column of numbers with a word among them."""
+        return self.is_numeric and bool(self._values(self.unit)[1].any())
+
+    def feature(self, kind: Kind) -> pd.Series:
+        """Return the cells as numbers in a unit, as ticks (1 or 0), or as categories."""
+        if kind.name == "number":
+            return pd.Series(self.numbers(kind.unit), self.rows)
+        if kind.name == "tick":
+            marks = [0 if t in ("", "0") else np.nan if t in MISSING else 1 for t in self.texts]
+            return pd.Series(np.array(marks, float)[self.codes], self.rows)
+        # Excel spells its truth values in capitals, and pandas does not.
+        texts = pd.Series(self.categories(), self.rows, "str")
+        return texts.mask(texts.str.upper().isin(["TRUE", "FALSE"]), texts.str.upper()).astype(
+            "category"
+        )
+
+    def kind(self, categorical: bool) -> Kind:
+        """Return how this column is read as a feature."""
+        if self.is_tick:
+            return Kind("tick")
+        return (
+            Kind("number", self.unit) if self.is_numeric and not categorical else Kind("category")
+        )
 
     def looks_like_classes(self) -> bool:
         """Whether a few values each cover several rows."""

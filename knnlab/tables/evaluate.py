@@ -56,7 +56,7 @@ class Evaluation:
             "rows": len(table.data),
             "label": table.label,
             "features": table.features,
-            "categorical": [name for name in table.features if name not in table.units],
+            "categorical": table.features_read_as("category"),
             "classes": table.classes,
             "left_out": table.left_out,
             "missing": missing[missing > 0].to_dict(),
@@ -126,7 +126,7 @@ def account(table: Table) -> list[str]:
     """Say in English what was read, and what was not."""
     gaps = table.data.isna().sum()
     lines = [
-        f"{len(table.data)} rows, {len(table.features)} features: {listing(table.features)}",
+        f"{len(table.data)} rows; features ({len(table.features)}): {listing(table.features)}",
         f"label {table.label!r}, {len(table.classes)} classes: "
         + listing(f"{name} ({count})" for name, count in table.classes.items()),
     ]
@@ -134,10 +134,12 @@ def account(table: Table) -> list[str]:
         if names := [name for name, why in table.left_out.items() if why == reason]:
             lines.append(f"left out as {words}: {listing(names)}")
     notes = {
+        "the last column was taken for the label; --label can pick": table.rivals,
         "read from the sheet (--sheet picks another)": [table.sheet] if table.sheet else [],
-        "encoded as categories": [name for name in table.features if name not in table.units],
+        "encoded as categories": table.features_read_as("category"),
+        "read as ticked or blank": table.features_read_as("tick"),
         f"{gaps.sum()} missing values, filled from the training rows, in": gaps.index[gaps > 0],
-        f"{len(table.unlabelled)} rows set aside for having no label": table.unlabelled,
+        f"rows set aside for having no label ({len(table.unlabelled)})": table.unlabelled,
         "rows taken for titles, notes or repeated headers": table.skipped,
         "classes with under 3 rows, too few to be learnt and tested": [
             name for name, count in table.classes.items() if count < 3
@@ -152,8 +154,8 @@ def describe(evaluation: Evaluation) -> str:
     found, lines = evaluation.findings(), account(evaluation.table)
     if found["duplicates"]:
         lines.append(
-            f"{found['duplicates']} rows repeat an earlier one; {found['copies']} of them look "
-            "like copies and share its fold"
+            f"rows that repeat an earlier one: {found['duplicates']}; "
+            f"kept in its fold as possible copies: {found['copies']}"
         )
     lines += [
         "",

@@ -39,11 +39,13 @@ def what_was_read(evaluation: Evaluation) -> str:
     rare = [name for name, count in table.classes.items() if count < 3]
     counts = joined(f"{text(name, 30)}（{count} 行）" for name, count in table.classes.items())
     gaps, twins = sum(found["missing"].values()), found["duplicates"]
-    copies = f"；其中 {found['copies']} 行像是复制出来的，与原行分在同一折，以免抬高准确率"
+    copies = f"；其中 {found['copies']} 行可能是复制出来的，与原行分在同一折，以免抬高准确率"
     lines = [
         f"使用了 {found['rows']} 行、{len(table.features)} 个特征，"
         "各列的用途见[下表](#tbl-columns)",
         not table.has_header and "文件没有表头，各列按位置命名",
+        table.rivals
+        and f"没有指定类别列，取了最后一列；也可能是 {joined(map(text, table.rivals))}",
         table.sheet and f"读取的工作表是“{text(table.sheet)}”",
         f"各类的样本数：{counts}",
         table.skipped and f"当作标题、备注或重复的表头而跳过的行号：{joined(table.skipped)}",
@@ -73,8 +75,10 @@ def columns(table: Table, most: int = 60) -> pd.DataFrame:
     ]
     for name in table.features[:most]:
         values = table.data[name]
-        if name in table.units:
+        if table.kinds[name].name == "number":
             use, extent = "数值特征", f"{values.min():.4g}～{values.max():.4g}"
+        elif table.kinds[name].name == "tick":
+            use, extent = "标记特征", "有或空白"
         else:
             use, extent = "类别型特征", f"{values.nunique()} 种"
         rows.append((text(name, 40), use, extent, values.isna().sum()))

@@ -6,6 +6,7 @@ import csv
 import io
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import openpyxl
@@ -16,7 +17,7 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from ..errors import InputError
 from ..files import write_together
 from ..selection import Selection
-from .cells import read_cells
+from .cells import Cells, read_cells
 from .columns import Column
 from .layout import Layout, find_table
 from .reader import Table, file_decimal, listing, reading
@@ -26,49 +27,52 @@ ADDED = ["predicted", "vote_share"]
 SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t"}
 
 
+def _named(cells: Cells, table: Table, header: bool | None) -> tuple[Layout, list[str]]:
+    """Return the new table, and the training table's name for each of its columns."""
+    if table.has_header:
+        layout = find_table(cells, header, [name for name in table.columns if name != "column 1"])
+        found = list(layout.frame.columns)
+        alike = {name.casefold(): name for name in table.features if name not in found}
+        return layout, [n if n in table.columns else alike.pop(n.casefold(), n) for n in found]
+    # No names to go by: the same columns, with or without the label.
+    without = [name for name in table.columns if name != table.label]
+    forms = {len(form): form for form in (table.columns, without)}
+    layout = find_table(cells, header or False, widths=forms)
+    if layout.frame.shape[1] not in forms:
+        raise InputError(
+            f"it has {layout.frame.shape[1]} columns, but TRAIN has no header: "
+            f"it needs the same {len(table.columns)}, or {len(without)} without the label"
+        )
+    return layout, forms[layout.frame.shape[1]]
+
+
 def read_new(
     path: Path, table: Table, sheet: str | None, header: bool | None, decimal: str | None
-) -> tuple[Layout, pd.DataFrame]:
-    """Return the new file as it stands, and its features, read as the training table's were."""
+) -> tuple[Layout, pd.DataFrame, list[str]]:
+    """Return the new file as it stands, its features read as in training, and remarks on it."""
     with reading(path) as file:
         cells = read_cells(file, sheet)
-        if table.has_header:
-            named = [name for name in table.columns if name != "column 1"]
-            layout = find_table(cells, header, named)
-            frame = layout.frame
-        else:  # no names to go by: the same columns, with or without the label
-            layout = find_table(cells, header or False)
-            forms = [table.columns, [name for name in table.columns if name != table.label]]
-            names = {len(form): form for form in forms}.get(layout.frame.shape[1])
-            if names is None:
-                raise InputError(
-                    f"it has {layout.frame.shape[1]} columns, but TRAIN has no header: "
-                    f"it needs the same {len(forms[0])}, or {len(forms[1])} without the label"
-                )
-            frame = layout.frame.set_axis(names, axis=1)
+        layout, names = _named(cells, table, header)
+        frame = layout.frame.set_axis(names, axis=1)
         if absent := [name for name in table.features if name not in frame]:
-            raise InputError(f"it lacks the column{'s' * (len(absent) > 1)} {listing(absent)}")
-        decimal, features = file_decimal(cells, layout, decimal), {}
-        for name in table.features:
-            column = Column(frame[name], decimal)
-            if name in table.units:
-                features[name] = pd.Series(column.numbers(table.units[name]))
-            else:
-                features[name] = pd.Series(column.categories(), dtype="str")
-        return layout, pd.DataFrame(features)
-
-
-def remarks(table: Table, layout: Layout, features: pd.DataFrame) -> list[str]:
-    """Say which of the new rows were not taken at face value."""
-    unseen = np.zeros(len(features), bool)
-    for name in set(table.features) - set(table.units):
-        unseen |= (features[name].notna() & ~features[name].isin(table.data[name])).to_numpy()
-    notes = {
+            hint = "; give it the header of TRAIN" * (layout.header is None)
+            raise InputError(
+                f"it lacks the column{'s' * (len(absent) > 1)} {listing(absent)}{hint}"
+            )
+        decimal = file_decimal(cells, layout, decimal)
+        features = pd.DataFrame(
+            {name: Column(frame[name], decimal).feature(kind) for name, kind in table.kinds.items()}
+        )
+    notes: dict[str, list[Any]] = {
+        "read from the sheet (--new-sheet picks another)": [cells.sheet] if cells.sheet else [],
         "rows taken for titles or notes": layout.skipped,
-        "rows with missing values": layout.frame.index[features.isna().any(axis=1)].tolist(),
-        "rows with a category not seen in training": layout.frame.index[unseen].tolist(),
+        "empty rows, not written": [n for n in cells.blank if frame.index[0] < n < frame.index[-1]],
+        "rows with missing values": frame.index[features.isna().any(axis=1)].tolist(),
     }
-    return [f"{note}: {listing(rows)}" for note, rows in notes.items() if rows]
+    for name in table.features_read_as("category"):
+        unseen = sorted(set(features[name].dropna()) - set(table.data[name].dropna()))
+        notes[f"values of {name!r} not seen in training"] = unseen
+    return layout, features, [f"{note}: {listing(items)}" for note, items in notes.items() if items]
 
 
 def predicted_rows(layout: Layout, features: pd.DataFrame, chosen: Selection) -> list[list[str]]:

@@ -14,7 +14,8 @@ import pandas as pd
 
 from ..errors import InputError
 from .cells import Cells, read_cells
-from .columns import Column
+from .columns import Column, Kind
+from .identifiers import unusable
 from .layout import Layout, find_table
 from .limits import check_limit
 from .values import MISSING, NO_NUMBER, clean, decimal_mark
@@ -33,10 +34,11 @@ class Table:
     target: pd.Series = field(repr=False)  # text
     groups: pd.Series | None = field(repr=False)
     columns: list[str] = field(repr=False)  # all of them, in the file's order
-    units: dict[str, str] = field(repr=False)  # of each numeric feature, mostly ""
+    kinds: dict[str, Kind] = field(repr=False)  # how each feature was read
     left_out: dict[str, str]  # column → identifier, date, constant, empty, group or ignored
     unlabelled: list[int]  # rows set aside for want of a label
     skipped: list[int]  # titles, notes, totals and repeated headers
+    rivals: list[str]  # other columns that look like classes, if the label was a guess
     has_header: bool
     sheet: str | None
 
@@ -44,6 +46,10 @@ class Table:
     def features(self) -> list[str]:
         """The names of the columns used."""
         return list(self.data.columns)
+
+    def features_read_as(self, kind: str) -> list[str]:
+        """Return the names of the features of one kind: number, category or tick."""
+        return [name for name, how in self.kinds.items() if how.name == kind]
 
     @property
     def classes(self) -> dict[str, int]:
@@ -151,6 +157,7 @@ def _read(
     group = None if group is None else _find(group, names)
     columns = {name: Column(frame[name], decimal) for name in names}
     taken = [*features, *ignore, *categorical, *filter(None, [group])]
+    guessed = label is None and layout.header is None
     label = _choose_label(columns, label, taken, layout.header is not None)
     if label in (*features, *ignore, group):
         raise InputError(
@@ -168,28 +175,21 @@ def _read(
         frame = frame.loc[target.index]
         columns = {name: Column(frame[name], decimal) for name in names}
 
-    rows = len(frame) - int(
-        pd.DataFrame({n: c.codes for n, c in columns.items()}).duplicated().sum()
-    )
-    data, units, left_out = {}, {}, {}
-    for name, column in columns.items():
-        first = name == names[0]
-        if name == label:
-            continue
+    others = {name: column for name, column in columns.items() if name != label}
+    left_out = unusable(others, pd.factorize(target)[0])
+    unnamed = layout.header is not None and not layout.header[0].strip()
+    if unnamed and names[0] != label and columns[names[0]].is_whole:  # an index saved by pandas
+        left_out[names[0]] = "identifier"
+    for name in others:
         if name in ignore or (features and name not in features):
-            reason: str | None = "group" if name == group else "ignored"
+            left_out[name] = "ignored"
         elif name in features or name in categorical:
-            reason = None
-        else:
-            reason = "group" if name == group else column.why_no_feature(rows, first)
-            unnamed = first and layout.header is not None and not layout.header[0].strip()
-            reason = reason or ("identifier" if unnamed and column.is_whole else None)
-        if reason:
-            left_out[name] = reason
-        elif column.is_numeric and name not in categorical:
-            data[name], units[name] = pd.Series(column.numbers(), frame.index), column.unit
-        else:
-            data[name] = pd.Series(column.categories(), frame.index, "str")
+            left_out.pop(name, None)
+        if name == group and name not in features:
+            left_out[name] = "group"
+    left_out = {name: left_out[name] for name in others if name in left_out}
+    kinds = {n: c.kind(n in categorical) for n, c in others.items() if n not in left_out}
+    data = {name: others[name].feature(kind) for name, kind in kinds.items()}
     if not data:
         reasons = listing(f"{name}: {reason}" for name, reason in left_out.items())
         raise InputError(f"no feature is left ({reasons}); --features overrules this")
@@ -208,10 +208,11 @@ def _read(
         target=target,
         groups=groups,
         columns=names,
-        units=units,
+        kinds=kinds,
         left_out=left_out,
         unlabelled=np.asarray(unlabelled, int).tolist(),
         skipped=layout.skipped,
+        rivals=[n for n, c in others.items() if guessed and c.looks_like_classes()],
         has_header=layout.header is not None,
         sheet=cells.sheet,
     )

@@ -21,7 +21,12 @@ _SPELLINGS = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}([,' ]\d{3})+)(\.\d*)?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?"),
 }
-DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}\b|\d{4}年\d{1,2}月|\d{1,2}:\d\d\b")
+DATE = re.compile(
+    r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}\b|\d{4}年\d{1,2}月|\d{1,2}:\d\d\b"
+    r"|(19|20)\d\d([-/][01]?\d|(0[1-9]|1[0-2])[0-3]\d)$"
+    r"|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}\b|[A-Za-z]{3,9}\.? \d{1,2}, \d{4}"
+    r"|(?P<day>\d{1,2}-)?(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?(day)$|-\d\d$)"
+)
 
 
 def clean(text: str) -> str:
@@ -59,7 +64,7 @@ def readings(text: str) -> tuple[dict[str, float], str]:
             value = float(digits + (found["power"] or "")) / (100 if unit == "%" else 1)
             if math.isfinite(value):
                 values[mark] = -value if "-" in (found["sign"], found["inner"]) else value
-    return values, "" if unit in "%$¥€£" else unit
+    return values, "" if unit in "$¥€£" else unit
 
 
 def looks_numeric(text: str) -> bool:
