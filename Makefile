@@ -1,7 +1,7 @@
 # A thin layer over the `knnlab` command. Bare `make` lists the targets.
 PYTHON ?= python3
 VENV ?= .venv
-KNN_DATA_DIR ?= $(wildcard $(CURDIR)/../shared/data)
+KNN_DATA_DIR ?= $(if $(wildcard ../shared/data),$(CURDIR)/../shared/data)
 export KNN_DATA_DIR
 
 # These reach the command through the environment, unexpanded, so that they stay text.

@@ -161,8 +161,12 @@ class Whitener:
         Z /= spread
         # LAPACK's rounding depends on its thread count.
         with _BLAS_LOCK, _blas().limit(limits=1, user_api="blas"):
-            variances, axes = np.linalg.eigh(Z.T @ Z / (len(Z) - 1))
-        keep = variances > variances[-1] * len(variances) * 16 * np.finfo(float).eps
+            if len(Z) < Z.shape[1]:  # few rows: the same axes without a d × d matrix
+                axes, lengths, _ = np.linalg.svd(Z.T, full_matrices=False)
+                variances = lengths**2 / (len(Z) - 1)
+            else:
+                variances, axes = np.linalg.eigh(Z.T @ Z / (len(Z) - 1))
+        keep = variances > variances.max() * Z.shape[1] * 16 * np.finfo(float).eps
         self.matrix = np.zeros((X.shape[1], keep.sum()))
         self.matrix[varies] = axes[:, keep] / np.sqrt(variances[keep]) / spread[:, None]
 

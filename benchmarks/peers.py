@@ -81,6 +81,7 @@ def _unfriendly() -> Iterator[tuple[str, Array]]:
         yield f"noise, d = {d}", rng.standard_normal((n, d), np.float32)
     yield "noise, d = 64, float64", rng.standard_normal((n, 64))
     yield "binary, d = 64", rng.integers(2, size=(n, 64)).astype(np.float32)
+    yield "25 grid points, d = 2", rng.integers(5, size=(n, 2)).astype(np.float32)
     yield "20 rows repeated, d = 64", rng.random((20, 64), np.float32)[rng.integers(20, size=n)]
 
 

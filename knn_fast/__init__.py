@@ -14,7 +14,7 @@ from .coded_scan import CodedScan
 from .coding import MAX_FEATURES
 from .gap_scan import GapScan
 from .runtime import Array, kernel, run_blocks, thread_count
-from .tree import Scan, TreeSearch, tree_pays
+from .tree import Scan, TreeSearch, crowded, tree_pays
 
 __all__ = ["Index", "project"]
 
@@ -49,7 +49,8 @@ class Index:
         """Return the keys and the indices of the k nearest rows, each (m, k)."""
         (n, d), m = self.X.shape, len(queries)
         by_tree = self.algorithm == "kd_tree" or (
-            self.algorithm == "auto" and (self._tree is not None or tree_pays(n, d, m))
+            self.algorithm == "auto"
+            and (self._tree is not None or (tree_pays(n, d, m) and not crowded(self.X)))
         )
         engine = self.tree() if by_tree else self.scan()
         keys, best = np.full((m, k), np.inf), np.zeros((m, k), np.intp)

@@ -3,7 +3,8 @@
 A row's key is at least any one of its computed gaps |q_j - x_j|. Rows are met in order,
 so one that only equals the key to beat loses to an earlier row. Hence one gap >= that key
 rules a row out. Each value has a byte code, and `_windows` turns the key into the range
-of codes that a feature may have.
+of codes that a feature may have. (L2 comes here only when rows are too long for its own
+scan; its key is a square, so `reach` stands in for it.)
 
 A maximum can be taken in any order, so each query tries its most unusual features first.
 """
@@ -14,7 +15,7 @@ import numpy as np
 from llvmlite import ir
 
 from .coding import sample_columns
-from .ranking import BATCH, finish, rank, workspace
+from .ranking import BATCH, finish, rank, reach, workspace
 from .runtime import Array, aligned, kernel
 from .vectors import I8, I64, Emitter, Value, emitted, lowest_bit
 
@@ -110,7 +111,8 @@ def _scan(
                     rank(X, queries[i], p, rows, count, keys[i], best[i], work)
                     count = 0
                     if keys[i, 0] < key:
-                        _windows(queries[i], keys[i, 0], box, least, most)
+                        gap = reach(keys[i, 0], p, X.shape[1]) if p == 2 else keys[i, 0]
+                        _windows(queries[i], gap, box, least, most)
     finish(keys, best)
 
 

@@ -17,6 +17,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial import KDTree
 
+from .coding import sample_columns
 from .ranking import BATCH, finish, rank, reach, workspace
 from .runtime import Array, kernel
 
@@ -82,6 +83,12 @@ class TreeSearch:
         _decide(self.X, queries, self.p, proposed, keys, best, radii, scratch)
         underflow = math.sqrt(d) * 1e-153 if self.t == 2 else 0.0
         return keys, best, complete & (distances[:, -1] > radii * (1 + 1e-6) + underflow)
+
+
+def crowded(X: Array) -> bool:
+    """Say whether rows repeat so often that a tree would mostly propose ties."""
+    sample = sample_columns(X)[0]
+    return len(np.unique(sample, axis=0)) < 0.97 * len(sample)
 
 
 def tree_pays(n: int, d: int, m: int) -> bool:

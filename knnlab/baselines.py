@@ -15,6 +15,7 @@ from sklearn.svm import SVC
 
 from knn_core import Ints
 
+from .errors import InputError
 from .prepare import as_rows, prepare
 from .progress import progress_bar
 from .stats import interval, paired_p
@@ -35,6 +36,8 @@ def baseline_hits(X: Any, y: Any, splits: Sequence[Split], scale: str, seed: int
     The SVM is RBF with C = 1 and gamma = "scale"; the forest has 100 trees. Neither is tuned.
     """
     rows, _, labels = as_rows(X, y)
+    if not (np.bincount(np.concatenate([t for _, t in splits]), minlength=len(labels)) == 1).all():
+        raise InputError("the splits must hold each row out exactly once")
     hits = {method: np.zeros(len(labels), bool) for method in METHODS}
 
     def run(method: str, train: Ints, test: Ints) -> None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 import io
 import json
+import re
+import signal
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -13,10 +15,14 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .errors import BuildError, InputError, MissingData
-from .files import write_together
+from .files import handling_stops, write_together
 from .places import CHECKOUT, NOTEBOOKS
 
 READING = ("label", "features", "ignore", "categorical", "group", "sheet", "header", "decimal")
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
 
 
 def _reading(args: argparse.Namespace) -> dict[str, Any]:
@@ -41,7 +47,7 @@ def _report(args: argparse.Namespace) -> None:
         out = args.out or Path("build", f"{args.file.stem}-report")
         title = args.title or f"{args.file.stem} 的 k 近邻分类报告"
         table_report(
-            args.file.expanduser(),
+            args.file,
             _reading(args) | {"seed": args.seed},
             out,
             cover | {"title": title},
@@ -60,12 +66,12 @@ def _evaluate(args: argparse.Namespace) -> None:
 def _predict(args: argparse.Namespace) -> None:
     from .selection import select
     from .tables.evaluate import account
-    from .tables.predict import check_output, predicted_rows, read_new, remarks, write_rows
+    from .tables.predict import check_output, predicted_rows, read_new, write_rows
     from .tables.reader import read_table
 
     check_output(args.out, [args.train, args.new])
     table = read_table(args.train, **_reading(args))
-    layout, features = read_new(args.new, table, args.new_sheet, args.header, args.decimal)
+    layout, features, remarks = read_new(args.new, table, args.new_sheet, args.header, args.decimal)
     print(*account(table), sep="\n")
     chosen = select(table.data, table.target, random_state=args.seed, groups=table.groups)
     write_rows(args.out, predicted_rows(layout, features, chosen))
@@ -73,9 +79,14 @@ def _predict(args: argparse.Namespace) -> None:
         f"chosen: k = {chosen.k}, {chosen.metric}, scaling {chosen.scale}; nested accuracy "
         f"{chosen.accuracy:.4f} [{chosen.interval[0]:.4f}, {chosen.interval[1]:.4f}]"
     )
-    for remark in remarks(table, layout, features):
+    for remark in remarks:
         print(f"{args.new}: {remark}")
-    print(f"wrote {len(features)} rows to {args.out}")
+    print(f"wrote {args.out}; rows: {len(features)}")
+
+
+def _spell_floats(value: str) -> str:
+    """Write 1e8 as 1.0e+8, without which YAML takes it for a word."""
+    return f"{float(value):.17e}" if re.fullmatch(r"-?\d+\.?\d*[eE][-+]?\d+", value) else value
 
 
 def _run(args: argparse.Namespace) -> None:
@@ -87,7 +98,7 @@ def _run(args: argparse.Namespace) -> None:
     for assignment in args.parameter:
         name, equals, value = assignment.partition("=")
         try:
-            parameters[name] = yaml.safe_load(value)
+            parameters[name] = yaml.safe_load(_spell_floats(value))
         except yaml.YAMLError:
             equals = ""
         if not (equals and name.isidentifier()):
@@ -110,7 +121,8 @@ def _lab(args: argparse.Namespace) -> None:
     if not CHECKOUT:
         _notebooks(args)
     command = [sys.executable, "-m", "jupyterlab", str(args.folder / "lab.ipynb"), *args.rest]
-    sys.exit(subprocess.call(command))
+    with subprocess.Popen(command) as server, handling_stops(lambda *_: server.terminate()):
+        sys.exit(server.wait())
 
 
 class _Parser(argparse.ArgumentParser):
@@ -145,25 +157,25 @@ def _parser() -> argparse.ArgumentParser:
         return made.add_argument
 
     add = command(_report, "build the lab report, or the report on a table", table)
-    add("file", nargs="?", type=Path, metavar="FILE")
-    add("--out", type=Path, metavar="DIR", help="default: build, or build/FILE-report")
-    add("--figures", type=Path, metavar="DIR", help="also copy the lab report's figures here")
+    add("file", nargs="?", type=_path, metavar="FILE")
+    add("--out", type=_path, metavar="DIR", help="default: build, or build/FILE-report")
+    add("--figures", type=_path, metavar="DIR", help="also copy the lab report's figures here")
     for option in ("--title", "--author", "--student-id"):
         add(option, help="for the cover")
     add = command(_evaluate, "choose a model for a table and estimate its accuracy", table)
-    add("file", type=Path, metavar="FILE")
+    add("file", type=_path, metavar="FILE")
     add("--json", action="store_true", help="print one JSON object")
     add = command(_predict, "classify the rows of NEW by those of TRAIN", table)
-    add("train", type=Path, metavar="TRAIN")
-    add("new", type=Path, metavar="NEW")
+    add("train", type=_path, metavar="TRAIN")
+    add("new", type=_path, metavar="NEW")
     add("--new-sheet", metavar="SHEET", help="the sheet of NEW; --sheet is that of TRAIN")
-    add("--out", type=Path, metavar="FILE", required=True, help=".csv, .tsv, .txt or .xlsx")
+    add("--out", type=_path, metavar="FILE", required=True, help=".csv, .tsv, .txt or .xlsx")
     add = command(_run, "run one notebook with other parameters")
     add("notebook", metavar="NOTEBOOK", help="a name such as iris, or a path")
     add("-p", "--parameter", action="append", default=[], metavar="NAME=VALUE", help="as YAML")
-    add("--out", type=Path, metavar="DIR", help="default: build/NOTEBOOK")
+    add("--out", type=_path, metavar="DIR", help="default: build/NOTEBOOK")
     add = command(_notebooks, "copy the notebooks out, keeping any that are already there")
-    add("folder", nargs="?", type=Path, default=Path("notebooks"), metavar="DIR")
+    add("folder", nargs="?", type=_path, default=Path("notebooks"), metavar="DIR")
     add = command(_lab, "open the notebooks in JupyterLab")
     add("rest", nargs="*", metavar="-- OPTION", help="passed on to JupyterLab")
     return parser
@@ -175,7 +187,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the console cannot show
     try:
-        args.action(args)
+        with handling_stops(signal.default_int_handler):
+            args.action(args)
     except (ValueError, OSError, MemoryError, MissingData, BuildError) as error:
         lines = (str(error) or "out of memory").splitlines()[:2]
         print("knnlab:", "\n".join(lines), file=sys.stderr)

@@ -33,7 +33,7 @@ def patterns(X: Rows, labels: Ints) -> Ints:
     return pd.factorize(hashes + labels.astype(np.uint64))[0]
 
 
-def _too_fine(distinct: pd.DataFrame, n: int) -> NDArray[np.bool_]:
+def _too_fine(distinct: pd.DataFrame, labels: Ints, n: int) -> NDArray[np.bool_]:
     """Say for each distinct row whether a twin among n rows would be a surprise."""
     m = len(distinct)
     rng, log_chance, unique = np.random.default_rng(0), np.zeros(m), np.zeros(m, bool)
@@ -46,8 +46,8 @@ def _too_fine(distinct: pd.DataFrame, n: int) -> NDArray[np.bool_]:
             unique |= counts[codes] == 1
         hashes.append(rng.integers(2**64, size=len(counts), dtype=np.uint64)[codes])
     # Correlated columns make twins likelier than the product of their frequencies says.
-    # But where chance makes twins, it also makes rows that differ in just one column.
-    whole, near = np.sum(hashes, axis=0), np.zeros(m, bool)
+    # But where chance makes twins, it also makes rows of a class that differ in one column.
+    whole, near = np.sum(hashes, axis=0) + labels.astype(np.uint64), np.zeros(m, bool)
     for part in hashes:
         near |= pd.Index(whole - part).duplicated(keep=False)
     return unique | (~near & (log_chance + math.log(n) < math.log(0.05)))
@@ -81,7 +81,7 @@ def find_copies(X: Rows, labels: Ints) -> Ints:
     if times > 1 and (source != rows).sum() < len(rows) - len(rows) // times:
         sets = np.argsort(pattern, kind="stable").reshape(-1, times)
         source[sets] = sets[:, :1]
-    fine = _too_fine(pd.DataFrame(X).iloc[first], len(rows))
+    fine = _too_fine(pd.DataFrame(X).iloc[first], labels[first], len(rows))
     return np.where(fine[pattern], first[pattern], source)
 
 

@@ -46,10 +46,13 @@ def interval(hits: ArrayLike, groups: Ints | None = None) -> tuple[float, float]
 def paired_p(first: ArrayLike, second: ArrayLike, groups: Ints | None = None) -> float:
     """Return the two-sided p of the exact McNemar test on two classifiers' hits.
 
-    With groups it is the sign test, each group counting once.
+    With groups it is the sign test, each group counting once; and 1 if the classifier that
+    wins more groups does not get more rows right.
     """
     lead = np.asarray(first, dtype=float) - np.asarray(second, dtype=float)
     if groups is not None:
         lead = np.bincount(groups, lead)
     wins, losses = int((lead > 0).sum()), int((lead < 0).sum())
+    if (wins - losses) * lead.sum() <= 0:
+        return 1.0
     return min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5)))

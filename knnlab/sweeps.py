@@ -5,12 +5,13 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.model_selection import LeaveOneOut, check_cv
+from sklearn.model_selection import LeaveOneOut, StratifiedGroupKFold, check_cv
 
 from knn_core import (
     TIE_BREAKS,
@@ -85,18 +86,23 @@ class Grid:
 
     def predict_left_out(self, X: Rows, labels: Ints) -> Ints:
         """Return (cells, rows): each row's class number as the other rows predict it."""
-        n, parts = len(labels), []
+        n, parts = len(labels), {}
         with progress_bar(n * len(self.scales) * len(self.metrics), "searching") as bar:
-            for scale, metric in itertools.product(self.scales, self.metrics):
-                if is_ready(X, scale) and metric != "mahalanobis":
-                    parts.append(self._poll(X, labels, None, metric, bar))
-                    continue
-                columns = []  # something is fitted, and must not see the row left out
-                for train, test in LeaveOneOut().split(labels):
+            for scale in self.scales:
+                # Whatever is fitted must not see the row left out.
+                ready = is_ready(X, scale)
+                refit: dict[str, list[Ints]] = {
+                    m: [] for m in self.metrics if m == "mahalanobis" or not ready
+                }
+                for train, test in LeaveOneOut().split(labels) if refit else []:
                     known, asked = prepare(X, train, test, scale)
-                    columns.append(self._poll(known, labels[train], asked, metric, bar))
-                parts.append(np.hstack(columns))
-        return np.concatenate(parts)
+                    for metric, columns in refit.items():
+                        columns.append(self._poll(known, labels[train], asked, metric, bar))
+                for m in self.metrics:
+                    parts[scale, m] = (
+                        np.hstack(refit[m]) if m in refit else self._poll(X, labels, None, m, bar)
+                    )
+        return np.concatenate(list(parts.values()))
 
     def _poll(
         self, known: Floats, labels: Ints, asked: Floats | None, metric: str, bar: Any
@@ -117,8 +123,10 @@ class Grid:
 
 def _splits(cv: Any, X: Rows, labels: Ints, groups: Any) -> list[Split] | None:
     """Return the splits as positions, or None if they leave each row out in turn."""
-    if isinstance(cv, LeaveOneOut):
+    if isinstance(cv, LeaveOneOut) and groups is None:
         return None
+    if isinstance(cv, Integral) and groups is not None:
+        cv = StratifiedGroupKFold(cv)
     rows = np.arange(len(labels))
     pairs = check_cv(cv, labels, classifier=True).split(X, labels, groups)
     try:
@@ -127,6 +135,10 @@ def _splits(cv: Any, X: Rows, labels: Ints, groups: Any) -> list[Split] | None:
         raise InputError(f"cv must list rows of X on both sides of a split: {error}") from None
     if not splits or not all(len(train) and len(test) for train, test in splits):
         raise InputError("cv gave no split, or a split with an empty side")
+    if groups is not None:
+        group = pd.factorize(pd.Series(groups))[0]
+        if any(np.isin(group[test], group[train]).any() for train, test in splits):
+            raise InputError("cv puts a group on both sides; use a number or a group splitter")
     one_by_one = len(splits) == len(rows) and all(
         np.array_equal(test, [i]) and np.array_equal(train, np.delete(rows, i))
         for i, (train, test) in enumerate(splits)

@@ -91,6 +91,11 @@ def test_mahalanobis_on_a_singular_covariance(dataset):
     assert KNNClassifier(3, metric="mahalanobis").fit(X, y).score(None, y) > 0.94
 
 
+def test_whitening_fewer_rows_than_features():
+    X = np.random.default_rng(0).normal(size=(20, 500))
+    np.testing.assert_allclose(np.cov(Whitener(X)(X).T), np.eye(19), atol=1e-9)
+
+
 def test_whitening_many_rows_rounds_as_whitening_few():
     X = np.random.default_rng(0).normal(size=(3000, 90))
     whiten = Whitener(X)

@@ -123,6 +123,14 @@ def test_many_chunks_and_threads(metric, kind, d):
         assert_same(search.nearest(queries, 30, n_jobs), expected)
 
 
+def test_rows_too_long_for_integer_scores(monkeypatch):
+    monkeypatch.setattr("knn_fast.MAX_FEATURES", 3)
+    rows = np.random.default_rng(0).random((500, 4)) / 10
+    for metric in CDIST:
+        ours = NeighborSearch(rows, metric, algorithm="brute").nearest(rows, 5)
+        assert_same(ours, brute_force(rows, rows, 5, metric))
+
+
 @pytest.mark.parametrize("metric", CDIST)
 def test_usps(dataset, metric):
     usps = dataset("usps")

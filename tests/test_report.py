@@ -11,6 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
@@ -150,13 +151,14 @@ def test_a_failure_leaves_the_earlier_report_whole(earlier, samples):
     assert contents(earlier) == before
 
 
-def test_ctrl_c_leaves_the_earlier_report_whole(earlier, samples):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_being_stopped_leaves_the_earlier_report_whole(earlier, samples, stop):
     before = contents(earlier)
     command = [sys.executable, "-m", "knnlab", "report", samples / "flowers.csv", "--out", earlier]
     heed = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         next(line for line in process.stderr if line.startswith("running"))
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         assert process.stderr.read() == "knnlab: interrupted; earlier results are untouched\n"
     assert process.returncode == 130
     assert contents(earlier) == before
@@ -168,6 +170,26 @@ def test_publishing_removes_only_what_it_wrote(earlier):
     with pytest.raises(InputError, match="did not write"):
         OutputFolder(earlier).publish({"notes.txt": b"ours"}, {}, whole=True)
     assert (earlier / "notes.txt").read_text() == "mine"
+
+
+def test_what_the_user_edited_is_kept(earlier):
+    for name in ("report.pdf", "results/a.csv"):
+        (earlier / name).write_text("annotated")
+    OutputFolder(earlier).publish({"report.pdf": b"new"}, {}, whole=True)
+    kept = {path.name for path, content in contents(earlier).items() if content == b"annotated"}
+    assert kept == {"report-edited-1.pdf", "a-edited-1.csv"}
+
+
+def test_running_a_users_notebook_with_parameters(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cells = [nbformat.v4.new_code_cell("open('said', 'w').write(repr((offset, ks, name)))")]
+    metadata = {
+        "language_info": {"name": "python"},
+        "kernelspec": {"name": "x", "display_name": "x"},
+    }
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=metadata), "mine.ipynb")
+    assert main(["run", "mine.ipynb", "-p", "offset=1e8", "-p", "ks=[1,3]", "-p", "name=x"]) == 0
+    assert Path("said").read_text() == "(100000000.0, [1, 3], 'x')"
 
 
 @pytest.mark.skipif(not shutil.which("make"), reason="needs make")

@@ -1,4 +1,5 @@
 import pickle
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -154,3 +155,31 @@ def test_verdicts_follow_the_paired_test():
     assert "优于" in versus("A", a, "B", b)
     assert "不如" in versus("B", b, "A", a)
     assert "没有明显差别" in versus("A", a, "B", a)
+
+
+def test_oversampling_does_not_inflate_the_estimate():
+    order = rng(0).permutation(np.r_[np.arange(270), rng(1).integers(270, 300, 270)])
+    found = select(rng(2).integers(5, size=(300, 6))[order], order >= 270, scales=["none"])
+    assert found.accuracy < 0.6
+
+
+def test_columns_and_labels_of_any_dtype(dataset):
+    X, y = pd.DataFrame(dataset("iris").data + rng(0).random((150, 4)) / 99), dataset("iris").target
+    X.iloc[0] = np.nan
+    expected = select(X, y, ks=[5]).table
+    for frame in (X.astype("Float64").astype(object), X.map(Decimal).mask(X.isna(), None)):
+        for labels in (pd.Series(y, dtype=object), pd.cut(y, 3)):
+            assert select(frame, labels, ks=[5]).table.equals(expected)
+    for column in (X[0].astype(str), pd.date_range("2024", periods=150), ["oops", *X[0][1:]]):
+        with pytest.raises(ValueError, match="column 0 is neither all numbers nor all words"):
+            select(pd.DataFrame({0: column}), y)
+
+
+def test_a_gap_does_not_rename_integer_categories():
+    model = select(pd.DataFrame({"c": pd.Categorical([1, 2, 3] * 9)}), [0, 1, 2] * 9, ks=[1]).model
+    assert model.predict(pd.DataFrame({"c": [1, 2, 3, None]}))[:3].tolist() == [0, 1, 2]
+
+
+def test_no_verdict_where_groups_and_rows_disagree():
+    groups = np.r_[np.arange(10), [10] * 100]
+    assert paired_p(groups < 10, groups == 10, groups) == 1

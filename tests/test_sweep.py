@@ -66,6 +66,9 @@ def test_one_search_serves_every_k(cv, searches, dataset, monkeypatch):
 def test_groups_reach_the_splitter():
     X, y, groups = np.arange(8).repeat(2)[:, None], [0, 0, 1, 1] * 4, np.arange(8).repeat(2)
     assert sweep(X, y, [1], cv=GroupKFold(8), groups=groups).correct[0] == 0
+    assert sweep(X, y, [1], cv=4, groups=groups).accuracy[0] < 0.5
+    with pytest.raises(ValueError, match="a group on both sides"):
+        sweep(X, y, [1], cv=LeaveOneOut(), groups=groups)
 
 
 def test_long_work_shows_a_bar(monkeypatch, capsys, dataset):
@@ -83,6 +86,8 @@ def test_long_work_shows_a_bar(monkeypatch, capsys, dataset):
         ({"metrics": ["l7"]}, "unknown metric"),
         ({"scales": ["log"]}, "unknown scale"),
         ({"cv": [([0], [999])]}, "cv must list rows"),
+        ({"X": np.r_[np.ones((140, 1)), np.full((10, 1), np.inf)]}, "infinity at row 140"),
+        ({"y": ["a"] * 149 + [np.nan]}, "no label at row 149"),
         ({"y": [0, 1]}, "150 rows"),
         ({"y": np.linspace(0, 1, 150)}, "continuous"),
     ],

@@ -18,6 +18,7 @@ from nbformat import NotebookNode
 
 from ..datasets import data_folders
 from ..errors import BuildError
+from ..places import NOTEBOOKS
 
 Job = tuple[Path, dict[str, Any]]  # a notebook and its parameters
 KERNEL = "knnlab-build"
@@ -46,6 +47,8 @@ class _Run:
         }
         command = [sys.executable, "-m", "papermill", "in.ipynb", "out.ipynb", "-k", KERNEL]
         command += ["-f", "parameters.yaml", "--no-request-save-on-cell-execute"]
+        if self.source.parent != NOTEBOOKS:  # a user's notebook may use the files beside it
+            command += ["--cwd", str(self.source.parent.resolve())]
         with (folder / "log").open("wb") as log:
             self.process = subprocess.Popen(
                 command, cwd=folder, env=environment, stdout=log, stderr=log, start_new_session=True
