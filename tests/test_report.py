@@ -1,5 +1,6 @@
 """Rendering, and what a build does to the files around it."""
 
+import base64
 import html
 import io
 import json
@@ -15,6 +16,7 @@ import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+from fontTools.ttLib import TTFont
 from pypdf import PdfReader
 
 from knnlab import datasets
@@ -109,6 +111,18 @@ def test_a_missing_glyph_in_a_figure_is_an_error():
     ax.set_title("𪚥")
     with pytest.raises(UserWarning, match="missing"):
         svg(fig)
+
+
+def test_the_html_carries_a_glyph_for_each_character():
+    page = chapter("正文 **粗** `码` Łé $x^2$")["report.html"].decode()
+    faces = re.findall(r'font-family: "knnlab (\w+)"[^}]*base64,([^)]*)', page)
+    glyphs = {
+        role: set(map(chr, TTFont(io.BytesIO(base64.b64decode(data))).getBestCmap()))
+        for role, data in faces
+    }
+    assert set("正文码Łé摘要目录") <= glyphs["serif"] | glyphs.get("extra", set())
+    assert set("题章粗") <= glyphs["bold"]
+    assert set("𝑥2") <= glyphs["math"]
 
 
 def test_rendering_repeats_to_the_byte():

@@ -19,17 +19,21 @@ from ..wording import TERMS
 from .execute import execute
 from .render import attachments, render, to_markdown
 
-# Chapters and the downloaded sets that they use. The longest start first.
-SIDE_BY_SIDE = {
-    "02-usps": ["usps"],
-    "08-summary": ["usps", "sonar"],
-    "01-theory": [],
-    "03-sonar": ["sonar"],
-    "04-iris": [],
+# The chapters, by stage, and how many run at a time. The images take half the memory
+# allowed, so only light chapters run beside them. The last stage measures time.
+STAGES = [
+    (["02-usps", "08-summary"], 2),
+    (["06-images", "01-theory", "03-sonar", "04-iris", "00-overview"], 2),
+    (["05-wine-digits", "07-speed"], 1),
+]
+NEEDS = {  # the downloaded sets that a chapter uses
     "00-overview": ["usps", "sonar"],
+    "02-usps": ["usps"],
+    "03-sonar": ["sonar"],
+    "06-images": ["usps"],
+    "07-speed": ["usps"],
+    "08-summary": ["usps", "sonar"],
 }
-# The first fills every core and half the memory allowed; the others measure time.
-ALONE = {"06-images": ["usps"], "05-wine-digits": [], "07-speed": ["usps"]}
 REPORTS = ("report.html", "report.pdf")
 Cover = Mapping[str, str]
 
@@ -93,11 +97,11 @@ def lab_report(out: Path, cover: Cover, figures: Path | None = None) -> None:
     folder.check(REPORTS)
     missing = _missing()
     notebooks: dict[str, NotebookNode] = {}
-    lacks = {c: [n for n in needs if n in missing] for c, needs in (SIDE_BY_SIDE | ALONE).items()}
-    for chapters, at_once in ((SIDE_BY_SIDE, min(2, joblib.cpu_count())), (ALONE, 1)):
-        plans = {c: _making_do(c, missing)[0] if lacks[c] else {} for c in chapters}
+    lacks = {c: [n for n in needs if n in missing] for c, needs in NEEDS.items()}
+    for chapters, at_once in STAGES:
+        plans = {c: _making_do(c, missing)[0] if lacks.get(c) else {} for c in chapters}
         jobs = [(NOTEBOOKS / f"{c}.ipynb", plan) for c, plan in plans.items() if plan is not None]
-        notebooks |= execute(jobs, at_once)
+        notebooks |= execute(jobs, min(at_once, joblib.cpu_count()))
     for chapter in filter(lacks.get, lacks):
         if chapter not in notebooks:
             title = nbformat.read(NOTEBOOKS / f"{chapter}.ipynb", 4).cells[0].source.splitlines()[0]
@@ -105,7 +109,7 @@ def lab_report(out: Path, cover: Cover, figures: Path | None = None) -> None:
                 cells=[nbformat.v4.new_markdown_cell(title)]
             )
         _add_notice(notebooks[chapter], lacks[chapter], _making_do(chapter, missing)[1])
-    complete = _outputs({name: nb for name, nb in notebooks.items() if not lacks[name]})
+    complete = _outputs({name: nb for name, nb in notebooks.items() if not lacks.get(name)})
     copies = {
         figures / Path(name).name: content
         for name, content in complete.items()
@@ -143,7 +147,7 @@ def run_notebook(source: Path, parameters: dict[str, Any], out: Path) -> None:
     folder.check([target.name])
     if target.exists() and target.samefile(source):
         raise InputError(f"{source} is the input; choose another --out")
-    if (SIDE_BY_SIDE | ALONE).get(source.stem):
+    if source.stem in NEEDS:
         _missing()
     if isinstance(parameters.get("path"), str):  # the kernel starts in another folder
         parameters = parameters | {"path": str(Path(parameters["path"]).expanduser().absolute())}

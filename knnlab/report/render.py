@@ -103,7 +103,7 @@ def _html(folder: Path) -> bytes:
         for role, some in wanted.items()
         if some
     )
-    return page.replace("/* fonts */", faces, 1).encode()
+    return page.replace("</head>", f"<style>\n{faces}</style>\n</head>", 1).encode()
 
 
 def render(markdown: str, files: Mapping[str, bytes], cover: Mapping[str, str]) -> dict[str, bytes]:
