@@ -29,7 +29,7 @@ def report(
     work: str, rivals: Mapping[str, Callable[[], Any]], repeats: int = 9, times: int = 1
 ) -> None:
     """Print one row: median times, and the ratio to the fastest peer round by round."""
-    seconds, _ = race(rivals, repeats, pause=0.05, budget=4)
+    seconds, _ = race(rivals, repeats, pause=0.25, budget=4, finalists=2)
     peers = [name for name in rivals if name not in (OURS, FLOOR)]
     seconds[peers] *= times
     medians = seconds.median()
@@ -38,7 +38,7 @@ def report(
     others = ", ".join(f"{name} {1e3 * t:,.0f}" for name, t in medians.drop(OURS).items())
     print(
         f"| {work} | {1e3 * medians[OURS]:,.1f} | {others} "
-        f"| **{medians[fastest] / medians[OURS]:,.1f}×** "
+        f"| **{ratios.median():,.1f}×** "
         f"| {ratios.min():,.1f}–{ratios.max():,.1f} |",
         flush=True,
     )

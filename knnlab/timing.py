@@ -16,19 +16,24 @@ Work = Callable[[], Any]
 
 
 def race(
-    rivals: Mapping[str, Work], repeats: int = 5, pause: float = 0.0, budget: float = 10.0
+    rivals: Mapping[str, Work],
+    repeats: int = 5,
+    pause: float = 0.0,
+    budget: float = 10.0,
+    finalists: int = 0,
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """Return the seconds of each round, a column for each rival, and what each returned.
 
     A first round warms up, and the rivals take turns so that a busy moment hits all.
     `pause` lets a rival's spinning threads go to sleep. A rival that has used `budget`
-    seconds sits the later rounds out.
+    seconds sits the later rounds out, unless it is among the `finalists` quickest.
     """
     results = {name: work() for name, work in rivals.items()}
     seconds: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(repeats):
+        quickest = sorted(rivals, key=lambda name: min(seconds[name], default=0))[:finalists]
         for name, work in rivals.items():
-            if sum(seconds[name]) < budget:
+            if name in quickest or sum(seconds[name]) < budget:
                 time.sleep(pause)
                 start = time.perf_counter()
                 work()

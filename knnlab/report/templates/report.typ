@@ -10,6 +10,7 @@
 #set enum(indent: 0.6em)
 #show strong: set text(font: sans)
 #show link: set text(fill: ink)
+#show super: it => sym.wj + it  // a citation never starts a line
 #show math.equation: set text(font: "STIX Two Math")
 #show math.equation.where(block: false): box
 #show raw: set text(font: ("DejaVu Sans Mono", ..sans))
@@ -41,7 +42,7 @@
   align(left, text(size: 9pt, body))
 })
 #let picture(body, words) = block(width: 100%, breakable: false, above: 1.4em, below: 1.5em, {
-  align(center, { body; caption(words, above: 0.7em) })
+  align(center, { body; caption(words, above: 0.95em) })
 })
 #let tabular(body, words, short: true) = block(width: 100%, breakable: not short, above: 1.5em, below: 1.5em, {
   set par(justify: false, first-line-indent: 0em, leading: 0.6em)
