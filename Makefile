@@ -50,7 +50,7 @@ lint: $(READY) ## run ruff and mypy
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
 
-bench: $(READY) ## install the peers and race them (about 25 minutes)
+bench: $(READY) ## install the peers and race them (about 20 minutes)
 	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check $(if $(READY),-c requirements.lock) -e '.[bench]'
 	TQDM_DISABLE=1 "$(BIN)/python" -m benchmarks.peers
 	"$(BIN)/python" -m benchmarks.scale
