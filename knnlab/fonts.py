@@ -57,7 +57,7 @@ def web_font(role: str, characters: Iterable[str]) -> bytes:
     options = subset.Options(flavor="woff2", hinting=False, desubroutinize=True)
     options.drop_tables += ["FFTM"]
     if role != "math":
-        options.layout_features = ["kern"]
+        options.layout_features = ["kern", "halt"]
     font, subsetter = subset.load_font(font_file(role), options), subset.Subsetter(options)
     subsetter.populate(unicodes=map(ord, characters))
     subsetter.subset(font)

@@ -122,7 +122,7 @@ def test_the_html_carries_a_glyph_for_each_character():
     }
     assert set("正文码Łé摘要目录") <= glyphs["serif"] | glyphs.get("extra", set())
     assert set("题章粗") <= glyphs["bold"]
-    assert set("𝑥2") <= glyphs["math"]
+    assert set("𝑥2√") <= glyphs["math"]
 
 
 def test_rendering_repeats_to_the_byte():

@@ -23,8 +23,8 @@ from ..story import KEY
 
 TEMPLATES = Path(__file__).parent / "templates"
 READER = "commonmark+tex_math_dollars+pipe_tables+attributes+fenced_divs"
-# Browsers show a formula's letters from these ranges.
-MATH_ITALICS = "ℎ" + "".join(map(chr, [*range(0x1D434, 0x1D468), *range(0x1D6E2, 0x1D71C)]))
+# A browser draws these although the page does not hold them: the root sign, and italics.
+IMPLIED = "√−ℎ" + "".join(map(chr, [*range(0x1D434, 0x1D468), *range(0x1D6E2, 0x1D71C)]))
 
 
 def attachments(notebook: NotebookNode) -> dict[str, bytes]:
@@ -90,7 +90,7 @@ def _html(folder: Path) -> bytes:
     wanted = {
         "bold": _characters(page, "h1|h2|h3|th|strong"),
         "mono": _characters(page, "code"),
-        "math": maths | set(MATH_ITALICS),
+        "math": maths | set(IMPLIED),
     }
     for role in ("serif", "sans", "extra"):  # each font takes what those before it lack
         wanted[role] = {c for c in left if covers(role, c)}
