@@ -89,7 +89,7 @@ def _html(folder: Path) -> bytes:
     left = {c for c in prose if c.isprintable()}
     wanted = {
         "bold": _characters(page, "h1|h2|h3|th|strong"),
-        "mono": _characters(page, "code"),
+        "mono": {c for c in _characters(page, "code") if covers("mono", c)},
         "math": maths | set(IMPLIED),
     }
     for role in ("serif", "sans", "extra"):  # each font takes what those before it lack
