@@ -109,10 +109,11 @@ def lab_report(out: Path, cover: Cover, figures: Path | None = None) -> None:
                 cells=[nbformat.v4.new_markdown_cell(title)]
             )
         _add_notice(notebooks[chapter], lacks[chapter], _making_do(chapter, missing)[1])
-    complete = _outputs({name: nb for name, nb in notebooks.items() if not lacks.get(name)})
+    complete = [notebook for chapter, notebook in notebooks.items() if not lacks.get(chapter)]
     copies = {
         figures / Path(name).name: content
-        for name, content in complete.items()
+        for notebook in complete
+        for name, content in attachments(notebook).items()
         if figures and name.startswith("figures/")
     }
     folder.publish(_rendered(notebooks, cover, "notebooks/"), copies, whole=True)

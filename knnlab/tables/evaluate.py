@@ -115,6 +115,11 @@ def evaluate(table: Table, seed: int = 0, **grid: Any) -> Evaluation:
     return Evaluation(table, chosen, {"knn": chosen.hits, **others})
 
 
+def rare_classes(classes: dict[str, int]) -> list[str]:
+    """Return the classes with under 3 rows, too few to be learnt and tested."""
+    return [name for name, count in classes.items() if count < 3]
+
+
 def lookalikes(classes: dict[str, int]) -> list[str]:
     """Return the classes whose names differ only in case or spaces."""
     keys = {name: "".join(name.casefold().split()) for name in classes}
@@ -141,9 +146,7 @@ def account(table: Table) -> list[str]:
         f"{gaps.sum()} missing values, filled from the training rows, in": gaps.index[gaps > 0],
         f"rows set aside for having no label ({len(table.unlabelled)})": table.unlabelled,
         "rows taken for titles, notes or repeated headers": table.skipped,
-        "classes with under 3 rows, too few to be learnt and tested": [
-            name for name, count in table.classes.items() if count < 3
-        ],
+        "classes with under 3 rows, too few to be learnt and tested": rare_classes(table.classes),
         "classes that differ only in case or spaces, kept apart": lookalikes(table.classes),
     }
     return lines + [f"{note}: {listing(items)}" for note, items in notes.items() if len(items)]

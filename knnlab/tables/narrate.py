@@ -10,7 +10,7 @@ import pandas as pd
 from ..datasets import load_dataset
 from ..story import text
 from ..wording import joined
-from .evaluate import Evaluation, lookalikes
+from .evaluate import Evaluation, lookalikes, rare_classes
 from .reader import Table, read_table
 
 REASONS = {
@@ -36,7 +36,7 @@ def example() -> Table:
 def what_was_read(evaluation: Evaluation) -> str:
     """Return a list that accounts for every row."""
     table, found = evaluation.table, evaluation.findings()
-    rare = [name for name, count in table.classes.items() if count < 3]
+    rare = rare_classes(table.classes)
     counts = joined(f"{text(name, 30)}（{count} 行）" for name, count in table.classes.items())
     gaps, twins = sum(found["missing"].values()), found["duplicates"]
     copies = f"；其中 {found['copies']} 行可能是复制出来的，与原行分在同一折，以免抬高准确率"
