@@ -7,9 +7,10 @@ from functools import partial
 
 import numpy as np
 
-from knn_core import NeighborSearch
-from knn_fast.tree import tree_pays
-from knnlab.timing import race
+from knn_core import METRICS
+from knn_fast.compiled.tree import tree_pays
+from knn_fast.search import NeighborSearch
+from knnlab.system.timing import race
 
 from .rivals import CDIST, Array
 
@@ -17,7 +18,7 @@ DIMENSIONS = (2, 3, 4, 6, 8, 10, 12)
 
 
 def _search(X: Array, queries: Array, metric: str, algorithm: str) -> None:
-    NeighborSearch(X, metric, algorithm=algorithm).nearest(queries, 5)
+    NeighborSearch(X, METRICS[metric], algorithm).nearest(queries, 5)
 
 
 if __name__ == "__main__":

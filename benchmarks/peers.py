@@ -7,17 +7,16 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from importlib.metadata import distributions
-from typing import Any
 
 import numpy as np
 from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut
 from sklearn.neighbors import KNeighborsClassifier
 
 from knn_core import KNNClassifier
-from knn_fast.vectors import VNNI, WIDTH
+from knn_fast.compiled.vectors import VNNI, WIDTH
 from knnlab import load_dataset, sweep
-from knnlab.sweeps import KS
-from knnlab.timing import hardware, race
+from knnlab.evaluation.grid import KS
+from knnlab.system.timing import hardware, race
 
 from .rivals import CDIST, OURS, Array, check_exact, contenders
 
@@ -26,7 +25,7 @@ FLOOR = "float32 product"
 
 
 def report(
-    work: str, rivals: Mapping[str, Callable[[], Any]], repeats: int = 9, times: int = 1
+    work: str, rivals: Mapping[str, Callable[[], object]], repeats: int = 9, times: int = 1
 ) -> None:
     """Print one row: median times, and the ratio to the fastest peer round by round."""
     seconds, _ = race(rivals, repeats, pause=0.25, budget=4, finalists=2)
@@ -54,7 +53,7 @@ def usps() -> None:
         floor = {FLOOR: lambda: queries @ X.T} if metric == "euclidean" else {}
         report(f"USPS, k = 5, {name}", contenders(X, y, queries, 5, metric) | floor)
 
-    def one_by_one(model: Any) -> list[Array]:
+    def one_by_one(model: KNNClassifier | KNeighborsClassifier) -> list[Array]:
         return [model.predict(query[None]) for query in queries[:100]]
 
     models = {OURS: KNNClassifier(), "scikit-learn": KNeighborsClassifier()}

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from importlib.util import find_spec
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier
 
 from knn_core import KNNClassifier
 
-Array = NDArray[Any]
+Array = np.ndarray
 OURS = "knnlab"
 CDIST = {"euclidean": "sqeuclidean", "manhattan": "cityblock", "chebyshev": "chebyshev"}
 
@@ -34,7 +32,7 @@ def contenders(
 ) -> dict[str, Callable[[], Array]]:
     """Return knnlab and every peer that is installed."""
 
-    def run(kind: Any, **options: Any) -> Callable[[], Array]:
+    def run(kind: type, **options: object) -> Callable[[], Array]:
         return lambda: kind(k, metric=metric, **options).fit(X, y).predict(queries)
 
     rivals = {

@@ -12,7 +12,7 @@ import numpy as np
 
 from knn_core import KNNClassifier
 from knnlab import load_dataset
-from knnlab.timing import peak_megabytes, race
+from knnlab.system.timing import peak_megabytes, race
 
 from .rivals import CDIST, Array
 

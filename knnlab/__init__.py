@@ -1,23 +1,34 @@
 """What the notebooks share: data sets, evaluation, plots, rendering and the command line."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
+
+from knnlab.system.stored import register_stored_names
+
+if TYPE_CHECKING:
+    from knnlab.data.datasets import load_dataset
+    from knnlab.data.reader import read_table
+    from knnlab.evaluation.selection import select
+    from knnlab.evaluation.sweeps import sweep
+    from knnlab.neighbors.images import ImageKNNClassifier
+
+__all__ = ["ImageKNNClassifier", "load_dataset", "read_table", "select", "sweep"]
 
 # Names are imported on first use, so that `knnlab --help` does not wait for scikit-learn.
 _HOMES = {
-    "ImageKNNClassifier": "images",
-    "load_dataset": "datasets",
-    "read_table": "tables.reader",
-    "select": "selection",
-    "sweep": "sweeps",
+    "ImageKNNClassifier": "neighbors.images",
+    "load_dataset": "data.datasets",
+    "read_table": "data.reader",
+    "select": "evaluation.selection",
+    "sweep": "evaluation.sweeps",
 }
-__all__ = list(_HOMES)
+register_stored_names()
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'knnlab' has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    return getattr(import_module(f"knnlab.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -9,14 +9,14 @@ import re
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from .errors import BuildError, InputError, MissingData
-from .files import handling_stops, write_together
-from .places import CHECKOUT, NOTEBOOKS
+from knnlab.system.errors import BuildError, InputError, MissingData
+from knnlab.system.files import handling_stops, write_together
+from knnlab.system.places import CHECKOUT, NOTEBOOKS
 
 READING = ("label", "features", "ignore", "categorical", "group", "sheet", "header", "decimal")
 
@@ -25,15 +25,15 @@ def _path(text: str) -> Path:
     return Path(text).expanduser()
 
 
-def _reading(args: argparse.Namespace) -> dict[str, Any]:
+def _reading(args: argparse.Namespace) -> dict:
     """Return the options of `read_table` that were given."""
     return {name: value for name in READING if (value := getattr(args, name)) not in (None, "")}
 
 
 def _report(args: argparse.Namespace) -> None:
-    from .report.build import lab_report, table_report
-    from .tables.evaluate import account
-    from .tables.reader import read_table
+    from knnlab.data.reader import read_table
+    from knnlab.present.terminal import account
+    from knnlab.report.build import lab_report, table_report
 
     cover = {"title": args.title, "author": args.author, "student_id": args.student_id}
     if args.file is None:
@@ -56,25 +56,26 @@ def _report(args: argparse.Namespace) -> None:
 
 
 def _evaluate(args: argparse.Namespace) -> None:
-    from .tables.evaluate import describe, evaluate
-    from .tables.reader import read_table
+    from knnlab.data.reader import read_table
+    from knnlab.evaluation.tables import evaluate
+    from knnlab.present.terminal import describe
 
     evaluation = evaluate(read_table(args.file, **_reading(args)), args.seed)
     print(json.dumps(evaluation.findings()) if args.json else describe(evaluation))
 
 
 def _predict(args: argparse.Namespace) -> None:
-    from .selection import select
-    from .tables.evaluate import account
-    from .tables.predict import check_output, predicted_rows, read_new, write_rows
-    from .tables.reader import read_table
+    from knnlab.data.predict import check_output, predicted_rows, read_new, write_rows
+    from knnlab.data.reader import read_table
+    from knnlab.evaluation.selection import select
+    from knnlab.present.terminal import account
 
     check_output(args.out, [args.train, args.new])
     table = read_table(args.train, **_reading(args))
     layout, features, remarks = read_new(args.new, table, args.new_sheet, args.header, args.decimal)
     print(*account(table), sep="\n")
     chosen = select(table.data, table.target, random_state=args.seed, groups=table.groups)
-    write_rows(args.out, predicted_rows(layout, features, chosen))
+    write_rows(args.out, predicted_rows(layout, features, chosen.model))
     print(
         f"chosen: k = {chosen.k}, {chosen.metric}, scaling {chosen.scale}; nested accuracy "
         f"{chosen.accuracy:.4f} [{chosen.interval[0]:.4f}, {chosen.interval[1]:.4f}]"
@@ -92,7 +93,7 @@ def _spell_floats(value: str) -> str:
 def _run(args: argparse.Namespace) -> None:
     import yaml
 
-    from .report.build import find_notebook, run_notebook
+    from knnlab.report.build import find_notebook, run_notebook
 
     parameters = {}
     for assignment in args.parameter:
@@ -136,7 +137,7 @@ def _parser() -> argparse.ArgumentParser:
         "reading a table (COL is a name, or a number from 1)"
     ).add_argument
     add("--label", metavar="COL", help="the column of classes")
-    several: dict[str, Any] = {"metavar": "COL,...", "action": "append"}
+    several: dict = {"metavar": "COL,...", "action": "append"}
     add("--features", help="use just these columns, whatever they look like", **several)
     add("--ignore", help="leave these columns out", **several)
     add("--categorical", help="read these columns as categories, not numbers", **several)
@@ -150,7 +151,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=version("knnlab"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(action: Any, summary: str, *parents: _Parser) -> Any:
+    def command(
+        action: Callable[[argparse.Namespace], None], summary: str, *parents: _Parser
+    ) -> Callable[..., argparse.Action]:
         name = action.__name__.lstrip("_")
         made = commands.add_parser(name, help=summary, description=summary, parents=parents)
         made.set_defaults(action=action)
@@ -190,8 +193,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with handling_stops(signal.default_int_handler):
             args.action(args)
     except (ValueError, OSError, MemoryError, MissingData, BuildError) as error:
-        lines = (str(error) or "out of memory").splitlines()[:2]
-        print("knnlab:", "\n".join(lines), file=sys.stderr)
+        print("knnlab:", str(error) or "out of memory", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("knnlab: interrupted; earlier results are untouched", file=sys.stderr)

@@ -6,26 +6,19 @@ metadata, so a notebook writes no file and can be rerun without harm.
 
 from __future__ import annotations
 
-import io
-import re
 import textwrap
-import warnings
-from typing import Any
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
 
-from .fonts import printable
+from knnlab.present.escaping import text
+from knnlab.present.plots.style import svg
+
+__all__ = ["figure", "finding", "listing", "record", "say", "table", "text"]
 
 KEY = "knnlab"
-
-
-def text(value: object, most: int = 60) -> str:
-    """Return a user's text as Markdown that means nothing but that text."""
-    escaped = re.sub(r"[!-/:-@\[-`{-~]", lambda c: f"&#{ord(c[0])};", printable(value, most))
-    # MathJax reads the finished page, but not across elements. The report drops the tags.
-    return re.sub(r"&#(36|92);", r"<span>\g<0></span>", escaped)
 
 
 def _show(shown: str, report: str, files: dict[str, str] | None = None) -> None:
@@ -45,14 +38,6 @@ def finding(markdown: str) -> None:
     _show(f"**要点**　{prose}", f"::: finding\n{prose}\n:::")
 
 
-def svg(fig: Figure) -> str:
-    """Draw a figure; the same figure gives the same bytes. A missing glyph is an error."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", "Glyph .* missing")
-        fig.savefig(stream := io.StringIO(), format="svg", metadata={"Date": None, "Creator": None})
-    return stream.getvalue()
-
-
 def figure(fig: Figure, name: str, caption: str) -> None:
     """Show a figure. `[下图](#fig-NAME)` refers to it, and the build saves figures/NAME.svg."""
     metadata = {KEY: {"markdown": "", "figure": f"figures/{name}.svg"}}
@@ -61,7 +46,9 @@ def figure(fig: Figure, name: str, caption: str) -> None:
     _show(f"**图**　{caption}", block)
 
 
-def table(frame: pd.DataFrame | dict[str, Any], name: str, caption: str, left: int = 1) -> None:
+def table(
+    frame: pd.DataFrame | Mapping[object, Iterable[object]], name: str, caption: str, left: int = 1
+) -> None:
     """Show a table of Markdown cells, the first `left` columns flush left.
 
     `[下表](#tbl-NAME)` refers to it.

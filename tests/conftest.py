@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 from knnlab import load_dataset
-from knnlab.errors import MissingData
+from knnlab.system.errors import MissingData
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

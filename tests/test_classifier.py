@@ -13,7 +13,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from knn_core import KNNClassifier, Whitener, ballots, pairwise_distances, vote
+from knn_core import KNNClassifier, KNNRegressor, ballots, pairwise_distances, tally, winners
+from knn_fast.spaces import Whitener
+from knn_fast.voting import vote_for_each_k
+from knnlab import ImageKNNClassifier
 
 
 @parametrize_with_checks(
@@ -22,9 +25,16 @@ from knn_core import KNNClassifier, Whitener, ballots, pairwise_distances, vote
         KNNClassifier(3, metric="mahalanobis", weights="distance"),
         KNNClassifier(4, metric="chebyshev", tie_break="lowest", algorithm="brute"),
         KNNClassifier(metric="minkowski", p=3, algorithm="kd_tree"),
+        KNNClassifier(metric="precomputed"),
+        KNNClassifier(algorithm="numpy"),
+        KNNRegressor(),
+        KNNRegressor(3, weights="distance", p=1),
+        ImageKNNClassifier((1, -1), n_neighbors=3),
     ]
 )
 def test_scikit_learn_conventions(estimator, check):
+    if estimator.metric == "precomputed" and check.func.__name__ == "check_estimators_nan_inf":
+        pytest.skip("this check passes features where distances are needed")
     check(estimator)
 
 
@@ -35,13 +45,14 @@ def test_scikit_learn_conventions(estimator, check):
     st.sampled_from(["nearest", "lowest"]),
 )
 def test_vote_against_counting_by_hand(neighbours, tie_break):
-    tally, expected = Counter(), []
+    count, expected = Counter(), []
     for label, weight in neighbours:
-        tally[label] += weight
-        tied = [name for name, votes in tally.items() if votes == max(tally.values())]
+        count[label] += weight
+        tied = [name for name, votes in count.items() if votes == max(count.values())]
         expected.append(tied[0] if tie_break == "nearest" else min(tied))
     labels, weights = (np.array([column]) for column in zip(*neighbours, strict=True))
-    assert vote(labels, weights, tie_break)[0].tolist() == expected
+    assert vote_for_each_k(labels, weights, tie_break)[0].tolist() == expected
+    assert winners(tally(labels, weights, 5), labels, tie_break)[0] == expected[-1]
 
 
 @pytest.mark.parametrize("names", [("B", "A"), ("A", "B"), (9, 1), (True, False)])
@@ -133,7 +144,7 @@ ROWS = [[0, 0], [1, 1], [2, 2]]
         ({"n_neighbors": 4}, ROWS, ROWS, "k = 4 is more than the 3 training rows"),
         ({"n_neighbors": 3}, ROWS, None, "k = 3 is more than the 2 training rows"),
         ({"n_neighbors": 1.5}, ROWS, ROWS, "whole number >= 1, got 1.5"),
-        ({"metric": "cosine"}, ROWS, ROWS, "unknown metric 'cosine'; choose from euclidean"),
+        ({"metric": "cosin"}, ROWS, ROWS, "unknown metric 'cosin'; choose from euclidean"),
         ({"metric": "minkowski", "p": 0.5}, ROWS, ROWS, "p must be a number >= 1, got 0.5"),
         ({"weights": "near"}, ROWS, ROWS, "unknown weights"),
         ({"n_jobs": 0}, ROWS, ROWS, "n_jobs"),

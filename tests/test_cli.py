@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 from knnlab.cli import main
+from knnlab.system.errors import InputError
 
 NEW = "备注,花瓣宽度,花瓣长度,花萼宽度,花萼长度\n007,0.20,1.4,3.5,5.1\n=1+1,2.3,6.1,,7.2\nx,,,,\n"
 
@@ -109,7 +110,15 @@ def test_errors_are_short_and_plain(capsys, arguments, message):
     assert main(arguments.split()) == 1
     error = capsys.readouterr().err
     assert message in error
-    assert len(error[error.index("knnlab: ") :].splitlines()) <= 2
+
+
+def test_advice_is_printed_whole(capsys, monkeypatch):
+    def fail(*_):
+        raise InputError("cause\nadvice\nthe command")
+
+    monkeypatch.setattr("knnlab.data.reader.read_table", fail)
+    assert main(["evaluate", "train.csv"]) == 1
+    assert capsys.readouterr().err == "knnlab: cause\nadvice\nthe command\n"
 
 
 def test_copying_notebooks_keeps_the_users_edits():

@@ -10,9 +10,11 @@ import h5py
 import numpy as np
 import pytest
 
-from knnlab import datasets, load_dataset
-from knnlab.datasets import REMOTE, Download, checksum
-from knnlab.errors import MissingData
+from knnlab import load_dataset
+from knnlab.data import remote as sources
+from knnlab.data.datasets import DATASETS
+from knnlab.data.remote import REMOTE, Download, checksum
+from knnlab.system.errors import MissingData
 
 ROWS = b"0.5,0.25,M\n0.75,1.0,R\n"
 
@@ -29,7 +31,7 @@ class Handler(SimpleHTTPRequestHandler):
 def home(tmp_path, monkeypatch):
     """An empty data folder, the only one searched."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(datasets, "data_home", lambda: tmp_path / "data")
+    monkeypatch.setattr(sources, "data_home", lambda: tmp_path / "data")
     monkeypatch.delenv("KNN_DATA_DIR", raising=False)
     monkeypatch.setenv("KNN_OFFLINE", "1")
     (tmp_path / "data").mkdir()
@@ -45,7 +47,7 @@ def offer(home, tmp_path, monkeypatch):
     (served / "cut").write_bytes(ROWS[:11])
     server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=served))
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-    monkeypatch.setattr(datasets, "TIMEOUT", 0.3)
+    monkeypatch.setattr(sources, "TIMEOUT", 0.3)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
 
     def offer(*paths):
@@ -122,3 +124,11 @@ def test_no_stand_in_goes_by_the_name_of_usps(home):
             )
     with pytest.warns(UserWarning), pytest.raises(MissingData, match=r"usps\.h5 is cut or altered"):
         load_dataset("usps")
+
+
+@pytest.mark.parametrize("name", DATASETS)
+def test_a_set_describes_itself(dataset, name):
+    data = dataset(name)
+    assert len(set(data.feature_names)) == data.data.shape[1]
+    assert len(data.target_names) == len(np.unique(data.target))
+    assert data.image_shape == {"usps": (16, 16), "digits": (8, 8)}.get(name)

@@ -1,12 +1,16 @@
 """Every search path against a plain brute force, on data made to break the bounds."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from knn_core import KNNClassifier, NeighborSearch, pairwise_distances
+from knn_core import METRICS, KNNClassifier, pairwise_distances
+from knn_fast.blocked import lp_keys, smallest
 
 CDIST = {"euclidean": "sqeuclidean", "manhattan": "cityblock", "chebyshev": "chebyshev"}
 ALGORITHMS = ["numpy", "brute", "kd_tree"]
@@ -72,6 +76,10 @@ def assert_same(ours, theirs):
     np.testing.assert_array_equal(ours[0], theirs[0])
 
 
+def neighbours(train, queries, k, **options):
+    return KNNClassifier(k, **options).fit(train, np.zeros(train.shape[0])).kneighbors(queries)
+
+
 @st.composite
 def problems(draw, kind):
     n, d = draw(st.integers(2, 400)), draw(st.sampled_from([1, 2, 3, 7, 8, 9, 33, 70, 300]))
@@ -87,9 +95,29 @@ def test_every_path_gives_the_bits_of_brute_force(kind, data, metric):
     expected = brute_force(train, queries, k, metric)
     left_out = brute_force(train, train, k, metric, leave_out=True)
     for algorithm in ALGORITHMS:
-        search = NeighborSearch(train, metric, algorithm=algorithm)
-        assert_same(search.nearest(queries, k), expected)
-        assert_same(search.nearest(slice(None), k), left_out)
+        assert_same(neighbours(train, queries, k, metric=metric, algorithm=algorithm), expected)
+        assert_same(neighbours(train, None, k, metric=metric, algorithm=algorithm), left_out)
+    keys, found = smallest(lp_keys(queries, train, METRICS[metric].p), k)
+    assert_same((METRICS[metric].finish(keys), found), expected)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@given(data=st.data(), metric=st.sampled_from(sorted(set(METRICS) - {"mahalanobis"})))
+@settings(max_examples=20)
+def test_sparse_and_fast_give_the_bits_of_the_definition(kind, data, metric):
+    train, queries, k = data.draw(problems(kind))
+    share, rng = data.draw(st.sampled_from([0.03, 0.3, 1])), np.random.default_rng(0)
+    train, queries = (rows * (rng.random(rows.shape) < share) for rows in (train, queries))
+    options = {"metric": metric, "p": 3}
+    expected = neighbours(train, queries, k, algorithm="numpy", **options)
+    for known, asked in itertools.product(
+        [np.asarray, sparse.csr_array], [np.asarray, sparse.coo_matrix]
+    ):
+        assert_same(
+            neighbours(known(train), asked(queries), k, algorithm="brute", **options), expected
+        )
+    left_out = neighbours(train, None, k, algorithm="numpy", **options)
+    assert_same(neighbours(sparse.csc_array(train), None, k, **options), left_out)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -97,11 +125,10 @@ def test_every_path_gives_the_bits_of_brute_force(kind, data, metric):
 @settings(max_examples=12)
 def test_every_path_agrees_for_any_p(kind, data, p):
     train, queries, k = data.draw(problems(kind))
-    plain, *others = (
-        NeighborSearch(train, "minkowski", p, a).nearest(queries, k) for a in ALGORITHMS
-    )
+    plain, *others = (neighbours(train, queries, k, p=p, algorithm=a) for a in ALGORITHMS)
     for other in others:
         assert_same(other, plain)
+    assert_same(smallest(lp_keys(queries, train, p), k), plain)
 
 
 @given(problems("normal"), st.sampled_from([1.01, 1.5, 3, 20]))
@@ -119,15 +146,15 @@ def test_many_chunks_and_threads(metric, kind, d):
     train, queries = np.split(KINDS[kind](np.random.default_rng(0), (17_300, d)), [17_000])
     expected = brute_force(train, queries, 30, metric)
     for algorithm, n_jobs in [("brute", 1), ("brute", 3), ("kd_tree", 2), ("auto", None)]:
-        search = NeighborSearch(train, metric, algorithm=algorithm)
-        assert_same(search.nearest(queries, 30, n_jobs), expected)
+        ours = neighbours(train, queries, 30, metric=metric, algorithm=algorithm, n_jobs=n_jobs)
+        assert_same(ours, expected)
 
 
 def test_rows_too_long_for_integer_scores(monkeypatch):
-    monkeypatch.setattr("knn_fast.MAX_FEATURES", 3)
+    monkeypatch.setattr("knn_fast.compiled.index.MAX_FEATURES", 3)
     rows = np.random.default_rng(0).random((500, 4)) / 10
     for metric in CDIST:
-        ours = NeighborSearch(rows, metric, algorithm="brute").nearest(rows, 5)
+        ours = neighbours(rows, rows, 5, metric=metric, algorithm="brute")
         assert_same(ours, brute_force(rows, rows, 5, metric))
 
 
@@ -135,7 +162,7 @@ def test_rows_too_long_for_integer_scores(monkeypatch):
 def test_usps(dataset, metric):
     usps = dataset("usps")
     train, queries = usps.data[: usps.n_train], usps.data[usps.n_train :: 8]
-    ours = NeighborSearch(train, metric).nearest(queries, 49)
+    ours = neighbours(train, queries, 49, metric=metric)
     assert_same(ours, brute_force(train, queries, 49, metric))
 
 

@@ -8,9 +8,9 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 
 from knn_core import KNNClassifier
 from knnlab import ImageKNNClassifier
-from knnlab.image_features import shifted, smooth, tangent_vectors, warp_field
-from knnlab.image_validation import SETTINGS, validate_images
-from knnlab.images import IMAGE_METRICS
+from knnlab.evaluation.image_validation import SETTINGS, validate_images
+from knnlab.neighbors.image_features import shifted, smooth, tangent_vectors, warp_field
+from knnlab.neighbors.images import IMAGE_METRICS
 
 
 def measured(shape, seed, **options):

@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 
 from knnlab import ImageKNNClassifier
-from knnlab.errors import BuildError
-from knnlab.image_validation import best_settings
-from knnlab.places import NOTEBOOKS
-from knnlab.playground import DigitLab, Explorer
+from knnlab.evaluation.image_validation import best_settings
+from knnlab.present.playground import DigitLab, Explorer
 from knnlab.report.build import find_notebook
 from knnlab.report.execute import execute
 from knnlab.report.render import attachments, to_markdown
+from knnlab.system.errors import BuildError
+from knnlab.system.places import NOTEBOOKS
 
 
 def run(name, **parameters):

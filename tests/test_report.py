@@ -19,15 +19,14 @@ import pytest
 from fontTools.ttLib import TTFont
 from pypdf import PdfReader
 
-from knnlab import datasets
 from knnlab.cli import main
-from knnlab.errors import BuildError, InputError
-from knnlab.files import OutputFolder
-from knnlab.places import CHECKOUT
-from knnlab.plots.style import canvas
+from knnlab.present.plots.style import canvas, svg
 from knnlab.report import build
 from knnlab.report.render import render
-from knnlab.story import svg, text
+from knnlab.story import text
+from knnlab.system.errors import BuildError, InputError, MissingData
+from knnlab.system.files import OutputFolder
+from knnlab.system.places import CHECKOUT
 
 HOSTILE = [
     "<script>x</script>",
@@ -131,7 +130,7 @@ def test_rendering_repeats_to_the_byte():
 
 def test_without_usps_and_sonar_the_report_says_so(tmp_path, monkeypatch, capsys):
     def only_bundled(name):
-        raise datasets.MissingData(f"the {name} data is missing")
+        raise MissingData(f"the {name} data is missing")
 
     monkeypatch.setattr(build, "load_dataset", only_bundled)
     figures = tmp_path / "figures"

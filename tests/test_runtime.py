@@ -15,9 +15,9 @@ from threadpoolctl import threadpool_info
 
 import knn_core
 from knn_core import KNNClassifier
-from knn_fast.runtime import run_blocks
-from knn_fast.vectors import WIDTH
-from knnlab.timing import peak_megabytes
+from knn_fast.compiled.runtime import run_blocks
+from knn_fast.compiled.vectors import WIDTH
+from knnlab.system.timing import peak_megabytes
 
 ROOT = Path(knn_core.__file__).parent
 CPUS = {"generic": ("generic", "", 16), "avx2": ("haswell", "+avx,+avx2,+fma,+bmi,+bmi2", 32)}
@@ -34,7 +34,9 @@ def test_exact_when_compiled_for_a_lesser_cpu(cpu, tmp_path):
         pytest.skip("this CPU is no wider, and the other tests cover its own width")
     env = os.environ | {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
     env["NUMBA_CACHE_DIR"] = str(tmp_path)
-    assert python("from knn_fast.vectors import WIDTH; print(WIDTH)", env=env) == str(width)
+    assert python("from knn_fast.compiled.vectors import WIDTH; print(WIDTH)", env=env) == str(
+        width
+    )
     tests = [
         "tests/test_exactness.py",
         "tests/test_images.py",
@@ -92,13 +94,17 @@ def test_ctrl_c_tells_running_blocks_to_stop_and_starts_no_more():
         threading.Event().wait(0.2)
         if block.start == 0:
             signal.pthread_kill(main, signal.SIGINT)
-        for _ in range(3000):
+        for _ in range(500):
             if stop[0]:
                 return told.append(block.start)
             threading.Event().wait(0.01)
 
-    with pytest.raises(KeyboardInterrupt):
-        run_blocks(task, 1000, 1, 1e9, n_jobs=2)
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # `make test &` ignores it
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run_blocks(task, 20, 1, 1e9, n_jobs=2)
+    finally:
+        signal.signal(signal.SIGINT, inherited)
     assert sorted(told) == sorted(started)
     assert len(started) < 10
 

@@ -4,17 +4,17 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.stats import binomtest
 from sklearn.model_selection import LeaveOneGroupOut
 
-from knn_core import NeighborSearch
+from knn_fast.search import NeighborSearch
 from knnlab import select, sweep
-from knnlab.baselines import baseline_hits
-from knnlab.copies import find_copies
-from knnlab.experiments import noise_trials
-from knnlab.prepare import SCALES
-from knnlab.stats import interval, paired_p
-from knnlab.wording import versus
+from knnlab.data.copies import find_copies
+from knnlab.evaluation.baselines import baseline_hits
+from knnlab.evaluation.stats import interval, paired_p
+from knnlab.neighbors.prepare import SCALES
+from knnlab.present.wording import versus
 
 rng = np.random.default_rng
 
@@ -29,7 +29,7 @@ def test_it_is_nested_cross_validation_done_the_slow_way(dataset):
     for i, (train, test) in enumerate(found.splits):
         inner = sweep(X[train], y[train], cv=LeaveOneGroupOut(), groups=fold[train], **grid)
         assert inner.iloc[inner.correct.idxmax(), :3].tolist() == found.choices.iloc[i].tolist()
-        said = found.fold_model(X, i).fit(X[train], y[train]).predict(X[test])
+        said = found.fold_model(i).fit(X[train], y[train]).predict(X[test])
         np.testing.assert_array_equal(said, found.predictions[test])
     assert found.table.correct.equals(sweep(X, y, cv=found.splits, **grid).correct)
     assert found.interval[0] < found.accuracy == np.mean(found.predictions == y) < found.interval[1]
@@ -60,7 +60,9 @@ def test_a_held_out_row_changes_nothing_that_is_fitted(monkeypatch):
 
 
 def test_noise_is_at_chance_while_the_best_cell_flatters():
-    trials = noise_trials(30, seed=1)
+    draw = rng(1)
+    tables = [(draw.normal(size=(100, 5)), draw.integers(2, size=100)) for _ in range(30)]
+    trials = pd.concat(select(X, y, scales=["none"]).summary() for X, y in tables)
     assert trials.accuracy.mean() == pytest.approx(0.5, abs=0.03)
     assert trials.best_cell_accuracy.mean() > 0.56
 
@@ -183,3 +185,21 @@ def test_a_gap_does_not_rename_integer_categories():
 def test_no_verdict_where_groups_and_rows_disagree():
     groups = np.r_[np.arange(10), [10] * 100]
     assert paired_p(groups < 10, groups == 10, groups) == 1
+
+
+@pytest.mark.parametrize("names", [list("abcd"), [0, 1, 2, 3]])
+@pytest.mark.parametrize("with_text", [False, True])
+def test_the_model_matches_columns_by_name(dataset, names, with_text):
+    X, y = pd.DataFrame(dataset("iris").data, columns=names), dataset("iris").target
+    if with_text:
+        X[names[0]] = np.where(X[names[0]] > 5.5, "long", "short")
+    model = select(X, y, ks=[5]).model
+    np.testing.assert_array_equal(model.predict(X[names[::-1]]), model.predict(X))
+    with pytest.raises(ValueError, match="lacks the columns"):
+        model.predict(X.rename(columns={names[1]: names[1] * 9}))
+
+
+def test_sparse_rows_are_selected_on_as_dense_ones(dataset):
+    X, y = dataset("digits").data[:200], dataset("digits").target[:200]
+    grid = {"ks": [1, 5], "metrics": ["cosine", "manhattan"], "scales": ["none"]}
+    assert select(sparse.csr_array(X), y, **grid).table.equals(select(X, y, **grid).table)

@@ -4,13 +4,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, cross_val_predict
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    LeaveOneOut,
+    cross_val_predict,
+    train_test_split,
+)
 from sklearn.pipeline import Pipeline
 
-from knn_core import KNNClassifier, NeighborSearch
+from knn_core import METRICS, KNNClassifier
+from knn_fast.metric import Metric
+from knn_fast.search import NeighborSearch
+from knn_fast.spaces import Whitener
 from knnlab import sweep
-from knnlab.experiments import holdouts
-from knnlab.prepare import SCALES, preparer
+from knnlab.neighbors.prepare import SCALES, Preparer
 
 REFERENCE = pd.read_csv(Path(__file__).parent / "data" / "accuracy.csv")
 
@@ -28,7 +36,9 @@ def test_every_row_of_the_reference(case, dataset, matches_reference):
         "kfold5": KFold(5),
         "loo": LeaveOneOut(),
         "official": [np.split(np.arange(len(y)), [7291])],
-        "holdout6": holdouts(len(y), 6, 0),
+        "holdout6": [
+            train_test_split(np.arange(len(y)), test_size=0.2, random_state=i) for i in range(6)
+        ],
     }[protocol]
     cells = sweep(X, y, rows.k.unique(), rows.metric.unique(), cv, tie_break)
     matches_reference(
@@ -37,16 +47,18 @@ def test_every_row_of_the_reference(case, dataset, matches_reference):
 
 
 @pytest.mark.parametrize("cv", [KFold(4), LeaveOneOut()], ids=["folds", "leave one out"])
-def test_each_cell_is_the_classifier_refitted_in_each_fold(cv):
+def test_each_cell_is_the_classifier_refitted_in_each_fold(cv, monkeypatch):
     rng = np.random.default_rng(0)
     X, y = rng.standard_cauchy((24, 3)) * [1, 30, 900], rng.choice(list("xyz"), 24)
-    metrics = ["manhattan", "mahalanobis"]
+    metrics = ["manhattan", "mahalanobis", "cosine", "mine"]
+    mine = Metric("mine", METRICS["chebyshev"].keys, space=Whitener, refit=True)
+    monkeypatch.setitem(METRICS, "mine", mine)  # one line is all that a new metric takes
     cells = sweep(X, y, [4, 1], metrics, cv, scales=SCALES, weights="distance")
     for cell, (scale, metric, k) in zip(
         cells.itertuples(), itertools.product(SCALES, metrics, [4, 1]), strict=True
     ):
         classifier = KNNClassifier(k, metric=metric, weights="distance")
-        model = Pipeline([("prepare", preparer(X, scale)), ("knn", classifier)])
+        model = Pipeline([("prepare", Preparer(scale)), ("knn", classifier)])
         assert (cell.scale, cell.metric, cell.k) == (scale, metric, k)
         assert cell.correct == np.sum(cross_val_predict(model, X, y, cv=cv) == y)
 
@@ -72,7 +84,7 @@ def test_groups_reach_the_splitter():
 
 
 def test_long_work_shows_a_bar(monkeypatch, capsys, dataset):
-    monkeypatch.setattr("knnlab.progress.DELAY", 0)
+    monkeypatch.setattr("knnlab.system.progress.DELAY", 0)
     sweep(dataset("iris").data, dataset("iris").target)
     assert "searching" in capsys.readouterr().err
 

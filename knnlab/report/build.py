@@ -5,19 +5,19 @@ from __future__ import annotations
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import joblib
 import nbformat
 from nbformat import NotebookNode
 
-from ..datasets import NAMES, REMOTE, load_dataset
-from ..errors import InputError, MissingData
-from ..files import OutputFolder
-from ..places import CHECKOUT, NOTEBOOKS
-from ..wording import TERMS
-from .execute import execute
-from .render import attachments, render, to_markdown
+from knnlab.data.datasets import DATASETS, load_dataset
+from knnlab.data.remote import REMOTE
+from knnlab.present.wording import TERMS
+from knnlab.report.execute import execute
+from knnlab.report.render import attachments, render, to_markdown
+from knnlab.system.errors import InputError, MissingData
+from knnlab.system.files import OutputFolder
+from knnlab.system.places import CHECKOUT, NOTEBOOKS
 
 # The chapters, by stage, and how many run at a time. The images take half the memory
 # allowed, so only light chapters run beside them. The last stage measures time.
@@ -50,13 +50,13 @@ def _missing() -> list[str]:
     return missing
 
 
-def _making_do(chapter: str, missing: list[str]) -> tuple[dict[str, Any] | None, str]:
+def _making_do(chapter: str, missing: list[str]) -> tuple[dict[str, object] | None, str]:
     """Return a chapter's parameters without these sets (None: it cannot run), and what changes."""
-    choices: dict[str, tuple[dict[str, Any], str]] = {
+    choices: dict[str, tuple[dict[str, object], str]] = {
         "00-overview": ({}, "用到这些数据的实验没有运行，详见各章开头的说明。"),
         "07-speed": ({"dataset": "digits"}, "本章改用 Digits 计时。"),
         "08-summary": (
-            {"datasets": [n for n in NAMES if n not in missing]},
+            {"datasets": [n for n in DATASETS if n not in missing]},
             "本章只汇总其余数据集。",
         ),
     }
@@ -121,7 +121,7 @@ def lab_report(out: Path, cover: Cover, figures: Path | None = None) -> None:
         print(f"warning: the report lacks {' and '.join(missing)}; see above", file=sys.stderr)
 
 
-def table_report(path: Path, options: dict[str, Any], out: Path, cover: Cover) -> None:
+def table_report(path: Path, options: dict[str, object], out: Path, cover: Cover) -> None:
     """Build the report on a user's table. `options` are those of `read_table`."""
     folder = OutputFolder(out)
     folder.check([*REPORTS, "table.ipynb"])
@@ -141,7 +141,7 @@ def find_notebook(name: str) -> Path:
     raise InputError(f"there is no notebook {name!r}; choose from {', '.join(ours)}")
 
 
-def run_notebook(source: Path, parameters: dict[str, Any], out: Path) -> None:
+def run_notebook(source: Path, parameters: dict[str, object], out: Path) -> None:
     """Execute one notebook, and write it to `out` with its figures and results."""
     folder = OutputFolder(out)
     target = out / f"{source.stem}.ipynb"
@@ -150,6 +150,6 @@ def run_notebook(source: Path, parameters: dict[str, Any], out: Path) -> None:
         raise InputError(f"{source} is the input; choose another --out")
     if source.stem in NEEDS:
         _missing()
-    if isinstance(parameters.get("path"), str):  # the kernel starts in another folder
-        parameters = parameters | {"path": str(Path(parameters["path"]).expanduser().absolute())}
+    if isinstance(path := parameters.get("path"), str):  # the kernel starts in another folder
+        parameters = parameters | {"path": str(Path(path).expanduser().absolute())}
     folder.publish(_outputs(execute([(source, parameters)])), {}, whole=False)

@@ -10,17 +10,16 @@ import tempfile
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import nbformat
 import yaml
 from nbformat import NotebookNode
 
-from ..datasets import data_folders
-from ..errors import BuildError
-from ..places import NOTEBOOKS
+from knnlab.data.remote import data_folders
+from knnlab.system.errors import BuildError
+from knnlab.system.places import NOTEBOOKS
 
-Job = tuple[Path, dict[str, Any]]  # a notebook and its parameters
+Job = tuple[Path, dict[str, object]]  # a notebook and its parameters
 KERNEL = "knnlab-build"
 
 

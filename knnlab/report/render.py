@@ -17,9 +17,9 @@ import typst
 from nbconvert import MarkdownExporter
 from nbformat import NotebookNode
 
-from ..errors import BuildError
-from ..fonts import ROLES, covers, font_file, printable, web_font
-from ..story import KEY
+from knnlab.present.fonts import ROLES, covers, font_file, printable, web_font
+from knnlab.story import KEY
+from knnlab.system.errors import BuildError
 
 TEMPLATES = Path(__file__).parent / "templates"
 READER = "commonmark+tex_math_dollars+pipe_tables+attributes+fenced_divs"

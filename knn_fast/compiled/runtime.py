@@ -1,0 +1,79 @@
+"""How kernels are compiled, cached and run on threads."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import TypeAlias, TypeVar
+
+import joblib
+import numba
+import numpy as np
+from numpy.typing import DTypeLike
+
+Array: TypeAlias = np.ndarray  # kernels are compiled for each dtype that they meet
+Result = TypeVar("Result")
+Task = Callable[[slice, Array], None]
+
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:8]
+_cores = cache(joblib.cpu_count)
+
+
+def kernel(function: Callable[..., Result], loose: bool = False) -> Callable[..., Result]:
+    """Compile a function that allocates nothing, with strict arithmetic and no GIL."""
+    # Numba's cache watches a function's own file, but not the files of what it calls.
+    function.__qualname__ += f"_{_DIGEST}"
+    # Without the allocator (_nrt) threads do not contend for arrays' reference counts.
+    options: dict = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+    if loose:
+        options["fastmath"] = {"reassoc", "contract", "nsz"}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # neither the install nor the user's cache can be written
+        return numba.njit(**options)(function)
+
+
+def loose_kernel(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Compile as `kernel`, but let sums be reordered. Never used for a key."""
+    return kernel(function, loose=True)
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Return an uninitialised array that starts on a cache line."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Read n_jobs as scikit-learn does, except that None means every usable core."""
+    if n_jobs is None:
+        return int(_cores())
+    return int(n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs))
+
+
+def run_blocks(task: Task, count: int, step: int, cost: float, n_jobs: int | None) -> None:
+    """Call task(block, stop) over `count` items, `step` at a time.
+
+    `cost` is the subtractions that one item stands for. Kernels poll stop[0], which
+    is set on Ctrl-C, so the calling thread waits instead of joining in.
+    """
+    stop = np.zeros(1, np.uint8)
+    blocks = [slice(start, start + step) for start in range(0, count, step)]
+    if count * cost < 5e7:  # over before threads would have started
+        for block in blocks:
+            task(block, stop)
+        return
+    with ThreadPoolExecutor(thread_count(n_jobs)) as pool:
+        try:
+            for future in [pool.submit(task, block, stop) for block in blocks]:
+                future.result()
+        finally:
+            stop[0] = 1
+            pool.shutdown(cancel_futures=True)

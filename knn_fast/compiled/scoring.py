@@ -1,0 +1,145 @@
+"""Integer distances between coded rows: the inner loops of the cheap pass.
+
+Codes are grouped into words, and training rows into panels laid out [word][row].
+One vector instruction then scores a query's word against a whole vector of rows,
+and a tile of queries × rows stays in registers. x86 has such instructions by
+name; every other CPU gets the same numbers from plain vector IR.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import chain
+
+from llvmlite import ir
+
+from .vectors import I8, I16, I32, I64, VNNI, WIDTH, Emitter, Routine, Value, emitted
+
+TILE = 6  # queries scored together
+VECTORS = 4 if WIDTH == 64 else 2  # of rows, in a panel: TILE × VECTORS sums fit the registers
+# AVX2 sums byte products in 16 bits. With codes up to 63, and queries centred to ±32, a
+# burst of 8 words fits: 8 × 2 × 63 × 32 < 2^15.
+BYTE_LEVELS = 255 if VNNI else 63 if WIDTH == 32 else 0
+BURST = 8 if BYTE_LEVELS == 63 else 1
+Step = Callable[[Emitter, Value, Value, Value], Value]
+
+
+def _lanes(e: Emitter, vector: Value, element: ir.IntType) -> Value:
+    return e.bitcast(vector, ir.VectorType(element, WIDTH * 8 // element.width))
+
+
+def _add_pairs(e: Emitter, vector: Value) -> Value:
+    count = vector.type.count
+    return e.add(*(e.shuffle(vector, vector, range(first, count, 2)) for first in (0, 1)))
+
+
+def _dot_bytes(e: Emitter, total: Value, rows: Value, query: Value) -> Value:
+    """Add unsigned × signed byte products: four to a lane, or under AVX2 two to a half lane."""
+    if VNNI:
+        return e.llvm("x86.avx512.vpdpbusd.512", total.type, total, rows, query)
+    if not BYTE_LEVELS:
+        return total  # never reached: `coding` picks 16-bit codes on this CPU
+    halves = _lanes(e, total, I16)
+    pairs = e.llvm("x86.avx2.pmadd.ub.sw", halves.type, _lanes(e, rows, I8), _lanes(e, query, I8))
+    return e.bitcast(e.add(halves, pairs), total.type)
+
+
+def _dot_shorts(e: Emitter, total: Value, rows: Value, query: Value) -> Value:
+    """Add two 16-bit products to each lane."""
+    if VNNI:
+        return e.llvm("x86.avx512.vpdpwssd.512", total.type, total, rows, query)
+    a, b = _lanes(e, rows, I16), _lanes(e, query, I16)
+    if WIDTH > 16:
+        name = "x86.avx512.pmaddw.d.512" if WIDTH == 64 else "x86.avx2.pmadd.wd"
+        return e.add(total, e.llvm(name, total.type, a, b))
+    wide = ir.VectorType(I32, a.type.count)
+    return e.add(total, _add_pairs(e, e.mul(e.sext(a, wide), e.sext(b, wide))))
+
+
+def _sum_gaps(e: Emitter, total: Value, rows: Value, query: Value) -> Value:
+    """Add eight absolute byte differences to each lane."""
+    a, b = _lanes(e, rows, I8), _lanes(e, query, I8)
+    if WIDTH > 16:
+        name = "x86.avx512.psad.bw.512" if WIDTH == 64 else "x86.avx2.psad.bw"
+        return e.add(total, e.llvm(name, total.type, a, b))
+    above = e.icmp_unsigned(">", a, b)
+    gaps = e.sub(e.select(above, a, b), e.select(above, b, a))
+    for element in (I16, I32, I64):  # add neighbouring lanes into one of twice the width
+        gaps, half = _lanes(e, gaps, element), element.width // 2
+        low = e.and_(gaps, e.splat(element(2**half - 1), gaps.type.count))
+        gaps = e.add(low, e.lshr(gaps, e.splat(element(half), gaps.type.count)))
+    return e.add(total, gaps)
+
+
+def _tile(step: Step, word: ir.IntType, burst: int = 1) -> Routine:
+    """Make the routine that scores TILE queries against one panel."""
+    size = word.width // 8
+    lanes = WIDTH // size
+    vector, narrow = ir.VectorType(word, lanes), ir.VectorType(I32, lanes)
+
+    def emit(
+        e: Emitter,
+        queries: Value,
+        length: Value,
+        panel: Value,
+        query_terms: Value,
+        row_terms: Value,
+        scores: Value,
+        stride: Value,
+    ) -> None:
+        totals = [[e.variable(vector(None)) for _ in range(VECTORS)] for _ in range(TILE)]
+
+        def add_word(index: Value, into: list[list[Value]]) -> None:
+            start = e.at(panel, e.mul(index, I64(VECTORS * WIDTH)))
+            rows = [e.read(e.at(start, v * WIDTH), vector) for v in range(VECTORS)]
+            for q, sums in enumerate(into):
+                address = e.at(queries, e.mul(length, I64(q)), e.mul(index, I64(size)))
+                query = e.splat(e.read(address, word), lanes)
+                for total, some in zip(sums, rows, strict=True):
+                    e.store(step(e, e.load(total), some, query), total)
+
+        with e.repeat(e.sdiv(length, I64(size * burst))) as loop:
+            if burst == 1:
+                add_word(loop.index, totals)
+            else:
+                halves = [[e.variable(vector(None)) for _ in sums] for sums in totals]
+                # A count that LLVM cannot see: unrolled, the loop would spill its sums.
+                left = e.sdiv(length, I64(size))
+                with e.repeat(e.llvm("smin.i64", I64, left, I64(burst))) as inner:
+                    add_word(e.add(e.mul(loop.index, I64(burst)), inner.index), halves)
+                ones = e.splat(I32(0x10001), lanes)
+                for total, half in zip(chain(*totals), chain(*halves), strict=True):
+                    e.store(_dot_shorts(e, e.load(total), e.load(half), ones), total)
+        for q, sums in enumerate(totals):
+            own = e.splat(e.load(e.at(query_terms, q)), lanes)
+            for v, total in enumerate(sums):
+                score = e.load(total)
+                if step is _sum_gaps:
+                    score = e.trunc(score, narrow)
+                else:  # |a|² + |b|² − 2a·b, exact modulo 2³² and known to fit 31 bits
+                    norms = e.add(own, e.read(e.at(row_terms, v * lanes), narrow))
+                    score = e.sub(norms, e.add(score, score))
+                e.write(e.at(scores, e.mul(stride, I64(q)), v * lanes), score)
+
+    return emitted(emit)
+
+
+tile_bytes_l2 = _tile(_dot_bytes, I32, BURST)
+tile_shorts_l2 = _tile(_dot_shorts, I32)
+tile_bytes_l1 = _tile(_sum_gaps, I64)
+
+
+@emitted
+def scores_within(e: Emitter, scores: Value, start: Value, low: Value, high: Value) -> Value:
+    """Return a bit for each of 64 scores from `start`, set where low <= score <= high."""
+    values = e.read(e.at(scores, start), ir.VectorType(I32, 64))
+    low, span = (e.splat(e.trunc(bound, I32), 64) for bound in (low, e.sub(high, low)))
+    return e.bits(e.icmp_unsigned("<=", e.sub(values, low), span))
+
+
+@emitted
+def keep_minima(e: Emitter, minima: Value, at: Value, scores: Value, start: Value) -> None:
+    """Lower minima[at:at+64] to scores[start:start+64] where those are smaller."""
+    vector = ir.VectorType(I32, 64)
+    old, new = e.read(e.at(minima, at), vector), e.read(e.at(scores, start), vector)
+    e.write(e.at(minima, at), e.select(e.icmp_signed("<", new, old), new, old))

@@ -1,0 +1,169 @@
+"""The search among sparse rows. It gives the bits that their dense form would.
+
+A feature that is zero in both rows adds exactly nothing to a key, so merging the two rows'
+entries in feature order gives the dense key. For L1, L2 and mismatches few rows need that.
+Their key is a sum of terms t(q_j - x_j), so it equals
+
+    size(q) + size(x) - Σ overlap_j,    overlap_j = t(q_j) + t(x_j) - t(q_j - x_j),
+
+where size is the key against a row of zeros, and only shared features have an overlap.
+Those are reached through the columns, and give an estimate of every key.
+
+Proof that `slack` covers the estimate's error. The estimate and the true key are each built by
+fewer than 10 (r + 1) roundings, for r entries in the two rows, of values no greater than
+4 (size(q) + size(x)). Each is within 2^-53 of its result, or 2^-1074 if it underflows.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ..metric import MISMATCHES
+from .ranking import finish, general_key, sift, workspace
+from .runtime import Array, kernel, run_blocks, thread_count
+
+
+class Entries(NamedTuple):
+    """A compressed matrix: line i holds values[starts[i]:starts[i + 1]], at those places."""
+
+    starts: Array
+    places: Array
+    values: Array
+
+
+def _entries(matrix: sparse.csr_array | sparse.csc_array) -> Entries:
+    return Entries(matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32), matrix.data)
+
+
+@kernel
+def _term(gap: float, p: float) -> float:
+    if p == 2:
+        return gap * gap
+    if p == MISMATCHES:
+        return 1.0 if gap else 0.0
+    return abs(gap)
+
+
+@kernel
+def _sizes(rows: Entries, p: float, sizes: Array) -> None:
+    for i in range(len(sizes)):
+        for at in range(rows.starts[i], rows.starts[i + 1]):
+            sizes[i] += _term(rows.values[at], p)
+
+
+@kernel
+def _key(
+    queries: Entries, i: int, rows: Entries, row: int, p: float, limit: float, scratch: Array
+) -> float:
+    """Return the exact key, or infinity as soon as it cannot get under `limit`."""
+    a, a_end = np.int64(queries.starts[i]), np.int64(queries.starts[i + 1])
+    b, b_end = np.int64(rows.starts[row]), np.int64(rows.starts[row + 1])
+    gaps, zeros = scratch[4], scratch[5]
+    key, count = 0.0, 0
+    while a < a_end or b < b_end:
+        if b == b_end or (a < a_end and queries.places[a] < rows.places[b]):
+            gap = queries.values[a]
+            a += 1
+        elif a == a_end or rows.places[b] < queries.places[a]:
+            gap = rows.values[b]
+            b += 1
+        else:
+            gap = queries.values[a] - rows.values[b]
+            a, b = a + 1, b + 1
+        if p == 1 or p == 2 or p == MISMATCHES:
+            key += _term(gap, p)
+        else:  # any other key is at least the largest gap
+            key = max(key, abs(gap))
+            gaps[count] = gap
+            count += 1
+        if key >= limit:
+            return math.inf
+    if count and p != math.inf:
+        return general_key(gaps[:count], zeros, key, p, scratch)
+    return key
+
+
+@kernel
+def _estimate(queries: Entries, i: int, columns: Entries, p: float, out: Array) -> None:
+    """Subtract each row's overlap with query i from `out`."""
+    for at in range(queries.starts[i], queries.starts[i + 1]):
+        value, j = queries.values[at], queries.places[at]
+        first, last = columns.starts[j], columns.starts[j + 1]
+        if p == 2:
+            for entry in range(first, last):
+                out[columns.places[entry]] -= 2 * value * columns.values[entry]
+        else:
+            for entry in range(first, last):
+                other = columns.values[entry]
+                overlap = _term(value, p) + _term(other, p) - _term(value - other, p)
+                out[columns.places[entry]] -= overlap
+
+
+@kernel
+def _scan(
+    known: tuple[Entries, Entries, Array],
+    asked: tuple[Entries, Array],
+    settings: tuple[float, float, bool],
+    keys: Array,
+    best: Array,
+    work: tuple[Array, Array],
+    stop: Array,
+) -> None:
+    (rows, columns, sizes), (queries, own) = known, asked
+    (p, slack, estimated), (least, scratch) = settings, work
+    n, k = len(sizes), keys.shape[1]
+    for i in range(len(keys)):
+        if stop[0]:
+            return
+        heap, heap_rows, ceiling = keys[i], best[i], math.inf
+        if estimated:
+            for row in range(n):
+                least[row] = (own[i] + sizes[row]) * (1 - slack) - 1e-300
+            _estimate(queries, i, columns, p, least)
+            for row in range(n):  # k keys are no higher than the k-th lowest upper bound
+                most = least[row] + 2 * ((own[i] + sizes[row]) * slack + 1e-300)
+                if most < heap[0]:
+                    sift(heap, heap_rows, k, most, row)
+            ceiling = heap[0]
+            for place in range(k):
+                heap[place] = math.inf
+        for row in range(n):  # in order, so a row that only equals the k-th key loses
+            if least[row] <= ceiling and heap[0] > 0:
+                key = _key(queries, i, rows, row, p, heap[0], scratch)
+                if key < heap[0]:
+                    sift(heap, heap_rows, k, key, row)
+    finish(keys, best)
+
+
+class SparseIndex:
+    """Sparse training rows, by row and by column."""
+
+    def __init__(self, X: sparse.csr_array, p: float) -> None:
+        self.p, self.shape, self.longest = p, X.shape, int(np.diff(X.indptr).max())
+        self.rows, self.columns = _entries(X), _entries(X.tocsc())
+        self.sizes = np.zeros(X.shape[0])
+        _sizes(self.rows, p, self.sizes)
+
+    def search(self, queries: sparse.csr_array, k: int, n_jobs: int | None) -> tuple[Array, Array]:
+        """Return the keys and the indices of the k nearest rows, each (m, k)."""
+        (n, d), m = self.shape, queries.shape[0]
+        keys, best = np.full((m, k), np.inf), np.zeros((m, k), np.intp)
+        entries = self.longest + int(np.diff(queries.indptr).max())
+        settings = (self.p, 1e-14 * (entries + 1), self.p in (MISMATCHES, 1, 2))
+
+        def task(block: slice, stop: Array) -> None:
+            some = _entries(queries[block])
+            own = np.zeros(len(some.starts) - 1)
+            _sizes(some, self.p, own)
+            scratch = workspace(entries)  # for `general_key`; then the gaps, and zeros
+            work = (np.zeros(n), np.vstack([scratch, np.zeros((2, scratch.shape[1]))]))
+            known = (self.rows, self.columns, self.sizes)
+            _scan(known, (some, own), settings, keys[block], best[block], work, stop)
+
+        step = max(1, min(512, m // (4 * thread_count(n_jobs))))
+        run_blocks(task, m, step, 100 * n, n_jobs)
+        return (keys / d if self.p == MISMATCHES else keys), best

@@ -1,0 +1,1 @@
+"""The named data sets, and the reading of users' files."""

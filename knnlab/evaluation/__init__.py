@@ -1,0 +1,1 @@
+"""Folds, sweeps, selection, scores and tests: numbers, with no words or pictures."""

@@ -1,0 +1,55 @@
+"""Cross-validation of every setting of a grid."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from knnlab.evaluation.folds import Splitter, as_splits
+from knnlab.evaluation.grid import KS, Grid
+from knnlab.neighbors.frames import as_rows
+
+
+def sweep(
+    X: ArrayLike,
+    y: ArrayLike,
+    ks: Iterable[int] = KS,
+    metrics: Iterable[str] = ("euclidean",),
+    cv: Splitter = 5,
+    tie_break: str = "nearest",
+    *,
+    scales: Iterable[str] = ("none",),
+    weights: str = "uniform",
+    p: float = 2,
+    groups: ArrayLike | None = None,
+    n_jobs: int | None = None,
+) -> pd.DataFrame:
+    """Cross-validate every scale, metric and k; return a row for each such setting.
+
+    `cv` is a scikit-learn splitter, a number of stratified folds, or a list of
+    (train, test) index pairs. `correct` and `total` are summed over the splits.
+
+    >>> from sklearn.model_selection import LeaveOneOut
+    >>> sweep([[0], [1], [5], [6]], list("aabb"), ks=[1, 3], cv=LeaveOneOut()).correct.tolist()
+    [4, 0]
+    """
+    grid = Grid(ks, metrics, scales, weights, tie_break, p, n_jobs)
+    rows, _, labels = as_rows(X, y)
+    splits = as_splits(cv, labels, groups)
+    if splits is None:
+        hits, sizes = grid.predict_left_out(rows, labels) == labels, np.ones(len(labels), int)
+    else:
+        results = zip(grid.predict(rows, labels, splits), splits, strict=True)
+        hits = np.column_stack([(said == labels[test]).sum(axis=1) for said, (_, test) in results])
+        sizes = np.array([len(test) for _, test in splits])
+    correct, shares = hits.sum(axis=1), hits / sizes
+    return grid.settings().assign(
+        correct=correct,
+        total=sizes.sum(),
+        accuracy=correct / sizes.sum(),
+        mean_fold_accuracy=shares.mean(axis=1),
+        std_fold_accuracy=shares.std(axis=1),
+    )

@@ -1,0 +1,1 @@
+"""Estimators and transformers built on `knn_core`."""

@@ -1,0 +1,211 @@
+"""A kNN classifier for grey images, with distances that forgive small deformations."""
+
+from __future__ import annotations
+
+import math
+from numbers import Integral, Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from knn_core import METRICS, KNNClassifier, ballots
+from knn_fast.arrays import Floats, Found, Ints, Matrix, blocks
+from knn_fast.checks import WEIGHTS, check_choice, check_count, check_values
+from knn_fast.estimator import Weights
+from knn_fast.search import NeighborSearch
+from knnlab.neighbors.image_features import gradients, shifted, smooth, tangent_planes
+
+IMAGE_METRICS = ("tangent", "idm", "combined")
+MOVES = ((0, 0), (0, 1), (1, 0), (0, -1), (-1, 0))  # (down, right) of the shifted copies
+PIXELS = 2**18  # of images whose features are worked out at a time
+
+
+def kernel_ballots(distances: Floats, weights: Weights, bandwidth: float) -> Floats:
+    """Return the weights of `knn_core.ballots`, or a Gaussian kernel's.
+
+    The kernel's width follows the nearest distance, so it needs no unit.
+    """
+    inverse = ballots(distances, "distance" if weights == "kernel" else weights)
+    if weights != "kernel":
+        return inverse
+    with np.errstate(divide="ignore", over="ignore"):
+        return np.exp((1 - (inverse[:, :1] / inverse) ** 2) / bandwidth)
+
+
+def shape_of(shape: tuple[int, int] | None, pixels: int) -> tuple[int, int]:
+    """Return the height and the width of images with that many pixels."""
+    if shape is None:
+        side = math.isqrt(pixels)
+        if side * side != pixels:
+            raise ValueError(f"X has {pixels} features, which is no square; give image_shape")
+        return side, side
+    if np.shape(shape) != (2,):
+        raise ValueError(f"image_shape must be (height, width), got {shape!r}")
+    height, width = shape
+    for side in (width,) if height == -1 else (height,) if width == -1 else shape:
+        check_count("each side of image_shape", side)
+    if height == -1:
+        height = max(1, pixels // width)
+    if width == -1:
+        width = max(1, pixels // height)
+    if height * width != pixels:
+        raise ValueError(
+            f"image_shape {(height, width)} has {height * width} pixels, "
+            f"but X has {pixels} features"
+        )
+    return int(height), int(width)
+
+
+def combine(tangent: Floats, idm: Floats) -> Floats:
+    """Return the geometric mean of the two distances, which makes their units irrelevant."""
+    return np.sqrt(tangent * idm)
+
+
+def rerank(distances: Floats, rows: Ints, k: int) -> tuple[Floats, Ints]:
+    """Return the k nearest of each shortlist. Copies of one image count once."""
+    order = np.lexsort((distances, rows))
+    distances, rows = np.take_along_axis(distances, order, 1), np.take_along_axis(rows, order, 1)
+    distances[:, 1:][rows[:, 1:] == rows[:, :-1]] = np.inf
+    order = distances.argsort(axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(distances, order, 1), np.take_along_axis(rows, order, 1)
+
+
+class ImageKNNClassifier(KNNClassifier):
+    """kNN on flattened images of `image_shape`, with scikit-learn's interface.
+
+    It is approximate: only the `shortlist` training images that are nearest by
+    Euclidean distance, after smoothing, are measured with the costly distance.
+
+    image_shape: (height, width), one of which may be -1; None means square.
+    metric: tangent (two-sided tangent distance), idm (image distortion model) or combined.
+    sigma: of the Gaussian that smooths images for the shortlist and the tangents, in pixels.
+    warp: how far the distortion model may move a pixel.
+    shifts: also compare with each training image moved by one pixel, in four directions.
+    weights: uniform, distance, or kernel for exp((1 - d² / nearest d²) / bandwidth).
+
+    Grey levels may have any range. They are measured from the background, the median of
+    the training images' borders, in units of the strongest ink.
+    """
+
+    weightings = (*WEIGHTS, "kernel")
+    takes_sparse = False
+    metric: str
+
+    def __init__(
+        self,
+        image_shape: tuple[int, int] | None = None,
+        metric: str = "idm",
+        *,
+        n_neighbors: int = 15,
+        weights: Weights = "kernel",
+        bandwidth: float = 0.05,
+        shortlist: int = 400,
+        sigma: float = 0.75,
+        warp: int = 2,
+        shifts: bool = False,
+        tie_break: str = "nearest",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.image_shape = image_shape
+        self.metric = metric
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.bandwidth = bandwidth
+        self.shortlist = shortlist
+        self.sigma = sigma
+        self.warp = warp
+        self.shifts = shifts
+        self.tie_break = tie_break
+        self.n_jobs = n_jobs
+
+    def _check_image_settings(self) -> None:
+        check_choice("metric", self.metric, IMAGE_METRICS)
+        check_count("shortlist", self.shortlist)
+        if not isinstance(self.warp, Integral) or self.warp < 0:
+            raise ValueError(f"warp must be a whole number >= 0, got {self.warp!r}")
+        for name, value in (("sigma", self.sigma), ("bandwidth", self.bandwidth)):
+            if not isinstance(value, Real) or not 0 < value < math.inf:
+                raise ValueError(f"{name} must be a number > 0, got {value!r}")
+
+    def remember(self, rows: Matrix) -> None:
+        """Store the (n, height × width) images and what the distances need of them."""
+        self._check_image_settings()
+        check_values(rows, squared=True)
+        border = np.ones(shape_of(self.image_shape, rows.shape[1]), bool)
+        border[1:-1, 1:-1] = False
+        self.background_ = float(np.median(rows[:, border.ravel()]))
+        ink = (float(rows.max()) - self.background_, float(rows.min()) - self.background_)
+        self.ink_ = max(ink, key=abs) or 1.0
+        self.images_ = self._images(rows)
+        moves = MOVES if self.shifts else MOVES[:1]
+        copies = np.concatenate([shifted(self.images_, *move) for move in moves])
+        self.search_ = NeighborSearch(self._blurred(copies), METRICS["euclidean"])
+        self.features_ = self._features(copies)
+
+    def _images(self, rows: Floats) -> Floats:
+        levels = np.subtract(rows, self.background_, dtype=np.float64) / self.ink_
+        if np.abs(levels).max() > 1e6:
+            raise ValueError("X has a grey level over 1e6 times the training images' range")
+        return levels.astype(np.float32).reshape(-1, *shape_of(self.image_shape, rows.shape[1]))
+
+    def _blurred(self, images: Floats) -> Floats:
+        return smooth(images, self.sigma).reshape(len(images), -1)
+
+    def _features(self, images: Floats) -> dict[str, Floats]:
+        from knn_fast.compiled.images import flatten
+
+        makers = {
+            "tangent": lambda some: tangent_planes(some, self.sigma),
+            "idm": lambda some: flatten(gradients(some, self.warp)),
+        }
+        features, step = {}, max(1, PIXELS // images[0].size)
+        for name, make in makers.items():
+            if self.metric in (name, "combined"):
+                features[name] = np.empty((len(images), *make(images[:1]).shape[1:]), np.float32)
+                for start in range(0, len(images), step):
+                    features[name][start : start + step] = make(images[start : start + step])
+        return features
+
+    def _measure(self, images: Floats, length: int) -> tuple[dict[str, Floats], Ints]:
+        """Return the distances to each shortlist and its training rows, in Euclidean order."""
+        from knn_fast.compiled.images import distortion_squares, tangent_squares
+
+        length = min(length, len(self.search_.rows))
+        _, found = self.search_.nearest(self._blurred(images), length, self.n_jobs)
+        height, width = images.shape[1:]
+        distances, shape = {}, (int(height), int(width), int(self.warp))
+        for name, ours in self._features(images).items():
+            pair = (ours, self.features_[name], found)
+            if name == "tangent":
+                distances[name] = np.sqrt(tangent_squares(*pair, self.n_jobs))
+            else:
+                distances[name] = np.sqrt(distortion_squares(*pair, shape, self.n_jobs))
+        if self.metric == "combined":
+            distances["combined"] = combine(**distances)
+        return distances, found % len(self.images_)
+
+    def measure_shortlist(self, X: Floats) -> tuple[dict[str, Floats], Ints]:
+        """Return each metric's (m, shortlist) distances, and the rows that they lead to.
+
+        They stand in Euclidean order, so a shorter shortlist is a prefix.
+        """
+        return self._measure(self._images(X), self.shortlist)
+
+    def find(self, X: Matrix | slice, k: int) -> Found:
+        """Re-rank each query's shortlist by the image distance."""
+        if not isinstance(X, slice):
+            check_values(X, squared=True)
+        images = self.images_[X] if isinstance(X, slice) else self._images(X)
+        copies = len(self.search_.rows) // len(self.images_)
+        own = copies if isinstance(X, slice) else 0  # places that a training image itself takes
+        length = max(self.shortlist + own, k * copies)
+        parts = []
+        for block in blocks(len(images), max(images[0].size, length // 4), PIXELS):
+            measured, rows = self._measure(images[block], length)
+            parts.append(rerank(measured[self.metric], rows, k))
+        return np.concatenate([d for d, _ in parts]), np.concatenate([i for _, i in parts])
+
+    def poll(self, X: ArrayLike | None) -> tuple[Ints, Floats]:
+        """Return the class number and the weight of each neighbour."""
+        distances, indices = self.kneighbors(X)
+        return self.labels_[indices], kernel_ballots(distances, self.weights, self.bandwidth)

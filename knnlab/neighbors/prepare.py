@@ -1,0 +1,168 @@
+"""Filling, encoding and scaling: the steps that are fitted on training rows only."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from knn_fast.arrays import Floats, Ints, Matrix, tidy
+from knn_fast.checks import check_choice
+from knn_fast.estimator import AS_FLOATS
+from knnlab.neighbors.frames import Rows, as_float64, as_text, take, text_columns
+from knnlab.system.errors import InputError
+
+SCALERS = {"none": None, "z-score": StandardScaler, "min-max": MinMaxScaler}
+SCALES = tuple(SCALERS)
+MAX_CATEGORIES = 50  # a column's rarer categories share one indicator
+MOST_DENSE = 20_000_000  # indicators in a table; beyond that it is kept sparse
+
+
+def _spelt(column: pd.Series) -> tuple[Ints, list[str]]:
+    """Return each row's code, -1 for a gap, and the text of each code."""
+    codes, values = pd.factorize(column)
+    return codes, list(as_text(np.asarray(values, object))[:, 0]) if len(values) else []
+
+
+class Indicators:
+    """The 0/1 columns that stand for one column of categories."""
+
+    def __init__(self, column: pd.Series) -> None:
+        codes, texts = _spelt(column)
+        counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(texts)), texts)
+        ranked = counts.groupby(level=0).sum().sort_values(ascending=False, kind="stable").index
+        pooled = len(ranked) > MAX_CATEGORIES
+        self.names = sorted(ranked[: MAX_CATEGORIES - pooled])
+        self.other = len(self.names) if pooled else -1
+        self.gap = self.names.index(ranked[0]) if len(ranked) else -1
+        self.width = len(self.names) + pooled
+
+    def positions(self, column: pd.Series) -> Ints:
+        """Return the indicator that each row sets, or -1 for none."""
+        codes, texts = _spelt(column)
+        place = {name: i for i, name in enumerate(self.names)}
+        return np.array([*(place.get(text, self.other) for text in texts), self.gap])[codes]
+
+
+class Preparer(TransformerMixin, BaseEstimator):
+    """Turns a table into complete, scaled numbers.
+
+    A gap is filled with the median, or the commonest category. A category becomes 0/1
+    indicators, which are not scaled. A DataFrame's columns are matched by name.
+    """
+
+    def __init__(self, scale: str = "z-score") -> None:
+        self.scale = scale
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Learn the categories, the medians and the scaling."""
+        check_choice("scale", self.scale, SCALES)
+        self.columns_ = X.columns if isinstance(X, pd.DataFrame) else None
+        rows = X if isinstance(X, pd.DataFrame) else self._array(X)
+        self.n_features_in_ = rows.shape[1]
+        self.indicators_ = {
+            i: Indicators(pd.DataFrame(rows).iloc[:, i]) for i in text_columns(rows)
+        }
+        width = sum(some.width for some in self.indicators_.values())
+        self.sparse_ = rows.shape[0] * width > MOST_DENSE
+        if sparse.issparse(rows):  # a shift would fill the zeros in, and changes no Lp distance
+            self.factors_ = self._sparse_factors(rows)
+            return self
+        numbers = self._numbers(rows)
+        with warnings.catch_warnings(action="ignore"):  # an empty column has no median
+            middle = np.nanmedian(numbers, axis=0)
+        self.medians_ = np.nan_to_num(middle)
+        scaler = SCALERS[self.scale] if numbers.shape[1] else None
+        self.scaler_ = scaler and scaler().fit(self._filled(numbers))
+        return self
+
+    def transform(self, X: ArrayLike) -> Matrix:
+        """Return the indicators, then the numbers."""
+        check_is_fitted(self, "n_features_in_")
+        rows = self._in_order(X)
+        if hasattr(self, "factors_"):
+            return tidy(sparse.csr_array(rows) * self.factors_)
+        numbers = self._filled(self._numbers(rows))
+        if self.scaler_:
+            numbers = self.scaler_.transform(numbers)
+        if not self.indicators_:
+            return numbers
+        flags = self._flags(pd.DataFrame(rows))
+        if self.sparse_:
+            return tidy(sparse.hstack([flags, sparse.csr_array(numbers)]))
+        return np.hstack([flags.toarray(), numbers])
+
+    def _array(self, X: ArrayLike) -> Matrix:
+        options = AS_FLOATS | {"ensure_all_finite": "allow-nan"}
+        return check_array(X, accept_sparse="csr", estimator=self, **options)
+
+    def _in_order(self, X: ArrayLike) -> Rows:
+        """Return the training columns, in their order."""
+        if isinstance(X, pd.DataFrame) and self.columns_ is not None:
+            absent = self.columns_.difference(X.columns, sort=False)
+            if len(absent):
+                raise InputError(f"X lacks the columns {absent.tolist()}, which were fitted")
+            rows = X if X.columns.equals(self.columns_) else X[self.columns_]
+        else:
+            rows = pd.DataFrame(X) if self.indicators_ else self._array(X)
+        if rows.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {rows.shape[1]} features, but Preparer is expecting "
+                f"{self.n_features_in_} features as input"
+            )
+        return rows
+
+    def _numbers(self, rows: Rows) -> Floats:
+        if isinstance(rows, pd.DataFrame):
+            return as_float64(rows.drop(columns=rows.columns[list(self.indicators_)]))
+        return as_float64(rows if isinstance(rows, np.ndarray) else rows.toarray())
+
+    def _filled(self, numbers: Floats) -> Floats:
+        return np.where(np.isnan(numbers), self.medians_, numbers)
+
+    def _flags(self, rows: pd.DataFrame) -> sparse.csr_array:
+        places, start = np.empty((len(rows), len(self.indicators_)), np.int32), 0
+        for j, (i, some) in enumerate(self.indicators_.items()):
+            found = some.positions(rows.iloc[:, i])
+            places[:, j] = np.where(found < 0, -1, start + found)
+            start += some.width
+        known = places >= 0
+        ends = np.append(0, known.sum(axis=1).cumsum())
+        return sparse.csr_array((np.ones(ends[-1]), places[known], ends), (len(rows), start))
+
+    def _sparse_factors(self, rows: sparse.csr_array) -> Floats:
+        if self.scale == "z-score":
+            return 1 / StandardScaler(with_mean=False).fit(rows).scale_
+        spans = np.ones(rows.shape[1])
+        if self.scale == "min-max":
+            spans = (rows.max(axis=0) - rows.min(axis=0)).toarray().ravel()
+        return 1 / np.where(spans > 0, spans, 1.0)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+def is_ready(X: Rows, scale: str) -> bool:
+    """Say whether preparing X would change nothing."""
+    if scale != "none" or isinstance(X, pd.DataFrame):
+        return False
+    return not isinstance(X, np.ndarray) or not np.isnan(X).any()
+
+
+def prepare(X: Rows, train: Ints, test: Ints, scale: str) -> tuple[Matrix, Matrix]:
+    """Return the training and the test rows, prepared as the training rows dictate."""
+    known, asked = take(X, train), take(X, test)
+    if is_ready(known, scale) and is_ready(asked, scale):
+        return known, asked
+    steps = Preparer(scale).fit(known)
+    return steps.transform(known), steps.transform(asked)

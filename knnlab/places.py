@@ -1,7 +1,0 @@
-"""Where the project's own files are, in a checkout and in an installed package."""
-
-from pathlib import Path
-
-PACKAGE = Path(__file__).resolve().parent
-CHECKOUT = None if (PACKAGE / "notebooks").is_dir() else PACKAGE.parent
-NOTEBOOKS = (CHECKOUT or PACKAGE) / "notebooks"

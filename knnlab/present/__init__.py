@@ -1,0 +1,1 @@
+"""Plots, wording and widgets: words and pictures, with no experiments."""

@@ -1,0 +1,170 @@
+"""The two interactive panels of notebooks/lab.ipynb."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import cache
+
+import ipywidgets as widgets
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from scipy import ndimage
+from sklearn.decomposition import PCA
+from threadpoolctl import ThreadpoolController
+
+from knn_core import METRICS, KNNClassifier
+from knn_fast.arrays import Floats
+from knn_fast.checks import WEIGHTS
+from knnlab.data.datasets import DATASETS, load_dataset
+from knnlab.evaluation.grid import CLASSIC_METRICS
+from knnlab.evaluation.sweeps import sweep
+from knnlab.neighbors.images import ImageKNNClassifier
+from knnlab.neighbors.prepare import SCALES, Preparer
+from knnlab.present.plots.accuracy import draw_curves
+from knnlab.present.plots.data import draw_regions
+from knnlab.present.plots.digits import strips
+from knnlab.present.plots.style import styled, svg
+from knnlab.present.wording import TERMS, percent
+from knnlab.system.errors import MissingData
+
+MOST_ROWS = 400  # of a set in the explorer, so that it follows the hand
+
+
+def _choice(description: str, options: Iterable[str], value: str) -> widgets.Dropdown:
+    named = [(TERMS[option], option) for option in options]
+    return widgets.Dropdown(options=named, value=value, description=description)
+
+
+def _slider(description: str, value: int, low: int, high: int, step: int = 1) -> widgets.IntSlider:
+    return widgets.IntSlider(
+        value, low, high, step, description=description, continuous_update=False
+    )
+
+
+class Panel(widgets.VBox):
+    """Controls over a picture and a line of text, which `draw` makes from their values."""
+
+    draw: Callable[..., tuple[Figure, str]]
+
+    def __init__(self, **controls: widgets.ValueWidget) -> None:
+        self.blas = ThreadpoolController()
+        self.controls, self.status = controls, widgets.Label()
+        self.picture = widgets.Image(
+            format="svg+xml", layout={"max_width": "100%", "width": "820px"}
+        )
+        row = widgets.HBox(list(controls.values()), layout={"flex_flow": "row wrap"})
+        super().__init__([row, self.status, self.picture])
+        for control in controls.values():
+            control.observe(self.refresh, "value")
+        self.refresh()
+
+    def refresh(self, _: object = None) -> None:
+        """Redraw for the controls' present values."""
+        # On work this small, threads only get in the way.
+        with styled(), self.blas.limit(limits=1):
+            values = {name: control.value for name, control in self.controls.items()}
+            fig, self.status.value = self.draw(**values)
+        self.picture.value = svg(fig).encode()
+
+
+class Explorer(Panel):
+    """Decision regions and the accuracy curve, for a data set and a classifier of choice."""
+
+    def __init__(self, dataset: str = "iris", k: int = 5, seed: int = 0) -> None:
+        self.sets, self.ks = {}, range(1, max(49, k) + 1)
+        self.curve, self.plane = cache(self._curve), cache(self._plane)
+        for name in DATASETS:
+            try:
+                data = load_dataset(name)
+            except MissingData:
+                if name == dataset:
+                    raise
+                continue
+            rows = np.random.default_rng(seed).permutation(len(data.data))[:MOST_ROWS]
+            self.sets[name] = data.data[rows], *np.unique(data.target[rows], return_inverse=True)
+        for metric in CLASSIC_METRICS:  # load the kernels now, not at the first click
+            for dtype in (np.float32, np.float64):
+                KNNClassifier(metric=metric, algorithm="brute").fit(
+                    np.eye(8, dtype=dtype), [0, 1] * 4
+                ).predict(None)
+        super().__init__(
+            dataset=_choice("数据集", self.sets, dataset),
+            k=_slider("k", k, 1, self.ks[-1]),
+            metric=_choice(
+                "距离", [name for name in METRICS if METRICS[name].p is not None], "euclidean"
+            ),
+            weights=_choice("权重", WEIGHTS, "uniform"),
+            scale=_choice("缩放", SCALES, "none"),
+        )
+
+    def _curve(self, dataset: str, metric: str, weights: str, scale: str) -> pd.DataFrame:
+        X, _, y = self.sets[dataset]
+        return sweep(X, y, self.ks, [metric], 5, scales=[scale], weights=weights)
+
+    def _plane(self, dataset: str, scale: str) -> Floats:
+        X = self.sets[dataset][0]
+        return PCA(2, random_state=0).fit_transform(Preparer(scale).fit_transform(X))
+
+    def draw(
+        self, dataset: str, k: int, metric: str, weights: str, scale: str
+    ) -> tuple[Figure, str]:
+        """The regions lie in the plane of two principal components; the curve uses all features."""
+        _, classes, y = self.sets[dataset]
+        cells, plane = self.curve(dataset, metric, weights, scale), self.plane(dataset, scale)
+        model = KNNClassifier(k, metric=metric, weights=weights).fit(plane, y)
+        margins = {"left": 0.08, "right": 0.98, "bottom": 0.15, "top": 0.9, "wspace": 0.45}
+        fig = Figure(figsize=(7.4, 3.1))  # with given margins it is drawn twice as fast
+        left, right = fig.subplots(1, 2, gridspec_kw=margins)
+        handles = draw_regions(left, model, plane, y, steps=70)
+        left.legend(handles, classes, loc="upper left", bbox_to_anchor=(0.98, 1), handletextpad=0)
+        left.set(xlabel="第一主成分", ylabel="第二主成分", xticks=[], yticks=[])
+        draw_curves(right, cells)
+        right.axvline(k, color="k", linewidth=0.8)
+        right.set(ylabel="准确率", xticks=[1, 10, 20, 30, 40])
+        right.locator_params("y", nbins=4)
+        for ax, title in ((left, "决策区域"), (right, "5 折交叉验证")):
+            ax.set_title(title, y=1)  # a given place saves measuring every label
+        return (
+            fig,
+            f"{TERMS[dataset]}，{len(y)} 个样本，k = {k}：准确率 {percent(cells.accuracy[k - 1])}",
+        )
+
+
+def move(image: Floats, right: float, down: float, angle: float) -> Floats:
+    """Turn a 16 × 16 image anticlockwise by degrees, then shift it by pixels."""
+    turned = ndimage.rotate(
+        image.reshape(16, 16), angle, reshape=False, order=1, mode="grid-constant"
+    )
+    return ndimage.shift(turned, (down, right), order=1, mode="grid-constant").ravel()
+
+
+class DigitLab(Panel):
+    """A USPS test digit, shifted or turned, and its neighbours under each distance."""
+
+    def __init__(self) -> None:
+        usps = load_dataset("usps")
+        self.train, self.test = np.split(usps.data, [usps.n_train])
+        self.labels, self.truth = np.split(usps.target, [usps.n_train])
+        self.models = {metric: KNNClassifier(metric=metric) for metric in CLASSIC_METRICS}
+        self.models |= {metric: ImageKNNClassifier(metric=metric) for metric in ("tangent", "idm")}
+        for model in self.models.values():
+            model.fit(self.train, self.labels)
+        super().__init__(
+            number=widgets.BoundedIntText(0, min=0, max=len(self.test) - 1, description="测试样本"),
+            right=_slider("右移", 0, -4, 4),
+            down=_slider("下移", 0, -4, 4),
+            angle=_slider("旋转（度）", 0, -45, 45, 5),
+        )
+
+    def draw(self, number: int, right: int, down: int, angle: int) -> tuple[Figure, str]:
+        """Each row holds the moved digit, then its seven nearest training images."""
+        query, truth = move(self.test[number], right, down, angle)[None], self.truth[number]
+        rows, verdicts = {}, []
+        for metric, model in self.models.items():
+            near = model.kneighbors(query, 7, return_distance=False)[0]
+            rows[TERMS[metric]] = np.vstack([query, self.train[near]]), ["查询", *self.labels[near]]
+            verdicts.append(f"{TERMS[metric]} 判为 {model.predict(query)[0]}")
+        fig = strips(rows, ["查询", *[truth] * 7])
+        self.picture.layout.width = "560px"
+        return fig, f"真实类别是 {truth}。{'；'.join(verdicts)}。"

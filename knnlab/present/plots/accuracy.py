@@ -1,0 +1,127 @@
+"""Figures of how well classifiers do."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+from sklearn.metrics import confusion_matrix
+
+from knnlab.evaluation.selection import Selection
+from knnlab.present.fonts import printable
+from knnlab.present.plots.style import (
+    BLUE,
+    GREY,
+    RED,
+    Look,
+    canvas,
+    class_mark,
+    metric_line,
+    panels,
+    styled,
+)
+from knnlab.present.wording import TERMS
+
+
+def draw_curves(ax: Axes, cells: pd.DataFrame) -> None:
+    """Draw accuracy against k, a line for each metric."""
+    for metric, line in cells.groupby("metric", sort=False):
+        ax.plot("k", "accuracy", data=line.sort_values("k"), **metric_line(metric))
+    ax.set_xlabel("近邻数 k")
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    ax.grid()
+
+
+@styled()
+def curves(cells: pd.DataFrame, nested: Selection, title: str) -> Figure:
+    """Accuracy against k, a panel for each scaling, and the nested estimate at the side."""
+    parts = list(cells.groupby("scale", sort=False))
+    ratios = [8 / len(parts)] * len(parts) + [1]
+    fig, (*axes, side) = panels(2.7, len(ratios), sharey=True, ratios=ratios)
+    for ax, (scale, some) in zip(axes, parts, strict=True):
+        draw_curves(ax, some)
+        ax.set_title(TERMS[scale] if len(parts) > 1 else "")
+    axes[0].set_ylabel("准确率")
+    axes[0].legend()
+    fig.suptitle(title)
+    reach = np.abs(np.subtract(nested.interval, nested.accuracy))[:, None]
+    side.errorbar([0], [nested.accuracy], reach, fmt="k*", markersize=8, capsize=4)
+    side.set_xticks([0], ["嵌套估计"])
+    side.grid(axis="y")
+    return fig
+
+
+@styled()
+def confusion(truth: ArrayLike, predicted: ArrayLike, classes: Sequence[object]) -> Figure:
+    """The confusion matrix, with counts where they can be read."""
+    counts, n = confusion_matrix(truth, predicted, labels=list(classes)), len(classes)
+    side = min(5.0, 2.3 + 0.14 * n)
+    fig, ax = canvas(side, width=side + 0.9)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+    fig.colorbar(image, label="占该类样本的比例", shrink=0.75)
+    if n <= 30:
+        names = [printable(name, 12) for name in classes]
+        slant: Look = {"rotation": 45, "ha": "right"} if n * max(map(len, names)) > 24 else {}
+        ax.set_xticks(range(n), names, **slant)
+        ax.set_yticks(range(n), names)
+        for (i, j), count in np.ndenumerate(counts):
+            colour, size = "w" if shares[i, j] > 0.55 else "k", min(8.5, 130 / n)
+            ax.text(j, i, str(count or ""), ha="center", va="center", color=colour, size=size)
+    ax.set(xlabel="预测类别", ylabel="真实类别", title="混淆矩阵")
+    return fig
+
+
+@styled()
+def intervals(comparisons: Mapping[str, pd.DataFrame]) -> Figure:
+    """Each method's accuracy and interval, a panel for each data set."""
+    fig, axes = panels(1.9, len(comparisons), sharey=True)
+    for ax, (name, rows) in zip(axes, comparisons.items(), strict=True):
+        for i, row in enumerate(rows.itertuples()):
+            reach = [[row.accuracy - row.low], [row.high - row.accuracy]]
+            ax.errorbar(row.accuracy, -i, xerr=reach, capsize=3, **class_mark(i))
+        ax.set_yticks(-np.arange(len(rows)), rows.method.map(TERMS))
+        ax.set(title=name, xlabel="准确率（%）", ylim=(0.5 - len(rows), 0.5))
+        ax.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+        ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}")
+        ax.grid(axis="x")
+    return fig
+
+
+@styled()
+def optimism(trials: pd.DataFrame) -> Figure:
+    """The best cell and the nested estimate on labels that are pure noise."""
+    fig, ax = canvas(2.3)
+    order = np.arange(1, len(trials) + 1)
+    ax.vlines(order, trials.accuracy, trials.best_cell_accuracy, color="#bbbbbb")
+    ax.plot(order, trials.best_cell_accuracy, "^", color=RED, label="最高的格子")
+    ax.plot(order, trials.accuracy, "o", color=BLUE, label="嵌套估计")
+    ax.axhline(0.5, color="k", linestyle="--", linewidth=0.8, label="真实水平")
+    ax.set(xlabel="第几次试验", ylabel="准确率", title="标签纯属随机时的两种估计")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    fig.legend(loc="outside right center")
+    return fig
+
+
+@styled()
+def holdout_dots(scores: pd.DataFrame) -> Figure:
+    """Each split's accuracy, with the mean and standard deviation, a panel for each set."""
+    parts = list(scores.groupby("dataset", sort=False))
+    fig, axes = panels(2.5, len(parts))
+    for ax, (name, rows) in zip(axes, parts, strict=True):
+        groups = list(rows.groupby("metric", sort=False).accuracy)
+        for i, (metric, shares) in enumerate(groups):
+            look = metric_line(metric) if metric in TERMS else {"color": GREY, "marker": "x"}
+            spread = i + np.linspace(-0.28, 0.02, len(shares))
+            ax.scatter(spread, shares, s=9, alpha=0.8, color=look["color"], marker=look["marker"])
+            ax.errorbar(i + 0.2, shares.mean(), shares.std(ddof=0), fmt="k_", capsize=2.5)
+        ax.set_xticks(range(len(groups)), [TERMS.get(m, "sklearn") for m, _ in groups], size=7.5)
+        ax.set_title(TERMS[name])
+        ax.grid(axis="y")
+    axes[0].set_ylabel("准确率")
+    return fig

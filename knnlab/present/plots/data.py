@@ -1,0 +1,115 @@
+"""Pictures of data sets."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from sklearn.decomposition import PCA
+
+from knn_core import KNNClassifier
+from knn_fast.arrays import Floats, Ints
+from knnlab.neighbors.prepare import Preparer
+from knnlab.present.fonts import printable
+from knnlab.present.plots.style import BLUE, canvas, class_mark, panels, plain_ticks, styled
+
+MOST_POINTS, MOST_CLASSES = 1500, 10  # drawn in a picture of a user's table
+
+
+def draw_points(ax: Axes, points: Floats, labels: Ints, size: float = 13) -> list[PathCollection]:
+    """Scatter 2-D points by class number; return a legend handle for each class."""
+    x, y = points.T
+    return [
+        ax.scatter(
+            x[labels == c], y[labels == c], s=size, linewidths=0.3, edgecolors="w", **class_mark(c)
+        )
+        for c in range(labels.max() + 1)
+    ]
+
+
+def draw_regions(
+    ax: Axes, model: KNNClassifier, points: Floats, labels: Ints, steps: int = 200
+) -> list[PathCollection]:
+    """Shade where a fitted model predicts each class number, under the points."""
+    margin = 0.06 * np.ptp(points, axis=0)
+    low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
+    grid = np.stack(np.meshgrid(*np.linspace(low, high, steps).T), axis=-1)
+    regions = model.predict(grid.reshape(-1, 2)).reshape(steps, steps)
+    shades = ListedColormap([class_mark(c)["color"] for c in range(labels.max() + 1)])
+    ax.imshow(
+        regions,
+        cmap=shades,
+        clim=(-0.5, labels.max() + 0.5),
+        extent=(low[0], high[0], low[1], high[1]),
+        origin="lower",
+        aspect="auto",
+        alpha=0.22,
+        interpolation="none",
+    )
+    return draw_points(ax, points, labels, 10)
+
+
+@styled()
+def feature_pairs(X: Floats, y: Ints, features: Sequence[str], classes: Sequence[str]) -> Figure:
+    """Features 1 and 2, 3 and 4, and so on, against each other."""
+    fig, axes = panels(2.6, len(features) // 2)
+    for i, ax in enumerate(axes):
+        handles = draw_points(ax, X[:, 2 * i : 2 * i + 2], y, 18)
+        ax.set(xlabel=features[2 * i], ylabel=features[2 * i + 1])
+    fig.legend(handles, classes, loc="outside upper center", ncols=len(classes))
+    return fig
+
+
+@styled()
+def spectra(X: Floats, y: np.ndarray, names: dict[str, str]) -> Figure:
+    """Each class's mean and middle half along the features."""
+    fig, ax = canvas(2.3)
+    bands = np.arange(1, X.shape[1] + 1)
+    for i, (label, name) in enumerate(names.items()):
+        rows, mark = X[y == label], class_mark(i)
+        quartiles = np.percentile(rows, [25, 75], axis=0)
+        ax.fill_between(bands, *quartiles, color=mark["color"], alpha=0.17, linewidth=0)
+        ax.plot(bands, rows.mean(axis=0), label=name, markevery=3, **mark)
+    ax.set(xlabel="频带", ylabel="能量", title="两类回波的能量分布")
+    ax.legend()
+    return fig
+
+
+@styled()
+def spreads(X: Floats, names: Sequence[str]) -> Figure:
+    """Each feature's standard deviation, on a logarithmic axis."""
+    fig, ax = canvas(2.7, width=5)
+    order = X.std(axis=0).argsort()
+    ax.barh(np.array(names)[order], X.std(axis=0)[order], color=BLUE, log=True, height=0.65)
+    plain_ticks(ax.xaxis)
+    ax.set(xlabel="标准差（对数坐标）", title="各特征的尺度")
+    ax.grid(axis="x")
+    return fig
+
+
+@styled()
+def overview(X: pd.DataFrame, y: pd.Series, seed: int) -> Figure:
+    """The first two principal components of a sample, beside the largest classes' counts."""
+    counts = y.value_counts().head(MOST_CLASSES)
+    shown = np.flatnonzero(y.isin(counts.index))
+    shown = np.sort(np.random.default_rng(seed).permutation(shown)[:MOST_POINTS])
+    Z = Preparer().fit_transform(X.iloc[shown])
+    points = PCA(min(2, *Z.shape), random_state=seed).fit_transform(Z)
+    points = np.pad(points, ((0, 0), (0, 2 - points.shape[1])))
+    fig, (left, right) = panels(2.9, 2, ratios=[2, 1])
+    handles = draw_points(left, points, counts.index.get_indexer(y.iloc[shown]))
+    left.set(xlabel="第一主成分", ylabel="第二主成分", title="样本的分布")
+    names = [printable(name, 12) for name in counts.index]
+    fig.legend(handles, names[: len(handles)], loc="outside lower center", ncols=4)
+    right.barh(
+        range(len(counts)), counts, color=[class_mark(i)["color"] for i in range(len(counts))]
+    )
+    right.set_yticks(range(len(counts)), names)
+    right.set(xlabel="样本数", title="各类的样本数")
+    right.invert_yaxis()
+    return fig

@@ -1,0 +1,112 @@
+"""One look for every figure, readable in grey and by the colour-blind."""
+
+from __future__ import annotations
+
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import TypeAlias
+
+import matplotlib.style
+import numpy as np
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from knn_core import METRICS
+from knnlab.neighbors.images import IMAGE_METRICS
+from knnlab.present.fonts import font_file
+from knnlab.present.wording import TERMS
+
+Look: TypeAlias = dict  # keyword arguments for matplotlib
+WIDTH = 6.2  # inches: the report's text block
+# Okabe and Ito's palette
+BLUE, RED, GREEN, PURPLE, ORANGE, SKY, GREY = (
+    "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555",
+)  # fmt: skip
+COLOURS = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY, GREY)
+MARKERS = "os^DvPX*<>"
+DASHES = ("-", "--", ":", "-.")
+FAMILIES = ["Noto Sans CJK SC", "DejaVu Sans"]
+SETTINGS = {
+    "font.family": FAMILIES,
+    "font.size": 8.5,
+    "axes.titlesize": 9.5,
+    "figure.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "#e4e4e4",
+    "legend.frameon": False,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 3.8,
+    "savefig.dpi": 150,
+    "svg.hashsalt": "knnlab",
+    "text.parse_math": False,  # a class may be called $x$
+}
+
+
+@cache
+def add_chinese_font() -> None:
+    """Let matplotlib find the report's font by name."""
+    font_manager.fontManager.addfont(font_file("sans"))
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Draw in the report's look, whatever the user's settings, and leave those as they were."""
+    add_chinese_font()
+    with matplotlib.style.context(["default", SETTINGS]):
+        yield
+
+
+def svg(fig: Figure) -> str:
+    """Draw a figure; the same figure gives the same bytes. A missing glyph is an error."""
+    with styled(), warnings.catch_warnings():
+        for label in fig.findobj(Text):  # a figure made under other settings may hold Chinese
+            label.set_fontfamily(list(dict.fromkeys([*label.get_fontfamily(), *FAMILIES])))
+        warnings.filterwarnings("error", "Glyph .* missing")
+        fig.savefig(stream := io.StringIO(), format="svg", metadata={"Date": None, "Creator": None})
+    return stream.getvalue()
+
+
+def canvas(height: float, width: float = WIDTH) -> tuple[Figure, Axes]:
+    """Return a figure with one pair of axes. Sizes are in inches."""
+    fig = Figure(figsize=(width, height), layout="constrained")
+    return fig, fig.subplots()
+
+
+def panels(
+    height: float,
+    columns: int,
+    rows: int = 1,
+    *,
+    sharey: bool = False,
+    ratios: Sequence[float] | None = None,
+) -> tuple[Figure, list[Axes]]:
+    """Return a figure as wide as the text, and its axes row by row."""
+    fig = Figure(figsize=(WIDTH, height), layout="constrained")
+    axes = fig.subplots(rows, columns, sharey=sharey, width_ratios=ratios, squeeze=False)
+    return fig, list(np.ravel(axes))
+
+
+def metric_line(metric: str) -> Look:
+    """Return the colour, marker, dashes and label that a metric has everywhere."""
+    number = [*METRICS, *IMAGE_METRICS].index(metric)
+    return class_mark(number) | {"linestyle": DASHES[number % len(DASHES)], "label": TERMS[metric]}
+
+
+def class_mark(number: int) -> Look:
+    """Return the colour and marker of a class."""
+    return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
+
+
+def plain_ticks(axis: Axis) -> None:
+    """Label a logarithmic axis with ordinary numbers."""
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_formatter(NullFormatter())

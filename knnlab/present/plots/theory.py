@@ -1,0 +1,118 @@
+"""Figures that explain the method."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle
+
+from knn_core import KNNClassifier, pairwise_distances
+from knn_fast.arrays import Floats, Ints
+from knn_fast.metric import LP_NAMES
+from knn_fast.spaces import Space, Whitener
+from knnlab.present.plots.data import draw_regions
+from knnlab.present.plots.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    RED,
+    canvas,
+    metric_line,
+    panels,
+    plain_ticks,
+    styled,
+)
+
+_ANGLES = np.linspace(0, 2 * np.pi, 361)
+_CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+
+
+@styled()
+def unit_balls() -> Figure:
+    """The points at distance 1 from the origin, for four values of p."""
+    fig, axes = panels(2.1, 4, sharey=True)
+    colours = {p: metric_line(metric)["color"] for p, metric in LP_NAMES.items()}
+    for ax, p in zip(axes, (1, 2, 4, np.inf), strict=True):
+        edge = _CIRCLE / pairwise_distances(_CIRCLE, [[0, 0]], "minkowski", p=p)
+        colour = colours.get(p, GREY)
+        ax.fill(*edge.T, facecolor=(colour, 0.15), edgecolor=colour)
+        ax.set(aspect=1, xlim=(-1.3, 1.3), ylim=(-1.3, 1.3), xticks=[-1, 0, 1], yticks=[-1, 0, 1])
+        ax.set(title=f"p = {p}".replace("inf", "∞"), xlabel="特征 1")
+        ax.grid()
+    axes[0].set_ylabel("特征 2")
+    return fig
+
+
+@styled()
+def whitening(cloud: Floats, marked: Floats) -> Figure:
+    """A cloud with two marked points, before and after whitening."""
+    whiten, centre = Whitener(cloud), cloud.mean(axis=0)
+    ring = centre + 2 * _CIRCLE @ np.linalg.cholesky(np.cov(cloud.T)).T
+    fig, axes = panels(2.7, 2)
+    views = (("原始空间", "特征", Space(cloud)), ("白化之后", "白化坐标", whiten))
+    for ax, (title, axis, view) in zip(axes, views, strict=True):
+        origin = view(centre[None])
+        x, y = (view(cloud) - origin).T
+        ax.scatter(x, y, s=5, color="#b5b5b5", linewidths=0)
+        ax.plot(*(view(ring) - origin).T, color=metric_line("mahalanobis")["color"])
+        for name, point in zip("AB", view(marked) - origin, strict=True):
+            ax.plot([0, point[0]], [0, point[1]], "k-o", markevery=[1], linewidth=0.8)
+            ax.annotate(name, point, xytext=(4, 3), textcoords="offset points")
+        ax.set(title=title, xlabel=f"{axis} 1", ylabel=f"{axis} 2")
+        ax.set_aspect(1, adjustable="datalim")
+    return fig
+
+
+@styled()
+def classic(points: Floats, labels: Sequence[str], ks: Sequence[int]) -> Figure:
+    """Triangles and squares around a green circle at the origin, with a ring for each k."""
+    fig, ax = canvas(2.6, width=4.6)
+    for name, colour, marker in (("红色三角", RED, "^"), ("蓝色方块", BLUE, "s")):
+        own = points[np.array(labels) == name]
+        ax.scatter(own[:, 0], own[:, 1], s=70, color=colour, marker=marker, label=name)
+    ax.scatter(0, 0, s=80, color=GREEN, label="待分类的绿色圆点")
+    for k, dashes in zip(ks, ("-", "--"), strict=True):
+        model = KNNClassifier(k).fit(points, labels)
+        radius = model.kneighbors([[0, 0]], k + 1)[0][0, -2:].mean()
+        verdict = f"k = {k}：判为{model.predict([[0, 0]])[0]}"
+        ax.add_patch(Circle((0, 0), radius, fill=False, linestyle=dashes, label=verdict))
+    ax.set_aspect(1)
+    ax.set_axis_off()
+    fig.legend(loc="outside right center", labelspacing=1.1)
+    return fig
+
+
+@styled()
+def regions_by_k(X: Floats, y: Ints, ks: Sequence[int]) -> Figure:
+    """The decision regions for several k."""
+    fig, axes = panels(2.1, len(ks), sharey=True)
+    for ax, k in zip(axes, ks, strict=True):
+        draw_regions(ax, KNNClassifier(k).fit(X, y), X, y)
+        ax.set(title=f"k = {k}", xlabel="特征 1")
+    axes[0].set_ylabel("特征 2")
+    return fig
+
+
+@styled()
+def error_curves(training: pd.DataFrame, validation: pd.DataFrame) -> Figure:
+    """Training error and cross-validated error against k."""
+    fig, ax = canvas(2.4, width=5)
+    ax.plot(training.k, 1 - training.accuracy, "x--", color=GREY, label="训练误差")
+    spread = validation.std_fold_accuracy
+    ax.errorbar(
+        validation.k,
+        1 - validation.accuracy,
+        spread,
+        fmt="o-",
+        color=BLUE,
+        capsize=2,
+        label="验证误差",
+    )
+    ax.set(xscale="log", xlabel="近邻数 k（对数坐标）", ylabel="错误率", title="k 与错误率")
+    plain_ticks(ax.xaxis)
+    ax.legend(loc="upper left", ncols=2)
+    ax.grid()
+    return fig

@@ -1,0 +1,183 @@
+"""The report's Chinese terms, and sentences whose verdict depends on the numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from knn_core import METRICS
+from knn_fast.arrays import Bools, Ints
+from knnlab.data.datasets import DATASETS
+from knnlab.evaluation.selection import Selection
+from knnlab.evaluation.stats import ALPHA, interval, paired_p
+
+TERMS = {
+    **{name: metric.title for name, metric in METRICS.items()},
+    **{name: entry.title for name, entry in DATASETS.items()},
+    "tangent": "切线距离",
+    "idm": "形变模型",
+    "combined": "两者结合",
+    "none": "不缩放",
+    "z-score": "标准化",
+    "min-max": "归一化",
+    "uniform": "等权",
+    "distance": "距离加权",
+    "kernel": "核加权",
+    "knn": "kNN",
+    "svm": "SVM",
+    "forest": "随机森林",
+    "majority": "多数类",
+    "mine": "金属（M）",
+    "rock": "岩石（R）",
+    "setosa": "山鸢尾",
+    "versicolor": "变色鸢尾",
+    "virginica": "维吉尼亚鸢尾",
+    "sepal length (cm)": "花萼长度（厘米）",
+    "sepal width (cm)": "花萼宽度（厘米）",
+    "petal length (cm)": "花瓣长度（厘米）",
+    "petal width (cm)": "花瓣宽度（厘米）",
+    "class_0": "品种 1",
+    "class_1": "品种 2",
+    "class_2": "品种 3",
+    "alcohol": "酒精",
+    "malic_acid": "苹果酸",
+    "ash": "灰分",
+    "alcalinity_of_ash": "灰分碱度",
+    "magnesium": "镁",
+    "total_phenols": "总酚",
+    "flavanoids": "类黄酮",
+    "nonflavanoid_phenols": "非类黄酮酚",
+    "proanthocyanins": "原花青素",
+    "color_intensity": "颜色强度",
+    "hue": "色调",
+    "od280/od315_of_diluted_wines": "吸光度比",
+    "proline": "脯氨酸",
+}
+
+
+def chinese(names: Iterable[str]) -> list[str]:
+    """Return the report's words for metrics, features or classes. Other names stay as they are."""
+    return [TERMS.get(name, name) for name in names]
+
+
+def percent(share: float, digits: int = 2) -> str:
+    """Write a share as a percentage."""
+    return f"{100 * share:.{digits}f}%"
+
+
+def span(ends: Iterable[float]) -> str:
+    """Write an interval."""
+    return "～".join(percent(end, 1) for end in ends)
+
+
+def estimate(hits: ArrayLike, groups: Ints | None = None) -> str:
+    """Write the share of hits with its interval."""
+    return f"{percent(np.asarray(hits).mean())}（95% 区间 {span(interval(hits, groups))}）"
+
+
+def p_value(p: float) -> str:
+    """Write a p-value."""
+    return "$p < 0.001$" if p < 0.001 else f"$p = {p:.3f}$"
+
+
+def versus(a: str, ours: ArrayLike, b: str, theirs: ArrayLike, groups: Ints | None = None) -> str:
+    """Say which of two classifiers is better on the same rows, if a paired test can tell."""
+    p = paired_p(ours, theirs, groups)
+    verb = "优于" if np.sum(ours) > np.sum(theirs) else "不如"
+    verdict = f"{a} {verb} {b}" if p < ALPHA else f"{a} 与 {b} 没有明显差别"
+    return f"{verdict}（{p_value(p)}）"
+
+
+def relation(a: float, b: float, words: tuple[str, str, str] = ("低于", "等于", "高于")) -> str:
+    """Return the word for how a stands to b."""
+    return words[1] if np.isclose(a, b, rtol=1e-12, atol=0) else words[2 * bool(a > b)]
+
+
+def joined(items: Iterable[object], most: int = 10) -> str:
+    """List the first few of some items."""
+    texts = list(map(str, items))
+    if len(texts) > most:
+        return f"{'、'.join(texts[:most])} 等 {len(texts)} 个"
+    return "、".join(texts)
+
+
+def setting(cell: pd.Series | Selection) -> str:
+    """Name the scaling, metric and k of a cell or of a selection."""
+    return f"{TERMS[cell.scale]}、{TERMS[cell.metric]}、$k = {cell.k}$"
+
+
+def best_cells(cells: pd.DataFrame) -> str:
+    """Say where a sweep's accuracy is highest."""
+    top = cells[cells.correct == cells.correct.max()]
+    places = "；".join(
+        f"{TERMS[metric]}，$k$ = {joined(same.k)}"
+        for metric, same in top.groupby("metric", sort=False)
+    )
+    correct, total = top.correct.iloc[0], top.total.iloc[0]
+    return (
+        f"{len(cells)} 个格子中最高的准确率是 {percent(correct / total)}，"
+        f"即 {correct}/{total}（{places}）"
+    )
+
+
+def nested(chosen: Selection) -> str:
+    """State the nested estimate and the choice."""
+    return (
+        f"嵌套交叉验证估计的准确率是 {estimate(chosen.hits, chosen.groups)}。"
+        f"在全部样本上选出的设置是{setting(chosen)}"
+    )
+
+
+def grid_table(cells: pd.DataFrame) -> pd.DataFrame:
+    """Lay a sweep out with k running down two halves, and the best cells in bold."""
+    shown = cells.accuracy.map("{:.4f}".format)
+    shown = shown.mask(cells.correct == cells.correct.max(), "**" + shown + "**")
+    wide = cells.assign(shown=shown).pivot(index="k", columns="metric", values="shown")
+    wide = wide[cells.metric.unique()].rename(columns=TERMS).rename_axis("$k$").reset_index()
+    half = (len(wide) + 1) // 2
+    if half < 4:
+        return wide
+    halves = [wide[:half], wide[half:].reset_index(drop=True)]
+    return pd.concat([part.astype(object) for part in halves], axis=1).fillna("")
+
+
+def comparison_table(comparison: pd.DataFrame) -> dict[str, list[str]]:
+    """Lay out the result of `baselines.compare`."""
+    rows = list(comparison.itertuples())
+    return {
+        "方法": [TERMS[row.method] for row in rows],
+        "准确率": [percent(row.accuracy) for row in rows],
+        "95% 区间": [span((row.low, row.high)) for row in rows],
+        "与 kNN 的配对检验": ["—", *(p_value(row.p) for row in rows[1:])],
+    }
+
+
+def against_baselines(hits: dict[str, Bools], groups: Ints | None = None) -> str:
+    """Compare kNN with each other method."""
+    others = (method for method in hits if method != "knn")
+    return "；".join(versus("kNN", hits["knn"], TERMS[m], hits[m], groups) for m in others)
+
+
+def metrics_compared(tops: pd.DataFrame, hits: dict[str, Bools]) -> str:
+    """Test the first metric against each other one. `tops` has each one's best setting."""
+    if len(tops) == 1:
+        return "本次只用了一种距离，没有可比的对象"
+    first, *others = ((TERMS[metric], hits[metric]) for metric in tops.metric)
+    verdicts = "；".join(versus(*first, *other) for other in others)
+    ks = joined(f"{TERMS[top.metric]} 取 {top.k}" for top in tops.itertuples())
+    return f"每种距离取各自最好的 $k$（{ks}）做配对检验：{verdicts}"
+
+
+def trend(results: pd.DataFrame) -> str:
+    """Describe the best metric's curve from its peak to the largest k."""
+    best = results.loc[results.correct.idxmax()]
+    last = results[results.metric == best.metric].nlargest(1, "k").iloc[0]
+    if last.correct == best.correct:
+        return f"{TERMS[best.metric]} 在最大的 $k$ 处仍保持最高值"
+    return (
+        f"{TERMS[best.metric]} 的准确率从 $k = {best.k}$ 时的 {percent(best.accuracy)} "
+        f"降到 $k = {last.k}$ 时的 {percent(last.accuracy)}"
+    )

@@ -1,0 +1,77 @@
+"""Checking a notebook's parameters. papermill itself only warns of a misspelt one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from numbers import Integral, Real
+
+from IPython import get_ipython
+
+from knn_core import METRICS
+from knn_fast.checks import TIE_BREAKS, WEIGHTS
+from knnlab.data.datasets import DATASETS
+from knnlab.neighbors.prepare import SCALES
+from knnlab.system.errors import InputError
+
+Rule = tuple[Callable[[object], bool], str]
+
+
+def _whole(least: int) -> Rule:
+    def test(v: object) -> bool:
+        return isinstance(v, Integral) and not isinstance(v, bool) and least <= int(v) < 2**31
+
+    return test, f"a whole number >= {least}"
+
+
+def _one_of(*choices: object) -> Rule:
+    return (lambda v: v in choices), f"one of {', '.join(map(str, choices))}"
+
+
+def _list_of(rule: Rule) -> Rule:
+    def test(v: object) -> bool:
+        if not isinstance(v, list | tuple | range):
+            return False
+        return all(map(rule[0], v)) and len(set(v)) == len(v) > 0
+
+    return test, f"a list without repeats, each item {rule[1]}"
+
+
+_POSITIVE: Rule = (lambda v: isinstance(v, Real) and 0 < float(v) < float("inf")), "a number > 0"
+RULES = {
+    "k": _whole(1),
+    "ks": _list_of(_whole(1)),
+    "metrics": _list_of(_one_of(*METRICS)),
+    "scales": _list_of(_one_of(*SCALES)),
+    "weights": _one_of(*WEIGHTS),
+    "tie_break": _one_of(*TIE_BREAKS),
+    "seed": _whole(0),
+    "folds": _whole(2),
+    "repeats": _whole(1),
+    "noise": _POSITIVE,
+    "offset": _POSITIVE,
+    "sigma": _POSITIVE,
+    "warp": _whole(0),
+    "shortlists": _list_of(_whole(15)),
+    "dimensions": _list_of(_whole(1)),
+    "dataset": _one_of(*DATASETS),
+    "datasets": _list_of(_one_of(*DATASETS)),
+}
+
+
+def check_parameters(**values: object) -> None:
+    """Refuse a value that breaks its rule, and an injected name that is not among these.
+
+    Call it in the cell after the parameters.
+    """
+    shell = get_ipython()
+    cell = ["", "", *shell.user_ns["In"]][-2] if shell else ""
+    injected = (
+        re.findall(r"^(\S+) = ", cell, re.MULTILINE) if cell.startswith("# Parameters") else []
+    )
+    for name in injected:
+        if name not in values:
+            raise InputError(f"unknown parameter {name!r}; this notebook has {', '.join(values)}")
+    for name, value in values.items():
+        if name in RULES and not RULES[name][0](value):
+            raise InputError(f"{name} must be {RULES[name][1]}, got {value!r}")

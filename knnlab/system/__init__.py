@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of kNN: errors, files, places, progress and timing."""

@@ -1,0 +1,7 @@
+"""Where the project's own files are, in a checkout and in an installed package."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parents[1]
+CHECKOUT = None if (PACKAGE / "notebooks").is_dir() else PACKAGE.parent
+NOTEBOOKS = (CHECKOUT or PACKAGE) / "notebooks"

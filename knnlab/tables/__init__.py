@@ -1,1 +1,0 @@
-"""Users' own tables: reading, evaluating and predicting."""
