@@ -7,16 +7,42 @@ from knnlab.system.stored import register_stored_names
 
 if TYPE_CHECKING:
     from knnlab.data.datasets import load_dataset
+    from knnlab.data.newrows import read_new
     from knnlab.data.reader import read_table
+    from knnlab.evaluation.protocol import Protocol
     from knnlab.evaluation.selection import select
     from knnlab.evaluation.sweeps import sweep
+    from knnlab.evaluation.tables import evaluate
     from knnlab.neighbors.images import ImageKNNClassifier
+    from knnlab.neighbors.prepare import Preparer
+    from knnlab.neighbors.projections import FisherProjection, PrincipalProjection
+    from knnlab.neighbors.votes import BalancedKNNClassifier
 
-__all__ = ["ImageKNNClassifier", "load_dataset", "read_table", "select", "sweep"]
+__all__ = [
+    "BalancedKNNClassifier",
+    "FisherProjection",
+    "ImageKNNClassifier",
+    "Preparer",
+    "PrincipalProjection",
+    "Protocol",
+    "evaluate",
+    "load_dataset",
+    "read_new",
+    "read_table",
+    "select",
+    "sweep",
+]
 
 # Names are imported on first use, so that `knnlab --help` does not wait for scikit-learn.
 _HOMES = {
     "ImageKNNClassifier": "neighbors.images",
+    "BalancedKNNClassifier": "neighbors.votes",
+    "FisherProjection": "neighbors.projections",
+    "Preparer": "neighbors.prepare",
+    "PrincipalProjection": "neighbors.projections",
+    "Protocol": "evaluation.protocol",
+    "evaluate": "evaluation.tables",
+    "read_new": "data.newrows",
     "load_dataset": "data.datasets",
     "read_table": "data.reader",
     "select": "evaluation.selection",

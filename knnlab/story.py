@@ -14,9 +14,10 @@ from IPython.display import display
 from matplotlib.figure import Figure
 
 from knnlab.present.escaping import text
+from knnlab.present.parameters import check_parameters
 from knnlab.present.plots.style import svg
 
-__all__ = ["figure", "finding", "listing", "record", "say", "table", "text"]
+__all__ = ["check_parameters", "figure", "finding", "listing", "record", "say", "table", "text"]
 
 KEY = "knnlab"
 

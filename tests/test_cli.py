@@ -1,6 +1,7 @@
 """`knnlab evaluate`, `predict` and `notebooks`."""
 
 import csv
+import errno
 import json
 import shutil
 from pathlib import Path
@@ -136,7 +137,7 @@ def test_predict_reads_new_rows_as_it_read_the_training_rows(capsys):
     )
     train.to_excel("train.xlsx", index=False)
     Path("new.csv").write_text("flag,tick\nTrue,\n,\nfalse,\nmaybe,\n")
-    assert main(["predict", "train.xlsx", "new.csv", "--label", "y", "--out", "out.csv"]) == 0
+    assert main(["predict", "train.xlsx", "new.csv", "--features", "1,2", "--out", "out.csv"]) == 0
     assert [row[-2] for row in written()[1:3]] == ["a", "b"]
     said = capsys.readouterr().out
     assert "empty rows, not written: 3" in said
@@ -146,7 +147,43 @@ def test_predict_reads_new_rows_as_it_read_the_training_rows(capsys):
 def test_predict_never_shifts_columns(samples, capsys):
     Path("new.csv").write_text("花萼长度,花萼宽度,花瓣长度,花瓣宽度\n5.1,3.5,1.4,0.2,1\n", "utf-8")
     assert predict() == 1
-    assert "row 2 has 5 values" in capsys.readouterr().err
+    assert "the header has 4 names, but the rows have 5" in capsys.readouterr().err
     Path("new.csv").write_text("5.1,,,\n5.1,,1.4,0.2\n")
     assert predict(train=samples / "flowers-no-header.data") == 0
     assert [row[:4] for row in written()[1:]] == [["5.1", "", "", ""], ["5.1", "", "1.4", "0.2"]]
+
+
+def test_predict_keeps_an_earlier_result_that_was_edited():
+    assert predict("out.xlsx") == predict("out.xlsx") == 0
+    assert [path.name for path in Path().glob("out*")] == ["out.xlsx"]
+    book = openpyxl.load_workbook("out.xlsx")
+    book.create_sheet("notes")["A1"] = "mine"
+    book.save("out.xlsx")
+    assert predict("out.xlsx") == 0
+    assert openpyxl.load_workbook("out-edited-1.xlsx")["notes"]["A1"].value == "mine"
+
+
+def test_an_open_file_is_noticed_before_the_work(monkeypatch, capsys):
+    assert predict() == 0
+    opened = Path.open
+
+    def locked(path, mode="r", *args, **options):
+        if path.name == "out.csv" and mode != "rb":
+            raise PermissionError(errno.EACCES, "in use")
+        return opened(path, mode, *args, **options)
+
+    monkeypatch.setattr(Path, "open", locked)
+    capsys.readouterr()
+    assert predict() == 1
+    said = capsys.readouterr()
+    assert (said.out, "open in another program" in said.err) == ("", True)
+
+
+def test_a_full_disk_gets_a_plain_message(monkeypatch, capsys):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", full)
+    assert predict() == 1
+    assert "the disk is full" in capsys.readouterr().err
+    assert sorted(path.name for path in Path().iterdir()) == ["new.csv", "train.csv"]

@@ -3,6 +3,7 @@
 import base64
 import html
 import io
+import itertools
 import json
 import os
 import re
@@ -174,6 +175,23 @@ def test_being_stopped_leaves_the_earlier_report_whole(earlier, samples, stop):
         process.send_signal(stop)
         assert process.stderr.read() == "knnlab: interrupted; earlier results are untouched\n"
     assert process.returncode == 130
+    assert contents(earlier) == before
+
+
+@pytest.mark.parametrize("failing", range(7))
+def test_a_failure_halfway_through_publishing_is_undone(earlier, monkeypatch, failing):
+    (earlier / "results/a.csv").write_text("annotated")
+    before, calls, move = contents(earlier), itertools.count(), Path.replace
+
+    def replace(source, target):
+        if next(calls) == failing:
+            raise PermissionError
+        move(source, target)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    files = dict.fromkeys(["report.html", "report.pdf", "results/a.csv"], b"new")
+    with pytest.raises(PermissionError):
+        OutputFolder(earlier).publish(files, {}, whole=True)
     assert contents(earlier) == before
 
 

@@ -59,7 +59,7 @@ print("numba" in sys.modules)
 def test_works_where_no_cache_can_be_written(tmp_path):
     shutil.copy(ROOT / "knn_core.py", tmp_path)
     shutil.copytree(ROOT / "knn_fast", tmp_path / "knn_fast", ignore=lambda *_: ["__pycache__"])
-    blocked = tmp_path / "knn_fast" / "__pycache__"
+    blocked = tmp_path / "knn_fast" / "compiled" / "__pycache__"
     blocked.touch()  # a file in the folder's place stops root too
     env = os.environ | dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
     code = """

@@ -6,12 +6,15 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.stats import binomtest
+from sklearn.base import clone
+from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import LeaveOneGroupOut
 
 from knn_fast.search import NeighborSearch
-from knnlab import select, sweep
+from knnlab import Preparer, select, sweep
 from knnlab.data.copies import find_copies
 from knnlab.evaluation.baselines import baseline_hits
+from knnlab.evaluation.settings import KS
 from knnlab.evaluation.stats import interval, paired_p
 from knnlab.neighbors.prepare import SCALES
 from knnlab.present.wording import versus
@@ -29,7 +32,7 @@ def test_it_is_nested_cross_validation_done_the_slow_way(dataset):
     for i, (train, test) in enumerate(found.splits):
         inner = sweep(X[train], y[train], cv=LeaveOneGroupOut(), groups=fold[train], **grid)
         assert inner.iloc[inner.correct.idxmax(), :3].tolist() == found.choices.iloc[i].tolist()
-        said = found.fold_model(i).fit(X[train], y[train]).predict(X[test])
+        said = clone(found.fold_models[i]).fit(X[train], y[train]).predict(X[test])
         np.testing.assert_array_equal(said, found.predictions[test])
     assert found.table.correct.equals(sweep(X, y, cv=found.splits, **grid).correct)
     assert found.interval[0] < found.accuracy == np.mean(found.predictions == y) < found.interval[1]
@@ -46,6 +49,7 @@ def test_a_held_out_row_changes_nothing_that_is_fitted(monkeypatch):
         fitted.append(self.rows)  # filled, encoded, scaled and whitened
 
     monkeypatch.setattr(NeighborSearch, "__init__", spy)
+    monkeypatch.setattr("knnlab.data.clumps._has_measurements", lambda _: False)
     grid = {"ks": [1, 3], "metrics": ["euclidean", "mahalanobis"]}
     first = select(X, y, **grid)
     before, row = fitted[:], first.splits[0][1][0]
@@ -53,9 +57,9 @@ def test_a_held_out_row_changes_nothing_that_is_fitted(monkeypatch):
     X.iloc[row] = [1e6, -1e6, 1e6, "new"]
     second = select(X, y, **grid)
     same = [np.array_equal(a, b) for a, b in zip(before, fitted, strict=True)]
-    # Six models for each of five outer and ten inner splits, then the final one. The
-    # first outer and the first four inner splits hold the row out.
-    assert same == [split in (0, 5, 6, 7, 8) for split in range(15) for _ in range(6)] + [False]
+    # Six models for each of ten inner and five outer splits, then the final one. The
+    # first four inner splits and the first outer one hold the row out.
+    assert same == [split in (0, 1, 2, 3, 10) for split in range(15) for _ in range(6)] + [False]
     assert first.choices.iloc[0].equals(second.choices.iloc[0])
 
 
@@ -69,7 +73,7 @@ def test_noise_is_at_chance_while_the_best_cell_flatters():
 
 def test_groups_stay_together():
     subject = np.arange(40).repeat(5)
-    X = rng(0).normal(size=(40, 6))[subject] + rng(1).normal(size=(200, 6)) / 100
+    X = rng(0).normal(size=(40, 30))[subject] + rng(1).normal(size=(200, 30)) / 2
     y = rng(2).integers(2, size=40)[subject]
     found = select(X, y, groups=[f"s{s}" for s in subject])
     assert select(X, y).accuracy > 0.95 > 0.75 > found.accuracy
@@ -203,3 +207,46 @@ def test_sparse_rows_are_selected_on_as_dense_ones(dataset):
     X, y = dataset("digits").data[:200], dataset("digits").target[:200]
     grid = {"ks": [1, 5], "metrics": ["cosine", "manhattan"], "scales": ["none"]}
     assert select(sparse.csr_array(X), y, **grid).table.equals(select(X, y, **grid).table)
+
+
+@pytest.mark.parametrize(("columns", "jitter"), [(3, 0.005), (10, 0.05), (40, 0.1)])
+@pytest.mark.parametrize("times", [2, 12])
+def test_jittered_copies_share_a_fold(columns, jitter, times):
+    order = rng(0).permutation(np.arange(100).repeat(times))
+    X = rng(1).normal(size=(100, columns))[order] + rng(2).normal(0, jitter, (len(order), columns))
+    assert select(X, order % 2, ks=[1]).accuracy < 0.67
+
+
+@pytest.mark.parametrize("columns", [1, 2, 5])
+@pytest.mark.parametrize(("classes", "spread"), [(2, 1), (3, 0.001), (40, 0.001)])
+def test_tight_classes_and_chance_clumps_are_no_copies(columns, classes, spread):
+    y = np.arange(400) % classes
+    X = rng(0).normal(size=(classes, columns))[y] + rng(1).normal(0, spread, (400, columns))
+    assert (find_copies(X, y) == np.arange(400)).all()
+
+
+def test_balanced_scoring_finds_the_rare_class():
+    y = rng(0).random(800) < 0.06
+    X = rng(1).normal(size=(800, 3)) + y[:, None]
+    plain, balanced = (select(X, y, KS, scoring=s) for s in ("accuracy", "balanced_accuracy"))
+    assert plain.hits[y].mean() < 0.4 < 0.6 < balanced.hits[y].mean()
+    assert balanced.balanced_accuracy == pytest.approx(
+        balanced_accuracy_score(y, balanced.predictions)
+    )
+    for model, (train, test) in zip(balanced.fold_models, balanced.splits, strict=True):
+        said = clone(model).fit(X[train], y[train]).predict(X[test])
+        np.testing.assert_array_equal(said, balanced.predictions[test])
+    rivals = baseline_hits(X, y, balanced.splits, balanced=True)
+    assert min(rivals[method][y].mean() for method in ("svm", "forest")) > 0.5
+
+
+def test_too_many_classes_cost_the_baselines_and_not_the_result():
+    y = np.arange(606) % 101
+    splits = [(np.arange(404), np.arange(404, 606))]
+    assert list(baseline_hits(rng(0).normal(size=(606, 2)), y, splits)) == ["majority"]
+
+
+def test_wide_categories_stay_sparse():
+    X = pd.DataFrame(rng(0).integers(50, size=(2000, 30))).astype("category")
+    prepared = Preparer().fit_transform(X)
+    assert (prepared.shape, prepared.nnz) == ((2000, 1500), 60_000)

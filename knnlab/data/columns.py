@@ -1,114 +1,222 @@
-"""A column's values, and what they are: numbers, categories or ticks."""
+"""A column's cells: what they look like, and their values under a description."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from knnlab.data.values import MISSING, NO_NUMBER, category, clean, readings
+from knn_fast.arrays import Bools, Floats
+from knnlab.data.values import (
+    DOUBTFUL_MULTIPLES,
+    MISSING,
+    NO,
+    NO_NUMBER,
+    YES,
+    cell_text,
+    clean,
+    decimal_shown,
+    readings,
+    same_key,
+    spelling_key,
+)
 from knnlab.system.errors import InputError
 
-_PLAIN = re.compile(r"-?\d+(\.\d+)?")
+_PLAIN = re.compile(r"-?\d{1,99}(\.\d+)?")
+MANY_WORDS = 20  # different ones; so many among numbers are codes, and no slips of the pen
+SHORT_SCALE = 10  # levels
 
 
-class Kind(NamedTuple):
-    """How a feature is read: as a number, a category or a tick."""
+@dataclass(frozen=True)
+class Description:
+    """How a column of the training file was read. Later files are read by this alone."""
 
-    name: str
+    role: str  # feature or label, or why it was left out
+    type: str = "number"  # or category, or tick
+    decimal: str | None = "."  # None if no cell showed it
     unit: str = ""
+    multiples: bool = False  # whether K, W, M and B stand for thousands and so on
+    marks: tuple[str, ...] = ()  # what a tick is
+    missing: frozenset[str] = field(default=MISSING, repr=False)
+    categories: Mapping[str, str] = field(default_factory=dict)  # each spelling's name
+
+
+class Numbers(NamedTuple):
+    """For each different text: its value or NaN, its unit, and whether its mark is in doubt."""
+
+    values: Floats
+    units: np.ndarray
+    doubtful: Bools
+
+
+def _plainly_both(spellings: Counter[str]) -> bool:
+    """Letter case that means something, as in the genotypes Aa and aa: each form is common."""
+    counts = sorted(spellings.values())
+    return len(counts) > 1 and counts[-2] >= max(3, spellings.total() / 5)
+
+
+def _typed_two_ways(split: list[Counter[str]]) -> bool:
+    """Two typists, as in yes, Yes, no and No: several words come in the usual cases."""
+    forms = [form for spellings in split for form in spellings]
+    usual = all(
+        form in (form.lower(), form.upper(), form.capitalize(), form.title()) for form in forms
+    )
+    return len(split) > 1 and usual and max(map(len, forms)) > 2
+
+
+def name_categories(counts: Mapping[str, int]) -> dict[str, str]:
+    """Return each spelling's category, which is named as it is most often spelt."""
+    cases: dict[str, Counter[str]] = defaultdict(Counter)
+    for text, count in counts.items():
+        cases[same_key(text)][spelling_key(text)] += count
+    split = {key: spellings for key, spellings in cases.items() if _plainly_both(spellings)}
+    if _typed_two_ways(list(split.values())):
+        split = {}
+    names: dict[str, str] = {}
+    named = {}
+    for text in sorted(counts, key=lambda text: -counts[text]):
+        key = spelling_key(text) if same_key(text) in split else same_key(text)
+        named[text] = names.setdefault(key, key if _PLAIN.fullmatch(key) else text)
+    return named
 
 
 class Column:
-    """One column's cells. Each different text is looked at once."""
+    """One column's cells. Each different text is looked at once.
 
-    def __init__(self, cells: pd.Series, decimal: str | None) -> None:
-        self.name, self.rows, self.decimal = str(cells.name), cells.index, decimal
-        self.codes, raw = pd.factorize(cells.to_numpy())
-        self.texts = [clean(text) for text in raw]
+    `decimal` is the mark that was stated or, unless `stated`, that the rest of the file shows.
+    """
+
+    def __init__(
+        self,
+        cells: pd.Series,
+        decimal: str | None = None,
+        stated: bool = False,
+        categorical: bool = False,
+        missing: frozenset[str] = MISSING,
+    ) -> None:
+        self.name, self.rows = str(cells.name), cells.index
+        self.categorical, self.missing = categorical, missing
+        self.codes, self.raw = pd.factorize(cells.to_numpy(), use_na_sentinel=False)
         self.counts = np.bincount(self.codes)
+        self.typed = self.raw.dtype.kind in "iuf"  # the format holds numbers, not their text
+        self.decimal = decimal
+        if not stated and not self.typed:
+            self.decimal = decimal_shown(self.texts[:200]) or decimal
 
     @cached_property
-    def _readings(self) -> tuple[NDArray[np.float64], list[str], NDArray[np.bool_]]:
-        """Each text's value, its unit, and whether its decimal mark is in doubt."""
-        values, units = np.full(len(self.texts), np.nan), [""] * len(self.texts)
-        doubtful = np.zeros(len(self.texts), bool)
+    def texts(self) -> list[str]:
+        """The different cells, cleaned."""
+        return [clean(cell_text(value)) for value in self.raw.tolist()]
+
+    @cached_property
+    def _numbers(self) -> Numbers:
+        count = len(self.raw)
+        values, units, doubtful = (
+            np.full(count, np.nan),
+            np.full(count, "", object),
+            np.zeros(count, bool),
+        )
+        if self.typed:
+            return Numbers(
+                np.where(np.isinf(self.raw), np.nan, self.raw.astype(float)), units, doubtful
+            )
         for i, text in enumerate(self.texts):
-            if self.decimal != "," and len(text) < 300 and _PLAIN.fullmatch(text):
+            if self.decimal != "," and _PLAIN.fullmatch(text):
                 values[i] = float(text)
                 continue
             found, units[i] = readings(text)
             if found:
                 values[i] = found.get(self.decimal or ".", next(iter(found.values())))
                 doubtful[i] = not self.decimal and "," in text and len(set(found.values())) > 1
-        return values, units, doubtful
+        return Numbers(values, units, doubtful)
 
     @cached_property
-    def unit(self) -> str:
-        """The unit, such as cm, that most of the numbers carry."""
-        values, units, _ = self._readings
-        weights: Counter[str] = Counter()
-        for i in np.flatnonzero(~np.isnan(values)):
-            weights[units[i]] += self.counts[i]
-        return weights.most_common(1)[0][0] if weights else ""
+    def _unit(self) -> tuple[str, bool]:
+        """The unit that most numbers carry, and whether K, W, M or B is a multiple instead.
 
-    def _values(self, unit: str) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """Each text's value, and whether it is a word instead."""
-        values, units, _ = self._readings
+        Such a letter multiplies if the column also writes numbers in other ways, as in 971, 3K.
+        """
+        values, units, _ = self._numbers
+        given = ~np.isnan(values) & (values != 0)
+        if not given.any() or not units.any():
+            return "", False
+        counts = pd.Series(self.counts[given]).groupby(units[given]).sum()
+        unit = str(counts.idxmax())
+        lettered = counts[counts.index.isin(DOUBTFUL_MULTIPLES)]
+        if len(lettered) and lettered.max() <= 0.9 * counts.sum():
+            return ("" if unit in DOUBTFUL_MULTIPLES else unit), True
+        return unit, False
+
+    def _in_unit(self, unit: str, multiples: bool) -> tuple[Floats, Bools]:
+        """Return each text's value, and whether it is something else that is not a gap."""
+        values, units, _ = self._numbers
+        if multiples:
+            values = values * [DOUBTFUL_MULTIPLES.get(letter, 1) for letter in units]
+            units = np.where(np.isin(units, list(DOUBTFUL_MULTIPLES)), "", units)
         # A bare 45 among percentages could be either 45% or 4500%.
-        fits = np.isin(units, ["%"] if self.unit == "%" and unit in "%" else ["", unit.strip("%")])
-        values = np.where(fits | (values == 0), values, np.nan)
-        return values, np.isnan(values) & np.array([t not in NO_NUMBER for t in self.texts])
+        fits = (units == unit) | (values == 0) | ((units == "") & (unit != "%"))
+        values = np.where(fits, values, np.nan)
+        if self.typed:
+            return values, np.isinf(self.raw)
+        words = np.isnan(values)
+        words[words] = [self.texts[i] not in NO_NUMBER for i in np.flatnonzero(words)]
+        return values, words
+
+    @cached_property
+    def _own(self) -> tuple[Floats, Bools]:
+        return self._in_unit(*self._unit)
+
+    def _is_short_scale(self, words: Bools) -> bool:
+        """Levels like 2, 3, 4, "5more": each word is as common as a level, and no slip."""
+        if not words.any() or len(self.raw) > SHORT_SCALE:
+            return False
+        for i in np.flatnonzero(words):
+            share = 0.05 if any(map(str.isdigit, self.texts[i])) else 0.25
+            if self.counts[i] < max(5, share * len(self.rows)):
+                return False
+        return True
 
     @cached_property
     def is_numeric(self) -> bool:
         """Whether numbers prevail. A stray word does not change that; many codes do."""
-        values, words = self._values(self.unit)
+        if self.categorical:
+            return False
+        values, words = self._own
         numbers = ~np.isnan(values)
-        plain_words = words & np.isnan(self._readings[0])  # not numbers in another unit
-        codes = plain_words.sum() > 20 and 4 * plain_words.sum() > numbers.sum()
-        # In a scale like 2, 3, 4, "5more" the word is a level, and as common as the rest.
-        share = [
-            0.05 if any(map(str.isdigit, t)) else 0.25
-            for t in np.array(self.texts, object)[words][:9]
-        ]
-        if 0 < len(share) == words.sum() and len(self.texts) <= 10:
-            codes = (self.counts[words] >= np.maximum(5, np.multiply(share, len(self.rows)))).all()
-        prevail = (
-            self.counts[numbers].sum() >= self.counts[words].sum() or numbers.sum() > words.sum()
-        )
-        return bool(numbers.any() and prevail and not codes)
-
-    def numbers(self, unit: str) -> NDArray[np.float64]:
-        """Return the values, NaN where missing. A word is an error that names its place."""
-        values, words = self._values(unit)
-        for faults, advice in (
-            (words, "is not a number; mend or empty it, or use --ignore or --categorical"),
-            (self._readings[2], "can be read two ways; give --decimal . or --decimal ,"),
-        ):
-            rows = np.flatnonzero(faults[self.codes])
-            if len(rows):
-                text = self.texts[self.codes[rows[0]]]
-                more = f" ({len(rows) - 1} more in this column)" * (len(rows) > 1)
-                raise InputError(
-                    f"row {self.rows[rows[0]]}, column {self.name!r}: {text[:40]!r} {advice}{more}"
-                )
-        return values[self.codes]
-
-    def categories(self) -> NDArray[np.object_]:
-        """Return the texts, None where missing."""
-        return np.array([category(text) for text in self.texts], object)[self.codes]
+        plain_words = (words & np.isnan(self._numbers.values)).sum()  # not numbers in another unit
+        if self._is_short_scale(words) or plain_words > max(MANY_WORDS, numbers.sum() / 4):
+            return False
+        by_rows = self.counts[numbers].sum() >= self.counts[words].sum()
+        return bool(numbers.any() and (by_rows or numbers.sum() > words.sum()))
 
     @cached_property
-    def present(self) -> NDArray[np.float64] | NDArray[np.object_]:
-        """The values that are there, in order, less any stray words."""
-        values = self._values(self.unit)[0][self.codes] if self.is_numeric else self.categories()
-        return values[~pd.isna(values)]
+    def _categories(self) -> dict[str, str]:
+        missing = self.missing
+        if self.is_numeric and len(set(self.texts) - NO_NUMBER) > 1:
+            missing = NO_NUMBER
+        counts: Counter[str] = Counter()
+        for text, count in zip(self.texts, self.counts.tolist(), strict=True):
+            if text not in missing:
+                counts[text] += count
+        return name_categories(counts)
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """Each row's number or category. A gap, or a stray word, is NaN or None."""
+        if self.is_numeric:
+            return self._own[0][self.codes]
+        return np.array([self._categories.get(text) for text in self.texts], object)[self.codes]
+
+    @cached_property
+    def present(self) -> np.ndarray:
+        """The values that are there, in order."""
+        return self.values[~pd.isna(self.values)]
 
     @cached_property
     def distinct(self) -> int:
@@ -121,46 +229,81 @@ class Column:
         return self.is_numeric and not (self.present % 1).any()
 
     @property
-    def is_tick(self) -> bool:
-        """Whether its cells are either one mark, such as √, or blank."""
-        return self.distinct == 1 and "" in self.texts and not self.has_strays
-
-    @property
     def has_strays(self) -> bool:
         """Whether it is a column of numbers with a word among them."""
-        return self.is_numeric and bool(self._values(self.unit)[1].any())
+        return self.is_numeric and bool(self._own[1].any())
 
-    def feature(self, kind: Kind) -> pd.Series:
-        """Return the cells as numbers in a unit, as ticks (1 or 0), or as categories."""
-        if kind.name == "number":
-            return pd.Series(self.numbers(kind.unit), self.rows)
-        if kind.name == "tick":
-            marks = [0 if t in ("", "0") else np.nan if t in MISSING else 1 for t in self.texts]
-            return pd.Series(np.array(marks, float)[self.codes], self.rows)
-        # Excel spells its truth values in capitals, and pandas does not.
-        texts = pd.Series(self.categories(), self.rows, "str")
-        return texts.mask(texts.str.upper().isin(["TRUE", "FALSE"]), texts.str.upper()).astype(
-            "category"
+    @property
+    def is_tick(self) -> bool:
+        """Whether its cells are either one mark, such as √, or blank."""
+        if self.distinct != 1 or self.typed or self.has_strays:
+            return False
+        return "" in self.texts
+
+    def describe(self, role: str, as_category: bool = False) -> Description:
+        """Return how this column is read."""
+        if self.is_tick and role == "feature":
+            return Description(role, "tick", marks=tuple(self._categories), missing=self.missing)
+        if self.is_numeric and not as_category:
+            return Description(role, "number", self.decimal, *self._unit)
+        if role not in ("feature", "label"):
+            return Description(role, "category")
+        gaps = self.missing | (set(self.texts) - set(self._categories))
+        return Description(role, "category", missing=gaps, categories=self._categories)
+
+    def parse(self, description: Description) -> pd.Series:
+        """Return the cells as numbers, as ticks (1 or 0), or as categories."""
+        if description.type == "number":
+            return pd.Series(self._as_numbers(description)[self.codes], self.rows)
+        if description.type == "tick":
+            return pd.Series(self._as_ticks(description)[self.codes], self.rows)
+        return pd.Series(self._as_categories(description)[self.codes], self.rows, "category")
+
+    def _refuse(self, faults: Bools, advice: str) -> None:
+        rows = np.flatnonzero(faults[self.codes])
+        if len(rows):
+            text = self.texts[self.codes[rows[0]]][:40]
+            more = f" ({len(rows) - 1} more in this column)" if len(rows) > 1 else ""
+            raise InputError(
+                f"row {self.rows[rows[0]]}, column {self.name!r}: {text!r} {advice}{more}"
+            )
+
+    def _as_numbers(self, description: Description) -> Floats:
+        values, words = self._in_unit(description.unit, description.multiples)
+        unit = f"in {description.unit}" if description.unit else "without a unit"
+        self._refuse(
+            words & np.isnan(self._numbers.values) | words & self.typed,
+            "is not a number; mend or empty it, or use --ignore or --categorical",
         )
-
-    def kind(self, categorical: bool) -> Kind:
-        """Return how this column is read as a feature."""
-        if self.is_tick:
-            return Kind("tick")
-        return (
-            Kind("number", self.unit) if self.is_numeric and not categorical else Kind("category")
+        self._refuse(words, f"is not a number {unit}, as this column's are; write it so")
+        self._refuse(
+            self._numbers.doubtful, "can be read two ways; give --decimal . or --decimal ,"
         )
+        if description.unit in DOUBTFUL_MULTIPLES:
+            bare = (self._numbers.units == "") & (np.nan_to_num(values) != 0)
+            self._refuse(bare, f"lacks the {description.unit} of this column; write them alike")
+        return values
 
-    def looks_like_classes(self) -> bool:
-        """Whether a few values each cover several rows."""
-        n = len(self.present)
-        if self.is_numeric:
-            return self.is_whole and 2 <= self.distinct <= max(2, min(n / 4, max(10, n**0.5 / 2)))
-        return 2 <= self.distinct <= max(2, n * 2 / 3)
+    def _as_ticks(self, description: Description) -> Floats:
+        marks = set(map(same_key, description.marks))
+        meaning = {"": 0.0, "0": 0.0}
+        if not marks & NO:  # TRAIN's mark is no cross, so a cross is its opposite
+            meaning |= dict.fromkeys(YES, 1.0) | dict.fromkeys(NO, 0.0)
+        meaning |= dict.fromkeys(marks, 1.0)
+        values = np.array([meaning.get(same_key(text), np.nan) for text in self.texts])
+        gaps = np.isin(self.texts, list(description.missing))
+        self._refuse(np.isnan(values) & ~gaps, f"is neither {description.marks[0]!r} nor blank")
+        return values
 
-    def is_continuous(self) -> bool:
-        """Whether it holds measurements, which cannot be classes."""
-        n = len(self.present)
-        if self.is_whole:
-            return self.distinct > max(2, min(n / 2, max(20, n / 8)))
-        return self.is_numeric and self.distinct > max(2, min(10, n / 4))
+    def _as_categories(self, description: Description) -> np.ndarray:
+        """A spelling that training lacked goes to the category that it differs least from."""
+        known = description.categories
+        by_spelling = {spelling_key(text): name for text, name in known.items()}
+        by_letters = {same_key(text): name for text, name in reversed(list(known.items()))}
+        names = [
+            None
+            if text in description.missing and text not in known
+            else by_spelling.get(spelling_key(text)) or by_letters.get(same_key(text), text)
+            for text in self.texts
+        ]
+        return np.array(names, object)

@@ -6,7 +6,10 @@ Equal rows, labels included, count as copies on any of three kinds of evidence:
 
 1. the table is too fine for them to be equal by chance;
 2. they lie in a run of rows that repeats an earlier run, in order;
-3. every row of the table occurs a multiple of some number of times.
+3. every row of the table occurs a multiple of some number of times;
+4. their class was oversampled.
+
+Copies that were jittered are found in `clumps`.
 """
 
 from __future__ import annotations
@@ -15,11 +18,12 @@ import math
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.sparse import coo_array, issparse
 from scipy.sparse.csgraph import connected_components
+from scipy.stats import poisson
 
-from knn_fast.arrays import Ints, dense
+from knn_fast.arrays import Bools, Floats, Ints, dense
+from knnlab.data.clumps import clump_links
 from knnlab.neighbors.frames import Rows
 
 FEW_PATTERNS = 10  # a table with fewer different rows is coarse, whatever their order
@@ -33,23 +37,33 @@ def patterns(X: Rows, labels: Ints) -> Ints:
     return pd.factorize(hashes + labels.astype(np.uint64))[0]
 
 
-def _too_fine(distinct: pd.DataFrame, labels: Ints, n: int) -> NDArray[np.bool_]:
-    """Say for each distinct row whether a twin among n rows would be a surprise."""
+def _likelihood(distinct: pd.DataFrame, labels: Ints) -> tuple[Floats, Bools]:
+    """Return each row's log chance if columns were independent, and whether a row is near it.
+
+    Correlated columns make twins likelier than that chance says. But where chance makes twins,
+    it also makes rows of a class that differ in just one column.
+    """
     m = len(distinct)
-    rng, log_chance, unique = np.random.default_rng(0), np.zeros(m), np.zeros(m, bool)
-    hashes = []
+    rng, log_chance, hashes = np.random.default_rng(0), np.zeros(m), []
     for _, column in distinct.items():
         codes = pd.factorize(column, use_na_sentinel=False)[0]
         counts = np.bincount(codes)
         log_chance += np.log(counts[codes] / m)
-        if len(counts) > 0.9 * m and 4 * m >= n:  # a measurement that hardly ever repeats
-            unique |= counts[codes] == 1
         hashes.append(rng.integers(2**64, size=len(counts), dtype=np.uint64)[codes])
-    # Correlated columns make twins likelier than the product of their frequencies says.
-    # But where chance makes twins, it also makes rows of a class that differ in one column.
-    whole, near = np.sum(hashes, axis=0) + labels.astype(np.uint64), np.zeros(m, bool)
+    whole, near = sum(hashes, labels.astype(np.uint64)), np.zeros(m, bool)
     for part in hashes:
         near |= pd.Index(whole - part).duplicated(keep=False)
+    return log_chance, near
+
+
+def _too_fine(distinct: pd.DataFrame, labels: Ints, n: int) -> Bools:
+    """Say for each distinct row whether a twin among n rows would be a surprise."""
+    m = len(distinct)
+    unique = np.zeros(m, bool)
+    for _, column in distinct.items() if 4 * m >= n else []:
+        if column.nunique(dropna=False) > 0.9 * m:  # a measurement that hardly ever repeats
+            unique |= ~column.duplicated(keep=False).to_numpy()
+    log_chance, near = _likelihood(distinct, labels)
     return unique | (~near & (log_chance + math.log(n) < math.log(0.05)))
 
 
@@ -70,7 +84,26 @@ def _repeated_runs(pattern: Ints, labels: Ints) -> Ints:
     return source
 
 
-def find_copies(X: Rows, labels: Ints) -> Ints:
+def _oversampled(distinct: pd.DataFrame, labels: Ints, counts: Ints) -> Bools:
+    """Say for each distinct row whether its class was padded with copies.
+
+    In a table where most rows occur once, such a class repeats most of its own, far more often
+    than its columns' frequencies explain, and not because those rows are all much alike.
+    """
+    padded = np.zeros(len(distinct), bool)
+    if np.mean(counts == 1) < 0.5:
+        return padded
+    for label in np.unique(labels[counts > 1]):
+        own = np.flatnonzero(labels == label)
+        size = counts[own].sum()
+        if len(own) >= FEW_PATTERNS / 2 and size >= 1.5 * len(own):
+            log_chance, near = _likelihood(distinct.iloc[own], labels[own])
+            surprising = poisson.sf(counts[own] - 2, size * np.exp(log_chance)) < 0.1
+            padded[own] = counts[own][surprising & ~near].sum() >= size / 3
+    return padded
+
+
+def exact_copies(X: Rows, labels: Ints) -> Ints:
     """Return for each row an earlier row that it is a copy of, or the row itself."""
     if issparse(X):
         if math.prod(X.shape) <= MOST_SPELT_OUT:
@@ -86,13 +119,27 @@ def find_copies(X: Rows, labels: Ints) -> Ints:
     if times > 1 and (source != rows).sum() < len(rows) - len(rows) // times:
         sets = np.argsort(pattern, kind="stable").reshape(-1, times)
         source[sets] = sets[:, :1]
-    fine = _too_fine(pd.DataFrame(X).iloc[first], labels[first], len(rows))
+    distinct = pd.DataFrame(X).iloc[first]
+    fine = _too_fine(distinct, labels[first], len(rows))
+    fine |= _oversampled(distinct, labels[first], counts)
     return np.where(fine[pattern], first[pattern], source)
+
+
+def _components(n: int, starts: Ints, ends: Ints) -> Ints:
+    links = coo_array((np.ones(len(starts)), (starts, ends)), (n, n))
+    return connected_components(links, directed=False)[1]
+
+
+def find_copies(X: Rows, labels: Ints) -> Ints:
+    """Return for each row the first of its copies, exact or jittered, which may be itself."""
+    rows = np.arange(len(labels))
+    starts, ends = clump_links(X, labels)
+    sets = _components(len(rows), np.r_[rows, starts], np.r_[exact_copies(X, labels), ends])
+    return np.unique(sets, return_index=True)[1][sets]
 
 
 def join_groups(source: Ints, groups: Ints) -> Ints:
     """Number the sets of rows that are tied together by copying or by a group."""
-    n = len(source)
+    rows = np.arange(len(source))
     leader = np.unique(groups, return_index=True)[1][groups]
-    links = (np.tile(np.arange(n), 2), np.concatenate([source, leader]))
-    return connected_components(coo_array((np.ones(2 * n), links), (n, n)), directed=False)[1]
+    return _components(len(rows), np.r_[rows, rows], np.r_[source, leader])

@@ -1,19 +1,15 @@
-"""Columns that describe the row and not the thing: identifiers, dates, constants.
-
-In a table sorted by class they give the answer away.
-"""
+"""Columns that describe the row and not the thing: identifiers, dates, constants."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
-from knn_fast.arrays import Ints
+from knn_fast.arrays import Floats, Ints
 from knnlab.data.columns import Column
-from knnlab.data.copies import find_copies
 from knnlab.data.values import DATE, MISSING
 
 _ID_NAME = re.compile(
@@ -26,64 +22,96 @@ _ID_HINT = re.compile(
     r"|(user|patient|student|customer|sample|subject|employee|record|person)(id|no|number))"
     r"|.*[a-z](No|Num|Number|Code)|.*(号|码|电话|索引)"
 )
+_QUANTITY = re.compile(
+    r"(?i)(?<![a-z])(age|height|weight|length|width|size|area|price|cost|income|salary|revenue"
+    r"|amount|score|pressure|temp(erature)?|population)s?(?![a-z])"
+    r"|年龄|身高|体重|长度|宽度|面积|价|收入|工资|额|成绩|分数|总分|压|温度|人口|量"
+)
+FEWEST_VALUES = 6  # for a run of numbers to be more than chance
 
 
-def _counts_rows(column: Column, rows: int, first: bool, labels: Ints) -> bool:
-    """Whether whole numbers run like row numbers, or are long codes."""
-    values, distinct = column.present.astype(float), column.distinct
-    breaks = np.flatnonzero(np.diff(values) != 1)
-    per_class = np.array_equal(breaks, np.flatnonzero(np.diff(labels)))
-    if distinct >= 4 and per_class and 3 * len(breaks) < len(values):
-        return True
-    share = distinct / max(1, rows * len(values) / len(column.rows))  # of what could differ
-    if _ID_HINT.fullmatch(column.name) and share > 0.8:
-        return True
-    if distinct < 6 or share < 0.85:
+def is_named_as_id(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name))
+
+
+def is_named_as_quantity(name: str) -> bool:
+    """A name like age or 价格. No rule that goes by values leaves such a column out."""
+    return bool(_QUANTITY.search(name)) and not _ID_HINT.fullmatch(name)
+
+
+def _is_date(column: Column) -> bool:
+    if column.typed or (column.is_numeric and not column.is_whole):
         return False
-    low, middle, high = np.percentile(values, [0, 50, 100])
-    same_length = low > 0 and len(f"{low:.0f}") == len(f"{high:.0f}")
-    if (same_length and low >= 1e7) or (middle >= 1e5 and (first or high - low < low / 100)):
+    texts = [text for text in column.texts[:1000] if text not in MISSING]
+    dates = sum(bool(DATE.match(text)) for text in texts)
+    return dates > len(texts) * (0.9 if column.is_numeric else 0.5)
+
+
+def counts_rows(values: Floats) -> bool:
+    """Row numbers, even if sorted another way since, or with a few rows deleted."""
+    distinct = np.unique(values)
+    if len(distinct) < max(FEWEST_VALUES, 0.85 * len(values)):
+        return False
+    unit_steps = np.mean(np.diff(distinct) == 1)
+    in_order = (np.diff(values) > 0).all() or (np.diff(values) < 0).all()
+    # Numbering starts near 1, or is long. Sorted ages do neither.
+    numbered = in_order and not 5 < distinct[0] < 1000
+    return bool(unit_steps >= (0.5 if numbered else 0.9))
+
+
+def _counts_each_class(values: Floats, labels: Ints) -> bool:
+    """Row numbers that start again, or jump, just where the class changes."""
+    breaks = np.flatnonzero(np.diff(values) != 1)
+    same_places = np.array_equal(breaks, np.flatnonzero(np.diff(labels)))
+    return same_places and 3 * len(breaks) < len(values)
+
+
+def _is_long_code(values: Floats, labels: Ints) -> bool:
+    """Telephone or registration numbers: long, all different, and alike in their first digits.
+
+    A pressure is long and narrow too, but it is bell-shaped or tells the classes apart.
+    """
+    if len(np.unique(values)) < max(FEWEST_VALUES, 0.98 * len(values)) or values.min() < 1e4:
+        return False
+    digits = np.floor(np.log10(values)).astype(int) + 1
+    bands = [values[digits == length] for length in np.unique(digits)]
+    spread = max(np.ptp(band) / band.min() for band in bands)
+    if digits.min() >= 8 and spread < 0.001:  # nothing is measured so finely
         return True
-    if share < 1:
-        return len(breaks) < 0.2 * len(values)
-    steps = np.diff(pd.unique(values))
-    in_order = (steps > 0).all() or (steps < 0).all()
-    dense = high - low < 1.1 * distinct or len(breaks) < 0.2 * len(values)
-    # With rows deleted, numbering still starts near 1 or is long. Sorted ages do neither.
-    gappy = in_order and (first or high - low < 3 * distinct) and not 5 < low < 1000
-    return bool(dense or gappy)
+    is_bell = stats.kurtosis(max(bands, key=len)) > -0.5
+    if is_bell or not (spread < 0.05 or (len(bands) == 1 and digits[0] >= 10)):
+        return False
+    by_class = [values[labels == c] for c in np.unique(labels)]
+    return len(by_class) < 2 or bool(stats.kruskal(*by_class).pvalue > 0.01)
 
 
-def _reason(column: Column, rows: int, first: bool, labels: Ints) -> str | None:
+def _is_identifier(column: Column, labels: Ints, originals: Ints) -> bool:
+    if column.is_numeric and not column.is_whole:
+        return False
+    if is_named_as_id(column.name):
+        return column.distinct > 2
+    rows = originals[~pd.isna(column.values[originals])]
+    distinct = len(pd.unique(column.values[rows]))
+    if not column.is_numeric:  # names, or free text
+        n = len(originals)
+        return distinct >= min(n, max(10, 0.8 * n), max(50, n / 2))
+    if _ID_HINT.fullmatch(column.name) and distinct > 0.8 * len(rows):
+        return True
+    if is_named_as_quantity(column.name) or distinct < 4:
+        return False
+    values, labels = column.values[rows], labels[rows]
+    return (
+        counts_rows(values) or _counts_each_class(values, labels) or _is_long_code(values, labels)
+    )
+
+
+def reason_to_leave_out(column: Column, labels: Ints, originals: Ints) -> str | None:
+    """Return why a column says nothing about the thing, going by the rows that are no copies."""
     if not column.distinct:
         return "empty"
     if column.distinct == 1 and not column.is_tick and not column.has_strays:
-        return "constant"
-    if column.is_numeric and not column.is_whole:
-        return None
-    texts = [text for text in column.texts if text not in MISSING]
-    if sum(bool(DATE.match(text)) for text in texts) > len(texts) * (
-        0.9 if column.is_numeric else 0.5
-    ):
+        # A number that is either there or not is a tick in all but name.
+        return "constant" if len(column.present) == len(column.rows) or not column.typed else None
+    if _is_date(column):
         return "date"
-    if _ID_NAME.fullmatch(column.name) and column.distinct > 2:
-        return "identifier"
-    if column.is_numeric:
-        return "identifier" if _counts_rows(column, rows, first, labels) else None
-    seldom_repeats = column.distinct >= min(rows, max(10, 0.8 * rows), max(50, rows / 2))
-    return "identifier" if seldom_repeats else None
-
-
-def unusable(columns: Mapping[str, Column], labels: Ints) -> dict[str, str]:
-    """Return the columns that should not be features, each with its reason."""
-    first, n = next(iter(columns)), len(labels)
-
-    def reasons(rows: int) -> dict[str, str]:
-        found = {name: _reason(c, rows, name == first, labels) for name, c in columns.items()}
-        return {name: reason for name, reason in found.items() if reason}
-
-    # In a table pasted twice even an identifier repeats, so count the rows less their copies.
-    plain = reasons(n)
-    codes = {name: c.codes for name, c in columns.items() if name not in plain}
-    rows = int(np.sum(find_copies(pd.DataFrame(codes), labels) == np.arange(n))) if codes else n
-    return plain if rows == n else plain | reasons(rows)
+    return "identifier" if _is_identifier(column, labels, originals) else None

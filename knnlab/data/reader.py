@@ -3,63 +3,40 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from knnlab.data.cells import Cells, read_cells
-from knnlab.data.columns import Column, Kind
-from knnlab.data.identifiers import unusable
-from knnlab.data.layout import Layout, find_table
+from knnlab.data.columns import Column, Description
+from knnlab.data.formats import read_layout
+from knnlab.data.header import unique_names
+from knnlab.data.label import (
+    find_label,
+)
+from knnlab.data.layout import Layout
 from knnlab.data.limits import check_limit
-from knnlab.data.values import MISSING, NO_NUMBER, clean, decimal_mark
+from knnlab.data.options import (
+    Name,
+    Names,
+    Stated,
+    Storage,
+    find_column,
+    find_columns,
+    listing,
+    parse_shape,
+    split_list,
+)
+from knnlab.data.roles import assign_roles, with_all_pixels
+from knnlab.data.table import Table
+from knnlab.data.values import MISSING, clean, decimal_shown
 from knnlab.system.errors import InputError
 
-Name = str | int  # a column's name, or its number counted from 1
-Names = Name | Iterable[Name] | None
-
-
-@dataclass(frozen=True)
-class Table:
-    """What was read. Rows are indexed by their row number in the file."""
-
-    name: str
-    label: str
-    data: pd.DataFrame = field(repr=False)  # floats and text, NaN where missing
-    target: pd.Series = field(repr=False)  # text
-    groups: pd.Series | None = field(repr=False)
-    columns: list[str] = field(repr=False)  # all of them, in the file's order
-    kinds: dict[str, Kind] = field(repr=False)  # how each feature was read
-    left_out: dict[str, str]  # column → identifier, date, constant, empty, group or ignored
-    unlabelled: list[int]  # rows set aside for want of a label
-    skipped: list[int]  # titles, notes, totals and repeated headers
-    rivals: list[str]  # other columns that look like classes, if the label was a guess
-    has_header: bool
-    sheet: str | None
-
-    @property
-    def features(self) -> list[str]:
-        """The names of the columns used."""
-        return list(self.data.columns)
-
-    def features_read_as(self, kind: str) -> list[str]:
-        """Return the names of the features of one kind: number, category or tick."""
-        return [name for name, how in self.kinds.items() if how.name == kind]
-
-    @property
-    def classes(self) -> dict[str, int]:
-        """Each class's number of rows, in order of first appearance."""
-        return {str(name): int(n) for name, n in self.target.value_counts(sort=False).items()}
-
-
-def listing(items: Iterable[object], most: int = 8) -> str:
-    """Name the first few of some items on one line."""
-    texts = list(map(repr, items))
-    return ", ".join(texts[:most]) + f" and {len(texts) - most} more" * (len(texts) > most)
+SAMPLE_CELLS = 20_000  # looked at for the decimal mark
 
 
 @contextmanager
@@ -71,150 +48,115 @@ def reading(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise InputError(f"{path}: {error}") from None
 
 
-def file_decimal(cells: Cells, layout: Layout, decimal: str | None) -> str | None:
-    """Return the decimal mark that was given, or that a sample of the cells shows."""
-    if decimal not in (None, ".", ","):
-        raise InputError(f"the decimal mark must be '.' or ',', got {decimal!r}")
-    values = layout.frame.to_numpy()
-    sample = pd.unique(values[:: max(1, values.size // 20_000)].ravel())
-    return decimal or decimal_mark(map(clean, sample), cells.separator)
+def decimal_in(layout: Layout) -> str | None:
+    """Return the decimal mark that a sample of the file's cells shows, if it shows one."""
+    cells = layout.frame.iloc[:: max(1, layout.frame.size // SAMPLE_CELLS)].to_numpy().ravel()
+    return decimal_shown(clean(cell) for cell in pd.unique(cells) if isinstance(cell, str))
 
 
-def _find(wanted: Name, names: Sequence[str]) -> str:
-    text = " ".join(clean(str(wanted)).split())
-    alike = [name for name in names if name.casefold() == text.casefold()]
-    if isinstance(wanted, str) and (text in names or len(alike) == 1):
-        return text if text in names else alike[0]
-    if text.isdecimal() and 1 <= int(text) <= len(names):
-        return names[int(text) - 1]
-    raise InputError(
-        f"there is no column {wanted!r}; the {len(names)} columns are {listing(names)}"
-    )
-
-
-def _find_all(wanted: Names, names: Sequence[str]) -> list[str]:
-    found = []
-    for item in [wanted] if isinstance(wanted, str | int) else wanted or []:
-        parts = (
-            [item] if item in names or isinstance(item, int) else item.replace("，", ",").split(",")
+def _columns(layout: Layout, names: Sequence[str], stated: Stated) -> dict[str, Column]:
+    # Between commas, and in a workbook, a point is the rule.
+    usual = "." if layout.separator in (",", "，", None) else None
+    decimal = stated.decimal or decimal_in(layout) or usual
+    missing = MISSING - {"NA"} if stated.na == "value" else MISSING
+    return {
+        name: Column(
+            layout.frame[name],
+            decimal,
+            stated=stated.decimal is not None,
+            categorical=name in layout.categorical,
+            missing=frozenset([""]) if name in layout.categorical else missing,
         )
-        found += [_find(part, names) for part in parts]
-    return found
+        for name in names
+    }
 
 
-def _choose_label(
-    columns: dict[str, Column], wanted: Name | None, taken: Sequence[str], has_header: bool
-) -> str:
-    names = list(columns)
-
-    def candidates() -> list[str]:
-        return [name for name in names if name not in taken and columns[name].looks_like_classes()]
-
-    def advice() -> str:
-        found = candidates()
-        some = (
-            f"the candidates are {listing(found)}" if found else f"the columns are {listing(names)}"
-        )
-        return f"name the classes with --label NAME or --label NUMBER; {some}"
-
-    if wanted is not None:
-        label = _find(wanted, names)
-    elif not has_header:
-        label = names[-1]
-    elif len(found := candidates()) == 1:
-        label = found[0]
-    else:
-        problem = "several columns look" if found else "no column looks"
-        raise InputError(f"{problem} like classes\n{advice()}")
-    column = columns[label]
-    if column.is_continuous():
+def _groups(column: Column, stated: bool) -> pd.Series:
+    """A row with no subject is a group of its own, unless the user named the column."""
+    groups = pd.Series(column.values, column.rows, object, column.name)
+    if stated and groups.isna().any():
         raise InputError(
-            f"{label!r} is continuous, with {column.distinct} different numbers in "
-            f"{len(column.present)} rows: this is not classification\n{advice()}"
+            f"row {groups.isna().idxmax()}, column {column.name!r}: the group is missing"
         )
-    if column.distinct > max(2, 0.8 * len(column.present)):
-        raise InputError(f"{label!r} gives nearly every row a class of its own\n{advice()}")
-    return label
+    return groups.fillna(pd.Series([f"row {row}" for row in column.rows], column.rows))
 
 
-def _read(
-    path: Path,
-    label: Name | None,
-    chosen: tuple[Names, Names, Names],
-    group: Name | None,
-    sheet: str | None,
-    header: bool | None,
-    decimal: str | None,
-) -> Table:
-    cells = read_cells(path, sheet)
-    layout = find_table(cells, header)
-    frame, names = layout.frame, list(layout.frame.columns)
+def _target(label: Column, description: Description) -> pd.Series:
+    target = label.parse(description).astype(object).rename(label.name)
+    classes = target.nunique()
+    if classes < 2:
+        raise InputError(f"{label.name!r} has {classes} class; at least 2 are needed")
+    check_limit("classes", classes)
+    return target
+
+
+def _features(
+    layout: Layout, columns: dict[str, Column], roles: dict[str, str], stated: Stated
+) -> tuple[pd.DataFrame, dict[str, Description]]:
+    """Return the features, and the description of each column that has a role."""
+    if layout.image_shape:
+        pixels = layout.frame.drop(columns="label").astype(np.float32)
+        return pixels, dict.fromkeys(pixels.columns, Description("feature"))
+    described = {n: columns[n].describe(role, n in stated.categorical) for n, role in roles.items()}
+    features = [name for name, role in roles.items() if role == "feature"]
+    if not features:
+        reasons = listing(f"{name}: {role}" for name, role in roles.items())
+        raise InputError(f"no feature is left ({reasons}); --features overrules this")
+    return pd.DataFrame({n: columns[n].parse(described[n]) for n in features}), described
+
+
+def _read(name: str, layout: Layout, stated: Stated, shape: tuple[int, int] | None) -> Table:
+    names = list(layout.frame.columns)
     if len(names) < 2:
         raise InputError("it has one column; a table needs features and a column of classes")
-    decimal = file_decimal(cells, layout, decimal)
-    features, ignore, categorical = (_find_all(some, names) for some in chosen)
-    group = None if group is None else _find(group, names)
-    columns = {name: Column(frame[name], decimal) for name in names}
-    taken = [*features, *ignore, *categorical, *filter(None, [group])]
-    guessed = label is None and layout.header is None
-    label = _choose_label(columns, label, taken, layout.header is not None)
-    if label in (*features, *ignore, group):
+    named = {*stated.features, *stated.ignore, *([stated.group] if stated.group else [])}
+    if layout.image_shape and (named or stated.categorical or stated.label or not layout.label):
+        raise InputError("it holds images, which need their classes and have no columns to choose")
+    columns = _columns(layout, ["label"] if layout.image_shape else names, stated)
+    label, label_columns, rivals = find_label(layout, columns, stated)
+    if named & set(label_columns):
         raise InputError(
-            f"{label!r} is the label, and cannot also be a feature, a group or ignored"
+            f"{label.name!r} is the label, and cannot also be a feature, a group or ignored"
         )
-
-    target = pd.Series(columns[label].categories(), frame.index, "str", label)
-    if columns[label].is_numeric and columns[label].distinct > 1:
-        target = target.mask(target.isin(NO_NUMBER - MISSING))
-    unlabelled, target = list(target.index[target.isna()]), target.dropna()
-    if target.nunique() < 2:
-        raise InputError(f"{label!r} has {target.nunique()} class; at least 2 are needed")
-    check_limit("classes", target.nunique())
+    of_label = label.describe("label", as_category=True)
+    target = _target(label, of_label)
+    unlabelled, target = target.index[target.isna()].tolist(), target.dropna()
     if unlabelled:
-        frame = frame.loc[target.index]
-        columns = {name: Column(frame[name], decimal) for name in names}
+        layout = replace(layout, frame=layout.frame.loc[target.index])
+        columns = _columns(layout, list(columns), stated)
 
-    others = {name: column for name, column in columns.items() if name != label}
-    left_out = unusable(others, pd.factorize(target)[0])
-    unnamed = layout.header is not None and not layout.header[0].strip()
-    if unnamed and names[0] != label and columns[names[0]].is_whole:  # an index saved by pandas
-        left_out[names[0]] = "identifier"
-    for name in others:
-        if name in ignore or (features and name not in features):
-            left_out[name] = "ignored"
-        elif name in features or name in categorical:
-            left_out.pop(name, None)
-        if name == group and name not in features:
-            left_out[name] = "group"
-    left_out = {name: left_out[name] for name in others if name in left_out}
-    kinds = {n: c.kind(n in categorical) for n, c in others.items() if n not in left_out}
-    data = {name: others[name].feature(kind) for name, kind in kinds.items()}
-    if not data:
-        reasons = listing(f"{name}: {reason}" for name, reason in left_out.items())
-        raise InputError(f"no feature is left ({reasons}); --features overrules this")
-
-    groups = None
-    if group is not None:
-        groups = pd.Series(columns[group].categories(), frame.index, "str", group)
-        if groups.isna().any():
-            raise InputError(
-                f"row {groups.isna().idxmax()}, column {group!r}: the group is missing"
-            )
+    roles: dict[str, str] = {}
+    group = None
+    if not layout.image_shape:
+        roles, group = assign_roles(layout, columns, label_columns, pd.factorize(target)[0], stated)
+        if shape:
+            roles = with_all_pixels(roles, shape)
+            group = group if group and roles[group] != "feature" else None
+    data, descriptions = _features(layout, columns, roles, stated)
     return Table(
-        name=path.name,
-        label=label,
-        data=pd.DataFrame(data),
+        name=name,
+        label=label.name,
+        data=data,
         target=target,
-        groups=groups,
-        columns=names,
-        kinds=kinds,
-        left_out=left_out,
-        unlabelled=np.asarray(unlabelled, int).tolist(),
-        skipped=layout.skipped,
-        rivals=[n for n, c in others.items() if guessed and c.looks_like_classes()],
-        has_header=layout.header is not None,
-        sheet=cells.sheet,
+        groups=_groups(columns[group], bool(stated.group)) if group else None,
+        descriptions={name: descriptions.get(name, of_label) for name in names},
+        label_columns=label_columns,
+        unlabelled=unlabelled,
+        rivals=rivals,
+        layout=replace(layout, frame=pd.DataFrame(), image_shape=layout.image_shape or shape),
     )
+
+
+def _renamed(layout: Layout, names: str | Sequence[str]) -> Layout:
+    given = split_list(names) if isinstance(names, str) else list(map(str, names))
+    old = list(layout.frame.columns)
+    if layout.header is not None:
+        raise InputError("--names is for a file with no header; if this has none, add --no-header")
+    if len(given) != len(old):
+        raise InputError(f"--names gives {len(given)} names, but there are {len(old)} columns")
+    new = unique_names(given)
+    label = layout.label and new[old.index(layout.label)]
+    return replace(layout, frame=layout.frame.set_axis(new, axis=1), label=label)
 
 
 def read_table(
@@ -224,16 +166,38 @@ def read_table(
     features: Names = None,
     ignore: Names = None,
     categorical: Names = None,
-    group: Name | None = None,
+    group: Name | Literal[False] | None = None,
     sheet: str | None = None,
     header: bool | None = None,
     decimal: str | None = None,
+    encoding: str | None = None,
+    names: str | Sequence[str] | None = None,
+    image_shape: str | Sequence[int] | None = None,
+    na: str | None = None,
 ) -> Table:
-    """Read a CSV, text or Excel table; `.data`, `.target` and `.groups` go to `select`.
+    """Read a table or a folder of images; `.data`, `.target` and `.groups` go to `select`.
 
-    Columns are given by name, or by number counted from 1. Without `label`, the only
-    column that looks like classes is taken, or the last one of a file with no header.
-    `features` names all the columns to use, whatever they look like.
+    Columns are given by name, or by number counted from 1. docs/tables.md explains the options.
     """
+    if decimal not in (None, ".", ","):
+        raise InputError(f"the decimal mark must be '.' or ',', got {decimal!r}")
+    if na not in (None, "value", "missing"):
+        raise InputError(f"--na must be value or missing, got {na!r}")
+    shape = parse_shape(image_shape)
     with reading(path) as file:
-        return _read(file, label, (features, ignore, categorical), group, sheet, header, decimal)
+        layout = read_layout(file, Storage(sheet, header, encoding, shape))
+        if shape and layout.image_shape not in (None, shape):
+            raise InputError(f"its images are {layout.image_shape}; leave --image-shape out")
+        if names is not None:
+            layout = _renamed(layout, names)
+        titles = list(layout.frame.columns)
+        stated = Stated(
+            label,
+            features=find_columns(features, titles),
+            ignore=find_columns(ignore, titles),
+            categorical=find_columns(categorical, titles),
+            group=group if group is None or group is False else find_column(group, titles),
+            decimal=decimal,
+            na=na,
+        )
+        return _read(file.resolve().name, layout, stated, shape)

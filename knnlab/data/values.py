@@ -6,23 +6,32 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from decimal import Decimal
 
 MISSING = frozenset(
     ["", "?", "？", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N"]
 )
 # Among words these can be real values: "-" is a class in some tables.
 NO_NUMBER = MISSING | {"-", "--", "–", "—", "——", ".", "/", "na", "None", "none", "缺失"}
+YES = frozenset(["√", "✓", "✔", "☑", "y", "yes", "true", "t", "1", "是", "有"])
+NO = frozenset(["×", "✗", "✘", "☐", "x", "n", "no", "false", "f", "0", "否", "无", "-"])
+
+# Suffixes that multiply by a power of ten. The second kind can also be units: kelvin, watts.
+MULTIPLES = {"千万": 7, "百万": 6, "万亿": 12, "亿": 8, "億": 8, "万": 4, "萬": 4}
+MULTIPLES_ALONE = {"k": 3, "千": 3}  # but not as the start of a unit, as in kg or 千克
+DOUBTFUL_MULTIPLES = {"K": 1e3, "w": 1e4, "W": 1e4, "M": 1e6, "B": 1e9}
 
 _NUMBER = re.compile(
     r"(?P<sign>[-+]?)[$¥€£]? ?(?P<inner>-?)(?P<digits>[.,]?\d(?:[\d.,' ]{0,400}\d)?\.?)"
-    r"(?P<power>[eE][-+]?\d+)? ?(?P<unit>%|[$¥€£]|(?:°|[^\W\d])(?:[^\W\d]|/){0,5})?"
+    r"(?P<power>[eE][-+]?\d{1,4})?(?P<after>-?)"
+    r" ?(?P<unit>%|[$¥€£]|(?:°|[^\W\d])(?:[^\W\d]|/){0,5})?"
 )
 _SPELLINGS = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}([,' ]\d{3})+)(\.\d*)?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?"),
 }
 DATE = re.compile(
-    r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}\b|\d{4}年\d{1,2}月|\d{1,2}:\d\d\b"
+    r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}(\b|T)|\d{4}年\d{1,2}月|\d{1,2}:\d\d\b"
     r"|(19|20)\d\d([-/][01]?\d|(0[1-9]|1[0-2])[0-3]\d)$"
     r"|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}\b|[A-Za-z]{3,9}\.? \d{1,2}, \d{4}"
     r"|(?P<day>\d{1,2}-)?(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?(day)$|-\d\d$)"
@@ -34,36 +43,69 @@ def clean(text: str) -> str:
     if text.isascii():
         text = text.strip()
     else:
-        text = unicodedata.normalize("NFC", re.sub("[\u200b\u200e\u200f\u2060]", "", text)).strip()
-        text = text.replace("\xa0", " ")
+        text = re.sub("[\u200b\u200e\u200f\u2060\ufeff]", "", text)
+        text = unicodedata.normalize("NFC", text).strip().replace("\xa0", " ")
     # A space after the separator hides a field's quotes from the CSV reader.
     return text[1:-1].strip() if len(text) > 1 and text[0] == text[-1] == '"' else text
 
 
-def category(text: str) -> str | None:
-    """Return the class or category that a clean cell names; 1.0 is 1."""
-    return None if text in MISSING else re.sub(r"^(-?\d+)[.,]0{1,2}0*$", r"\1", text)
+def cell_text(value: object) -> str:
+    """Spell a typed value as a cell would show it."""
+    if isinstance(value, bool):
+        return str(value).upper()
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
+        return str(int(value))
+    return str(value)
+
+
+def spelling_key(text: str) -> str:
+    """Return what a name is, whatever its width, spacing or final full stop. 1.0 is 1.
+
+    >>> spelling_key("Ｏak."), spelling_key("1.0")
+    ('Oak', '1')
+    """
+    text = " ".join(unicodedata.normalize("NFKC", text).split())
+    return re.sub(r"^(-?\d+)(\.0+|,00?)$", r"\1", re.sub(r"(?<=[^.。])[.。]$", "", text))
+
+
+def same_key(text: str) -> str:
+    """As `spelling_key`, and whatever its letter case."""
+    return spelling_key(text).casefold()
+
+
+def _split_multiple(unit: str) -> tuple[int, str]:
+    """Return the power of ten in a suffix such as 万元, and the unit that is left."""
+    if unit in MULTIPLES_ALONE:
+        return MULTIPLES_ALONE[unit], ""
+    for suffix, power in MULTIPLES.items():
+        if unit.startswith(suffix):
+            return power, unit.removeprefix(suffix)
+    return (-2 if unit == "%" else 0), unit
 
 
 def readings(text: str) -> tuple[dict[str, float], str]:
     """Return a clean cell's value under each decimal mark that fits it, and its unit.
 
-    >>> readings("1,5 cm"), readings("1,250")
-    (({',': 1.5}, 'cm'), ({'.': 1250.0, ',': 1.25}, ''))
+    >>> readings("1,5 cm"), readings("1,250"), readings("80.2万元")
+    (({',': 1.5}, 'cm'), ({'.': 1250.0, ',': 1.25}, ''), ({'.': 802000.0}, '元'))
     """
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("。", ".")
     text = text.removeprefix("'")  # how a spreadsheet marks a number as text
     found = _NUMBER.fullmatch(f"-{text[1:-1]}" if text[:1] + text[-1:] == "()" else text)
-    if not found:
+    if not found or (found["after"] and (found["sign"] or found["unit"])):
         return {}, ""
-    values, unit = {}, found["unit"] or ""
+    power, unit = _split_multiple(found["unit"] or "")
+    negative = "-" in (found["sign"], found["inner"], found["after"])
+    values = {}
     for mark, spelling in _SPELLINGS.items():
         if spelling.fullmatch(found["digits"]):
             digits = re.sub(rf"[^\d{mark}]", "", found["digits"]).replace(",", ".")
-            value = float(digits + (found["power"] or "")) / (100 if unit == "%" else 1)
+            value = float(Decimal(digits + (found["power"] or "")).scaleb(power))
             if math.isfinite(value):
-                values[mark] = -value if "-" in (found["sign"], found["inner"]) else value
+                values[mark] = -value if negative else value
     return values, "" if unit in "$¥€£" else unit
 
 
@@ -72,9 +114,12 @@ def looks_numeric(text: str) -> bool:
     return bool(readings(text)[0])
 
 
-def decimal_mark(texts: Iterable[str], separator: str | None) -> str | None:
-    """Return the mark that decides cells like 1,250, or None if nothing in the file does."""
+def number_in(text: str) -> float | None:
+    """Return a clean cell's value, reading 1,250 with a decimal point, or None."""
+    return next(iter(readings(text)[0].values()), None)
+
+
+def decimal_shown(texts: Iterable[str]) -> str | None:
+    """Return the decimal mark, if some cells can be read with it alone and none with the other."""
     sure = {next(iter(values)) for text in texts if len(values := readings(text)[0]) == 1}
-    if len(sure) == 1:
-        return sure.pop()
-    return "." if separator in (",", "，", None) and not sure else None
+    return sure.pop() if len(sure) == 1 else None

@@ -9,64 +9,102 @@ import joblib
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 
-from knn_fast.arrays import Bools, Ints
+from knn_fast.arrays import Bools, Floats, Ints, Matrix, blocks
 from knnlab.evaluation.folds import Split
 from knnlab.evaluation.stats import interval, paired_p
-from knnlab.neighbors.frames import as_rows
-from knnlab.neighbors.prepare import prepare
-from knnlab.system.errors import InputError
+from knnlab.neighbors.frames import Rows, as_rows, take
+from knnlab.neighbors.prepare import Preparer, encoded_width
 from knnlab.system.progress import progress_bar
 
 METHODS = ("svm", "forest", "majority")
+MOST_CLASSES = 100  # the SVM fits each pair of classes, and each node of the forest counts all
+MOST_SPLITS = 250  # the forest is fitted once for each
 Hits = dict[str, Bools]
 
 
-def training_limit(columns: int) -> int:
+def training_limit(X: Rows, classes: int) -> int:
     """Return how many training rows of a fold the SVM and the forest use at most."""
-    return int(np.clip(2_000_000 // columns, 1000, 8000))
+    return int(np.clip(min(2_000_000 // encoded_width(X), 250_000 // classes), 1000, 8000))
+
+
+def _for_scikit_learn(rows: Matrix) -> Matrix:
+    if isinstance(rows, np.ndarray):
+        return rows
+    indices = (rows.indices.astype(np.int32), rows.indptr.astype(np.int32))  # it takes no others
+    return sparse.csr_array((rows.data, *indices), rows.shape)
+
+
+def _predict(
+    method: str, known: Rows, labels: Ints, asked: Rows, scale: str, seed: int, balanced: bool
+) -> Ints:
+    steps = Preparer(scale).fit(known)
+    model = RandomForestClassifier(random_state=seed)
+    if method == "svm":
+        model = SVC(class_weight="balanced" if balanced else None)
+    model.fit(_for_scikit_learn(steps.transform(known)), labels)
+    said = []
+    for block in blocks(asked.shape[0], asked.shape[1], 2**20):
+        rows = _for_scikit_learn(steps.transform(asked[block]))
+        if balanced and method == "forest":  # its vote is corrected just as the neighbours' is
+            votes = model.predict_proba(rows) / np.bincount(labels)[model.classes_]
+            said.append(model.classes_[votes.argmax(axis=1)])
+        else:
+            said.append(model.predict(rows))
+    return np.concatenate(said)
 
 
 def baseline_hits(
-    X: ArrayLike, y: ArrayLike, splits: Sequence[Split], scale: str, seed: int
+    X: ArrayLike,
+    y: ArrayLike,
+    splits: Sequence[Split],
+    scale: str = "z-score",
+    seed: int = 0,
+    balanced: bool = False,
 ) -> Hits:
-    """Return, for each baseline, whether it gets each row right while that row is held out.
+    """Return, for each baseline, whether it gets each held-out row right, in the rows' order.
 
     The SVM is RBF with C = 1 and gamma = "scale"; the forest has 100 trees. Neither is tuned.
+    One that would cost too much, or that runs out of memory, is absent from the result.
     """
-    rows, _, labels = as_rows(X, y)
-    if not (np.bincount(np.concatenate([t for _, t in splits]), minlength=len(labels)) == 1).all():
-        raise InputError("the splits must hold each row out exactly once")
-    hits = {method: np.zeros(len(labels), bool) for method in METHODS}
+    rows, classes, labels = as_rows(X, y)
+    affordable = len(classes) <= MOST_CLASSES and len(splits) <= MOST_SPLITS
+    hits = {m: np.zeros(len(labels), bool) for m in METHODS if affordable or m == "majority"}
+    limit, failed = training_limit(rows, len(classes)), set()
 
     def run(method: str, train: Ints, test: Ints) -> None:
-        said = np.bincount(labels[train]).argmax()
-        if method != "majority":
-            sample = np.random.default_rng(seed).permutation(train)
-            train = np.sort(sample[: training_limit(rows.shape[1])])
-            if np.ptp(labels[train]):
-                known, asked = prepare(rows, train, test, scale)
-                model = SVC() if method == "svm" else RandomForestClassifier(random_state=seed)
-                said = model.fit(known, labels[train]).predict(asked)
+        said = np.full(len(test), np.bincount(labels[train]).argmax())
+        train = np.sort(np.random.default_rng(seed).permutation(train)[:limit])
+        if method != "majority" and np.ptp(labels[train]):
+            known, asked = take(rows, train), take(rows, test)
+            try:
+                said = _predict(method, known, labels[train], asked, scale, seed, balanced)
+            except (MemoryError, ValueError):  # the forest refuses values beyond float32
+                failed.add(method)
         hits[method][test] = said == labels[test]
 
-    jobs = [(method, *split) for method in METHODS for split in splits]
-    with (
-        progress_bar(len(jobs), "baselines") as bar,
-        ThreadPoolExecutor(min(joblib.cpu_count(), len(splits))) as pool,
-    ):
-        for _ in pool.map(lambda job: run(*job), jobs):
-            bar.update()
-    return hits
+    jobs = [(method, *split) for method in hits for split in splits]
+    with progress_bar(len(jobs), "baselines") as bar:
+        pool = ThreadPoolExecutor(min(joblib.cpu_count(), 4))
+        try:
+            for _ in pool.map(lambda job: run(*job), jobs):
+                bar.update()
+        finally:
+            pool.shutdown(cancel_futures=True)
+    tested = np.unique(np.concatenate([test for _, test in splits]))
+    return {method: right[tested] for method, right in hits.items() if method not in failed}
 
 
-def compare(hits: Hits, groups: Ints | None = None) -> pd.DataFrame:
-    """Tabulate each method's accuracy, its interval, and its paired p against the first."""
-    first = next(iter(hits.values()))
-    rows = [
-        (method, right.mean(), *interval(right, groups), paired_p(first, right, groups))
-        for method, right in hits.items()
-    ]
+def compare(hits: Hits, groups: Ints | None = None, weights: Floats | None = None) -> pd.DataFrame:
+    """Tabulate each method's accuracy, its interval, and its paired p against the first.
+
+    With `weights`, one over each row's class size, all three are for the balanced accuracy.
+    """
+    first, rows = next(iter(hits.values())), []
+    for method, right in hits.items():
+        score, p = np.average(right, weights=weights), paired_p(first, right, groups, weights)
+        rows.append((method, score, *interval(right, groups, weights), p))
     return pd.DataFrame(rows, columns=["method", "accuracy", "low", "high", "p"])

@@ -1,127 +1,166 @@
-"""The settings to try, and their predictions: one search serves every k."""
+"""The predictions of many settings. One search serves every k and every vote."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar, cast
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import LeaveOneOut
+from sklearn.pipeline import Pipeline
 from tqdm import tqdm
 
-from knn_core import METRICS, ballots
+from knn_core import METRICS, KNNClassifier, ballots
 from knn_fast.arrays import Ints, Matrix
-from knn_fast.checks import TIE_BREAKS, WEIGHTS, check_choice, check_count, check_k
-from knn_fast.metric import ALIASES, choose_metric
+from knn_fast.checks import TIE_BREAKS, check_choice, check_count, check_k
+from knn_fast.metric import Metric, choose_metric
 from knn_fast.search import NeighborSearch, without_self
 from knn_fast.voting import vote_for_each_k
 from knnlab.evaluation.folds import Split
+from knnlab.evaluation.settings import Distance, Setting, reducer, split_reduce
 from knnlab.neighbors.frames import Rows
-from knnlab.neighbors.prepare import SCALES, is_ready, prepare
+from knnlab.neighbors.prepare import Preparer, is_ready, prepare
+from knnlab.neighbors.votes import VOTES, BalancedKNNClassifier, class_weights
 from knnlab.system.errors import InputError
 from knnlab.system.progress import progress_bar
 
-KS = range(1, 50, 2)
-CLASSIC_METRICS = ("euclidean", "manhattan", "chebyshev")
 NEIGHBOURS = 2**20  # held at a time
-Item = TypeVar("Item")
 
 
-def listed(name: str, values: Iterable[Item]) -> list[Item]:
-    """Return one value or several as a list without repeats."""
-    if isinstance(values, str) or not isinstance(values, Iterable):
-        return [cast(Item, values)]
-    items = list(dict.fromkeys(values))
-    if not items:
-        raise InputError(f"{name} is empty")
-    return items
+class Outcome(NamedTuple):
+    """A row for each setting, and a column for each test row."""
+
+    winners: Ints
 
 
+def _joined(parts: Sequence[Outcome], axis: int) -> Outcome:
+    return Outcome(*(np.concatenate(some, axis) for some in zip(*parts, strict=True)))
+
+
+@dataclass(frozen=True)
 class Grid:
-    """Every scale with every metric and every k, and the vote that they share."""
+    """Every distance with every vote and every k."""
 
-    def __init__(
-        self,
-        ks: Iterable[int],
-        metrics: Iterable[str],
-        scales: Iterable[str] = ("none",),
-        weights: str = "uniform",
-        tie_break: str = "nearest",
-        p: float = 2,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.ks: list[int] = listed("ks", ks)
-        self.scales: list[str] = listed("scales", scales)
-        self.weights, self.tie_break, self.n_jobs = weights, tie_break, n_jobs
-        self.metrics = {}
-        for name in listed("metrics", metrics):
-            if name not in ALIASES:
-                check_choice("metric", name, METRICS)
-            self.metrics[name] = choose_metric(METRICS, name, p)
+    distances: Sequence[Distance]
+    votes: Sequence[str]
+    ks: Sequence[int]
+    tie_break: str = "nearest"
+    p: float = 2
+    balanced: bool = False  # whether votes are corrected for the sizes of the classes
+    n_jobs: int | None = None
+
+    def __post_init__(self) -> None:
         for k in self.ks:
             check_count("k", k)
-        for scale in self.scales:
-            check_choice("scale", scale, SCALES)
-        check_choice("weights", weights, WEIGHTS)
-        check_choice("tie_break", tie_break, TIE_BREAKS)
+        for vote in self.votes:
+            check_choice("weights", vote, VOTES)
+        check_choice("tie_break", self.tie_break, TIE_BREAKS)
 
-    def settings(self) -> pd.DataFrame:
-        """Return the columns scale, metric and k, in the order of the predictions."""
-        rows = itertools.product(self.scales, self.metrics, self.ks)
-        return pd.DataFrame(rows, columns=["scale", "metric", "k"])
+    def settings(self) -> list[Setting]:
+        """Return the settings, in the order of an outcome's rows."""
+        each = itertools.product(self.distances, self.votes, self.ks)
+        return [Setting(*distance, vote, int(k)) for distance, vote, k in each]
 
-    def predict(self, X: Rows, labels: Ints, splits: Sequence[Split]) -> Iterator[Ints]:
-        """Yield the predicted class numbers of each split, (settings, test rows)."""
-        total = sum(len(test) for _, test in splits) * len(self.scales) * len(self.metrics)
+    def table(self) -> pd.DataFrame:
+        """Return the settings' scale, metric and k, and the rest where it is not the usual."""
+        table = pd.DataFrame(self.settings())
+        names = ["scale", "metric", "k"]
+        if (table.reduce != "none").any():
+            names.append("reduce")
+        if len(self.votes) > 1:
+            names.append("weights")
+        return table[names]
+
+    def model(self, setting: Setting) -> Pipeline:
+        """Return a setting as an unfitted pipeline."""
+        kind = BalancedKNNClassifier if self.balanced else KNNClassifier
+        classifier = kind(setting.k, metric=setting.metric, weights=VOTES[setting.weights])
+        classifier.set_params(p=self.p, tie_break=self.tie_break, n_jobs=self.n_jobs)
+        between = [] if setting.reduce == "none" else [("reduce", reducer(setting.reduce))]
+        return Pipeline([("prepare", Preparer(setting.scale)), *between, ("knn", classifier)])
+
+    def predict(self, X: Rows, labels: Ints, splits: Sequence[Split]) -> Iterator[Outcome]:
+        """Yield each split's outcome."""
+        total = sum(len(test) for _, test in splits) * len(self.distances)
         with progress_bar(total, "searching") as bar:
-            for train, test in splits:
-                parts = []
-                for scale in self.scales:
-                    known, asked = prepare(X, train, test, scale)
-                    parts += [self._poll(known, labels[train], asked, m, bar) for m in self.metrics]
-                yield np.concatenate(parts)
+            for split in splits:
+                yield _joined(self._split(X, labels, split, self.distances, bar), axis=0)
 
-    def predict_left_out(self, X: Rows, labels: Ints) -> Ints:
-        """Return (settings, rows): each row's class number as the other rows predict it."""
-        parts = []
-        total = len(labels) * len(self.scales) * len(self.metrics)
-        with progress_bar(total, "searching") as bar:
-            for scale in self.scales:
-                # Whatever is fitted must not see the row left out.
-                ready = is_ready(X, scale)
-                refitted: dict[str, list[Ints]] = {
-                    name: [] for name, metric in self.metrics.items() if metric.refit or not ready
-                }
-                for train, test in LeaveOneOut().split(labels) if refitted else []:
-                    known, asked = prepare(X, train, test, scale)
-                    for name, columns in refitted.items():
-                        columns.append(self._poll(known, labels[train], asked, name, bar))
-                for name in self.metrics:
-                    if name in refitted:
-                        parts.append(np.hstack(refitted[name]))
-                    else:
-                        parts.append(self._poll(X, labels, None, name, bar))
-        return np.concatenate(parts)
+    def predict_left_out(self, X: Rows, labels: Ints) -> Outcome:
+        """Return the outcome when each row is predicted by all the others."""
+
+        def needs_refit(distance: Distance) -> bool:  # what is fitted must not see the row
+            fitted = self.balanced or distance.reduce != "none" or self._metric(distance).refit
+            return fitted or not is_ready(X, distance.scale)
+
+        refitted, rows = list(filter(needs_refit, self.distances)), np.arange(len(labels))
+        outcomes = {}
+        with progress_bar(len(rows) * len(self.distances), "searching") as bar:
+            splits = ((np.delete(rows, i), rows[i : i + 1]) for i in rows if refitted)
+            by_row = [self._split(X, labels, split, refitted, bar) for split in splits]
+            for distance, parts in zip(refitted, zip(*by_row, strict=True), strict=True):
+                outcomes[distance] = _joined(parts, axis=1)
+            for distance in self.distances:
+                if distance not in outcomes:
+                    outcomes[distance] = self._poll(X, None, labels, labels, distance, bar)
+        return _joined([outcomes[distance] for distance in self.distances], axis=0)
+
+    def _metric(self, distance: Distance) -> Metric:
+        return choose_metric(METRICS, distance.metric, self.p)
+
+    def _split(
+        self, X: Rows, labels: Ints, split: Split, distances: Sequence[Distance], bar: tqdm
+    ) -> list[Outcome]:
+        """Each scaling and each projection is fitted once, and serves all that share it."""
+        (train, test), outcomes = split, []
+        for scale, scaled in itertools.groupby(distances, lambda distance: distance.scale):
+            known, asked = prepare(X, train, test, scale)
+            for name, some in itertools.groupby(scaled, lambda d: split_reduce(d.reduce)[0]):
+                mapped = known, asked
+                if name != "none":
+                    if not isinstance(known, np.ndarray):
+                        raise InputError(f"{name} cannot be used on sparse or very wide tables")
+                    fitted = reducer(name).fit(known, labels[train])
+                    mapped = fitted.transform(known), fitted.transform(asked)
+                for distance in some:
+                    kept = split_reduce(distance.reduce)[1]
+                    ours, theirs = (rows if kept is None else rows[:, :kept] for rows in mapped)
+                    outcomes.append(
+                        self._poll(ours, theirs, labels[train], labels[test], distance, bar)
+                    )
+        return outcomes
 
     def _poll(
-        self, known: Matrix, labels: Ints, asked: Matrix | None, metric: str, bar: tqdm
-    ) -> Ints:
-        """Return (ks, queries) winners. With no queries, each known row is left out."""
-        search, k = NeighborSearch(known, self.metrics[metric]), max(self.ks)
+        self,
+        known: Matrix,
+        asked: Matrix | None,
+        labels: Ints,
+        truth: Ints,
+        distance: Distance,
+        bar: tqdm,
+    ) -> Outcome:
+        """Search once, and vote in every way. With no queries, each known row is left out."""
+        search, k = NeighborSearch(known, self._metric(distance)), max(self.ks)
         check_k(k, len(labels), leave_out=asked is None)
-        count = len(labels) if asked is None else asked.shape[0]
-        winners = np.empty((len(self.ks), count), np.min_scalar_type(labels.max()))
+        correction = class_weights(labels) if self.balanced else None
+        columns, parts = np.subtract(self.ks, 1), []
         step = max(1, min(NEIGHBOURS // k, max(256, 2**35 // max(1, known.size))))
-        for start in range(0, count, step):
+        for start in range(0, len(truth), step):
             block = slice(start, start + step)
             if asked is None:
                 with_self = search.nearest(search.place(block), k + 1, self.n_jobs)
-                distances, found = without_self(with_self, np.arange(count)[block])
+                distances, found = without_self(with_self, np.arange(len(truth))[block])
             else:
                 distances, found = search.nearest(search.place(asked[block]), k, self.n_jobs)
-            votes = vote_for_each_k(labels[found], ballots(distances, self.weights), self.tie_break)
-            winners[:, block] = votes[:, np.subtract(self.ks, 1)].T
+            voted = []
+            for vote in self.votes:
+                weight = ballots(distances, VOTES[vote])
+                if correction is not None:
+                    weight = weight * correction[found]
+                winners = vote_for_each_k(labels[found], weight, self.tie_break)[:, columns]
+                voted.append(Outcome(winners.T.astype(np.min_scalar_type(labels.max()))))
+            parts.append(_joined(voted, axis=0))
             bar.update(len(found))
-        return winners
+        return _joined(parts, axis=1)

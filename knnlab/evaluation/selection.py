@@ -1,28 +1,35 @@
-"""Choosing k, metric and scaling, and estimating how well the choice does on new rows."""
+"""Choosing a setting, and estimating how well the choice does on new rows."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from knn_core import KNNClassifier
-from knn_fast.arrays import Bools, Ints
+from knn_fast.arrays import Bools, Floats, Ints
+from knn_fast.checks import check_choice
 from knnlab.data.copies import find_copies, join_groups
-from knnlab.evaluation.folds import Seed, Split, deal, group_numbers
-from knnlab.evaluation.grid import CLASSIC_METRICS, KS, Grid
+from knnlab.evaluation.folds import Seed, Split, group_numbers
+from knnlab.evaluation.grid import Grid, Outcome
+from knnlab.evaluation.nesting import Nesting
+from knnlab.evaluation.settings import (
+    CLASSIC_METRICS,
+    CLASSIC_SCALES,
+    KS,
+    Setting,
+    all_distances,
+    listed,
+)
 from knnlab.evaluation.stats import interval
-from knnlab.neighbors.frames import as_rows
-from knnlab.neighbors.prepare import SCALES, Preparer
+from knnlab.neighbors.frames import Rows, as_rows
+from knnlab.neighbors.votes import class_weights
 from knnlab.system.errors import InputError
 
-FOLDS, FEWEST_FOLDS = 5, 3  # one fold to test on, one to choose on, one to train on
+SCORINGS = ("accuracy", "balanced_accuracy")
 
 
 @dataclass(frozen=True)
@@ -32,8 +39,12 @@ class Selection:
     k: int
     metric: str
     scale: str
+    reduce: str
+    weights: str
+    scoring: str
     accuracy: float  # nested: no row had a say in the choice that it was tested on
     interval: tuple[float, float]  # 95%
+    balanced_accuracy: float  # nested too: the mean of the classes' recalls
     best_cell_accuracy: float  # the table's maximum, which flatters
     copies: int  # rows kept in one fold with the row that they copy
     model: Pipeline = field(repr=False)  # fitted on all rows
@@ -41,108 +52,151 @@ class Selection:
     choices: pd.DataFrame = field(repr=False)  # the setting that each outer fold used
     predictions: np.ndarray = field(repr=False)  # each row's, while it was held out
     hits: Bools = field(repr=False)  # whether that prediction was right
-    splits: list[Split] = field(repr=False)  # the outer (train, test) rows
+    splits: Sequence[Split] = field(repr=False)  # the outer (train, test) rows
     groups: Ints = field(repr=False)  # the sets of rows that were held out together
+    fold_models: list[Pipeline] = field(repr=False)  # unfitted: what predicted each outer fold
 
     def summary(self) -> pd.DataFrame:
         """Return the choice and the estimates as one row."""
-        names = ("scale", "metric", "k", "best_cell_accuracy", "accuracy")
-        low, high = self.interval
-        return pd.DataFrame([{name: getattr(self, name) for name in names}]).assign(
-            low=low, high=high
-        )
+        names = ("scale", "metric", "k", "reduce", "weights", "best_cell_accuracy", "accuracy")
+        row = {name: getattr(self, name) for name in names}
+        return pd.DataFrame([row | {"low": self.interval[0], "high": self.interval[1]}])
 
-    def fold_model(self, fold: int) -> Pipeline:
-        """Return, unfitted, the model that predicted an outer fold."""
-        scale, metric, k = self.choices.iloc[fold]
-        classifier = clone(self.model["knn"]).set_params(n_neighbors=int(k), metric=metric)
-        return Pipeline([("prepare", Preparer(scale)), ("knn", classifier)])
+
+def _merit(outcome: Outcome, truth: Ints) -> Floats:
+    """Return how well each setting did on each row."""
+    return (outcome.winners == truth).astype(float)
+
+
+def _row_weights(grid: Grid, labels: Ints, counted: Bools) -> Floats:
+    """Return each row's weight in a score over the `counted` rows, and 0 for the rest."""
+    weights = np.zeros(len(labels))
+    weights[counted] = class_weights(labels[counted]) if grid.balanced else 1
+    return weights
+
+
+def _first_best(scores: Floats) -> int:
+    return int(np.argmax(scores >= scores.max() - 1e-9))
+
+
+def _choose_for_blocks(grid: Grid, rows: Rows, labels: Ints, nesting: Nesting) -> Ints:
+    """Return the number of the setting that each block's rows are to be predicted by."""
+    scores = np.zeros((nesting.blocks, len(grid.settings())))
+    inner = list(nesting.inner()) if scores.shape[1] > 1 else []
+    outcomes = grid.predict(rows, labels, [split for split, _ in inner])
+    for outcome, ((_, test), informed) in zip(outcomes, inner, strict=True):
+        merit = _merit(outcome, labels[test])
+        for block in informed:
+            scores[block] += merit @ _row_weights(grid, labels, nesting.block != block)[test]
+    return np.array([_first_best(row) for row in scores])
+
+
+def _outer(
+    grid: Grid, rows: Rows, labels: Ints, nesting: Nesting
+) -> Iterator[tuple[Ints, Outcome]]:
+    if len(nesting.outer) == len(labels):
+        yield np.arange(len(labels)), grid.predict_left_out(rows, labels)
+        return
+    outcomes = grid.predict(rows, labels, nesting.outer)
+    for outcome, (_, test) in zip(outcomes, nesting.outer, strict=True):
+        yield test, outcome
+
+
+def _within_reach(grid: Grid, nesting: Nesting) -> Grid:
+    """Drop each k that is beyond the training rows of some split."""
+    room = len(nesting.fold) - np.bincount(nesting.fold).max()
+    if len(grid.settings()) > 1:
+        room = min(len(train) for (train, _), _ in nesting.inner())
+    if min(grid.ks) > room:
+        raise InputError(f"k = {min(grid.ks)} is more than the {room} training rows of a fold")
+    return replace(grid, ks=[k for k in grid.ks if k <= room])
 
 
 def select(
     X: ArrayLike,
     y: ArrayLike,
-    ks: Iterable[int] = KS,
-    metrics: Iterable[str] = CLASSIC_METRICS,
-    scales: Iterable[str] = SCALES,
+    ks: Iterable[int] | None = None,
+    metrics: Iterable[str] | None = None,
+    scales: Iterable[str] | None = None,
     random_state: Seed = 0,
     *,
+    reduce: Iterable[str] | None = None,
     groups: ArrayLike | None = None,
-    weights: str = "uniform",
+    scoring: str = "accuracy",
+    cv: int | str | None = None,
+    weights: Iterable[str] | None = None,
     tie_break: str = "nearest",
     p: float = 2,
     n_jobs: int | None = None,
 ) -> Selection:
     """Choose the best setting, and estimate its accuracy by nested cross-validation.
 
-    The rows are dealt into five stratified folds (three or four if a class is that
-    rare). Each fold is predicted by the setting that cross-validation on the other folds
-    alone prefers. Of equally good settings the first wins. A k beyond the training rows
-    is skipped. Rows of one group, and accidental copies, share a fold.
+    The rows are dealt into five stratified folds (three or four if a class is that rare),
+    unless `cv` is another number or "loo". Each fold is predicted by the setting that
+    cross-validation on other folds alone prefers. Of equally good settings the first wins.
+    Rows of one group, and copies, share a fold.
 
     >>> found = select(np.arange(20.0)[:, None] + np.repeat([0, 99], 10)[:, None],
     ...                np.repeat(["low", "high"], 10))
     >>> found.accuracy, found.model.predict([[3.0]]).tolist()
     (1.0, ['low'])
     """
-    grid = Grid(ks, metrics, scales, weights, tie_break, p, n_jobs)
+    check_choice("scoring", scoring, SCORINGS)
     rows, classes, labels = as_rows(X, y)
     n = len(labels)
     if len(classes) < 2:
         raise InputError("there is only one class, so there is nothing to classify")
+    distances = all_distances(
+        CLASSIC_SCALES if scales is None else scales,
+        ["none"] if reduce is None else reduce,
+        CLASSIC_METRICS if metrics is None else metrics,
+        rows,
+        len(classes),
+    )
+    votes = listed("weights", ["uniform"] if weights is None else weights)
+    balanced = scoring == "balanced_accuracy"
+    grid = Grid(
+        distances, votes, listed("ks", KS if ks is None else ks), tie_break, p, balanced, n_jobs
+    )
+
     source = find_copies(rows, labels)
     together = join_groups(source, group_numbers(groups, n))
-    sets = int(together.max()) + 1
-    if sets < FEWEST_FOLDS:
-        raise InputError(
-            f"nested cross-validation needs {FEWEST_FOLDS} separate rows or groups, got {sets}"
-        )
-    rarest = np.bincount(np.unique(together * len(classes) + labels) % len(classes)).min()
-    count = min(sets, int(np.clip(rarest, FEWEST_FOLDS, FOLDS)))
-    fold = deal(labels, together, count, random_state)
+    nesting = Nesting(labels, together, cv, random_state)
+    grid = _within_reach(grid, nesting)
+    settings: list[Setting] = grid.settings()
+    used = _choose_for_blocks(grid, rows, labels, nesting)[nesting.block]  # for each row
 
-    # Training without folds i and j serves twice: it scores j for the choice that i
-    # will test, and i for the choice that j will test.
-    held = [*itertools.combinations(range(count), 1), *itertools.combinations(range(count), 2)]
-    masks = [np.isin(fold, some) for some in held]
-    splits = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]
-    room = min(len(train) for train, _ in splits)
-    if min(grid.ks) > room:
-        raise InputError(f"k = {min(grid.ks)} is more than the {room} training rows of a fold")
-    grid.ks = [k for k in grid.ks if k <= room]
-    table = grid.settings()
-    outer, inner = [], np.zeros((count, len(table)), int)
-    for said, some, (_, test) in zip(grid.predict(rows, labels, splits), held, splits, strict=True):
-        if len(some) == 1:
-            outer.append(said)
-            continue
-        for tested, scored in (some, some[::-1]):
-            inner[tested] += (said == labels[test])[:, fold[test] == scored].sum(axis=1)
-
-    predicted, correct = np.empty(n, int), np.zeros(len(table), int)
-    for said, setting, (_, test) in zip(outer, inner.argmax(axis=1), splits, strict=False):
-        predicted[test] = said[setting]
-        correct += (said == labels[test]).sum(axis=1)
-    choices = table.iloc[inner.argmax(axis=1)].reset_index(drop=True)
-    scale, metric, k = table.iloc[correct.argmax()]
-    classifier = KNNClassifier(
-        int(k), metric=metric, p=p, weights=weights, tie_break=tie_break, n_jobs=n_jobs
+    predicted = np.empty(n, np.intp)
+    correct, recalls, merits = np.zeros((3, len(settings)))
+    per_class, counted = (
+        class_weights(labels) / len(classes),
+        _row_weights(grid, labels, labels >= 0),
     )
-    model = Pipeline([("prepare", Preparer(scale)), ("knn", classifier)])
-    hits = predicted == labels
+    for test, outcome in _outer(grid, rows, labels, nesting):
+        predicted[test] = outcome.winners[used[test], np.arange(len(test))]
+        right = outcome.winners == labels[test]
+        correct += right.sum(axis=1)
+        recalls += right @ per_class[test]
+        merits += _merit(outcome, labels[test]) @ counted[test]
+
+    table = grid.table().assign(correct=correct.astype(int), total=n, accuracy=correct / n)
+    best, hits = settings[_first_best(merits)], predicted == labels
+    of_fold = used[np.unique(nesting.fold, return_index=True)[1]]
+    models = {i: grid.model(settings[i]) for i in set(of_fold)}
     return Selection(
-        k=int(k),
-        metric=metric,
-        scale=scale,
+        **best._asdict(),
+        scoring=scoring,
         accuracy=float(hits.mean()),
         interval=interval(hits, together),
+        balanced_accuracy=float(np.average(hits, weights=per_class)),
         best_cell_accuracy=float(correct.max() / n),
         copies=int((source != np.arange(n)).sum()),
-        model=model.fit(X if isinstance(X, pd.DataFrame) else rows, classes[labels]),
-        table=table.assign(correct=correct, total=n, accuracy=correct / n),
-        choices=choices,
+        model=grid.model(best).fit(X if isinstance(X, pd.DataFrame) else rows, classes[labels]),
+        table=table.assign(balanced_accuracy=recalls) if balanced else table,
+        choices=grid.table().iloc[of_fold].reset_index(drop=True),
         predictions=classes[predicted],
         hits=hits,
-        splits=splits[:count],
+        splits=nesting.outer,
         groups=together,
+        fold_models=[models[i] for i in of_fold],
     )

@@ -1,4 +1,7 @@
-"""Intervals for an accuracy, and the paired test between two classifiers."""
+"""Intervals for an accuracy, and the paired test between two classifiers.
+
+With `weights`, one over each row's class size, they are for the balanced accuracy instead.
+"""
 
 from __future__ import annotations
 
@@ -6,9 +9,9 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import bdtr
+from scipy.special import bdtr, ndtr
 
-from knn_fast.arrays import Ints
+from knn_fast.arrays import Floats, Ints
 
 Z = 1.959964  # 95% of a normal distribution lies within this many deviations
 ALPHA = 0.05
@@ -26,32 +29,42 @@ def wilson(accuracy: float, n: float) -> tuple[float, float]:
     return float(np.clip(low, 0, accuracy)), float(np.clip(high, accuracy, 1))
 
 
-def interval(hits: ArrayLike, groups: Ints | None = None) -> tuple[float, float]:
+def interval(
+    hits: ArrayLike, groups: Ints | None = None, weights: Floats | None = None
+) -> tuple[float, float]:
     """Return the 95% interval of the share of hits.
 
-    Rows of one group tend to be right or wrong together, so they count for fewer: n is
-    divided by the design effect, the groups' variance over that of independent rows.
+    Rows of one group tend to be right or wrong together, and rows of unequal weight tell less
+    than equal ones. So n is the number of plain, independent rows that would vary as much.
     """
     right = np.asarray(hits, dtype=float)
-    n, accuracy, effect = len(right), float(right.mean()), 1.0
-    if groups is not None:
-        sizes = np.bincount(groups)
-        effect = (sizes**2).sum() / n  # what it is when each group acts as one
-        if 0 < accuracy < 1:
-            gaps = np.bincount(groups, right) - accuracy * sizes
-            effect = max(1.0, (gaps**2).sum() / (n * accuracy * (1 - accuracy)))
-    return wilson(accuracy, n / effect)
+    share = np.ones(len(right)) if weights is None else weights
+    accuracy, share = float(np.average(right, weights=share)), share / share.sum()
+    n = 1 / (share**2).sum()
+    if groups is not None and 0 < accuracy < 1:
+        variance = (np.bincount(groups, share * (right - accuracy)) ** 2).sum()
+        n = accuracy * (1 - accuracy) / max(variance, accuracy * (1 - accuracy) / n)
+    elif groups is not None:  # each group acts as one
+        n = 1 / (np.bincount(groups, share) ** 2).sum()
+    return wilson(accuracy, n)
 
 
-def paired_p(first: ArrayLike, second: ArrayLike, groups: Ints | None = None) -> float:
+def paired_p(
+    first: ArrayLike, second: ArrayLike, groups: Ints | None = None, weights: Floats | None = None
+) -> float:
     """Return the two-sided p of the exact McNemar test on two classifiers' hits.
 
     With groups it is the sign test, each group counting once; and 1 if the classifier that
-    wins more groups does not get more rows right.
+    wins more groups does not get more rows right. With weights it is McNemar's test in its
+    normal form, on the weighted differences.
     """
     lead = np.asarray(first, dtype=float) - np.asarray(second, dtype=float)
+    if weights is not None:
+        lead = lead * weights
     if groups is not None:
         lead = np.bincount(groups, lead)
+    if weights is not None:
+        return 2 * float(ndtr(-abs(lead.sum()) / np.linalg.norm(lead))) if lead.any() else 1.0
     wins, losses = int((lead > 0).sum()), int((lead < 0).sum())
     if (wins - losses) * lead.sum() <= 0:
         return 1.0

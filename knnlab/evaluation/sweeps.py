@@ -9,7 +9,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from knnlab.evaluation.folds import Splitter, as_splits
-from knnlab.evaluation.grid import KS, Grid
+from knnlab.evaluation.grid import Grid
+from knnlab.evaluation.settings import KS, all_distances, listed
 from knnlab.neighbors.frames import as_rows
 
 
@@ -22,6 +23,7 @@ def sweep(
     tie_break: str = "nearest",
     *,
     scales: Iterable[str] = ("none",),
+    reduce: Iterable[str] = ("none",),
     weights: str = "uniform",
     p: float = 2,
     groups: ArrayLike | None = None,
@@ -36,17 +38,21 @@ def sweep(
     >>> sweep([[0], [1], [5], [6]], list("aabb"), ks=[1, 3], cv=LeaveOneOut()).correct.tolist()
     [4, 0]
     """
-    grid = Grid(ks, metrics, scales, weights, tie_break, p, n_jobs)
-    rows, _, labels = as_rows(X, y)
+    rows, classes, labels = as_rows(X, y)
+    distances = all_distances(scales, reduce, metrics, rows, len(classes))
+    grid = Grid(distances, [weights], listed("ks", ks), tie_break, p, n_jobs=n_jobs)
     splits = as_splits(cv, labels, groups)
     if splits is None:
-        hits, sizes = grid.predict_left_out(rows, labels) == labels, np.ones(len(labels), int)
+        hits = grid.predict_left_out(rows, labels).winners == labels
+        sizes = np.ones(len(labels), int)
     else:
         results = zip(grid.predict(rows, labels, splits), splits, strict=True)
-        hits = np.column_stack([(said == labels[test]).sum(axis=1) for said, (_, test) in results])
+        hits = np.column_stack(
+            [(said.winners == labels[test]).sum(axis=1) for said, (_, test) in results]
+        )
         sizes = np.array([len(test) for _, test in splits])
     correct, shares = hits.sum(axis=1), hits / sizes
-    return grid.settings().assign(
+    return grid.table().assign(
         correct=correct,
         total=sizes.sum(),
         accuracy=correct / sizes.sum(),

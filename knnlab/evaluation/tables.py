@@ -2,124 +2,218 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TypeAlias
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
+from knn_fast.arrays import Ints
 from knnlab.data.copies import patterns
-from knnlab.data.reader import Table
-from knnlab.evaluation.baselines import Hits, baseline_hits, compare, training_limit
-from knnlab.evaluation.grid import CLASSIC_METRICS, KS
-from knnlab.evaluation.selection import Selection, select
-from knnlab.neighbors.prepare import SCALES
+from knnlab.data.newrows import NewRows
+from knnlab.data.table import Table
+from knnlab.evaluation.baselines import METHODS, Hits, baseline_hits, compare, training_limit
+from knnlab.evaluation.protocol import Protocol, hold_out, image_classifier, image_hits
+from knnlab.evaluation.scores import Scores
+from knnlab.evaluation.selection import Selection
+from knnlab.system.errors import InputError
 
-Findings: TypeAlias = dict  # plain data, as in JSON
+MOST_EXAMINED = 2000  # misread rows whose neighbours are looked at
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """A table, the model chosen for it, and the baselines on the same folds."""
+    """A table, the model chosen for it, its scores, and the baselines on the same rows."""
 
     table: Table
+    protocol: Protocol
+    training: Table  # the rows that the choice was made on
+    test: NewRows | None  # a test file, or a held-out share
     selection: Selection
-    hits: Hits  # kNN's first
+    scores: Scores  # the headline: on the test rows if there are any, or else nested
+    hits: Hits  # on the same rows; kNN's first
+
+    @property
+    def balanced(self) -> bool:
+        return self.selection.scoring == "balanced_accuracy"
 
     @property
     def comparison(self) -> pd.DataFrame:
-        """Each method's accuracy, interval and paired test against kNN."""
-        return compare(self.hits, self.selection.groups)
+        """Each method's score, interval and paired test against kNN, by the score chosen on."""
+        weights = self.scores.class_weights if self.balanced else None
+        return compare(self.hits, self.scores.groups, weights)
 
     @property
-    def recall(self) -> dict[str, float]:
-        """The share of each class's rows that were read correctly while held out."""
-        hits = pd.Series(self.selection.hits).groupby(self.table.target.to_numpy(), sort=False)
-        return hits.mean().to_dict()
+    def baseline_sample(self) -> int | None:
+        """The number of rows that the SVM and the forest trained on, if not all."""
+        limit = training_limit(self.training.data, len(self.training.classes))
+        rows = len(self.training.data) if self.test else len(self.selection.splits[0][0])
+        return limit if rows > limit else None
 
-    def findings(self) -> Findings:
+    @property
+    def baselines_skipped(self) -> list[str]:
+        return [method for method in METHODS if method not in self.hits]
+
+    def findings(self) -> dict:
         """Return everything as plain data."""
-        table, chosen = self.table, self.selection
-        missing, limit = table.data.isna().sum(), training_limit(len(table.features))
+        table, chosen, scores = self.table, self.selection, self.scores
+        missing, by_class = table.data.isna().sum(), scores.by_class()
         different = patterns(table.data, pd.factorize(table.target)[0]).max() + 1
-        return {
+        estimate = scores if self.protocol.held_share else chosen
+        baselines = compare(self.hits, scores.groups).set_index("method")
+        baselines["balanced_accuracy"] = [
+            np.average(right, weights=scores.class_weights) for right in self.hits.values()
+        ]
+        baselines["p"] = self.comparison.p.to_numpy()
+        found = {
             "file": table.name,
             "sheet": table.sheet,
+            "encoding": table.layout.encoding,
             "rows": len(table.data),
             "label": table.label,
             "features": table.features,
             "categorical": table.features_read_as("category"),
+            "image_shape": table.image_shape,
             "classes": table.classes,
             "left_out": table.left_out,
+            "group": None if table.groups is None else table.groups.name,
             "missing": missing[missing > 0].to_dict(),
             "unlabelled_rows": table.unlabelled,
             "skipped_rows": table.skipped,
             "duplicates": len(table.data) - int(different),
             "copies": chosen.copies,
             "folds": len(chosen.splits),
-            "k": chosen.k,
-            "metric": chosen.metric,
-            "scale": chosen.scale,
-            "accuracy": chosen.accuracy,
-            "interval": list(chosen.interval),
+            **{
+                name: getattr(chosen, name)
+                for name in ("k", "metric", "scale", "reduce", "weights")
+            },
+            "scoring": chosen.scoring,
+            "accuracy": estimate.accuracy,
+            "interval": list(estimate.interval),
             "best_cell_accuracy": chosen.best_cell_accuracy,
-            "balanced_accuracy": float(np.mean(list(self.recall.values()))),
-            "recall": self.recall,
-            "baselines": self.comparison.set_index("method").drop("knn").to_dict("index"),
-            "baseline_sample": limit if max(len(t) for t, _ in chosen.splits) > limit else None,
+            "balanced_accuracy": scores.balanced_accuracy,
+            **{name: by_class[name].to_dict() for name in ("precision", "recall", "f1")},
+            "auc": None if scores.positive is None else scores.roc()[2],
+            "baselines": baselines.drop("knn").to_dict("index"),
+            "baseline_sample": self.baseline_sample,
+            "baselines_skipped": self.baselines_skipped,
         }
+        if self.test:
+            found["test_rows"] = len(scores.truth)
+            found["test_accuracy"] = scores.accuracy
+            found["test_interval"] = list(scores.interval)
+            found["test_rows_in_training"] = rows_in_training(self.training, self.test)
+        return found
+
+    def _wrong_by_model(self) -> Iterator[tuple[Pipeline, Ints, Ints]]:
+        """Yield each model that erred, its training rows, and the scored rows that it misread."""
+        table, wrong = self.training, np.flatnonzero(~self.scores.hits)[:MOST_EXAMINED]
+        if self.test:
+            yield self.selection.model, np.arange(len(table.data)), wrong
+            return
+        for model, (train, test) in zip(
+            self.selection.fold_models, self.selection.splits, strict=True
+        ):
+            if len(some := np.intersect1d(test, wrong)):
+                yield (
+                    clone(model).fit(table.data.iloc[train], table.target.iloc[train]),
+                    train,
+                    some,
+                )
 
     def misread(self, count: int = 8) -> pd.DataFrame:
-        """Return the misread rows that the fewest neighbours support, with three neighbours.
+        """Return the misread rows that the fewest neighbours support, with three neighbours."""
+        known, asked = self.training, (self.test or self.training).data
+        truth = self.scores.truth.to_numpy()
+        rows: list[tuple[object, ...]] = []
+        for model, train, wrong in self._wrong_by_model() if not self.scores.hits.all() else []:
+            queries = model[:-1].transform(asked.iloc[wrong])
+            near = train[model[-1].kneighbors(queries, min(15, len(train)))[1]]
+            support = (known.target.to_numpy()[near] == truth[wrong, None]).mean(axis=1)
+            rows += zip(
+                asked.index[wrong],
+                truth[wrong],
+                self.scores.predicted[wrong],
+                support,
+                known.data.index.to_numpy()[near[:, :3]].tolist(),
+                strict=True,
+            )
+        found = pd.DataFrame(rows, columns=["row", "truth", "predicted", "support", "neighbours"])
+        return found.sort_values(["support", "row"]).head(count)
 
-        The neighbours are those of the fold in which the row was held out.
-        """
-        table, chosen, parts = self.table, self.selection, []
-        for fold, (train, test) in enumerate(chosen.splits):
-            wrong = test[~chosen.hits[test]]
-            if not len(wrong):
-                continue
-            model = chosen.fold_model(fold).fit(table.data.iloc[train], table.target.iloc[train])
-            asked = model[:-1].transform(table.data.iloc[wrong])
-            near = train[model[-1].kneighbors(asked, min(15, len(train)), return_distance=False)]
-            truth = table.target.to_numpy()
-            part = {
-                "row": table.data.index[wrong],
-                "truth": truth[wrong],
-                "predicted": chosen.predictions[wrong],
-                "support": (truth[near] == truth[wrong, None]).mean(axis=1),
-                "neighbours": table.data.index.to_numpy()[near[:, :3]].tolist(),
-            }
-            parts.append(pd.DataFrame(part))
-        return (
-            pd.concat(parts).sort_values(["support", "row"]).head(count)
-            if parts
-            else pd.DataFrame()
-        )
+
+def labelled(rows: NewRows) -> NewRows | None:
+    """Return those of some new rows whose class is given."""
+    if rows.target is None:
+        return None
+    given = rows.target.notna()
+    groups = None if rows.groups is None else rows.groups[given]
+    return replace(rows, data=rows.data[given], target=rows.target[given], groups=groups)
+
+
+def rows_in_training(table: Table, test: NewRows) -> int:
+    """Count the test rows that equal a training row, or belong to one of its groups."""
+    known, asked = (pd.util.hash_pandas_object(t.data, index=False) for t in (table, test))
+    seen = asked.isin(known)
+    if table.groups is not None and test.groups is not None:
+        seen |= test.groups.isin(table.groups)
+    return int(seen.sum())
+
+
+def _nested_scores(table: Table, chosen: Selection) -> Scores:
+    shares = None
+    if len(table.classes) == 2:
+        shares = pd.DataFrame(0.0, table.data.index, chosen.model.classes_)
+        for model, (train, test) in zip(chosen.fold_models, chosen.splits, strict=True):
+            fitted = clone(model).fit(table.data.iloc[train], table.target.iloc[train])
+            places = shares.columns.get_indexer(fitted.classes_)
+            shares.iloc[test, places] = fitted.predict_proba(table.data.iloc[test])
+    return Scores(table.target, chosen.predictions, chosen.groups, shares)
+
+
+def _test_scores(test: NewRows, model: Pipeline) -> Scores:
+    shares = None
+    if len(model.classes_) == 2:
+        shares = pd.DataFrame(model.predict_proba(test.data), test.data.index, model.classes_)
+    groups = None if test.groups is None else pd.factorize(test.groups, use_na_sentinel=False)[0]
+    return Scores(test.target, model.predict(test.data), groups, shares)
+
+
+def _rivals(table: Table, test: NewRows | None, chosen: Selection, seed: int) -> Hits:
+    """Run the image classifier, if it applies, and the baselines, on the rows that are scored."""
+    X, y, splits = table.data, table.target, chosen.splits
+    image = None if test else image_hits(table, chosen)
+    if test:
+        if model := image_classifier(table, len(X)):
+            image = model.fit(X.to_numpy(), y).predict(test.data.to_numpy()) == np.asarray(
+                test.target
+            )
+        categories = dict.fromkeys(table.features_read_as("category"), "category")
+        X, y = pd.concat([X, test.data]).astype(categories), pd.concat([y, test.target])
+        splits = [(np.arange(len(table.data)), np.arange(len(table.data), len(X)))]
+    scale = "none" if table.image_shape else "z-score"
+    others = baseline_hits(X, y, splits, scale, seed, chosen.scoring == "balanced_accuracy")
+    return others if image is None else {"image": image, **others}
 
 
 def evaluate(
-    table: Table,
-    seed: int = 0,
-    ks: Iterable[int] = KS,
-    metrics: Iterable[str] = CLASSIC_METRICS,
-    scales: Iterable[str] = SCALES,
+    table: Table, protocol: Protocol | None = None, test: NewRows | None = None
 ) -> Evaluation:
-    """Choose a model by `select`, and run the baselines on z-scored rows of the same folds."""
-    chosen = select(table.data, table.target, ks, metrics, scales, seed, groups=table.groups)
-    others = baseline_hits(table.data, table.target, chosen.splits, "z-score", seed)
-    return Evaluation(table, chosen, {"knn": chosen.hits, **others})
-
-
-def rare_classes(classes: dict[str, int]) -> list[str]:
-    """Return the classes with under 3 rows, too few to be learnt and tested."""
-    return [name for name, count in classes.items() if count < 3]
-
-
-def lookalikes(classes: dict[str, int]) -> list[str]:
-    """Return the classes whose names differ only in case or spaces."""
-    keys = {name: "".join(name.casefold().split()) for name in classes}
-    counts = Counter(keys.values())
-    return [name for name, key in keys.items() if counts[key] > 1]
+    """Choose a model on the table alone, and score it beside the baselines."""
+    protocol, training = protocol or Protocol(), table
+    if test and protocol.held_share:
+        raise InputError("give either a test file or a share to hold out, not both")
+    if test:
+        name, test = test.name, labelled(test)
+        if test is None:
+            raise InputError(
+                f"{name} has no column {table.label!r} with the same classes to score by"
+            )
+    elif protocol.held_share:
+        training, test = hold_out(table, protocol.held_share, protocol.seed)
+    chosen = protocol.choose(training)
+    scores = _test_scores(test, chosen.model) if test else _nested_scores(training, chosen)
+    hits = {"knn": scores.hits, **_rivals(training, test, chosen, protocol.seed)}
+    return Evaluation(table, protocol, training, test, chosen, scores, hits)

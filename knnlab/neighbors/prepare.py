@@ -23,7 +23,7 @@ from knnlab.system.errors import InputError
 SCALERS = {"none": None, "z-score": StandardScaler, "min-max": MinMaxScaler}
 SCALES = tuple(SCALERS)
 MAX_CATEGORIES = 50  # a column's rarer categories share one indicator
-MOST_DENSE = 20_000_000  # indicators in a table; beyond that it is kept sparse
+MOST_DENSE, WIDEST_DENSE = 20_000_000, 1000  # indicators; beyond either, they are kept sparse
 
 
 def _spelt(column: pd.Series) -> tuple[Ints, list[str]]:
@@ -72,7 +72,7 @@ class Preparer(TransformerMixin, BaseEstimator):
             i: Indicators(pd.DataFrame(rows).iloc[:, i]) for i in text_columns(rows)
         }
         width = sum(some.width for some in self.indicators_.values())
-        self.sparse_ = rows.shape[0] * width > MOST_DENSE
+        self.sparse_ = rows.shape[0] * width > MOST_DENSE or width > WIDEST_DENSE
         if sparse.issparse(rows):  # a shift would fill the zeros in, and changes no Lp distance
             self.factors_ = self._sparse_factors(rows)
             return self
@@ -150,6 +150,13 @@ class Preparer(TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+
+def encoded_width(X: Rows) -> int:
+    """Return the number of columns that preparing X gives."""
+    text = text_columns(X)
+    counts = (pd.DataFrame(X).iloc[:, i].nunique() for i in text)
+    return max(1, X.shape[1] - len(text) + sum(min(count, MAX_CATEGORIES) for count in counts))
 
 
 def is_ready(X: Rows, scale: str) -> bool:

@@ -1,8 +1,11 @@
-"""Users' text inside Markdown."""
+"""Users' text and numbers inside Markdown."""
 
+import math
 import re
 
-from knnlab.present.fonts import printable
+from knnlab.present.fonts import drawable, printable
+
+RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def text(value: object, most: int = 60) -> str:
@@ -10,3 +13,26 @@ def text(value: object, most: int = 60) -> str:
     escaped = re.sub(r"[!-/:-@\[-`{-~]", lambda c: f"&#{ord(c[0])};", printable(value, most))
     # MathJax reads the finished page, but not across elements. The report drops the tags.
     return re.sub(r"&#(36|92);", r"<span>\g<0></span>", escaped)
+
+
+def code_block(source: str, language: str = "") -> str:
+    """Return text as a fenced block that nothing in it can close."""
+    lines = (drawable(line.expandtabs(4)) for line in source.rstrip().splitlines())
+    fence = "`" * (1 + max([2, *map(len, re.findall("`+", source))]))
+    return "\n".join([fence + language, *lines, fence])
+
+
+def number(value: float) -> str:
+    """Write a number as people do: about four digits, and an exponent only if it is extreme.
+
+    >>> [number(value) for value in (0.36666666666666664, 91270.4, 2.0, 1234.567, 3e-9)]
+    ['0.3667', '91270', '2', '1235', '3×10⁻⁹']
+    """
+    if not math.isfinite(value):
+        return "—" if math.isnan(value) else str(value).replace("inf", "∞")
+    if value and not 1e-6 <= abs(value) < 1e15:
+        digits, exponent = f"{value:.3e}".split("e")
+        return f"{float(digits):g}×10{str(int(exponent)).translate(RAISED)}"
+    places = max(0, 3 - math.floor(math.log10(abs(value)))) if value else 0
+    written = f"{value + 0.0:.{places}f}"
+    return written.rstrip("0").rstrip(".") if places else written

@@ -38,16 +38,20 @@ def covers(role: str, character: str) -> bool:
     return _face(role).get_char_index(ord(character)) != 0
 
 
-def printable(text: object, most: int = 60) -> str:
-    """Return a user's text on one line, cut to length, with what no font has as 〔U+XXXX〕."""
-    line = " ".join(unicodedata.normalize("NFC", str(text)).split())
-    line = line if len(line) <= most else f"{line[: most // 2]}…{line[1 - most // 2 :]}"
+def drawable(line: str) -> str:
+    """Return a line of text with what no font has as 〔U+XXXX〕."""
     return "".join(
         c
         if unicodedata.category(c)[0] not in "CM" and (covers("sans", c) or covers("extra", c))
         else f"〔U+{ord(c):04X}〕"
-        for c in line
+        for c in unicodedata.normalize("NFC", line)
     )
+
+
+def printable(text: object, most: int = 60) -> str:
+    """Return a user's text on one line, cut to length, and drawable."""
+    line = " ".join(str(text).split())
+    return drawable(line if len(line) <= most else f"{line[: most // 2]}…{line[1 - most // 2 :]}")
 
 
 def web_font(role: str, characters: Iterable[str]) -> bytes:

@@ -2,25 +2,39 @@
 
 from __future__ import annotations
 
+import os
+import shlex
+import subprocess
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
 from knnlab.data.datasets import load_dataset
-from knnlab.data.reader import Table, read_table
-from knnlab.evaluation.tables import Evaluation, lookalikes, rare_classes
-from knnlab.present.escaping import text
-from knnlab.present.wording import chinese, joined
+from knnlab.data.reader import read_table
+from knnlab.data.table import Table
+from knnlab.evaluation.tables import Evaluation, rows_in_training
+from knnlab.present.escaping import code_block, number, text
+from knnlab.present.wording import chinese, estimate, joined, percent, setting
 
 REASONS = {
     "identifier": "不用：像行号、编号或自由文本",
     "date": "不用：日期或时间",
     "constant": "不用：各行都相同",
     "empty": "不用：整列为空",
+    "recodes label": "不用：只是类别的另一种写法",
+    "row order": "不用：只随行的顺序变化",
     "group": "分组",
     "ignored": "不用：按选项排除",
 }
+LEAKS = {
+    "recodes label": "{}只是类别的另一种写法，用作特征就等于直接给出答案，所以不用",
+    "row order": "表格按类别排序，而{}只随行的顺序变化，会泄露答案，所以不用",
+    "identifier": "{}像行号或编号，不描述样本本身，所以不用",
+}
+FLAGS = {"ks": "k", "metrics": "metric", "scales": "scale"}
+MOST_ROWS = 60  # in a table of columns or classes
 
 
 def example() -> Table:
@@ -33,56 +47,172 @@ def example() -> Table:
         return read_table(path)
 
 
+def _quoted(names: list[str]) -> str:
+    return joined(f"“{text(name)}”" for name in names)
+
+
+def _about_the_file(table: Table) -> list[str]:
+    lines, layout = [], table.layout
+    if layout.sheet:
+        lines.append(f"读取的是文件中的“{text(layout.sheet)}”")
+    if layout.encoding not in (None, "utf_8"):
+        lines.append(f"文件按 {text(layout.encoding)} 编码读入")
+    if not table.has_header and table.columns[0] == "column 1":
+        lines.append("文件没有表头，各列按位置命名")
+    if table.rivals:
+        lines.append(f"没有指定类别列，取了“{text(table.label)}”；{_quoted(table.rivals)}也像类别")
+    if table.skipped:
+        lines.append(f"当作标题、备注、合计或重复的表头而跳过的行号：{joined(table.skipped)}")
+    if table.unlabelled:
+        count = len(table.unlabelled)
+        lines.append(f"有 {count} 行没有类别，未参与分析，行号是 {joined(table.unlabelled)}")
+    if layout.resized:
+        lines.append(f"有 {layout.resized} 幅图像的大小不同，已缩放到同样大小")
+    return lines
+
+
+def _about_the_classes(table: Table) -> list[str]:
+    counts = joined(f"{text(name, 30)}（{count} 个）" for name, count in table.classes.items())
+    lines = [f"各类的样本数：{counts}"]
+    if merged := table.merged_spellings():
+        pairs = joined(f"“{text(a)}”算作“{text(b)}”" for a, b in merged.items())
+        lines.append(f"同一类的不同写法已合并：{pairs}")
+    if alike := table.lookalikes():
+        lines.append(f"这些类只有大小写或空格不同，仍当作不同的类：{_quoted(alike)}")
+    if rare := table.rare_classes():
+        lines.append(f"这些类不足 3 个样本，结果不可靠：{_quoted(rare)}")
+    return lines
+
+
+def _about_leaks(evaluation: Evaluation) -> list[str]:
+    table, lines = evaluation.table, []
+    for reason, sentence in LEAKS.items():
+        if names := [name for name, why in table.left_out.items() if why == reason]:
+            lines.append(sentence.format(_quoted(names)))
+    if table.groups is not None:
+        name, count = text(table.groups.name), table.groups.nunique()
+        lines.append(f"按“{name}”分成 {count} 组，同一组的行总在同一折，以免泄露答案")
+    if copies := evaluation.selection.copies:
+        lines.append(
+            f"有 {copies} 行像是别的行的副本（相同或略有扰动），与原行分在同一折，以免抬高准确率"
+        )
+    if evaluation.test and not evaluation.protocol.held_share:
+        lines.append(
+            f"测试文件是 {text(evaluation.test.name)}，有 {len(evaluation.test.data)} 个样本"
+        )
+        if seen := rows_in_training(table, evaluation.test):
+            lines[-1] += f"；其中 {seen} 个与训练样本相同或同组，测试成绩可能因此偏高"
+    return lines
+
+
 def what_was_read(evaluation: Evaluation) -> str:
     """Return a list that accounts for every row."""
-    table, found = evaluation.table, evaluation.findings()
-    rare = rare_classes(table.classes)
-    counts = joined(f"{text(name, 30)}（{count} 行）" for name, count in table.classes.items())
-    gaps, twins = sum(found["missing"].values()), found["duplicates"]
-    copies = f"；其中 {found['copies']} 行可能是复制出来的，与原行分在同一折，以免抬高准确率"
+    table = evaluation.table
+    size = f"共 {len(table.data)} 个样本、{len(table.features)} 个特征"
+    if table.image_shape:
+        size = "共 {} 幅图像，每幅 {}×{} 个像素".format(len(table.data), *table.image_shape)
+    gaps = table.data.isna().sum().sum()
+    filling = f"有 {gaps} 个缺失值，填补时只依据当次的训练样本" if gaps else "没有缺失值"
     lines = [
-        f"使用了 {found['rows']} 行、{len(table.features)} 个特征，"
-        "各列的用途见[下表](#tbl-columns)",
-        not table.has_header and "文件没有表头，各列按位置命名",
-        table.rivals
-        and f"没有指定类别列，取了最后一列；也可能是 {joined(map(text, table.rivals))}",
-        table.sheet and f"读取的工作表是“{text(table.sheet)}”",
-        f"各类的样本数：{counts}",
-        table.skipped and f"当作标题、备注或重复的表头而跳过的行号：{joined(table.skipped)}",
-        table.unlabelled
-        and f"有 {len(table.unlabelled)} 行没有类别，未参与分析，行号是 {joined(table.unlabelled)}",
-        f"有 {gaps} 个缺失值，在每一折里用训练样本的中位数或最常见的取值填补"
-        if gaps
-        else "没有缺失值",
-        f"有 {twins} 行与前面的某一行相同，全部保留{copies if found['copies'] else ''}"
-        if twins
-        else "没有重复的行",
-        "identifier" in table.left_out.values()
-        and "行号和编号不作特征：表格按类别排序时，它们会泄露答案",
-        table.groups is not None and f"共 {table.groups.nunique()} 组，同一组的行总在同一折",
-        rare and f"这些类不足 3 行，结果不可靠：{joined(map(text, rare))}",
-        (alike := lookalikes(table.classes))
-        and f"这些类只有大小写或空格不同，仍当作不同的类：{joined(map(text, alike))}",
+        size,
+        *_about_the_file(table),
+        *_about_the_classes(table),
+        filling,
+        *_about_leaks(evaluation),
     ]
-    return "\n".join(f"- {line}。" for line in lines if line)
+    return "\n".join(f"- {line}。" for line in lines)
 
 
-def columns(table: Table, most: int = 60) -> pd.DataFrame:
+def columns(table: Table) -> pd.DataFrame:
     """Return each column's use, range and gaps. Columns that are not features come first."""
     rows: list[tuple[str, str, str, object]] = [
         (text(table.label, 40), "类别", f"{len(table.classes)} 种", len(table.unlabelled)),
         *((text(name, 40), REASONS[why], "—", "—") for name, why in table.left_out.items()),
     ]
-    for name in table.features[:most]:
-        values = table.data[name]
-        if table.kinds[name].name == "number":
-            use, extent = "数值特征", f"{values.min():.4g}～{values.max():.4g}"
-        elif table.kinds[name].name == "tick":
+    for name in table.features[:MOST_ROWS]:
+        values, kind = table.data[name], table.descriptions[name].type
+        if kind == "number":
+            use, extent = "数值特征", f"{number(values.min())}～{number(values.max())}"
+        elif kind == "tick":
             use, extent = "标记特征", "有或空白"
         else:
             use, extent = "类别型特征", f"{values.nunique()} 种"
         rows.append((text(name, 40), use, extent, values.isna().sum()))
-    return pd.DataFrame(rows[:most], columns=["列", "用途", "取值", "缺失"])
+    return pd.DataFrame(rows[:MOST_ROWS], columns=["列", "用途", "取值", "缺失"])
+
+
+def validation(evaluation: Evaluation) -> str:
+    """Name the cross-validation."""
+    chosen = evaluation.selection
+    folds = len(chosen.splits)
+    return "留一法" if folds == len(chosen.hits) else f" {folds} 折分层交叉验证"
+
+
+def headline(evaluation: Evaluation) -> str:
+    """State the accuracy that can be quoted, and where it comes from."""
+    scores = evaluation.scores
+    if evaluation.test:
+        source = f"在 {len(scores.truth)} 个测试样本上"
+    elif len(evaluation.selection.table) > 1:
+        source = "嵌套交叉验证估计"
+    else:
+        source = validation(evaluation).strip()
+    sentence = f"{source}的准确率是 {estimate(scores.hits, scores.groups)}"
+    if evaluation.balanced:
+        sentence += f"，平衡准确率是 {percent(scores.balanced_accuracy)}"
+    return sentence
+
+
+def procedure(evaluation: Evaluation) -> str:
+    """Say how the setting was chosen and scored."""
+    chosen, parts = evaluation.selection, []
+    if share := evaluation.protocol.held_share:
+        parts.append(f"我们先随机留出 {percent(share, 0)} 的样本作测试集，以下的挑选只用其余样本。")
+    elif evaluation.test:
+        parts.append("以下的挑选只用训练文件，测试文件最后才用来打分。")
+    if evaluation.balanced:
+        parts.append(
+            "各类大小悬殊时，总猜大类也能得到很高的准确率。所以我们按平衡准确率（各类召回率的平均）来挑选，"
+            "并把每个近邻的票除以它所在类的样本数。"
+        )
+    if len(chosen.table) == 1:
+        parts.append(f"设置已经指定为{setting(chosen)}，无须挑选。")
+        parts.append(
+            f"用{validation(evaluation)}评估，准确率是 {estimate(chosen.hits, chosen.groups)}。"
+        )
+        return "".join(parts)
+    parts.append(
+        f"我们用{validation(evaluation)}比较了 {len(chosen.table)} 种设置，选出{setting(chosen)}。"
+        "挑选和打分若用同一批样本，成绩会偏高，所以再做嵌套交叉验证：每留出一折，都只用其余样本重新挑选。"
+        f"这样得到的准确率是 {estimate(chosen.hits, chosen.groups)}。"
+    )
+    return "".join(parts)
+
+
+def by_class(evaluation: Evaluation) -> dict[str, object]:
+    """Lay out precision, recall and F1, the lowest recalls first."""
+    rows = evaluation.scores.by_class().sort_values("recall", kind="stable").head(MOST_ROWS)
+    return {
+        "类别": rows.index.map(text),
+        "样本数": rows.rows,
+        "精确率": rows.precision.map(percent),
+        "召回率": rows.recall.map(percent),
+        "F1": rows.f1.map("{:.3f}".format),
+    }
+
+
+def about_baselines(evaluation: Evaluation) -> str:
+    """Say what the baselines were spared, or given."""
+    parts = []
+    if skipped := evaluation.baselines_skipped:
+        parts.append(f"在这张表上代价太大而没有运行的方法：{joined(chinese(skipped))}。")
+    elif evaluation.baseline_sample:
+        parts.append(
+            f"为了节省时间，SVM 和随机森林每次只随机取 {evaluation.baseline_sample} 个样本训练。"
+        )
+    if evaluation.balanced and not skipped:
+        parts.append("SVM 和随机森林同样按类的大小做了校正。")
+    return "".join(parts)
 
 
 def misread(table: Table, rows: pd.DataFrame) -> dict[str, object]:
@@ -97,3 +227,34 @@ def misread(table: Table, rows: pd.DataFrame) -> dict[str, object]:
             for near in rows.neighbours
         ],
     }
+
+
+def _as_option(name: str, value: object) -> list[str]:
+    flag = FLAGS.get(name, name).replace("_", "-")
+    if isinstance(value, bool):
+        return [f"--{flag}" if value else f"--no-{flag}"]
+    items = list(map(str, value)) if isinstance(value, list | tuple | range) else [str(value)]
+    if name in ("features", "ignore", "categorical"):  # a column's name may hold a comma
+        return [f"--{flag}={item}" for item in items]
+    joint = ("x" if name == "image_shape" else ",").join(items)
+    return [f"--{flag}={joint}"] if joint.startswith("-") else [f"--{flag}", joint]
+
+
+def predict_command(evaluation: Evaluation, reading: Mapping[str, object]) -> str:
+    """Return the command that classifies new rows by the very setting that was chosen."""
+    chosen, protocol = evaluation.selection, evaluation.protocol
+    options = dict(vars(protocol), cv=None, seed=protocol.seed or None)
+    if protocol.cv is not None:  # `predict` has folds of its own, and might choose otherwise
+        options |= {"ks": chosen.k, "metrics": chosen.metric, "scales": chosen.scale}
+        options |= {"reduce": chosen.reduce, "weights": chosen.weights}
+        options["score"] = "balanced" if evaluation.balanced else "accuracy"
+    words = ["knnlab", "predict", evaluation.table.name, "new.csv", "--out", "predicted.csv"]
+    for name, value in {**reading, **options}.items():
+        if value is not None:
+            words += _as_option(name, value)
+    if os.name == "nt":
+        return code_block(subprocess.list2cmdline(words))
+    plain = [all(c.isalnum() or c in "-_.,:=" for c in word) for word in words]
+    return code_block(
+        " ".join(w if ok else shlex.quote(w) for w, ok in zip(words, plain, strict=True))
+    )

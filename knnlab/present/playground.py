@@ -17,7 +17,7 @@ from knn_core import METRICS, KNNClassifier
 from knn_fast.arrays import Floats
 from knn_fast.checks import WEIGHTS
 from knnlab.data.datasets import DATASETS, load_dataset
-from knnlab.evaluation.grid import CLASSIC_METRICS
+from knnlab.evaluation.settings import CLASSIC_METRICS
 from knnlab.evaluation.sweeps import sweep
 from knnlab.neighbors.images import ImageKNNClassifier
 from knnlab.neighbors.prepare import SCALES, Preparer

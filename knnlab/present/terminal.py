@@ -2,73 +2,195 @@
 
 from __future__ import annotations
 
-from knnlab.data.reader import Table, listing
+from collections.abc import Collection, Mapping
+
+from knnlab.data.layout import Layout
+from knnlab.data.newrows import NewRows
+from knnlab.data.options import listing
+from knnlab.data.table import Table
+from knnlab.evaluation.prediction import Prediction
+from knnlab.evaluation.protocol import LOPSIDED, Protocol
+from knnlab.evaluation.scores import Scores
+from knnlab.evaluation.selection import Selection
 from knnlab.evaluation.stats import ALPHA
-from knnlab.evaluation.tables import Evaluation, lookalikes, rare_classes
+from knnlab.evaluation.tables import Evaluation, rows_in_training
 
 REASONS = {
     "identifier": "a row number, identifier or free text",
     "date": "a date or time",
     "constant": "the same in every row",
     "empty": "empty",
-    "group": "the groups",
+    "recodes label": "a recoding of the label, which gives the answer away",
+    "row order": "following the order of the rows, which are sorted by class",
+    "group": "the groups, each of which stays in one fold",
     "ignored": "not asked for",
 }
-METHODS = {"knn": "kNN", "svm": "SVM", "forest": "random forest", "majority": "majority class"}
+METHODS = {
+    "knn": "kNN",
+    "image": "image classifier",
+    "svm": "SVM",
+    "forest": "random forest",
+    "majority": "majority class",
+}
+MOST_CLASSES = 12  # listed with their scores
+
+
+def _notes(notes: Mapping[str, Collection[object]]) -> list[str]:
+    return [f"{note}: {listing(items)}" for note, items in notes.items() if len(items)]
+
+
+def _storage(layout: Layout, prefix: str) -> list[str]:
+    """Say how a file was opened. `prefix` starts the names of the options that change it."""
+    lines = _notes(
+        {
+            f"read from the sheet ({prefix}sheet picks another)": [layout.sheet]
+            if layout.sheet
+            else [],
+            "rows taken for titles, notes, totals or repeated headers": layout.skipped,
+            "files that are not images, and were not read": layout.other_files,
+        }
+    )
+    if layout.encoding and layout.encoding.lower().replace("-", "_") not in ("utf_8", "utf8"):
+        lines.append(f"read as {layout.encoding}; if names look garbled, give {prefix}encoding")
+    if layout.resized:
+        lines.append(f"images resized to {layout.image_shape}: {layout.resized}")
+    return lines
 
 
 def account(table: Table) -> list[str]:
-    """Say in English what was read, and what was not."""
+    """Say what was read, and what was not."""
     gaps = table.data.isna().sum()
+    features = f"features ({len(table.features)}): {listing(table.features)}"
+    if table.image_shape:
+        features = "images of {} × {} pixels".format(*table.image_shape)
     lines = [
-        f"{len(table.data)} rows; features ({len(table.features)}): {listing(table.features)}",
+        f"{len(table.data)} rows; {features}",
         f"label {table.label!r}, {len(table.classes)} classes: "
         + listing(f"{name} ({count})" for name, count in table.classes.items()),
     ]
     for reason, words in REASONS.items():
         if names := [name for name, why in table.left_out.items() if why == reason]:
-            lines.append(f"left out as {words}: {listing(names)}")
+            lines.append(f"left out as {words}: {listing(names, 40)}")
+    merged = [f"{text} → {name}" for text, name in table.merged_spellings().items()]
     notes = {
-        "the last column was taken for the label; --label can pick": table.rivals,
-        "read from the sheet (--sheet picks another)": [table.sheet] if table.sheet else [],
+        "the label was not stated; --label can also pick": table.rivals,
         "encoded as categories": table.features_read_as("category"),
         "read as ticked or blank": table.features_read_as("tick"),
         f"{gaps.sum()} missing values, filled from the training rows, in": gaps.index[gaps > 0],
         f"rows set aside for having no label ({len(table.unlabelled)})": table.unlabelled,
-        "rows taken for titles, notes or repeated headers": table.skipped,
-        "classes with under 3 rows, too few to be learnt and tested": rare_classes(table.classes),
-        "classes that differ only in case or spaces, kept apart": lookalikes(table.classes),
+        "classes with under 3 rows, too few to be learnt and tested": table.rare_classes(),
+        "spellings taken for one class": merged,
+        "classes that differ only in case or spaces, kept apart": table.lookalikes(),
     }
-    return lines + [f"{note}: {listing(items)}" for note, items in notes.items() if len(items)]
+    return lines + _notes(notes) + _storage(table.layout, "--")
+
+
+def account_of_new(new: NewRows, table: Table) -> list[str]:
+    """Say what is worth knowing of a second file."""
+    rows = new.data.index
+    notes: dict[str, Collection[object]] = {
+        "empty rows, not written": [n for n in new.layout.blank if rows[0] < n < rows[-1]],
+        "rows with missing values": rows[new.data.isna().any(axis=1)].tolist(),
+    }
+    for name in table.features_read_as("category"):
+        unseen = set(new.data[name].dropna()) - set(table.data[name].dropna())
+        notes[f"values of {name!r} not seen in training"] = sorted(unseen)
+    if new.target is not None:
+        notes["classes not seen in training"] = sorted(
+            set(new.target.dropna()) - set(table.classes)
+        )
+    lines = _storage(new.layout, "--new-") + _notes(notes)
+    if new.target is not None and (seen := rows_in_training(table, new)):
+        lines.append(f"rows that equal a training row or share its group, which flatters: {seen}")
+    return [f"{new.name}: {line}" for line in lines]
+
+
+def _choice(chosen: Selection, protocol: Protocol) -> list[str]:
+    lines, parts = [], [f"k = {chosen.k}", chosen.metric, f"scaling {chosen.scale}"]
+    if chosen.copies:
+        lines.append(f"copies of other rows, exact or nearly, kept in their fold: {chosen.copies}")
+    if chosen.scoring == "balanced_accuracy":
+        lines.append("choosing by balanced accuracy, with votes corrected for the classes' sizes")
+        if protocol.score is None:
+            lines[-1] += f", as one class has over {LOPSIDED:.0%} of the rows (--score overrules)"
+    if chosen.reduce != "none":
+        parts.append(f"reduce {chosen.reduce}")
+    if chosen.weights != "uniform":
+        parts.append(f"weights {chosen.weights}")
+    return [*lines, f"chosen: {', '.join(parts)}"]
+
+
+def _validation(chosen: Selection) -> str:
+    folds = (
+        "leave-one-out" if len(chosen.splits) == len(chosen.hits) else f"{len(chosen.splits)}-fold"
+    )
+    return f"nested {folds}" if len(chosen.table) > 1 else folds
+
+
+def _estimate(scores: Scores | Selection) -> str:
+    return "accuracy {:.4f} [{:.4f}, {:.4f}]".format(scores.accuracy, *scores.interval)
+
+
+def _recalls(scores: Scores) -> str:
+    lowest = scores.by_class().recall.sort_values(kind="stable")
+    recalls = listing(f"{name} {share:.2f}" for name, share in lowest.items())
+    return f"balanced accuracy {scores.balanced_accuracy:.4f}; recall: {recalls}"
+
+
+def _comparison(evaluation: Evaluation) -> list[str]:
+    lines, ours = [], evaluation.comparison.accuracy[0]
+    for row in evaluation.comparison.itertuples():
+        line = f"  {METHODS[row.method]:17}{row.accuracy:.4f}  [{row.low:.4f}, {row.high:.4f}]"
+        if row.method != "knn":
+            ahead = "kNN is better" if row.accuracy < ours else "better than kNN"
+            p = "p < 0.001" if row.p < 0.001 else f"p = {row.p:.3f}"
+            line += f"  {ahead if row.p < ALPHA else 'no clear difference'} ({p})"
+        lines.append(line)
+    if skipped := [METHODS[method] for method in evaluation.baselines_skipped]:
+        lines.append(f"  (skipped as too costly for this table: {', '.join(skipped)})")
+    elif evaluation.baseline_sample:
+        lines.append(f"  (SVM and forest train on a sample of {evaluation.baseline_sample} rows)")
+    return lines
+
+
+def _by_class(scores: Scores) -> list[str]:
+    rows = scores.by_class().sort_values("recall", kind="stable")
+    lines = ["precision  recall      F1    rows  class"]
+    for row in rows.head(MOST_CLASSES).itertuples():
+        lines.append(
+            f"{row.precision:9.3f}{row.recall:8.3f}{row.f1:8.3f}{row.rows:8}  {row.Index!r}"
+        )
+    if len(rows) > MOST_CLASSES:
+        lines.append(f"and {len(rows) - MOST_CLASSES} classes with higher recall; --json has all")
+    return lines
 
 
 def describe(evaluation: Evaluation) -> str:
     """Return the findings as lines for a terminal."""
-    found, lines = evaluation.findings(), account(evaluation.table)
-    if found["duplicates"]:
+    chosen, scores = evaluation.selection, evaluation.scores
+    score = "balanced accuracy" if evaluation.balanced else "accuracy"
+    lines = ["", *_choice(chosen, evaluation.protocol)]
+    if evaluation.test:
+        lines.append(f"on the training rows alone, {_validation(chosen)} {_estimate(chosen)}")
+        lines.append(f"{score} on {len(scores.truth)} test rows, with 95% interval:")
+    else:
+        lines.append(f"{_validation(chosen)} {score}, with 95% interval:")
+    summary = f"accuracy {scores.accuracy:.4f}; balanced accuracy {scores.balanced_accuracy:.4f}"
+    if scores.positive is not None:
+        summary += f"; AUC {scores.roc()[2]:.4f}"
+    return "\n".join([*lines, *_comparison(evaluation), "", summary, *_by_class(scores)])
+
+
+def describe_prediction(prediction: Prediction, table: Table, protocol: Protocol) -> str:
+    """Say which model was used, how good it is expected to be, and how good it was."""
+    chosen = prediction.selection
+    lines = [*_choice(chosen, protocol), f"on TRAIN, {_validation(chosen)} {_estimate(chosen)}"]
+    lines.append(f"  {_recalls(Scores(table.target, chosen.predictions))}")
+    if prediction.image_accuracy:
         lines.append(
-            f"rows that repeat an earlier one: {found['duplicates']}; "
-            f"kept in its fold as possible copies: {found['copies']}"
+            f"using the image classifier, which gets {prediction.image_accuracy:.4f} there"
         )
-    lines += [
-        "",
-        f"chosen: k = {found['k']}, {found['metric']}, scaling {found['scale']}",
-        f"nested {found['folds']}-fold accuracy, with 95% interval:",
-    ]
-    for row in evaluation.comparison.itertuples():
-        ahead = "kNN is better" if row.accuracy < found["accuracy"] else "better than kNN"
-        p = "p < 0.001" if row.p < 0.001 else f"p = {row.p:.3f}"
-        verdict = f"  {ahead if row.p < ALPHA else 'no clear difference'} ({p})"
-        if row.method == "knn":
-            verdict = ""
-        lines.append(
-            f"  {METHODS[row.method]:15}{row.accuracy:.4f}  [{row.low:.4f}, {row.high:.4f}]"
-            + verdict
-        )
-    if found["baseline_sample"]:
-        lines.append(f"  (SVM and forest train on a sample of {found['baseline_sample']} rows)")
-    lowest = sorted(found["recall"].items(), key=lambda item: item[1])
-    recalls = listing(f"{name} {share:.2f}" for name, share in lowest)
-    return "\n".join(
-        [*lines, f"balanced accuracy {found['balanced_accuracy']:.4f}; recall: {recalls}"]
-    )
+    if scores := prediction.scores:
+        lines.append(f"on the {len(scores.truth)} labelled rows of NEW, {_estimate(scores)}")
+        lines.append(f"  {_recalls(scores)}")
+    return "\n".join(lines)

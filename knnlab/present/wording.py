@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from knn_core import METRICS
-from knn_fast.arrays import Bools, Ints
+from knn_fast.arrays import Bools, Floats, Ints
 from knnlab.data.datasets import DATASETS
 from knnlab.evaluation.selection import Selection
 from knnlab.evaluation.stats import ALPHA, interval, paired_p
@@ -26,7 +26,11 @@ TERMS = {
     "uniform": "等权",
     "distance": "距离加权",
     "kernel": "核加权",
+    "inverse-square": "距离平方加权",
+    "pca": "PCA",
+    "lda": "Fisher 判别",
     "knn": "kNN",
+    "image": "图像分类器",
     "svm": "SVM",
     "forest": "随机森林",
     "majority": "多数类",
@@ -83,10 +87,21 @@ def p_value(p: float) -> str:
     return "$p < 0.001$" if p < 0.001 else f"$p = {p:.3f}$"
 
 
-def versus(a: str, ours: ArrayLike, b: str, theirs: ArrayLike, groups: Ints | None = None) -> str:
+def versus(
+    a: str,
+    ours: ArrayLike,
+    b: str,
+    theirs: ArrayLike,
+    groups: Ints | None = None,
+    weights: Floats | None = None,
+) -> str:
     """Say which of two classifiers is better on the same rows, if a paired test can tell."""
-    p = paired_p(ours, theirs, groups)
-    verb = "优于" if np.sum(ours) > np.sum(theirs) else "不如"
+    p = paired_p(ours, theirs, groups, weights)
+    verb = (
+        "优于"
+        if np.average(np.subtract(ours, theirs, dtype=float), weights=weights) > 0
+        else "不如"
+    )
     verdict = f"{a} {verb} {b}" if p < ALPHA else f"{a} 与 {b} 没有明显差别"
     return f"{verdict}（{p_value(p)}）"
 
@@ -104,9 +119,20 @@ def joined(items: Iterable[object], most: int = 10) -> str:
     return "、".join(texts)
 
 
+def reduction(reduce: str) -> str:
+    """Name a projection such as "pca:10"."""
+    name, _, dimensions = reduce.partition(":")
+    return f"{TERMS[name]} 降到 {dimensions} 维" if dimensions else TERMS[name]
+
+
 def setting(cell: pd.Series | Selection) -> str:
     """Name the scaling, metric and k of a cell or of a selection."""
-    return f"{TERMS[cell.scale]}、{TERMS[cell.metric]}、$k = {cell.k}$"
+    parts = [TERMS[cell.scale], TERMS[cell.metric], f"$k = {cell.k}$"]
+    if (reduce := getattr(cell, "reduce", "none")) != "none":
+        parts.insert(1, reduction(reduce))
+    if (weights := getattr(cell, "weights", "uniform")) != "uniform":
+        parts.append(TERMS[weights])
+    return "、".join(parts)
 
 
 def best_cells(cells: pd.DataFrame) -> str:
@@ -144,21 +170,23 @@ def grid_table(cells: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([part.astype(object) for part in halves], axis=1).fillna("")
 
 
-def comparison_table(comparison: pd.DataFrame) -> dict[str, list[str]]:
+def comparison_table(comparison: pd.DataFrame, score: str = "准确率") -> dict[str, list[str]]:
     """Lay out the result of `baselines.compare`."""
     rows = list(comparison.itertuples())
     return {
         "方法": [TERMS[row.method] for row in rows],
-        "准确率": [percent(row.accuracy) for row in rows],
+        score: [percent(row.accuracy) for row in rows],
         "95% 区间": [span((row.low, row.high)) for row in rows],
         "与 kNN 的配对检验": ["—", *(p_value(row.p) for row in rows[1:])],
     }
 
 
-def against_baselines(hits: dict[str, Bools], groups: Ints | None = None) -> str:
+def against_baselines(
+    hits: dict[str, Bools], groups: Ints | None = None, weights: Floats | None = None
+) -> str:
     """Compare kNN with each other method."""
     others = (method for method in hits if method != "knn")
-    return "；".join(versus("kNN", hits["knn"], TERMS[m], hits[m], groups) for m in others)
+    return "；".join(versus("kNN", hits["knn"], TERMS[m], hits[m], groups, weights) for m in others)
 
 
 def metrics_compared(tops: pd.DataFrame, hits: dict[str, Bools]) -> str:

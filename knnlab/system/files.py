@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import itertools
 import json
 import os
 import signal
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,42 +33,96 @@ def handling_stops(handler: Callable[[int, FrameType | None], object] | int) -> 
             signal.signal(stop, old)
 
 
-def write_together(files: Mapping[Path, bytes], stale: Iterable[Path] = ()) -> None:
-    """Write every file beside its place, then move them all in with Ctrl-C held off."""
-    drafts = {path: path.with_name(f".{path.name}.{os.getpid()}.part") for path in files}
+def in_plain_words(error: OSError) -> str:
+    """Say what went wrong with a file, and what to do."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "the disk is full; free some space and try again. Earlier results are untouched"
+    if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS) and error.filename:
+        return (
+            f"{error.filename} is read-only, protected, or open in another program; "
+            "close it, or choose another place"
+        )
+    return str(error)
+
+
+def check_writable(path: Path) -> None:
+    """Find out before the work whether a file could be written, without changing anything."""
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir():
+        raise InputError(f"{folder} is a file, so {path} cannot be written")
+    for target in (folder, path):
+        try:
+            if target is folder:
+                tempfile.TemporaryFile(dir=folder).close()
+            elif path.is_file():
+                path.open("r+b").close()  # Windows refuses this while a viewer has the file open
+        except OSError as error:
+            raise InputError(in_plain_words(OSError(error.errno, error.strerror, target))) from None
+
+
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
+    """Rename files in turn. If one fails, those before it are renamed back."""
+    done = []
+    try:
+        for source, target in moves:
+            source.replace(target)
+            done.append((target, source))
+    except OSError:
+        for source, target in reversed(done):
+            source.replace(target)
+        raise
+
+
+def write_together(
+    files: Mapping[Path, bytes],
+    stale: Iterable[Path] = (),
+    aside: Mapping[Path, Path] | None = None,
+) -> None:
+    """Write all the files or none. `stale` ones go, and old ones in `aside` get a new name."""
+
+    def beside(path: Path, ending: str) -> Path:
+        return path.with_name(f".{path.name}.{os.getpid()}.{ending}")
+
+    aside = aside or {}
+    drafts = {path: beside(path, "part") for path in files}
+    old = {p: beside(p, "old") for p in [*files, *stale] if p.is_file() and p not in aside}
     try:
         for path, draft in drafts.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             draft.write_bytes(files[path])
         with handling_stops(signal.SIG_IGN):
-            for path, draft in drafts.items():
-                draft.replace(path)
-            for path in stale:
-                path.unlink(missing_ok=True)
+            _move_all([*aside.items(), *old.items(), *((d, path) for path, d in drafts.items())])
+            for backup in old.values():
+                backup.unlink()
     finally:
         for draft in drafts.values():
             if draft.exists():
                 draft.unlink()
 
 
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
 class OutputFolder:
     """A folder that may also hold the user's own files."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, manifest: str = MANIFEST) -> None:
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file; --out must name a folder")
-        self.path, manifest = path, path / MANIFEST
-        listed = json.loads(manifest.read_text("utf-8")) if manifest.exists() else {}
+        self.path, self.manifest = path, path / manifest
+        listed = json.loads(self.manifest.read_text("utf-8")) if self.manifest.exists() else {}
         inside = (name for name in listed if (path / name).resolve().is_relative_to(path.resolve()))
         self.ours = {name: listed[name] for name in inside}
 
     def check(self, names: Iterable[str]) -> None:
-        """Refuse names that are taken by files that knnlab did not write."""
+        """Refuse names that cannot be written, or that files of the user's have taken."""
         for name in names:
             if name not in self.ours and os.path.lexists(self.path / name):
                 raise InputError(
                     f"knnlab did not write {self.path / name}; move it, or choose another --out"
                 )
+            check_writable(self.path / name)
 
     def publish(
         self, files: Mapping[str, bytes], elsewhere: Mapping[Path, bytes], *, whole: bool
@@ -74,17 +130,21 @@ class OutputFolder:
         """Write the files. If they are a `whole` result, remove the rest of the last one."""
         self.check(files)
         stale = set(self.ours) - set(files) if whole else set()
-        for name in stale | set(files):
-            self._set_aside_if_edited(name)
+        edited = {self.path / name for name in stale | set(files) if self._is_edited(name)}
+        aside = {path: _free_name(path) for path in edited}
         kept = {name: digest for name, digest in self.ours.items() if name not in stale}
-        hashes = kept | {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
-        manifest = json.dumps(hashes, indent=0, sort_keys=True).encode()
-        placed = {self.path / name: data for name, data in {MANIFEST: manifest, **files}.items()}
-        write_together({**placed, **elsewhere}, [self.path / name for name in stale])
+        hashes = kept | {name: _digest(content) for name, content in files.items()}
+        placed = {self.path / name: content for name, content in files.items()}
+        placed[self.manifest] = json.dumps(hashes, indent=0, sort_keys=True).encode()
+        write_together({**placed, **elsewhere}, [self.path / name for name in stale], aside)
+        for path, other in aside.items():
+            print(f"{path} was edited, and is kept as {other.name}", file=sys.stderr)
 
-    def _set_aside_if_edited(self, name: str) -> None:
+    def _is_edited(self, name: str) -> bool:
         path = self.path / name
-        if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() != self.ours[name]:
-            tries = (path.with_stem(f"{path.stem}-edited-{n}") for n in itertools.count(1))
-            aside = path.rename(next(other for other in tries if not other.exists()))
-            print(f"{path} was edited, and is kept as {aside.name}", file=sys.stderr)
+        return path.is_file() and _digest(path.read_bytes()) != self.ours[name]
+
+
+def _free_name(path: Path) -> Path:
+    tries = (path.with_stem(f"{path.stem}-edited-{n}") for n in itertools.count(1))
+    return next(other for other in tries if not other.exists())

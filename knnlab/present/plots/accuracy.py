@@ -8,21 +8,24 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 from numpy.typing import ArrayLike
 from sklearn.metrics import confusion_matrix
 
+from knnlab.evaluation.scores import Scores
 from knnlab.evaluation.selection import Selection
 from knnlab.present.fonts import printable
 from knnlab.present.plots.style import (
     BLUE,
     GREY,
     RED,
+    WIDTH,
     Look,
     canvas,
     class_mark,
     metric_line,
     panels,
+    plain_ticks,
     styled,
 )
 from knnlab.present.wording import TERMS
@@ -37,22 +40,71 @@ def draw_curves(ax: Axes, cells: pd.DataFrame) -> None:
     ax.grid()
 
 
+def _through_the_choice(results: pd.DataFrame, chosen: Selection) -> list[tuple[str, pd.DataFrame]]:
+    """Return titled panels of settings: one a scaling, with all else as it was chosen."""
+    if "weights" in results:
+        results = results[results.weights == chosen.weights]
+    if "reduce" in results:
+        results = results[results.reduce == chosen.reduce]
+    parts = [(TERMS[scale], some) for scale, some in results.groupby("scale", sort=False)]
+    return parts if len(parts) > 1 else [("", results)]
+
+
 @styled()
-def curves(cells: pd.DataFrame, nested: Selection, title: str) -> Figure:
-    """Accuracy against k, a panel for each scaling, and the nested estimate at the side."""
-    parts = list(cells.groupby("scale", sort=False))
+def curves(results: pd.DataFrame, nested: Selection, title: str) -> Figure:
+    """The score against k, a panel for each scaling, and the nested estimate at the side."""
+    balanced = "balanced_accuracy" in results
+    if balanced:
+        results = results.assign(accuracy=results.balanced_accuracy)
+    parts = _through_the_choice(results, nested)
     ratios = [8 / len(parts)] * len(parts) + [1]
     fig, (*axes, side) = panels(2.7, len(ratios), sharey=True, ratios=ratios)
-    for ax, (scale, some) in zip(axes, parts, strict=True):
+    for ax, (name, some) in zip(axes, parts, strict=True):
         draw_curves(ax, some)
-        ax.set_title(TERMS[scale] if len(parts) > 1 else "")
-    axes[0].set_ylabel("准确率")
+        ax.set_title(name)
+    axes[0].set_ylabel("平衡准确率" if balanced else "准确率")
     axes[0].legend()
     fig.suptitle(title)
-    reach = np.abs(np.subtract(nested.interval, nested.accuracy))[:, None]
-    side.errorbar([0], [nested.accuracy], reach, fmt="k*", markersize=8, capsize=4)
+    if balanced:
+        side.plot(0, nested.balanced_accuracy, "k*", markersize=8)
+    else:
+        reach = np.abs(np.subtract(nested.interval, nested.accuracy))[:, None]
+        side.errorbar([0], [nested.accuracy], reach, fmt="k*", markersize=8, capsize=4)
     side.set_xticks([0], ["嵌套估计"])
     side.grid(axis="y")
+    return fig
+
+
+@styled()
+def by_dimension(results: Mapping[str, pd.DataFrame]) -> Figure:
+    """The best accuracy at each number of dimensions, a panel for each data set."""
+    fig, axes = panels(2.4, len(results))
+    for ax, (title, rows) in zip(axes, results.items(), strict=True):
+        best = rows.groupby("reduce", sort=False).accuracy.max()
+        if "none" in best:
+            ax.axhline(best.pop("none"), color=GREY, linestyle=":", label="不降维")
+        kinds = best.groupby(lambda reduce: reduce.partition(":")[0], sort=False)
+        for i, (kind, line) in enumerate(kinds):
+            dimensions = [int(reduce.partition(":")[2]) for reduce in line.index]
+            ax.plot(dimensions, line.to_numpy(), label=TERMS[kind], **class_mark(i))
+        ax.set(xscale="log", xlabel="维数（对数坐标）", ylabel="准确率", title=title)
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        plain_ticks(ax.xaxis)
+        ax.grid()
+    axes[0].legend()
+    return fig
+
+
+@styled()
+def roc(scores: Scores) -> Figure:
+    """The ROC curve of the rarer of two classes."""
+    false_rate, true_rate, area = scores.roc()
+    fig, ax = canvas(2.9, width=3.3)
+    ax.plot(false_rate, true_rate, color=BLUE, label=f"kNN，AUC = {area:.3f}")
+    ax.plot([0, 1], [0, 1], color=GREY, linestyle=":", label="随机猜测")
+    ax.set(xlabel="假正率", ylabel="真正率（召回率）", title="ROC 曲线", aspect=1)
+    ax.legend(loc="lower right")
+    ax.grid()
     return fig
 
 
@@ -60,13 +112,15 @@ def curves(cells: pd.DataFrame, nested: Selection, title: str) -> Figure:
 def confusion(truth: ArrayLike, predicted: ArrayLike, classes: Sequence[object]) -> Figure:
     """The confusion matrix, with counts where they can be read."""
     counts, n = confusion_matrix(truth, predicted, labels=list(classes)), len(classes)
-    side = min(5.0, 2.3 + 0.14 * n)
-    fig, ax = canvas(side, width=side + 0.9)
+    names = [printable(name, 12) for name in classes]
+    room = 0.12 * max(map(len, names)) if n <= 30 else 0  # inches that the names take
+    side = min(4.2, 2.2 + 0.14 * n)
+    fig, ax = canvas(side + 0.7 * room, width=min(WIDTH, side + 0.9 + room))
+    fig.set_layout_engine("compressed")
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
     fig.colorbar(image, label="占该类样本的比例", shrink=0.75)
     if n <= 30:
-        names = [printable(name, 12) for name in classes]
         slant: Look = {"rotation": 45, "ha": "right"} if n * max(map(len, names)) > 24 else {}
         ax.set_xticks(range(n), names, **slant)
         ax.set_yticks(range(n), names)

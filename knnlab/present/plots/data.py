@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 
 from knn_core import KNNClassifier
-from knn_fast.arrays import Floats, Ints
+from knn_fast.arrays import Floats, Ints, dense
 from knnlab.neighbors.prepare import Preparer
 from knnlab.present.fonts import printable
 from knnlab.present.plots.style import BLUE, canvas, class_mark, panels, plain_ticks, styled
@@ -93,12 +93,12 @@ def spreads(X: Floats, names: Sequence[str]) -> Figure:
 
 
 @styled()
-def overview(X: pd.DataFrame, y: pd.Series, seed: int) -> Figure:
+def overview(X: pd.DataFrame, y: pd.Series, seed: int, scale: str = "z-score") -> Figure:
     """The first two principal components of a sample, beside the largest classes' counts."""
     counts = y.value_counts().head(MOST_CLASSES)
     shown = np.flatnonzero(y.isin(counts.index))
     shown = np.sort(np.random.default_rng(seed).permutation(shown)[:MOST_POINTS])
-    Z = Preparer().fit_transform(X.iloc[shown])
+    Z = dense(Preparer(scale).fit_transform(X.iloc[shown]))
     points = PCA(min(2, *Z.shape), random_state=seed).fit_transform(Z)
     points = np.pad(points, ((0, 0), (0, 2 - points.shape[1])))
     fig, (left, right) = panels(2.9, 2, ratios=[2, 1])

@@ -1,4 +1,4 @@
-"""Figures made of small grey images, given as flattened squares."""
+"""Figures made of small grey images, given as rows of pixels."""
 
 from __future__ import annotations
 
@@ -9,12 +9,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
-from knn_fast.arrays import Floats, Ints
+from knn_fast.arrays import Floats
 from knnlab.neighbors.image_features import smooth, tangent_vectors, warp_field
+from knnlab.neighbors.images import shape_of
+from knnlab.present.fonts import printable
 from knnlab.present.plots.style import RED, WIDTH, canvas, metric_line, panels, plain_ticks, styled
 
 TANGENTS = ("水平平移", "竖直平移", "旋转", "缩放", "轴向拉伸", "对角拉伸", "笔画加粗")
+MOST_COLUMNS = 12
 Strip = tuple[Floats, Sequence[object]]  # images, and a note for each
 
 
@@ -30,37 +34,63 @@ def _draw(ax: Axes, image: Floats, **options: object) -> None:
 
 
 @styled()
-def strips(rows: Mapping[str, Strip], truth: Sequence[object] | None = None) -> Figure:
-    """Named rows of images, each under its note; a note that differs from `truth` is marked."""
-    columns = max(len(images) for images, _ in rows.values())
-    side = _square(next(iter(rows.values()))[0]).shape[-1]
-    gap = max(1, side // 8)
+def strips(
+    rows: Mapping[str, Strip],
+    truth: Sequence[object] | None = None,
+    shape: tuple[int, int] | None = None,
+) -> Figure:
+    """Named rows of images, each under its note; a note that differs from `truth` is marked.
+
+    Images are square, unless their `shape` is given. Sparse ink is drawn dark on light.
+    """
+    everything = np.nan_to_num(np.vstack([images for images, _ in rows.values()]))
+    tall, wide = shape_of(shape, everything.shape[1])
+    low, span = everything.min(), np.ptp(everything) or 1
+    is_ink = np.median(everything) < low + span / 4
+    columns, gap = max(len(images) for images, _ in rows.values()), max(1, wide // 8)
     above = 4 * gap if any(len(notes) for _, notes in rows.values()) else gap
-    sheet = np.ones((len(rows) * (side + above), columns * (side + gap)))  # one image is quick
+    sheet = np.ones((len(rows) * (tall + above), columns * (wide + gap)))  # one image is quick
     width = min(WIDTH, 0.8 + 0.52 * columns)
-    fig = Figure(figsize=(width, (width - 0.8) * sheet.shape[0] / sheet.shape[1]))
+    fig = Figure(figsize=(width, min(7, (width - 0.8) * sheet.shape[0] / sheet.shape[1])))
     ax = fig.add_axes((0.8 / width, 0, 1 - 0.8 / width, 1))
     for i, (images, notes) in enumerate(rows.values()):
-        top = i * (side + above) + above
-        for j, image in enumerate(_square(images)):
-            left = j * (side + gap)
-            sheet[top : top + side, left : left + side] = 0.94 * (1 - image / (image.max() or 1))
+        top = i * (tall + above) + above
+        for j, image in enumerate((np.reshape(images, (-1, tall, wide)) - low) / span):
+            left = j * (wide + gap)
+            sheet[top : top + tall, left : left + wide] = 0.94 * (1 - image if is_ink else image)
             if len(notes):
-                wrong = bool(truth is not None and notes[j] != truth[j])
-                note, colour = (f"{notes[j]} ×", RED) if wrong else (str(notes[j]), "k")
-                ax.text(left + (side - 1) / 2, top - 1.6, note, color=colour, ha="center", size=8)
+                note, wrong = printable(notes[j], 6), truth is not None and notes[j] != truth[j]
+                note, colour = (f"{note} ×", RED) if wrong else (note, "k")
+                ax.text(
+                    left + (wide - 1) / 2, top - 0.8 * gap, note, color=colour, ha="center", size=8
+                )
     ax.imshow(sheet, cmap="gray", clim=(0, 1), interpolation="none")
-    ax.set_yticks(np.arange(len(rows)) * (side + above) + above + side / 2, list(rows))
+    ax.set_yticks(np.arange(len(rows)) * (tall + above) + above + tall / 2, list(rows))
     ax.tick_params(length=0)
     ax.set(xticks=[], frame_on=False)
     return fig
 
 
-@styled()
-def samples(X: Floats, y: Ints, count: int = 3) -> Figure:
-    """The first few images of each class."""
-    picks = np.array([np.flatnonzero(y == c)[:count] for c in np.unique(y)]).T
-    return strips({f"样本 {i}": (X[rows], []) for i, rows in enumerate(picks, 1)})
+def samples(
+    X: ArrayLike, y: ArrayLike, count: int = 3, shape: tuple[int, int] | None = None
+) -> Figure:
+    """The first few images of each of the first classes, a column a class."""
+    pixels, labels = np.asarray(X), np.asarray(y)
+    classes = np.unique(labels)[:MOST_COLUMNS]
+    members = [np.flatnonzero(labels == name) for name in classes]
+    rows = {}
+    for i in range(min(count, *map(len, members))):
+        notes = classes.tolist() if i == 0 else []
+        rows[f"样本 {i + 1}"] = pixels[[some[i] for some in members]], notes
+    return strips(rows, shape=shape)
+
+
+def with_neighbours(
+    queries: Strip, neighbours: Sequence[Strip], shape: tuple[int, int] | None = None
+) -> Figure:
+    """Images over their nearest training images. A neighbour of another class is marked."""
+    rows = {f"第 {i} 近邻": strip for i, strip in enumerate(neighbours, 1)}
+    return strips({"判错的图像": queries, **rows}, queries[1], shape)
 
 
 @styled()

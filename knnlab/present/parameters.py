@@ -73,5 +73,5 @@ def check_parameters(**values: object) -> None:
         if name not in values:
             raise InputError(f"unknown parameter {name!r}; this notebook has {', '.join(values)}")
     for name, value in values.items():
-        if name in RULES and not RULES[name][0](value):
+        if name in RULES and value is not None and not RULES[name][0](value):
             raise InputError(f"{name} must be {RULES[name][1]}, got {value!r}")

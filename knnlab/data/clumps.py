@@ -1,0 +1,70 @@
+"""Copies of rows that were jittered. They form clumps, far tighter than the rest of the data."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.stats import binomtest
+
+from knn_core import METRICS
+from knn_fast.arrays import Ints, blocks
+from knn_fast.search import NeighborSearch
+from knnlab.neighbors.frames import Rows, text_columns
+from knnlab.neighbors.prepare import Preparer
+
+LARGEST = 50  # rows in a clump
+GAP = 3  # the nearest row outside a clump is this many times as far as the farthest inside
+SAMPLE = 500  # rows tried before all are searched
+FEW = 0.03  # as a share of the rows: too few to move an estimate
+FEWEST_CLUMPS = 5  # in a class. With fewer, the clumps are the class, and no copies
+
+
+def _around(search: NeighborSearch, rows: Ints) -> tuple[Ints, Ints]:
+    """Return the rows' neighbours, themselves included, and how many of those form a clump."""
+    k = min(LARGEST + 1, search.rows.shape[0] // 4)
+    parts = [
+        search.nearest(search.rows[rows[b]], k)
+        for b in blocks(len(rows), search.rows.shape[1], 2**24)
+    ]
+    distances, found = (np.vstack(some) for some in zip(*parts, strict=True))
+    gaps = (distances[:, :-1] > 0) & (distances[:, 1:] > GAP * distances[:, :-1])
+    sizes = gaps.shape[1] - gaps[:, ::-1].argmax(axis=1)  # up to the outermost gap
+    return found, np.where(gaps.any(axis=1), sizes, 1)
+
+
+def _has_measurements(X: Rows) -> bool:
+    if sparse.issparse(X):
+        return False
+    frame = pd.DataFrame(X[:: max(1, X.shape[0] // SAMPLE)])
+    numbers = frame.drop(columns=frame.columns[text_columns(X)])
+    return any(column.nunique() > len(frame) / 4 for _, column in numbers.items())
+
+
+def clump_links(X: Rows, labels: Ints) -> tuple[Ints, Ints]:
+    """Return pairs of rows that are jittered copies of each other, as two arrays.
+
+    Chance makes clumps too, above all in few dimensions. So they count only if they agree on
+    the class nearly always, and clearly more often than with the nearest row outside.
+    """
+    n, none = len(labels), (np.arange(0), np.arange(0))
+    if n < 4 * FEWEST_CLUMPS or not _has_measurements(X):
+        return none
+    search = NeighborSearch(Preparer().fit_transform(X), METRICS["euclidean"])
+    sample = np.random.default_rng(0).permutation(n)[:SAMPLE]
+    if np.mean(_around(search, sample)[1] > 1) < FEW:
+        return none
+    found, sizes = _around(search, np.arange(n))
+    inside = np.arange(found.shape[1]) < sizes[:, None]
+    first = np.where(inside, found, n).min(axis=1)
+    agrees = labels[found] == labels[:, None]
+    pure, outside = (agrees | ~inside).all(axis=1), agrees[np.arange(n), sizes]
+    clumps = np.flatnonzero((sizes > 1) & (first == np.arange(n)))  # one row speaks for each
+    wins, losses = np.sum(pure[clumps] & ~outside[clumps]), np.sum(~pure[clumps] & outside[clumps])
+    if not wins or pure[clumps].mean() < 0.9 or wins - losses < FEW * len(clumps):
+        return none
+    if binomtest(wins, wins + losses, alternative="greater").pvalue > 0.001:
+        return none
+    separate = np.bincount(labels, first == np.arange(n))
+    linked = np.flatnonzero((sizes > 1) & pure & (separate[labels] >= FEWEST_CLUMPS))
+    return linked, first[linked]

@@ -1,0 +1,96 @@
+"""A setting: every choice that goes into one kNN model."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterable
+from typing import NamedTuple, TypeVar, cast
+
+from sklearn.base import TransformerMixin
+
+from knn_core import METRICS
+from knn_fast.checks import check_choice
+from knn_fast.metric import ALIASES
+from knnlab.neighbors.frames import Rows
+from knnlab.neighbors.prepare import SCALES, encoded_width
+from knnlab.neighbors.projections import FisherProjection, PrincipalProjection
+from knnlab.system.errors import InputError
+
+KS = range(1, 50, 2)
+CLASSIC_METRICS = ("euclidean", "manhattan", "chebyshev")
+CLASSIC_SCALES = ("none", "z-score", "min-max")
+REDUCERS = {"pca": PrincipalProjection, "lda": FisherProjection}
+DIMENSIONS = (1, 2, 3, 5, 10, 20, 40, 80)  # tried where a projection's are not given
+Item = TypeVar("Item")
+
+
+class Distance(NamedTuple):
+    """How rows are scaled, projected and measured."""
+
+    scale: str
+    reduce: str  # "none", or a name and the dimensions kept, such as "pca:10"
+    metric: str
+
+
+class Setting(NamedTuple):
+    """A distance, and a vote among the k nearest by it."""
+
+    scale: str
+    reduce: str
+    metric: str
+    weights: str
+    k: int
+
+
+def listed(name: str, values: Iterable[Item]) -> list[Item]:
+    """Return one value or several as a list without repeats."""
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        return [cast(Item, values)]
+    items = list(dict.fromkeys(values))
+    if not items:
+        raise InputError(f"{name} is empty")
+    return items
+
+
+def split_reduce(reduce: str) -> tuple[str, int | None]:
+    """Return the name and the dimensions in "pca:40"."""
+    found = re.fullmatch(r"([a-z]+)(?::([1-9]\d*))?", str(reduce))
+    if not found or found[1] not in ("none", *REDUCERS):
+        raise InputError(
+            f"reduce must be none, {' or '.join(REDUCERS)}, or one like pca:40; got {reduce!r}"
+        )
+    return found[1], int(found[2]) if found[2] else None
+
+
+def reducer(reduce: str) -> TransformerMixin:
+    """Return the unfitted transformer that "pca:40" stands for."""
+    name, dimensions = split_reduce(reduce)
+    return REDUCERS[name](dimensions)
+
+
+def _with_dimensions(reduce: str, X: Rows, classes: int) -> list[str]:
+    name, dimensions = split_reduce(reduce)
+    if name == "none":
+        return ["none"]
+    most = min(encoded_width(X), classes - 1 if name == "lda" else X.shape[0])
+    if dimensions is None:
+        sizes = {*(size for size in DIMENSIONS if size < most), min(most, DIMENSIONS[-1])}
+        return [f"{name}:{size}" for size in sorted(sizes)]
+    if dimensions > most:
+        raise InputError(f"{reduce} asks for more than the {most} dimensions that {name} has here")
+    return [reduce]
+
+
+def all_distances(
+    scales: Iterable[str], reduce: Iterable[str], metrics: Iterable[str], X: Rows, classes: int
+) -> list[Distance]:
+    """Return every scale with every projection and every metric."""
+    scales, metrics = listed("scales", scales), listed("metrics", metrics)
+    for scale in scales:
+        check_choice("scale", scale, SCALES)
+    metrics = [ALIASES.get(metric, metric) for metric in metrics]
+    for metric in metrics:
+        check_choice("metric", metric, METRICS)
+    sized = [one for name in listed("reduce", reduce) for one in _with_dimensions(name, X, classes)]
+    return list(dict.fromkeys(map(Distance._make, itertools.product(scales, sized, metrics))))

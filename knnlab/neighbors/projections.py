@@ -1,0 +1,94 @@
+"""Projections to a few directions, the best first, so that fewer are a prefix of more."""
+
+from __future__ import annotations
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.covariance import ledoit_wolf_shrinkage
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from knn_fast.arrays import Floats, Ints
+from knn_fast.checks import check_count
+
+LEAST_SHRINKAGE = 1e-4  # keeps the within-class covariance invertible
+
+
+def principal_axes(centred: Floats) -> Floats:
+    """Return the directions of falling variance, as columns."""
+    if len(centred) < centred.shape[1]:  # few rows: the same axes without a d × d matrix
+        return np.linalg.svd(centred, full_matrices=False).Vh.T
+    return np.linalg.eigh(centred.T @ centred).eigenvectors[:, ::-1]
+
+
+class _Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    def __init__(self, n_components: int | None = None) -> None:
+        self.n_components = n_components
+
+    def _keep(self, mean: Floats, axes: Floats) -> Self:
+        if self.n_components is not None:
+            check_count("n_components", self.n_components)
+        axes = axes[:, : self.n_components]
+        largest = axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])]
+        self.mean_, self.components_ = mean, (axes * np.where(largest < 0, -1, 1)).T
+        self._n_features_out = axes.shape[1]
+        return self
+
+    def transform(self, X: ArrayLike) -> Floats:
+        """Return the rows' coordinates along the directions."""
+        check_is_fitted(self)
+        rows = validate_data(self, X, reset=False, dtype=np.float64)
+        return (rows - self.mean_) @ self.components_.T
+
+
+class PrincipalProjection(_Projection):
+    """PCA: the directions of most variance. It keeps `n_components`, or as many as there are."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Find the directions. The classes play no part."""
+        rows = validate_data(self, X, dtype=np.float64)
+        mean = rows.mean(axis=0)
+        return self._keep(mean, principal_axes(rows - mean))
+
+
+def _class_means(rows: Floats, labels: Ints) -> Floats:
+    sums = np.zeros((labels.max() + 1, rows.shape[1]))
+    np.add.at(sums, labels, rows)
+    return sums / np.bincount(labels)[:, None]
+
+
+class FisherProjection(_Projection):
+    """Fisher's discriminant: the directions that part the class means most, for their spread.
+
+    There is at most one fewer than there are classes. The within-class covariance is shrunk
+    towards its diagonal (Ledoit and Wolf, 2004), so it also works with few rows.
+    """
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Find the directions. Along each, a class's spread is about 1."""
+        rows, classes = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2)
+        check_classification_targets(classes)
+        labels, mean = np.unique(classes, return_inverse=True)[1], rows.mean(axis=0)
+        spread = rows.std(axis=0)
+        spread[spread <= 1e-12 * np.abs(mean)] = np.inf  # a constant counts for nothing
+        scaled = (rows - mean) / spread
+        means = _class_means(scaled, labels)
+        residuals = scaled - means[labels]
+        shrinkage = max(LEAST_SHRINKAGE, ledoit_wolf_shrinkage(residuals, assume_centered=True))
+        ridge = shrinkage * max(np.mean(residuals**2), LEAST_SHRINKAGE)
+        basis = principal_axes(scaled)  # all that follows lies in the span of the rows
+        residuals, means = residuals @ basis, means @ basis
+        variances, axes = np.linalg.eigh((1 - shrinkage) * residuals.T @ residuals / len(rows))
+        whiten = axes / np.sqrt(np.maximum(variances, 0) + ridge)
+        apart = (means @ whiten) * np.sqrt(np.bincount(labels))[:, None]
+        best = np.linalg.svd(apart, full_matrices=False).Vh[: max(1, len(means) - 1)].T
+        return self._keep(mean, basis @ whiten @ best / spread[:, None])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags

@@ -1,0 +1,44 @@
+"""Other ways to weigh the neighbours."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from knn_core import KNNClassifier
+from knn_fast.arrays import Floats, Ints
+from knn_fast.estimator import Weights
+from knn_fast.rounding import reciprocal
+
+
+def inverse_square(distances: Floats) -> Floats:
+    """Return weights in proportion to 1 / distance²."""
+    return reciprocal(distances) ** 2
+
+
+VOTES: dict[str, Weights] = {
+    "uniform": "uniform",
+    "distance": "distance",
+    "inverse-square": inverse_square,
+}
+
+
+def class_weights(labels: Ints) -> Floats:
+    """Return for each row one over the size of its class, so that all classes weigh the same."""
+    return 1 / np.bincount(labels)[labels]
+
+
+class BalancedKNNClassifier(KNNClassifier):
+    """kNN in which a neighbour's vote is divided by the size of its class.
+
+    It finds rare classes that a plain vote would always outvote.
+
+    >>> rows, classes = [[0], [1], [2], [3], [4], [5]], list("aaaaab")
+    >>> BalancedKNNClassifier(3).fit(rows, classes).predict([[4]]).tolist()
+    ['b']
+    """
+
+    def poll(self, X: ArrayLike | None) -> tuple[Ints, Floats]:
+        """Return the class number and the corrected weight of each neighbour."""
+        labels, weight = super().poll(X)
+        return labels, weight * (1 / np.bincount(self.labels_))[labels]

@@ -1,0 +1,180 @@
+"""One table, and one set of images, in every form that is read."""
+
+import gzip
+import shutil
+import zipfile
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from scipy.io import savemat
+from sklearn.datasets import dump_svmlight_file, load_digits
+
+from knnlab import read_new, read_table
+from knnlab.cli import main
+from knnlab.data.limits import LIMITS
+from knnlab.system.errors import InputError
+
+DATA = Path(__file__).parent / "data"
+FLOWERS = pd.read_csv(DATA / "flowers.csv")
+X, Y = FLOWERS.iloc[:, :4].to_numpy(), np.arange(30) // 10
+CSV = (DATA / "flowers.csv").read_bytes()
+
+
+def zipped(path, **members):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+
+
+def as_hdf(path):
+    with h5py.File(path, "w", userblock_size=512) as file:
+        file["X"], file["y"] = X.T, Y[None]
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file")
+
+
+def as_npz(path):
+    with path.open("wb") as file:
+        np.savez(file, x_train=X, y_train=Y, x_test=X[:3], y_test=Y[:3])
+
+
+ARFF = "% 花\n@RELATION a b\n" + "".join(f"@attribute '特征 {j}' real\n" for j in range(4))
+ARFF += "@attribute 种{山鸢尾, 变色鸢尾,维吉尼亚鸢尾}\n@data\n"
+WRITERS = {
+    "gz": lambda path: path.write_bytes(gzip.compress(CSV)),
+    "zip": lambda path: zipped(path, **{"d/f.csv": CSV, "d/f.names": "x", "__MACOSX/._f": "x"}),
+    "text called xls": lambda path: path.write_bytes(CSV.replace(b",", b"\t")),
+    "xlsx called xls": lambda path: shutil.copy(DATA / "flowers-title.xlsx", path),
+    "xlsx in a zip": lambda path: zipped(path, f=(DATA / "flowers-title.xlsx").read_bytes()),
+    "arff": lambda path: path.write_bytes(ARFF.encode() + CSV.partition(b"\n")[2]),
+    "libsvm": lambda path: dump_svmlight_file(X, Y, str(path), comment="flowers"),
+    "mat": lambda path: savemat(path, {"fea": X, "gnd": Y[:, None]}, appendmat=False),
+    "mat by columns": lambda path: savemat(path, {"P": X.T, "T": np.eye(3)[Y].T}, appendmat=False),
+    "mat with names": lambda path: savemat(
+        path, {"meas": X, "species": FLOWERS.iloc[:, 4].to_numpy(object)}, appendmat=False
+    ),
+    "mat of one matrix": lambda path: savemat(path, {"data": np.c_[X, Y]}, appendmat=False),
+    "mat 7.3": as_hdf,
+    "npz": as_npz,
+}
+
+
+@pytest.mark.parametrize("form", WRITERS)
+def test_the_same_table(tmp_path, form):
+    WRITERS[form](path := tmp_path / "table.xls")
+    table = read_table(path)
+    np.testing.assert_allclose(table.data, X, rtol=1e-15)
+    assert pd.factorize(table.target)[0].tolist() == Y.tolist()
+    new = read_new(path, table)
+    np.testing.assert_array_equal(new.data, table.data)
+    assert new.target.tolist() == table.target.tolist()
+
+
+def test_a_feature_that_new_libsvm_rows_lack_is_zero(tmp_path):
+    (path := tmp_path / "new").write_text("1 2:5.5 4:5\n")
+    new = read_new(path, read_table(DATA / "awkward" / "libsvm_sparse.txt"))
+    assert new.data.iloc[0].tolist() == [0, 5.5, 0, 5]
+
+
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (lambda path: path.write_text("<html><table>"), "really a web page"),
+        (lambda path: zipped(path, a=CSV, b=CSV), "holds 'a', 'b'; pick one"),
+        (lambda path: path.write_bytes(gzip.compress(CSV)[:99]), "cannot be opened as a .gz"),
+        (lambda path: savemat(path, {"w1": X, "w2": X}, appendmat=False), "--sheet NAME from"),
+    ],
+)
+def test_named_for_what_it_is(tmp_path, write, message):
+    write(path := tmp_path / "table.xls")
+    with pytest.raises(InputError, match=message):
+        read_table(path)
+
+
+def test_a_pickle_in_an_npz_is_not_run(tmp_path):
+    np.savez(path := tmp_path / "t.npz", X=X, y=Y.astype(object))
+    with pytest.raises(InputError, match="cannot be opened as NumPy arrays"):
+        read_table(path)
+
+
+@pytest.mark.parametrize("pack", [WRITERS["gz"], WRITERS["zip"]])
+def test_the_limit_is_on_the_unpacked_size(tmp_path, monkeypatch, pack):
+    pack(path := tmp_path / "t")
+    monkeypatch.setitem(LIMITS, "bytes", len(CSV) - 1)
+    with pytest.raises(InputError, match="once unpacked"):
+        read_table(path)
+
+
+PIXELS = (load_digits().images[:100] * 15).astype(np.uint8)[:, :, 1:]  # 8 × 7
+DIGITS = load_digits().target[:100]
+
+
+def save_images(folder, pattern, pixels=PIXELS):
+    for i, (image, digit) in enumerate(zip(pixels, DIGITS, strict=False)):
+        path = folder / pattern.format(digit=digit, i=i, half="train" if i % 2 else "test")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.suffix == ".txt":
+            np.savetxt(path, image > 99, "%d", delimiter="")
+        else:
+            Image.fromarray(image).save(path)
+    return folder
+
+
+@pytest.mark.parametrize(
+    "pattern", ["{digit}/{i}.png", "x/{digit}_{i}.bmp", "{half}/{digit}.{i}.pgm", "{digit}_{i}.txt"]
+)
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_folder_of_images(tmp_path, pattern, packed):
+    path = save_images(tmp_path / "d", pattern)
+    (path / ".DS_Store").write_text("x")
+    (path / "readme.txt").write_text("digits")
+    table = read_table(shutil.make_archive(tmp_path / "z", "zip", path) if packed else path)
+    order = [int(Path(name).stem.replace(".", "_").split("_")[-1]) for name in table.layout.files]
+    expected = (PIXELS > 99) * 255 if pattern.endswith("txt") else PIXELS
+    assert (table.image_shape, table.layout.other_files) == ((8, 7), ["readme.txt"])
+    np.testing.assert_array_equal(table.data, expected[order].reshape(100, -1))
+    assert table.target.tolist() == DIGITS[order].astype(str).tolist()
+
+
+def test_predict_takes_a_folder_of_larger_images(tmp_path, capsys):
+    train = save_images(tmp_path / "train", "{digit}/{i}.png")
+    new = save_images(tmp_path / "new", "img{i}.jpg", PIXELS[:10].repeat(4, 1).repeat(4, 2))
+    assert main(["predict", str(train), str(new), "--out", str(out := tmp_path / "o.csv")]) == 0
+    assert pd.read_csv(out).set_index("file").predicted.to_dict() == {
+        f"img{i}.jpg": i for i in range(10)
+    }
+    save_images(new, "img{i}.jpg", 255 - PIXELS[:10])
+    assert main(["predict", str(train), str(new), "--out", str(out)]) == 1
+    assert "same background" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("what", ["pixels in a file", "pixels an image", "cells"])
+def test_limits_on_pixels(tmp_path, monkeypatch, what):
+    monkeypatch.setitem(LIMITS, what, 55)
+    with pytest.raises(InputError, match=f"limit of 55 {what}"):
+        read_table(save_images(tmp_path, "{digit}/{i}.png"))
+
+
+def test_idx(tmp_path):
+    def idx(array):
+        return (
+            bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes() + array.tobytes()
+        )
+
+    (path := tmp_path / "t-images-idx3-ubyte").write_bytes(idx(PIXELS))
+    with pytest.raises(InputError, match="put t-labels-idx1-ubyte beside it"):
+        read_table(path)
+    (tmp_path / "t-labels-idx1-ubyte.gz").write_bytes(gzip.compress(idx(DIGITS.astype("u1"))))
+    table = read_table(path)
+    np.testing.assert_array_equal(table.data, PIXELS.reshape(100, -1))
+    assert table.target.astype(int).tolist() == DIGITS.tolist()
+
+
+def test_pixels_in_a_table_all_stay(tmp_path):
+    frame = pd.DataFrame(load_digits().data[:100]).add_prefix("p").assign(label=DIGITS)
+    frame.to_csv(path := tmp_path / "t.csv")
+    assert len(read_table(path).features) < len(read_table(path, image_shape="8x8").features) == 64
