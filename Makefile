@@ -34,8 +34,8 @@ $(VENV)/.ready: pyproject.toml requirements.lock
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements.lock -e .
 	@touch $@
 
-report: $(READY) ## build build/report.html and .pdf; for your table add DATA=FILE LABEL=COL
-	@"$(BIN)/knnlab" report $(call option,LABEL,label) $(call option,OUT,out) \
+report: $(READY) ## build build/report.pdf, .html and .docx; for your table add DATA=FILE LABEL=COL
+	@"$(BIN)/knnlab" report --fresh $(call option,LABEL,label) $(call option,OUT,out) \
 	  $(call option,TITLE,title) $(call option,AUTHOR,author) $(call option,STUDENT_ID,student-id) \
 	  $(if $(KNNLAB_DATA),-- "$$KNNLAB_DATA",--figures figures)
 

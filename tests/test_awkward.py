@@ -162,6 +162,7 @@ def saved(tmp_path):
         ([f"P{i // 4}" for i in range(200)], "group"),
         (RNG.permutation(9000)[:40].repeat(5), "group"),
         (np.arange(200) // 5, "group"),
+        ([f"v{i}" for i in RNG.integers(6, size=200) * 2 + SIDE], None),  # a telling category
         ((SIDE * 9 + RNG.normal(size=200)).round(2), None),  # a strong feature
         (np.sort(RNG.normal(50, 9, 200)).round(3), None),  # sorted by it, and cut in two
         (np.sort(RNG.integers(18, 70, 200)), None),

@@ -3,6 +3,7 @@
 import csv
 import errno
 import json
+import shlex
 import shutil
 from pathlib import Path
 
@@ -10,8 +11,16 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from sklearn.decomposition import PCA
+from sklearn.metrics import f1_score, precision_score
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
+from knn_core import KNNClassifier
+from knnlab import Protocol, evaluate, read_table
 from knnlab.cli import main
+from knnlab.present.narrate import predict_command
 from knnlab.system.errors import InputError
 
 NEW = "备注,花瓣宽度,花瓣长度,花萼宽度,花萼长度\n007,0.20,1.4,3.5,5.1\n=1+1,2.3,6.1,,7.2\nx,,,,\n"
@@ -101,7 +110,12 @@ def test_predict_overwrites_only_its_own_output():
         ("predict train.csv new.csv --out o.doc", "must end in"),
         ("predict train.csv new.csv --out train.csv/o.csv", "train.csv"),
         ("report train.csv --out new.csv", "must name a folder"),
-        ("report --label 1", "needs a FILE"),
+        ("report --label 1", "--label would do nothing"),
+        ("evaluate train.csv --metric l7", "unknown metric"),
+        ("evaluate train.csv --reduce pca:9", "more than the 4 dimensions"),
+        ("evaluate train.csv --cv 99", "from 2 to the 30"),
+        ("evaluate train.csv --test new.csv", "has no column '类别'"),
+        ("evaluate train.csv --new-sheet a", "needs --test"),
         ("run irs", "no notebook 'irs'"),
         ("run iris -p ks", "NAME=VALUE"),
     ],
@@ -187,3 +201,67 @@ def test_a_full_disk_gets_a_plain_message(monkeypatch, capsys):
     assert predict() == 1
     assert "the disk is full" in capsys.readouterr().err
     assert sorted(path.name for path in Path().iterdir()) == ["new.csv", "train.csv"]
+
+
+def findings(capsys, *arguments):
+    assert main(["evaluate", *arguments, "--json"]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+@pytest.fixture
+def wine(dataset):
+    frame = pd.DataFrame(dataset("wine").data).add_prefix("x").assign(y=dataset("wine").target)
+    frame.to_csv("wine.csv", index=False)
+    return frame.drop(columns="y"), frame.y
+
+
+def test_a_single_setting_gets_its_own_accuracy(capsys, wine):
+    options = "--k 3 --metric l1 --scale z-score --reduce pca:2 --cv loo"
+    found = findings(capsys, "wine.csv", *options.split())
+    model = make_pipeline(StandardScaler(), PCA(2), KNNClassifier(3, p=1))
+    said = cross_val_predict(model, *wine, cv=LeaveOneOut())
+    assert found["accuracy"] == np.mean(said == wine[1])
+    for name, score in (("precision", precision_score), ("f1", f1_score)):
+        assert list(found[name].values()) == pytest.approx(score(wine[1], said, average=None))
+
+
+@pytest.mark.parametrize(("cv", "folds"), [("2", 2), ("10", 10), ("0.3", 5)])
+def test_other_protocols(capsys, wine, cv, folds):
+    found = findings(capsys, "wine.csv", "--k", "1-5", "--reduce", "lda", "--cv", cv)
+    assert (found["folds"], found["reduce"], found["accuracy"] > 0.9) == (folds, "lda:2", True)
+    assert found.get("test_rows") == (54 if cv == "0.3" else None)
+
+
+def test_nothing_is_chosen_on_the_test_rows(capsys, wine):
+    X, y = wine[0], np.where(wine[1] == 1, "b", "a")
+    X.assign(y=y)[::2].to_csv("train.csv", index=False)
+    X.assign(y=y)[1::2].to_csv("test.csv", index=False)
+    X.assign(y=np.where(y == "a", "b", "a"))[1::2].to_csv("new.csv", index=False)
+    right, flipped = (findings(capsys, "train.csv", "--test", f) for f in ("test.csv", "new.csv"))
+    assert all(right[key] == flipped[key] for key in ("k", "metric", "scale", "accuracy"))
+    assert right["test_rows"] == 89
+    assert right["test_accuracy"] == pytest.approx(1 - flipped["test_accuracy"])
+    assert right["auc"] > 0.9 > 0.1 > flipped["auc"]
+    assert predict() == 0
+    assert f"NEW, accuracy {flipped['test_accuracy']:.4f}" in capsys.readouterr().out
+
+
+def test_predict_adds_shares_and_neighbours():
+    options = ["--k", "3", "--shares", "--neighbours", "1", "--scale", "none"]
+    assert main(["predict", "train.csv", "train.csv", "--out", "out.csv", *options]) == 0
+    out = pd.read_csv("out.csv")
+    assert out.filter(like="share_").sum(axis=1).tolist() == pytest.approx([1] * 30, abs=1e-3)
+    assert out.neighbour_1_row.tolist() == list(range(2, 32))
+    assert out.neighbour_1_class.equals(out["类别"])
+
+
+@pytest.mark.parametrize(
+    "protocol", [Protocol(ks=[3, 7], scales=["min-max"], seed=4), Protocol(cv=4)]
+)
+def test_the_recommended_command_picks_the_same_model(capsys, protocol):
+    reading = {"label": 5, "ignore": ["花瓣宽度"], "header": True}
+    evaluation = evaluate(read_table("train.csv", **reading), protocol)
+    assert main(shlex.split(predict_command(evaluation, reading).splitlines()[1])[1:]) == 0
+    chosen, said = evaluation.selection, capsys.readouterr().out
+    assert f"k = {chosen.k}, {chosen.metric}, scaling {chosen.scale}" in said
+    assert "not asked for: '花瓣宽度'" in said

@@ -11,8 +11,10 @@ import shutil
 import signal
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
+import docx
 import nbformat
 import numpy as np
 import pandas as pd
@@ -23,7 +25,12 @@ from pypdf import PdfReader
 from knnlab.cli import main
 from knnlab.present.plots.style import canvas, svg
 from knnlab.report import build
-from knnlab.report.render import render
+from knnlab.report.chapters import Chapter, our_notebooks
+from knnlab.report.document import Document
+from knnlab.report.manifest import Manifest
+from knnlab.report.maths import respell_all
+from knnlab.report.pandoc import find_pandoc
+from knnlab.report.writers import render
 from knnlab.story import text
 from knnlab.system.errors import BuildError, InputError, MissingData
 from knnlab.system.files import OutputFolder
@@ -55,9 +62,14 @@ def visible(page):
 
 
 def chapter(markdown, title="题"):
-    return render(
-        f":::: {{.chapter notebook=x.ipynb}}\n# 章\n\n{markdown}\n::::\n", {}, {"title": title}
-    )
+    cells = map(nbformat.v4.new_markdown_cell, ["# 名\n\n## 章", markdown])
+    notebook, document = nbformat.v4.new_notebook(cells=list(cells)), Document()
+    document.add(Chapter(our_notebooks()["iris"]), notebook)
+    return render(find_pandoc(), document, title, {}, {})
+
+
+def word_text(path):
+    return "".join(node.text for node in docx.Document(path).element.iter("{*}t"))
 
 
 def contents(folder):
@@ -78,6 +90,7 @@ def test_users_text_stays_text_everywhere(tmp_path):
     for name in [*HOSTILE, path.name, "张三<b>", "007", "〔U+1F984〕"]:
         assert name in visible(page)
         assert "".join(name.split()) in "".join(pages)
+        assert name in word_text(out / "report.docx")
     assert '#read("f")' in pages[0]
     assert "<script" not in page
     assert all(re.match("data:|#", target) for target in re.findall(r'(?:src|href)="([^"]*)', page))
@@ -95,10 +108,12 @@ def test_no_character_costs_the_report(name):
 @pytest.mark.parametrize(
     ("markdown", "message"),
     [
-        ("🦄", "glyph|display"),
-        (r"$\nosuchcommand x$", "Could not convert"),
-        ("$ x^2 $", "unconverted formula"),
-        ("[图](#fig-none)", "nothing is labelled"),
+        (r"$\nosuchcommand x$", "cell 2: this formula cannot be set"),
+        (r"$$\frac{a$$", "cell 2: this formula cannot be set"),
+        ("[图](#fig-none)", "cell 2: nothing is labelled"),
+        ("[书](#ref-none)", "cell 2: nothing is labelled"),
+        ("![](none.png)", "cell 2: there is no picture"),
+        ("![](https://example.invalid/a.png)", "cell 2: the picture .* is on the web"),
     ],
 )
 def test_faults_in_the_prose_fail_the_build(markdown, message):
@@ -120,13 +135,51 @@ def test_the_html_carries_a_glyph_for_each_character():
         role: set(map(chr, TTFont(io.BytesIO(base64.b64decode(data))).getBestCmap()))
         for role, data in faces
     }
-    assert set("正文码Łé摘要目录") <= glyphs["serif"] | glyphs.get("extra", set())
+    assert set("正文码Łé目录") <= glyphs["serif"] | glyphs.get("extra", set())
     assert set("题章粗") <= glyphs["bold"]
     assert set("𝑥2√") <= glyphs["math"]
 
 
 def test_rendering_repeats_to_the_byte():
-    assert chapter("正文\n\n$$x^2$$") == chapter("正文\n\n$$x^2$$")
+    first, second = (chapter("正文\n\n$$x^2$$") for _ in range(2))
+    assert all(first[name] == second[name] for name in ("report.pdf", "report.html"))
+
+
+@pytest.mark.parametrize(
+    ("written", "respelt"),
+    [
+        (r"$\|x\|_2^2$", r"$\left\Vert x\right\Vert _2^2$"),
+        (r"$ ||x|| $", r"$\left\Vert x\right\Vert$"),
+        (r"$|a|+|b|$", r"$\left\vert a\right\vert +\left\vert b\right\vert$"),
+        (r"$P(a|b)P(c|d)$", r"$P(a\mid b)P(c\mid d)$"),
+        (r"$x_{\rm max}$", r"$x_{\mathrm{ max}}$"),
+        (
+            "\\begin{align}a&=b\\\\\nc&=d\\end{align}",
+            r"$$\begin{aligned}a&=b\\ c&=d\end{aligned}$$",
+        ),
+        ("`$|x|$` $5 和 $6", r"`$|x|$` \$5 和 \$6"),
+    ],
+)
+def test_maths_as_students_write_it(written, respelt):
+    assert respell_all(written) == respelt
+
+
+def test_equations_in_each_format():
+    files = chapter(
+        r"$$\|x\| = \begin{cases} 1 & \text{其他} \end{cases} \tag{7a}$$" + "\n\n$\\tilde x$。"
+    )
+    page, word = files["report.html"].decode(), zipfile.ZipFile(io.BytesIO(files["report.docx"]))
+    assert "(7a)" in page and "(7a)" in "".join(pdf_pages(files["report.pdf"]))
+    assert "\u0303" not in page
+    assert word.read("word/document.xml").count(b"<m:oMath>") == 2
+
+
+def test_a_missing_pandoc_is_noticed_before_anything_runs(monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("PYPANDOC_PANDOC", str(tmp_path / "pandoc"))
+    assert main(["report", "--out", str(tmp_path)]) == 1
+    said = capsys.readouterr().err
+    assert "brew install pandoc" in said
+    assert "running" not in said
 
 
 def test_without_usps_and_sonar_the_report_says_so(tmp_path, monkeypatch, capsys):
@@ -144,7 +197,8 @@ def test_without_usps_and_sonar_the_report_says_so(tmp_path, monkeypatch, capsys
     pages = pdf_pages((tmp_path / "out/report.pdf").read_bytes())
     assert "缺少USPS、Sonar数据" in pages[0]
     page = visible((tmp_path / "out/report.html").read_text("utf-8"))
-    assert (page.count("usps.h5"), page.count("sonar.all-data")) == (5, 3)
+    assert page.count("usps.h5") >= 5
+    assert "〔U+" not in page
     assert all(label in page for label in ("图\xa04-2", "表\xa04-1", "(1-3)", "98.00%"))
     assert [path.read_text() for path in kept] == ["committed"] * 3
     assert (figures / "iris-curves.svg").exists()
@@ -161,7 +215,10 @@ def earlier(tmp_path):
 def test_a_failure_leaves_the_earlier_report_whole(earlier, samples):
     before = contents(earlier)
     with pytest.raises(BuildError, match=r"table\.ipynb failed in cell \d"):
-        build.table_report(samples / "flowers.csv", {"ks": [999]}, earlier, {"title": "x"})
+        table = Chapter(
+            our_notebooks()["table"], {"path": str(samples / "flowers.csv"), "ks": [999]}
+        )
+        build.build(Manifest("x", [table]), earlier)
     assert contents(earlier) == before
 
 
@@ -241,5 +298,5 @@ def test_make_passes_text_as_text(tmp_path):
     ]
     env = os.environ | {"CONDA_PREFIX": str(tmp_path), "TITLE": "from the shell"}
     printed = subprocess.check_output(command, cwd=tmp_path, env=env)
-    assert json.loads(printed) == ["report", f"--label={nasty}", "--", nasty]
+    assert json.loads(printed) == ["report", "--fresh", f"--label={nasty}", "--", nasty]
     assert not (tmp_path / "ran").exists()

@@ -113,10 +113,13 @@ def make_parser() -> argparse.ArgumentParser:
         made.set_defaults(action=action)
         return made.add_argument
 
+    add = command(reports.new)
+    add("folder", type=_path, metavar="DIR")
     add = command(reports.report, *table, scoring)
     add("file", nargs="?", type=_path, metavar="FILE", help="a .toml, a notebook or a table")
     add("--out", type=_path, metavar="DIR", help="default: build, or build/FILE-report")
     add("--figures", type=_path, metavar="DIR", help="also copy the figures here")
+    add("--fresh", action="store_true", help="run every chapter again")
     for option in ("--title", "--author", "--student-id"):
         add(option, help="for the cover")
     add = command(tables.evaluate, *table, scoring)

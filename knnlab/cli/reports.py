@@ -3,36 +3,88 @@
 from __future__ import annotations
 
 import argparse
+import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from knnlab.cli.tables import PROTOCOL, READING, SECOND_FILE, given, read_files
-from knnlab.system.errors import InputError
+from knnlab.system.errors import FLAGS, InputError
 from knnlab.system.files import handling_stops, write_together
 from knnlab.system.places import CHECKOUT, NOTEBOOKS
 
+if TYPE_CHECKING:
+    from knnlab.report.manifest import Manifest
+
+MANIFEST = "report.toml"
+
+
+def new(args: argparse.Namespace) -> None:
+    """start a report of your own in a folder"""
+    from knnlab.report.project import start_project
+
+    names = start_project(args.folder)
+    print(f"wrote {', '.join(names)} in {args.folder}; go there, and run: knnlab report")
+
+
+def _manifest(args: argparse.Namespace) -> tuple[Manifest, Path]:
+    """Return what is to be built, and its usual folder; and say which it is."""
+    from knnlab.report.chapters import Chapter, our_notebooks
+    from knnlab.report.manifest import Manifest, read_manifest
+
+    file = args.file
+    if file is None and not Path(MANIFEST).exists():
+        hint = "`knnlab new DIR` starts a report of your own"
+        print(f"no {MANIFEST} here, so building knnlab's full report; {hint}", file=sys.stderr)
+        return read_manifest(NOTEBOOKS / MANIFEST), Path("build")
+    if file is None or (file / MANIFEST).is_file():
+        file = (file or Path()) / MANIFEST
+    if not file.exists():
+        raise InputError(f"{file}: there is no such file")
+    print(f"building the report of {file}", file=sys.stderr)
+    if file.name == MANIFEST:
+        return read_manifest(file), file.parent / "build"
+    name = file.resolve().stem
+    out = Path("build", f"{name}-report")
+    if file.suffix.lower() == ".toml":
+        return read_manifest(file), file.parent / out
+    if file.suffix.lower() in (".ipynb", ".md"):
+        return Manifest(None, [Chapter(file)], exercises="questions"), out
+    read_files(
+        args, file, args.test, sys.stderr
+    )  # a fault in the file shows before any kernel starts
+    table = Chapter(our_notebooks()["table"], {"path": str(file.absolute())})
+    return Manifest(f"{name} 的 k 近邻分类报告", [table]), out
+
 
 def report(args: argparse.Namespace) -> None:
-    """build the lab report, or the report on a table"""
-    from knnlab.report.build import lab_report, table_report
+    """build the report.toml here, or else the full lab report; or the report on a FILE"""
+    from knnlab.present.parameters import check_value
+    from knnlab.report.build import build
+    from knnlab.report.chapters import with_absolute_paths
+    from knnlab.report.writers import WRITERS
 
-    cover = {"title": args.title, "author": args.author, "student_id": args.student_id}
-    options = given(args, READING + PROTOCOL + SECOND_FILE + ("test",))
-    if args.file is None:
-        if options:
-            raise InputError(f"--{next(iter(options))} needs a FILE")
-        out = args.out or Path("build")
-        lab_report(out, cover | {"title": args.title or "k 近邻分类实验报告"}, args.figures)
-    else:
-        read_files(args, args.file, args.test, sys.stderr)
-        if args.test:
-            options["test"] = str(args.test.absolute())
-        out = args.out or Path("build", f"{args.file.stem}-report")
-        title = args.title or f"{args.file.stem} 的 k 近邻分类报告"
-        table_report(args.file, options, out, cover | {"title": title})
-    print(f"wrote {out / 'report.html'} and {out / 'report.pdf'}")
+    manifest, usual = _manifest(args)
+    options = given(args, (*READING, *PROTOCOL, *SECOND_FILE, "test"))
+    for name, value in options.items():
+        if name not in manifest.parameter_names():
+            flag = FLAGS.get(name, name).replace("_", "-")
+            raise InputError(f"--{flag} would do nothing: no chapter has the parameter {name!r}")
+        check_value(name, value, optional=True)
+    if len(options.get("weights", ())) == 1:
+        (options["weights"],) = options["weights"]
+    manifest = manifest.with_parameters(with_absolute_paths(options, Path()), win=True)
+    fields = {"姓名": args.author, "学号": args.student_id}
+    cover = {**manifest.cover, **{name: value for name, value in fields.items() if value}}
+    manifest, out = (
+        replace(manifest, title=args.title or manifest.title, cover=cover),
+        args.out or usual,
+    )
+    build(manifest, out, args.figures, args.fresh)
+    print(f"wrote {', '.join(str(out / name) for name in WRITERS)}")
 
 
 def _spell_floats(value: str) -> str:
@@ -44,9 +96,10 @@ def run(args: argparse.Namespace) -> None:
     """run one notebook with other parameters"""
     import yaml
 
-    from knnlab.report.build import find_notebook, run_notebook
+    from knnlab.report.build import run_notebook
+    from knnlab.report.chapters import KEY, Chapter, find_chapter, with_absolute_paths
 
-    parameters = {}
+    parameters: dict[str, object] = {}
     for assignment in args.parameter:
         name, equals, value = assignment.partition("=")
         try:
@@ -55,25 +108,38 @@ def run(args: argparse.Namespace) -> None:
             equals = ""
         if not (equals and name.isidentifier()):
             raise InputError(f"write a parameter as NAME=VALUE, like ks=[1,3]; got {assignment!r}")
-    source = find_notebook(args.notebook)
+    source = find_chapter(args.notebook, Path())
     out = args.out or Path("build", source.stem)
-    run_notebook(source, parameters, out)
+    if KEY in Chapter(source).notebook.metadata:
+        parameters = with_absolute_paths(parameters, Path())
+    run_notebook(Chapter(source, parameters), out)
     print(f"wrote {out / source.name}")
 
 
 def notebooks(args: argparse.Namespace) -> None:
     """copy the notebooks out, keeping any that are already there"""
-    sources = {args.folder / path.name: path for path in sorted(NOTEBOOKS.glob("*.ipynb"))}
+    sources = {args.folder / path.name: path for path in sorted(NOTEBOOKS.glob("[!.]*.*"))}
     new = {target: path.read_bytes() for target, path in sources.items() if not target.exists()}
     write_together(new)
-    print(f"copied {len(new)} notebooks to {args.folder}; {len(sources) - len(new)} were there")
+    print(f"copied {len(new)} files to {args.folder}; {len(sources) - len(new)} were there")
+    print(f"to build your edited copies: knnlab report {args.folder / MANIFEST}")
 
 
 def lab(args: argparse.Namespace) -> None:
     """open the notebooks in JupyterLab"""
-    args.folder = NOTEBOOKS if CHECKOUT else Path("notebooks")
-    if not CHECKOUT:
-        notebooks(args)
-    command = [sys.executable, "-m", "jupyterlab", str(args.folder / "lab.ipynb"), *args.rest]
-    with subprocess.Popen(command) as server, handling_stops(lambda *_: server.terminate()):
+    from knnlab.report.execute import START_UP
+
+    if Path(MANIFEST).exists():  # a project of the user's
+        opened = Path()
+    elif CHECKOUT:
+        opened = NOTEBOOKS / "lab.ipynb"
+    else:
+        notebooks(argparse.Namespace(folder=Path("notebooks")))
+        opened = Path("notebooks", "lab.ipynb")
+    command = [sys.executable, "-m", "jupyterlab", str(opened), *args.rest]
+    environment = os.environ | {"PYTHONSTARTUP": str(START_UP), "KNNLAB_START": str(Path.cwd())}
+    with (
+        subprocess.Popen(command, env=environment) as server,
+        handling_stops(lambda *_: server.terminate()),
+    ):
         sys.exit(server.wait())

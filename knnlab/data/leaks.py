@@ -19,6 +19,7 @@ _SUBJECT = re.compile(
 )
 _CLOCK = re.compile(r"(?i)time|date|day|week|batch|session|run|plate|时间|日期|批")
 FEWEST_ROWS = 10  # for a pattern in them to be more than chance
+FEW_VISITS = 10  # rows for each subject
 FEWEST_SUBJECTS, MANY_SUBJECTS = 5, 10  # with a name that says so, and without
 
 
@@ -101,6 +102,8 @@ def _acts_as_subject(column: Column, labels: Ints) -> bool:
     if mixed > column.distinct * (1 - commonest) / 10 or is_named_as_quantity(column.name):
         return False
     together = np.count_nonzero(values[1:] != values[:-1]) < 1.1 * column.distinct
+    if not together and len(values) > FEW_VISITS * column.distinct:
+        return False  # categories that tell the class
     if not column.is_numeric:
         stems = {re.sub(r"\d+", "#", value) for value in pd.unique(values)}
         return bool(together) or len(stems) == 1

@@ -5,14 +5,32 @@ import re
 
 from knnlab.present.fonts import drawable, printable
 
+HAN, MARKS = "\u4e00-\u9fff", "、。，：；！？（）“”"
 RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def text(value: object, most: int = 60) -> str:
     """Return a user's text as Markdown that means nothing but that text."""
-    escaped = re.sub(r"[!-/:-@\[-`{-~]", lambda c: f"&#{ord(c[0])};", printable(value, most))
+    escaped = re.sub(
+        rf"[!-/:-@\[-`{{-~]|(?<=[{HAN}{MARKS}]) | (?=[{MARKS}])",
+        lambda c: f"&#{ord(c[0])};",
+        printable(value, most),
+    )
     # MathJax reads the finished page, but not across elements. The report drops the tags.
     return re.sub(r"&#(36|92);", r"<span>\g<0></span>", escaped)
+
+
+def closed_up(prose: str) -> str:
+    """Drop the spaces and line breaks that filling in a sentence left inside Chinese.
+
+    >>> closed_up("kNN 优于 多数类，\\n也优于 SVM")
+    'kNN 优于多数类，也优于 SVM'
+    """
+    if "```" in prose:
+        return prose
+    prose = re.sub(rf"(?<=[{MARKS}])\n(?=[\w$\[“])(?!\d+\. )", "", prose)
+    prose = re.sub(rf"(?<=[{HAN}])[ \n](?=[{HAN}])|(?<=[{MARKS}]) +(?!\|)", "", prose)
+    return re.sub(rf"(?<=[\w$%∞)])(?<!\d\.) +(?=[{MARKS}])", "", prose)
 
 
 def code_block(source: str, language: str = "") -> str:

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import io
+import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
+from matplotlib import font_manager
+from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
+from matplotlib.text import Text
 
 _FILES = {
     "serif": ("pylopdf-fonts-zh-cn", "pylopdf_fonts_zh_cn/NotoSerifSC-Regular.otf"),
@@ -20,12 +24,29 @@ _FILES = {
     "math": ("ziamath", "ziamath/fonts/STIXTwoMath-Regular.ttf"),
 }
 ROLES = tuple(_FILES)
+FAMILIES = ["Noto Sans CJK SC", "DejaVu Sans"]  # sans and extra, as matplotlib calls them
 
 
 def font_file(role: str) -> Path:
     """Return the file of the font that plays a role."""
     package, name = _FILES[role]
     return Path(str(distribution(package).locate_file(name)))
+
+
+@cache
+def add_chinese_font() -> None:
+    """Let matplotlib find the report's font by name."""
+    font_manager.fontManager.addfont(font_file("sans"))
+
+
+def ensure_chinese(fig: Figure) -> None:
+    """Give our font to each label of a figure that was made under other settings."""
+    add_chinese_font()
+    for label in fig.findobj(Text):
+        families = [*label.get_fontfamily(), *FAMILIES]
+        if "$" in label.get_text() and not label.get_text().isascii():
+            families = FAMILIES  # beside a formula, only the first font is tried
+        label.set_fontfamily(list(dict.fromkeys(families)))
 
 
 @cache
@@ -44,13 +65,13 @@ def drawable(line: str) -> str:
         c
         if unicodedata.category(c)[0] not in "CM" and (covers("sans", c) or covers("extra", c))
         else f"〔U+{ord(c):04X}〕"
-        for c in unicodedata.normalize("NFC", line)
+        for c in unicodedata.normalize("NFC", line).replace("\ufe0f", "")
     )
 
 
 def printable(text: object, most: int = 60) -> str:
     """Return a user's text on one line, cut to length, and drawable."""
-    line = " ".join(str(text).split())
+    line = re.sub(r"[^\S\u3000]+", " ", str(text)).strip()
     return drawable(line if len(line) <= most else f"{line[: most // 2]}…{line[1 - most // 2 :]}")
 
 

@@ -17,6 +17,7 @@ from knnlab.data.table import Table
 from knnlab.evaluation.tables import Evaluation, rows_in_training
 from knnlab.present.escaping import code_block, number, text
 from knnlab.present.wording import chinese, estimate, joined, percent, setting
+from knnlab.system.errors import FLAGS
 
 REASONS = {
     "identifier": "不用：像行号、编号或自由文本",
@@ -33,7 +34,6 @@ LEAKS = {
     "row order": "表格按类别排序，而{}只随行的顺序变化，会泄露答案，所以不用",
     "identifier": "{}像行号或编号，不描述样本本身，所以不用",
 }
-FLAGS = {"ks": "k", "metrics": "metric", "scales": "scale"}
 MOST_ROWS = 60  # in a table of columns or classes
 
 

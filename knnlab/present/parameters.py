@@ -12,6 +12,7 @@ from knn_core import METRICS
 from knn_fast.checks import TIE_BREAKS, WEIGHTS
 from knnlab.data.datasets import DATASETS
 from knnlab.neighbors.prepare import SCALES
+from knnlab.neighbors.votes import VOTES
 from knnlab.system.errors import InputError
 
 Rule = tuple[Callable[[object], bool], str]
@@ -59,6 +60,21 @@ RULES = {
 }
 
 
+def check_value(name: str, value: object, optional: bool = False) -> None:
+    """Refuse a value that breaks its parameter's rule.
+
+    Where parameters are `optional`, as for a table, None leaves the choice open, and one value
+    stands for a list of one.
+    """
+    if name not in RULES or (optional and value is None):
+        return
+    test, wanted = RULES[name]
+    if optional and name == "weights":
+        test, wanted = _list_of(_one_of(*VOTES))
+    if not test(value) and not (optional and test([value])):
+        raise InputError(f"{name} must be {wanted}, got {value!r}")
+
+
 def check_parameters(**values: object) -> None:
     """Refuse a value that breaks its rule, and an injected name that is not among these.
 
@@ -66,12 +82,8 @@ def check_parameters(**values: object) -> None:
     """
     shell = get_ipython()
     cell = ["", "", *shell.user_ns["In"]][-2] if shell else ""
-    injected = (
-        re.findall(r"^(\S+) = ", cell, re.MULTILINE) if cell.startswith("# Parameters") else []
-    )
-    for name in injected:
+    for name in re.findall(r"(?m)^(\S+) = ", cell) if cell.startswith("# Parameters") else []:
         if name not in values:
             raise InputError(f"unknown parameter {name!r}; this notebook has {', '.join(values)}")
     for name, value in values.items():
-        if name in RULES and value is not None and not RULES[name][0](value):
-            raise InputError(f"{name} must be {RULES[name][1]}, got {value!r}")
+        check_value(name, value, optional="path" in values)

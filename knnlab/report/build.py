@@ -1,155 +1,171 @@
-"""What a report is made of, and what is left out when a data set is missing."""
+"""From a manifest to a published report."""
 
 from __future__ import annotations
 
+import copy
 import sys
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import joblib
 import nbformat
 from nbformat import NotebookNode
 
-from knnlab.data.datasets import DATASETS, load_dataset
+from knnlab.data.datasets import load_dataset
 from knnlab.data.remote import REMOTE
-from knnlab.present.wording import TERMS
+from knnlab.present.references import REFERENCES
+from knnlab.report import appendices
+from knnlab.report.cache import Cache
+from knnlab.report.chapters import Chapter
+from knnlab.report.document import Document, absent_notebooks, carried_files
 from knnlab.report.execute import execute
-from knnlab.report.render import attachments, render, to_markdown
+from knnlab.report.manifest import Manifest
+from knnlab.report.pandoc import find_pandoc
+from knnlab.report.writers import WRITERS, render
 from knnlab.system.errors import InputError, MissingData
-from knnlab.system.files import OutputFolder
-from knnlab.system.places import CHECKOUT, NOTEBOOKS
+from knnlab.system.files import OutputFolder, check_writable
 
-# The chapters, by stage, and how many run at a time. The images take half the memory
-# allowed, so only light chapters run beside them. The last stage measures time.
-STAGES = [
-    (["02-usps", "08-summary"], 2),
-    (["06-images", "01-theory", "03-sonar", "04-iris", "00-overview"], 2),
-    (["05-wine-digits", "07-speed"], 1),
-]
-NEEDS = {  # the downloaded sets that a chapter uses
-    "00-overview": ["usps", "sonar"],
-    "02-usps": ["usps"],
-    "03-sonar": ["sonar"],
-    "06-images": ["usps"],
-    "07-speed": ["usps"],
-    "08-summary": ["usps", "sonar"],
-}
-REPORTS = ("report.html", "report.pdf")
-Cover = Mapping[str, str]
+AT_ONCE = 2  # chapters; more would pass the 2 GB that a build is allowed
 
 
-def _missing() -> list[str]:
-    """Fetch what can be fetched, and return the names of the rest."""
+def _missing(chapters: Sequence[Chapter]) -> list[str]:
+    """Fetch the sets that the chapters need, and return the names of those that cannot be had."""
     missing = []
     for name in REMOTE:
         try:
-            load_dataset(name)
+            if any(name in chapter.data for chapter in chapters):
+                load_dataset(name)
         except MissingData as error:
             print(f"warning: {error}", file=sys.stderr)
             missing.append(name)
     return missing
 
 
-def _making_do(chapter: str, missing: list[str]) -> tuple[dict[str, object] | None, str]:
-    """Return a chapter's parameters without these sets (None: it cannot run), and what changes."""
-    choices: dict[str, tuple[dict[str, object], str]] = {
-        "00-overview": ({}, "用到这些数据的实验没有运行，详见各章开头的说明。"),
-        "07-speed": ({"dataset": "digits"}, "本章改用 Digits 计时。"),
-        "08-summary": (
-            {"datasets": [n for n in DATASETS if n not in missing]},
-            "本章只汇总其余数据集。",
-        ),
-    }
-    return choices.get(chapter, (None, "本章的实验没有运行。"))
+def _making_do(chapter: Chapter, missing: list[str]) -> tuple[Chapter | None, str]:
+    """Return a chapter as it can run without these sets, or None; and a notice of what changes."""
+    lacking = [name for name in missing if name in chapter.data]
+    if not lacking:
+        return chapter, ""
+    rest = [name for name in chapter.data if name not in lacking]
+    change: dict[str, object] = {}
+    consequence = "本章的实验没有运行。"
+    if "datasets" in chapter.defaults and rest:
+        change, consequence = {"datasets": rest}, "本章只用其余数据集。"
+    elif "dataset" in chapter.defaults:
+        change, consequence = {"dataset": "digits"}, "本章改用 Digits。"
+    changed = replace(chapter, parameters={**chapter.parameters, **change})
+    runs = not set(changed.data) & set(missing)
+    return (changed if runs else None), appendices.notice(lacking, consequence)
 
 
-def _add_notice(notebook: NotebookNode, missing: list[str], consequence: str) -> None:
-    """Put a notice under the notebook's first heading."""
-    place = "项目的 `data/` 文件夹" if CHECKOUT else "当前目录下的 `data/` 文件夹"
-    files = "、".join(f"`{REMOTE[name].forms[0][0]}`" for name in missing)
-    notice = (
-        f"> **缺少 {'、'.join(TERMS[name] for name in missing)} 数据**。{consequence}"
-        f"请联网后重新构建，或把 {files} 放进{place}（也可以用环境变量 `KNN_DATA_DIR` 指定位置）。"
-    )
+def _with_notice(notebook: NotebookNode, notice: str, ran: bool) -> NotebookNode:
+    """Put a notice under a notebook's first heading. If it did not run, nothing else stays."""
+    notebook = copy.deepcopy(notebook)
     heading, _, rest = notebook.cells[0].source.partition("\n")
-    notebook.cells[0].source = f"{heading}\n\n{notice}\n{rest}"
+    notebook.cells[0].source = f"{heading}\n\n{notice}\n{rest if ran else ''}"
+    notebook.cells = notebook.cells if ran else notebook.cells[:1]
+    return notebook
 
 
-def _outputs(notebooks: Mapping[str, NotebookNode], folder: str = "") -> dict[str, bytes]:
-    files: dict[str, bytes] = {}
-    for name, notebook in notebooks.items():
-        files |= attachments(notebook) | {
-            f"{folder}{name}.ipynb": nbformat.writes(notebook).encode()
-        }
-    return files
+def _run_all(chapters: dict[int, Chapter], cache: Cache, fresh: bool) -> dict[int, NotebookNode]:
+    """Run the user's notebooks in order, as one may write what another reads; then ours."""
+    done = {i: chapter.notebook for i, chapter in chapters.items() if not chapter.has_code}
+
+    def run(numbers: list[int], at_once: int) -> None:
+        for position, notebook in execute([chapters[i] for i in numbers], at_once):
+            done[i := numbers[position]] = notebook
+            if chapters[i].is_ours:
+                cache.save(chapters[i], notebook)
+
+    run([i for i, chapter in chapters.items() if i not in done and not chapter.is_ours], 1)
+    for i in set(chapters) - set(done):
+        if (earlier := cache.load(chapters[i])) and not fresh:
+            print(f"reusing {chapters[i].source.name}, as nothing in it changed", file=sys.stderr)
+            done[i] = earlier
+    left = [i for i in chapters if i not in done]
+    left.sort(key=lambda i: not set(chapters[i].data) & set(REMOTE))  # the long ones first
+    run([i for i in left if not chapters[i].runs_alone], min(AT_ONCE, joblib.cpu_count()))
+    run([i for i in left if chapters[i].runs_alone], 1)
+    return done
 
 
-def _rendered(notebooks: Mapping[str, NotebookNode], cover: Cover, folder: str) -> dict[str, bytes]:
-    print("rendering HTML and PDF", file=sys.stderr)
-    files = _outputs(notebooks, folder)
-    markdown = "\n".join(to_markdown(name, notebooks[name]) for name in sorted(notebooks))
-    return files | render(markdown, files, cover)
+def _notebook_names(chapters: Sequence[Chapter]) -> list[str]:
+    """Name each executed notebook. A report of one chapter keeps it beside the documents."""
+    folder, names = "notebooks/" if len(chapters) > 1 else "", []
+    for i, chapter in enumerate(chapters, 1):
+        name = f"{folder}{chapter.source.stem}.ipynb"
+        names.append(f"{folder}{chapter.source.stem}-{i}.ipynb" if name in names else name)
+    return names
 
 
-def lab_report(out: Path, cover: Cover, figures: Path | None = None) -> None:
-    """Build the full report in `out`, and copy the complete chapters' figures to `figures`."""
-    folder = OutputFolder(out)
-    folder.check(REPORTS)
-    missing = _missing()
-    notebooks: dict[str, NotebookNode] = {}
-    lacks = {c: [n for n in needs if n in missing] for c, needs in NEEDS.items()}
-    for chapters, at_once in STAGES:
-        plans = {c: _making_do(c, missing)[0] if lacks.get(c) else {} for c in chapters}
-        jobs = [(NOTEBOOKS / f"{c}.ipynb", plan) for c, plan in plans.items() if plan is not None]
-        notebooks |= execute(jobs, min(at_once, joblib.cpu_count()))
-    for chapter in filter(lacks.get, lacks):
-        if chapter not in notebooks:
-            title = nbformat.read(NOTEBOOKS / f"{chapter}.ipynb", 4).cells[0].source.splitlines()[0]
-            notebooks[chapter] = nbformat.v4.new_notebook(
-                cells=[nbformat.v4.new_markdown_cell(title)]
-            )
-        _add_notice(notebooks[chapter], lacks[chapter], _making_do(chapter, missing)[1])
-    complete = [notebook for chapter, notebook in notebooks.items() if not lacks.get(chapter)]
-    copies = {
-        figures / Path(name).name: content
-        for notebook in complete
-        for name, content in attachments(notebook).items()
-        if figures and name.startswith("figures/")
-    }
-    folder.publish(_rendered(notebooks, cover, "notebooks/"), copies, whole=True)
+def _add_appendices(document: Document, manifest: Manifest) -> None:
+    if document.datasets:
+        rows = "".join(f"{name},{d['sha256']}\n" for name, d in document.datasets.items())
+        document.files["results/checksums.csv"] = f"dataset,sha256\n{rows}".encode()
+    if "setup" in manifest.appendices:
+        values = ({**chapter.defaults, **chapter.parameters} for chapter in manifest.chapters)
+        seeds = [some["seed"] for some in values if "seed" in some]
+        document.add_text("setup", appendices.setup(document.datasets, seeds))
+    if "source" in manifest.appendices:
+        document.add_text("source", appendices.source())
+
+
+def build(manifest: Manifest, out: Path, figures: Path | None = None, fresh: bool = False) -> None:
+    """Build a report in `out`, and copy the complete chapters' figures to `figures`."""
+    folder, cache, pandoc = OutputFolder(out), Cache(out), find_pandoc()
+    chapters, names = manifest.chapters, _notebook_names(manifest.chapters)
+    folder.check([*WRITERS, *(n for n, c in zip(names, chapters, strict=True) if c.has_code)])
+    if any((out / name).resolve() == c.source.resolve() for name in names for c in chapters):
+        raise InputError(f"{out} holds one of the chapters; choose another --out")
+    if figures:
+        check_writable(figures / "figure.svg")
+    missing = _missing(chapters)
+    plans = [_making_do(chapter, missing) for chapter in chapters]
+    executed = _run_all({i: plan for i, (plan, _) in enumerate(plans) if plan}, cache, fresh)
+
+    document = Document(manifest.exercises, absent_notebooks(chapters))
+    notebooks: dict[str, bytes] = {}
+    copies: dict[Path, bytes] = {}
+    for i, (chapter, (_, notice)) in enumerate(zip(chapters, plans, strict=True)):
+        notebook = executed.get(i, chapter.notebook)
+        own = document.add(
+            chapter, _with_notice(notebook, notice, i in executed) if notice else notebook
+        )
+        if chapter.has_code and i in executed:
+            notebooks[names[i]] = nbformat.writes(notebook).encode()
+        if figures and not notice:
+            copies |= {figures / Path(n).name: own[n] for n in own if n.startswith("figures/")}
+    if missing:
+        notice = appendices.notice(missing, "详见各章开头的说明。")
+        document.add_text("notice", f"# 摘要\n\n{notice}")
+    _add_appendices(document, manifest)
+    print("rendering PDF, HTML and Word", file=sys.stderr)
+    references = {**REFERENCES, **manifest.references}
+    rendered = render(
+        pandoc, document, manifest.title, manifest.cover, references, list(manifest.references)
+    )
+    # An earlier result may be the very table that was read, and is then not to be removed.
+    inputs = [
+        Path(str(c.parameters[n]))
+        for c in chapters
+        for n in ("path", "test")
+        if c.parameters.get(n)
+    ]
+    whole = not any(path.resolve().is_relative_to(out.resolve()) for path in inputs)
+    folder.publish(document.files | notebooks | rendered, copies, whole=whole)
+    cache.prune()
     if missing:
         print(f"warning: the report lacks {' and '.join(missing)}; see above", file=sys.stderr)
 
 
-def table_report(path: Path, options: dict[str, object], out: Path, cover: Cover) -> None:
-    """Build the report on a user's table. `options` are those of `read_table`."""
-    folder = OutputFolder(out)
-    folder.check([*REPORTS, "table.ipynb"])
-    notebooks = execute([(NOTEBOOKS / "table.ipynb", {"path": str(path.absolute()), **options})])
-    # The earlier result may be the very table that was read, so nothing of it is removed.
-    folder.publish(_rendered(notebooks, cover, ""), {}, whole=False)
-
-
-def find_notebook(name: str) -> Path:
-    """Return a notebook by its path, or one of ours by its name, with or without its number."""
-    ours = {path.stem: path for path in sorted(NOTEBOOKS.glob("*.ipynb"))}
-    if name.endswith(".ipynb") and Path(name).is_file():
-        return Path(name)
-    for stem, path in ours.items():
-        if name.removesuffix(".ipynb") in (stem, stem.partition("-")[2]):
-            return path
-    raise InputError(f"there is no notebook {name!r}; choose from {', '.join(ours)}")
-
-
-def run_notebook(source: Path, parameters: dict[str, object], out: Path) -> None:
+def run_notebook(chapter: Chapter, out: Path) -> None:
     """Execute one notebook, and write it to `out` with its figures and results."""
-    folder = OutputFolder(out)
-    target = out / f"{source.stem}.ipynb"
-    folder.check([target.name])
-    if target.exists() and target.samefile(source):
-        raise InputError(f"{source} is the input; choose another --out")
-    if source.stem in NEEDS:
-        _missing()
-    if isinstance(path := parameters.get("path"), str):  # the kernel starts in another folder
-        parameters = parameters | {"path": str(Path(path).expanduser().absolute())}
-    folder.publish(_outputs(execute([(source, parameters)])), {}, whole=False)
+    folder, name = OutputFolder(out), f"{chapter.source.stem}.ipynb"
+    folder.check([name])
+    if (out / name).exists() and (out / name).samefile(chapter.source):
+        raise InputError(f"{chapter.source} is the input; choose another --out")
+    _missing([chapter])
+    ((_, notebook),) = execute([chapter])
+    files = {n: content for cell in notebook.cells for n, content in carried_files(cell).items()}
+    folder.publish(files | {name: nbformat.writes(notebook).encode()}, {}, whole=False)

@@ -34,3 +34,9 @@ def read_layout(path: Path, storage: Storage) -> Layout:
         raise InputError("it is empty")
     read = next((read for test, read in FORMATS if test(source)), text.read)
     return read(source, storage)
+
+
+def files_of(path: Path) -> list[Path]:
+    """Return every file that reading `path` may open."""
+    files = sorted(path.rglob("*")) if path.is_dir() else [path, *idx.label_files(path)]
+    return [file for file in files if file.is_file()]

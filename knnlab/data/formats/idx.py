@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import numpy as np
 
 from knnlab.data.formats.archives import without_gzip
@@ -28,14 +30,19 @@ def idx_array(source: Source) -> np.ndarray:
         return values.reshape(shape).astype(dtype.newbyteorder("="), copy=False)
 
 
+def label_files(images: Path) -> list[Path]:
+    """Return where the labels of some images may be."""
+    name = images.name.replace("images", "labels").replace("idx3", "idx1").removesuffix(".gz")
+    return [images.with_name(name + end) for end in ("", ".gz")]
+
+
 def read(source: Source, storage: Storage) -> Layout:
     """Read the images, with the labels from the file that is named like theirs."""
     images, path = idx_array(source), source.path
     if images.ndim != 3:
         raise InputError("it holds labels; give the idx file of the images, which lies beside it")
-    name = path.name.replace("images", "labels").replace("idx3", "idx1").removesuffix(".gz")
-    beside = [path.with_name(name + end) for end in ("", ".gz")]
-    found = next((other for other in beside if other != path and other.is_file()), None)
+    beside = label_files(path)
+    name, found = beside[0].name, next((p for p in beside if p != path and p.is_file()), None)
     if found is None and not storage.widths:  # only new rows may come without labels
         raise InputError(f"its labels are missing; put {name} beside it")
     labels = None if found is None else idx_array(without_gzip(Source.from_file(found)))

@@ -6,21 +6,18 @@ import io
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from typing import TypeAlias
 
 import matplotlib.style
 import numpy as np
-from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from knn_core import METRICS
 from knnlab.neighbors.images import IMAGE_METRICS
-from knnlab.present.fonts import font_file
+from knnlab.present.fonts import FAMILIES, add_chinese_font, ensure_chinese
 from knnlab.present.wording import TERMS
 
 Look: TypeAlias = dict  # keyword arguments for matplotlib
@@ -43,7 +40,6 @@ COLOURS = (
 )  # and three more
 MARKERS = "os^DvPX*<>"
 DASHES = ("-", "--", ":", "-.")
-FAMILIES = ["Noto Sans CJK SC", "DejaVu Sans"]
 SETTINGS = {
     "font.family": FAMILIES,
     "font.size": 8.5,
@@ -62,12 +58,6 @@ SETTINGS = {
 }
 
 
-@cache
-def add_chinese_font() -> None:
-    """Let matplotlib find the report's font by name."""
-    font_manager.fontManager.addfont(font_file("sans"))
-
-
 @contextmanager
 def styled() -> Iterator[None]:
     """Draw in the report's look, whatever the user's settings, and leave those as they were."""
@@ -79,8 +69,7 @@ def styled() -> Iterator[None]:
 def svg(fig: Figure) -> str:
     """Draw a figure; the same figure gives the same bytes. A missing glyph is an error."""
     with styled(), warnings.catch_warnings():
-        for label in fig.findobj(Text):  # a figure made under other settings may hold Chinese
-            label.set_fontfamily(list(dict.fromkeys([*label.get_fontfamily(), *FAMILIES])))
+        ensure_chinese(fig)
         warnings.filterwarnings("error", "Glyph .* missing")
         fig.savefig(stream := io.StringIO(), format="svg", metadata={"Date": None, "Creator": None})
     return stream.getvalue()

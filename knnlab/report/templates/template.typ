@@ -11,13 +11,16 @@
 #show strong: set text(font: sans)
 #show link: set text(fill: ink)
 #show super: it => sym.wj + it  // a citation never starts a line
-#show math.equation: set text(font: "STIX Two Math")
+#show math.equation: set text(font: ("STIX Two Math", ..serif))
 #show math.equation.where(block: false): box
 #show raw: set text(font: ("DejaVu Sans Mono", ..sans))
 #show raw.where(block: false): set text(size: 1.08em)
-#show raw.where(block: true): it => block(width: 100%, fill: luma(247), inset: 7pt, radius: 2pt, {
+#show raw.where(block: true): it => block(width: 100%, inset: 7pt, radius: 2pt,
+  breakable: it.lines.len() > 12, fill: if it.lang != "output" { luma(247) },
+  stroke: if it.lang == "output" { (left: 1.5pt + luma(200)) }, {
+  show regex("[!-~]{40,}"): word => word.text.clusters().join(sym.zws)
   set par(justify: false, leading: 0.58em, first-line-indent: 0em)
-  text(size: if it.lines.len() > 30 { 7.1pt } else { 8.2pt }, it)
+  text(size: if it.lines.len() > 60 { 7.1pt } else { 8.2pt }, it)
 })
 #show quote: it => block(width: 100%, fill: rgb("#fff4e0"), inset: 9pt, {
   set par(first-line-indent: 0em, justify: false)
@@ -29,6 +32,7 @@
 #show heading.where(level: 1): set text(size: 17pt)
 #show heading.where(level: 1): set block(above: 2em, below: 1.1em)
 #show heading.where(level: 2): set text(size: 12.5pt)
+#show heading.where(level: 3): set block(above: 1.3em, below: 0.9em)
 #show heading.where(level: 2): set block(above: 1.6em, below: 0.95em)
 
 #set table(stroke: (_, y) => if y == 0 { (top: 0.9pt) }, inset: (x: 6pt, y: 4.6pt))
@@ -41,20 +45,33 @@
   set par(first-line-indent: 0em, leading: 0.7em)
   align(left, text(size: 9pt, body))
 })
-#let picture(body, words) = block(width: 100%, breakable: false, above: 1.4em, below: 1.5em, {
-  align(center, { body; caption(words, above: 0.95em) })
+#let picture(words, body) = block(width: 100%, breakable: false, above: 1.4em, below: 1.5em, {
+  set par(first-line-indent: 0em)
+  align(center, { body; if words != none { caption(words, above: 0.95em) } })
 })
-#let tabular(body, words, short: true) = block(width: 100%, breakable: not short, above: 1.5em, below: 1.5em, {
+#let tabular(words, body) = block(width: 100%, above: 1.5em, below: 1.5em, {
+  align(center, { caption(words, sticky: true, below: 0.8em); body })
+})
+// What is wider than the text is made smaller.
+#let shrunk(body, room) = {
+  let width = measure(body).width
+  if width <= room { body } else { scale(room / width * 100%, reflow: true, box(width: width, body)) }
+}
+// A table of few columns can wrap its cells instead.
+#let fitted(body, short: true, columns: 1) = block(width: 100%, breakable: not short, above: 0.8em, below: 1.2em, {
   set par(justify: false, first-line-indent: 0em, leading: 0.6em)
-  align(center, { caption(words, sticky: true, below: 0.8em); text(size: 9pt, body) })
+  set text(size: if columns > 11 { 7.5pt } else { 9pt })
+  align(center, if columns > 11 and short { layout(size => shrunk(body, size.width)) } else { body })
 })
+#let horizontalrule = line(length: 100%, stroke: 0.4pt)
+#let divider() = horizontalrule
 #let references(body) = {
-  set enum(numbering: "[1]", indent: 0em)
-  set par(justify: false, leading: 0.7em)
+  set par(justify: false, leading: 0.7em, spacing: 0.8em, first-line-indent: 0em, hanging-indent: 2em)
   text(size: 9pt, body)
 }
 #let numbered(label, body) = block(width: 100%, above: 1.1em, below: 1.1em, breakable: false,
-  grid(columns: (1fr, auto), align: horizon, body, label))
+  grid(columns: (1fr, auto), align: (center + horizon, horizon), gutter: 0.5em,
+    layout(size => shrunk(body, size.width)), label))
 
 #v(1fr)
 #align(center, {
@@ -65,18 +82,17 @@
   v(0.6em)
   set text(size: 12pt)
   grid(columns: 2, gutter: 1em, align: left,
-$if(author)$
-    [姓名], [$author$],
-$endif$
-$if(student_id)$
-    [学号], [$student_id$],
-$endif$
+$for(cover)$
+    [$it.name$], [$it.value$],
+$endfor$
   )
 })
 #v(0.7fr)
+$if(abstract)$
 #align(center, text(font: sans, weight: "bold", size: 14pt, fill: ink)[摘要])
 
 $abstract$
+$endif$
 
 #v(1.3fr)
 
@@ -92,7 +108,7 @@ $abstract$
     set text(size: 10pt)
     columns(2, gutter: 2.5em, outline(title: none, depth: 2, indent: 1em))
     pagebreak(weak: true)
-  } else { outline(title: [目录], depth: 2, indent: 1em) }
+  } else if query(heading).len() > 0 { outline(title: [目录], depth: 2, indent: 1em) }
 }
 
 $body$

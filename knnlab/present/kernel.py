@@ -1,0 +1,58 @@
+"""What an ordinary notebook needs, set up in the kernels that knnlab starts and nowhere else."""
+
+from __future__ import annotations
+
+import functools
+import os
+import warnings
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from IPython import get_ipython
+from matplotlib.backend_bases import FigureCanvasBase
+
+from knnlab.present.escaping import number
+from knnlab.present.fonts import FAMILIES, add_chinese_font, ensure_chinese
+from knnlab.present.tables import frame_as_markdown
+
+PRINT_DPI = 200
+
+
+def _allow_chinese() -> None:
+    """Chinese labels work, even after a style is chosen or a font named that is not installed."""
+    add_chinese_font()
+    matplotlib.rcParams["font.family"] = FAMILIES
+    print_figure = FigureCanvasBase.print_figure
+
+    @functools.wraps(print_figure)
+    def with_our_font(canvas: FigureCanvasBase, *args: object, **options: object) -> object:
+        ensure_chinese(canvas.figure)
+        return print_figure(canvas, *args, **options)  # type: ignore[arg-type]
+
+    FigureCanvasBase.print_figure = with_our_font  # type: ignore[method-assign, assignment]
+
+
+def _format_for_print() -> None:
+    shell = get_ipython()
+    if shell is None:
+        return
+    shell.config.InlineBackend.print_figure_kwargs = {"bbox_inches": "tight", "dpi": PRINT_DPI}
+    np.set_printoptions(suppress=True, legacy="1.25")  # 91270, and 0.5 for np.float64(0.5)
+    pd.set_option("display.float_format", number)
+    markdown = shell.display_formatter.formatters["text/markdown"]
+    markdown.for_type(pd.DataFrame, frame_as_markdown)
+    markdown.for_type(
+        pd.Series, lambda series: frame_as_markdown(series.to_frame(series.name or ""))
+    )
+    markdown.for_type_by_name(
+        "pandas.io.formats.style", "Styler", lambda s: frame_as_markdown(s.data)
+    )
+    warnings.filterwarnings("ignore", "Glyph .* missing")
+
+
+def set_up() -> None:
+    """Prepare the kernel for JupyterLab or, in a build, for print."""
+    _allow_chinese()
+    if os.environ.get("KNNLAB_BUILD"):
+        _format_for_print()

@@ -1,0 +1,69 @@
+"""The parts of a report that no chapter writes: its appendices, and notices of missing data."""
+
+from __future__ import annotations
+
+import inspect
+import platform
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+
+import knn_core
+from knnlab.data.remote import REMOTE
+from knnlab.present.escaping import code_block, text
+from knnlab.present.tables import pipe_tables
+from knnlab.present.wording import chinese
+from knnlab.system.places import CHECKOUT
+from knnlab.system.timing import hardware
+
+PACKAGES = (
+    "knnlab",
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "numba",
+    "pandas",
+    "matplotlib",
+    "papermill",
+    "nbconvert",
+)
+
+
+def setup(datasets: Mapping[str, Mapping[str, str]], seeds: Sequence[object]) -> str:
+    """Return the appendix on the data, the seeds, the hardware and the software."""
+    versions = "，".join(f"{name} {version(name)}" for name in PACKAGES)
+    lines = [
+        f"硬件：{text(hardware(), 120)}",
+        f"软件：Python {platform.python_version()}，{versions}",
+    ]
+    if seeds:
+        lines.append(
+            f"随机数都来自参数 `seed`，取值为 {'、'.join(dict.fromkeys(map(text, seeds)))}"
+        )
+    table = ""
+    if datasets:
+        lines.append("校验和依次对特征（小端序）和类别编号（单字节）计算，与文件格式无关")
+        rows = [
+            [*chinese([name]), d["size"], f"`{d['sha256'][:16]}`"] for name, d in datasets.items()
+        ]
+        body = pipe_tables(["数据", "规模", "SHA-256（前 16 位）"], rows, left=1)
+        table = f"::: {{#tbl-setup .table}}\n{body}\n\n用到的数据集及其校验和\n:::"
+    return "# 附录：实验设置\n\n" + "".join(f"- {line}。\n" for line in lines) + f"\n{table}"
+
+
+def source() -> str:
+    """Return the appendix that lists `knn_core.py`."""
+    return (
+        "# 附录：分类器的源代码\n\n以下是生成报告时读入的 `knn_core.py`。"
+        "它给出了“最近”的定义，加速实现的结果必须与它逐位一致。\n\n"
+        + code_block(inspect.getsource(knn_core), "python")
+    )
+
+
+def notice(missing: Sequence[str], consequence: str) -> str:
+    """Say which data sets are missing, what follows from that, and where to put them."""
+    place = "项目的 `data/` 文件夹" if CHECKOUT else "当前目录下的 `data/` 文件夹"
+    files = "、".join(f"`{file}`" for name in missing for file in REMOTE[name].forms[0])
+    return (
+        f"> **缺少 {'、'.join(chinese(missing))} 数据**。{consequence}"
+        f"请联网后重新构建，或把 {files} 放进{place}（也可以用环境变量 `KNN_DATA_DIR` 指定位置）。"
+    )

@@ -1,0 +1,133 @@
+"""A chapter of a report: a notebook or a Markdown file, and what it takes to run."""
+
+from __future__ import annotations
+
+import ast
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import nbformat
+from nbformat import NotebookNode
+
+from knnlab.data.formats.source import Source
+from knnlab.system.errors import InputError, did_you_mean
+from knnlab.system.places import NOTEBOOKS
+
+KEY = "knnlab"  # in a notebook's metadata: the `data` it needs, and whether it runs `alone`
+PATHS = ("path", "test")  # the parameters of the table chapter that name files
+
+
+def our_notebooks() -> dict[str, Path]:
+    """Return our notebooks by name: "iris" for 04-iris.ipynb."""
+    paths = sorted(NOTEBOOKS.glob("*.ipynb"))
+    return {path.stem.lstrip("0123456789").removeprefix("-"): path for path in paths}
+
+
+def find_chapter(name: str, folder: Path) -> Path:
+    """Return a file in a folder, or one of our notebooks by name, with or without its number."""
+    path = folder / Path(name).expanduser()
+    if path.suffix.lower() in (".ipynb", ".md") and path.is_file():
+        return path
+    ours = our_notebooks()
+    for short, notebook in ours.items():
+        if name in (short, notebook.stem, notebook.name):
+            return notebook
+    if path.suffix.lower() in (".ipynb", ".md"):
+        raise InputError(f"there is no file {path}")
+    raise InputError(
+        f"there is no notebook {name!r}{did_you_mean(name, ours)}; "
+        f"give an .ipynb or .md file, or one of {', '.join(ours)}"
+    )
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """One entry of a report. Paths among its parameters are absolute."""
+
+    source: Path
+    parameters: Mapping[str, object] = field(default_factory=dict)
+    title: str | None = None  # instead of its own first heading
+
+    @property
+    def is_ours(self) -> bool:
+        return self.source.resolve().parent == NOTEBOOKS and self.source.suffix == ".ipynb"
+
+    @cached_property
+    def notebook(self) -> NotebookNode:
+        """The file as a notebook, not yet run."""
+        if self.source.suffix.lower() == ".md":
+            source = Source.from_file(self.source)
+            content = "".join(source.lines(source.encoding(None))) if source.data else ""
+            return nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(content)])
+        try:
+            return nbformat.reads(self.source.read_text("utf-8-sig"), 4)
+        except (ValueError, AttributeError, nbformat.ValidationError) as error:
+            raise InputError(f"{self.source} is not a notebook ({error})"[:300]) from None
+
+    @property
+    def has_code(self) -> bool:
+        return any(cell.cell_type == "code" for cell in self.notebook.cells)
+
+    @property
+    def runs_alone(self) -> bool:
+        """Whether it measures time, or needs most of the memory."""
+        return bool(self.notebook.metadata.get(KEY, {}).get("alone"))
+
+    @cached_property
+    def defaults(self) -> dict[str, object]:
+        """The names in the cell tagged `parameters`, with their values where those are literal."""
+        found: dict[str, object] = {}
+        for cell in self.notebook.cells:
+            if "parameters" in cell.metadata.get("tags", []):
+                lines = [
+                    line for line in cell.source.splitlines() if not line.startswith(("%", "!"))
+                ]
+                try:
+                    found |= _assignments(ast.parse("\n".join(lines)))
+                except SyntaxError as error:
+                    raise InputError(f"{self.source.name}, parameters cell: {error}") from None
+        return found
+
+    @property
+    def data(self) -> list[str]:
+        """The named data sets that it loads."""
+        if KEY not in self.notebook.metadata:
+            return []
+        values = {**self.defaults, **self.parameters}
+        several = values.get("datasets")
+        names = [values.get("dataset"), *(several if isinstance(several, list) else [])]
+        return [*self.notebook.metadata[KEY].get("data", []), *map(str, filter(None, names))]
+
+    def identity(self) -> bytes:
+        """Return what tells this run from another, apart from the code and the data."""
+        settings = json.dumps(self.parameters, sort_keys=True, default=str)
+        return self.source.read_bytes() + settings.encode()
+
+
+def _assignments(module: ast.Module) -> dict[str, object]:
+    found: dict[str, object] = {}
+    for node in module.body:
+        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+            try:
+                value = ast.literal_eval(node.value)
+            except ValueError:
+                value = None
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            names = (
+                n.id for target in targets for n in ast.walk(target) if isinstance(n, ast.Name)
+            )
+            found |= dict.fromkeys(names, value)
+    return found
+
+
+def with_absolute_paths(parameters: Mapping[str, object], folder: Path) -> dict[str, object]:
+    """Make the files that parameters name absolute: a kernel starts in another folder."""
+    paths = {
+        name: str((folder / Path(value).expanduser()).absolute())
+        for name, value in parameters.items()
+        if name in PATHS and isinstance(value, str | Path)
+    }
+    return {**parameters, **paths}

@@ -1,0 +1,161 @@
+"""`report.toml`: a report's title, cover, parameters and chapters."""
+
+from __future__ import annotations
+
+import datetime
+import re
+import tomllib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeVar
+
+from knnlab.present.parameters import check_value
+from knnlab.report.chapters import KEY, Chapter, find_chapter, with_absolute_paths
+from knnlab.system.errors import InputError, did_you_mean
+
+EXERCISES = ("none", "questions", "answers")
+APPENDICES = ("setup", "source")
+KEYS = ("title", "exercises", "appendices", "cover", "parameters", "references", "chapter")
+Kind = TypeVar("Kind")
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """All that a report is made from."""
+
+    title: str | None  # None takes it from the only chapter
+    chapters: list[Chapter]
+    cover: Mapping[str, str] = field(default_factory=dict)
+    references: Mapping[str, str] = field(default_factory=dict)  # the user's, by key
+    exercises: str = "none"
+    appendices: Collection[str] = ()
+
+    def with_parameters(self, parameters: Mapping[str, object], win: bool) -> Manifest:
+        """Give parameters to each chapter that has them. If they `win`, they replace its own."""
+        chapters = []
+        for chapter in self.chapters:
+            shared = {name: value for name, value in parameters.items() if name in chapter.defaults}
+            merged = {**chapter.parameters, **shared} if win else {**shared, **chapter.parameters}
+            chapters.append(replace(chapter, parameters=merged))
+        return replace(self, chapters=chapters)
+
+    def parameter_names(self) -> list[str]:
+        return list(dict.fromkeys(name for chapter in self.chapters for name in chapter.defaults))
+
+
+class _Reader:
+    """Checks the parsed file, and says where a fault is."""
+
+    def __init__(self, path: Path, text: str) -> None:
+        self.path, self.lines = path, text.splitlines()
+        self.starts = [i for i, line in enumerate(self.lines) if re.match(r"\s*\[\[chapter", line)]
+
+    def fault(self, key: str, problem: str, chapter: int | None = None) -> InputError:
+        start = self.starts[chapter] if chapter is not None and chapter < len(self.starts) else 0
+        pattern = re.compile(rf"""(^|[{{,.\[])\s*["']?{re.escape(key)}["']?\s*[=\].]""")
+        found = (
+            n
+            for n, line in enumerate(self.lines[start:], start + 1)
+            if pattern.search(line.partition("#")[0])
+        )
+        place = f"line {next(found, start + 1)}"
+        if chapter is not None:
+            place += f", chapter {chapter + 1}"
+        return InputError(f"{self.path}, {place}: {problem}")
+
+    def known(
+        self,
+        table: Mapping[str, object],
+        keys: Collection[str],
+        what: str,
+        chapter: int | None = None,
+    ) -> None:
+        for key in table:
+            if key not in keys:
+                choices = f"choose from {', '.join(keys)}" if keys else "there are none to set"
+                problem = f"unknown {what} {key!r}{did_you_mean(key, keys)}; {choices}"
+                if key in KEYS:
+                    problem = f"{key!r} belongs at the top of the file, above any [heading]"
+                raise self.fault(key, problem, chapter)
+
+    def get(
+        self, table: Mapping[str, object], key: str, default: Kind, chapter: int | None = None
+    ) -> Kind:
+        value = table.get(key, default)
+        if not isinstance(value, type(default)):
+            kinds: dict[type, str] = {str: "text in quotes", list: "a list", dict: "a table"}
+            raise self.fault(key, f"{key} must be {kinds[type(default)]}, got {value!r}", chapter)
+        return value
+
+    def texts(self, table: Mapping[str, object], name: str) -> dict[str, str]:
+        found: dict[str, object] = self.get(table, name, {})
+        self.known(
+            {key: 0 for key in found if key in ("exercises", "appendices", "title")}, (), "key"
+        )
+        for key, value in found.items():
+            if not isinstance(value, str | int | float | datetime.date):
+                raise self.fault(key, f"{key} must be text in quotes, got {value!r}")
+        return {key: str(value) for key, value in found.items()}
+
+    def parameters(
+        self, values: dict[str, object], chapters: list[Chapter], number: int | None = None
+    ) -> dict[str, object]:
+        """Check names and, for our chapters and their copies, values."""
+        self.known(
+            values, dict.fromkeys(n for c in chapters for n in c.defaults), "parameter", number
+        )
+        ours = [chapter for chapter in chapters if KEY in chapter.notebook.metadata]
+        for name, value in values.items():
+            try:
+                for chapter in ours:
+                    if name in chapter.defaults:
+                        check_value(name, value, optional="path" in chapter.defaults)
+            except InputError as error:
+                raise self.fault(name, str(error), number) from None
+        return with_absolute_paths(values, self.path.parent)
+
+    def chapter(self, entry: object, number: int) -> Chapter:
+        if not isinstance(entry, dict):
+            raise self.fault("chapter", "start each chapter with a line [[chapter]]")
+        self.known(entry, ("use", "title", "parameters"), "key", number)
+        use = self.get(entry, "use", "", number)
+        if use == "lab":
+            raise self.fault("use", "the lab is interactive, and cannot be a chapter", number)
+        try:
+            chapter = Chapter(find_chapter(use, self.path.parent))
+        except InputError as error:
+            raise self.fault("use", str(error), number) from None
+        parameters = self.parameters(self.get(entry, "parameters", {}, number), [chapter], number)
+        return Chapter(chapter.source, parameters, self.get(entry, "title", "", number) or None)
+
+
+def read_manifest(path: Path) -> Manifest:
+    """Read and check a report.toml. Paths in it are relative to its folder."""
+    try:
+        text = path.read_text("utf-8-sig")
+        found = tomllib.loads(text)
+    except UnicodeDecodeError:
+        raise InputError(f"{path} must be saved as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path}: {error}\nText and Chinese keys need straight quotes, as in "
+            '"姓名" = "张三"; write paths with /'
+        ) from None
+    reader = _Reader(path, text)
+    reader.known(found, KEYS, "key")
+    entries: list[object] = reader.get(found, "chapter", [])
+    if not entries:
+        raise InputError(f'{path} has no chapter; add the lines [[chapter]] and use = "iris"')
+    chapters = [reader.chapter(entry, number) for number, entry in enumerate(entries)]
+    exercises = reader.get(found, "exercises", "none")
+    if exercises not in EXERCISES:
+        raise reader.fault("exercises", f"exercises must be one of {', '.join(EXERCISES)}")
+    appendices: list[str] = reader.get(found, "appendices", [])
+    if any(name not in APPENDICES for name in appendices):
+        raise reader.fault("appendices", f"appendices may list {' and '.join(APPENDICES)}")
+    title = reader.get(found, "title", "k 近邻分类实验报告")
+    cover, references = reader.texts(found, "cover"), reader.texts(found, "references")
+    shared = reader.parameters(reader.get(found, "parameters", {}), chapters)
+    manifest = Manifest(title, chapters, cover, references, exercises, appendices)
+    return manifest.with_parameters(shared, win=False)

@@ -1,0 +1,54 @@
+"""Finding a pandoc that works, and calling it."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+from importlib.util import find_spec
+from pathlib import Path
+
+from knnlab.system.errors import BuildError
+
+OLDEST = (3, 6)
+
+
+def _version(program: str) -> tuple[int, ...]:
+    try:
+        done = subprocess.run([program, "--version"], capture_output=True, timeout=60, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return ()
+    found = re.search(rb"(\d+)\.(\d+)", done.stdout)
+    return tuple(map(int, found.groups())) if found else ()
+
+
+def find_pandoc() -> str:
+    """Return the pandoc that PYPANDOC_PANDOC names; or else the bundled one, or the system's."""
+    package = find_spec("pypandoc")
+    bundled = package and package.origin and Path(package.origin).parent / "files"
+    programs = [shutil.which("pandoc", path=bundled or ""), shutil.which("pandoc")]
+    if stated := os.environ.get("PYPANDOC_PANDOC"):
+        programs = [stated]
+    for program in filter(None, programs):
+        if _version(program) >= OLDEST:
+            return program
+    raise BuildError(
+        "no pandoc {}.{} or newer can start here, and the report needs one\n".format(*OLDEST)
+        + "Install it from https://pandoc.org/installing.html, or with `brew install pandoc` or "
+        "`conda install -c conda-forge pandoc`. On Apple silicon the bundled one needs Rosetta"
+    )
+
+
+def run_pandoc(program: str, folder: Path, *arguments: str) -> bytes:
+    """Run pandoc in a folder. Paths are relative to it: Windows cannot spell every other one."""
+    command = [program, "--fail-if-warnings", "--wrap=none", *arguments]
+    environment = os.environ | {"SOURCE_DATE_EPOCH": "315532800"}  # the same bytes each time
+    done = subprocess.run(command, cwd=folder, capture_output=True, env=environment, input=b"")
+    if done.returncode:
+        said = done.stderr.decode(errors="replace")
+        ours = re.search(r"knnlab: (.*)", said)
+        raise BuildError(
+            ours[1].strip() if ours else f"pandoc failed: {' '.join(said.split())[:400]}"
+        )
+    return done.stdout

@@ -1,0 +1,194 @@
+-- Numbers the sections, figures, tables, equations and references, resolves the links to them,
+-- and gathers the abstract. Every format starts from the result.
+
+local source = pandoc.json.decode(io.open("source.json"):read("a"), false)
+local stringify = pandoc.utils.stringify
+local UNNUMBERED = { ["摘要"] = true, ["引言"] = true, ["参考文献"] = true }
+local GAP = "\u{2003}"
+local labels, shared_labels, cited, findings = {}, {}, pandoc.List(), pandoc.List()
+local counts, chapter, chapters, appendices, made = {}, nil, 0, 0, 0
+
+local function new_id(kind)
+  made = made + 1
+  return kind .. "-" .. made
+end
+
+local function next_number(kind)
+  local key = chapter and kind .. chapter or kind
+  counts[key] = (counts[key] or 0) + 1
+  return (chapter and chapter .. (kind == "section" and "." or "-") or "") .. counts[key]
+end
+
+-- A writer's own "一、" or "2.1" gives way to ours.
+local function drop_own_number(heading)
+  local first = heading.content[1]
+  if not first or first.t ~= "Str" then return end
+  local rest = first.text:match("^[1-9][%d.]*、(.*)") or first.text:match("^[1-9]%d?%.[%d.]*(.*)")
+  local head, tail = first.text:match("^(.-)、(.*)")
+  if head and #head <= 6 and ("一二三四五六七八九十一十二十三十四十五"):find(head, 1, true) then rest = tail end
+  if not rest or (rest == "" and #heading.content == 1) or rest:find("^%%") then return end
+  heading.content[1] = pandoc.Str(rest)
+  if rest == "" then
+    heading.content:remove(1)
+    if heading.content[1].t == "Space" then heading.content:remove(1) end
+  end
+end
+
+local function heading(h, file, own)
+  own["#" .. stringify(h):gsub(" ", "-")] = { nil, new_id("sec") }
+  h.identifier = "sec-" .. made
+  drop_own_number(h)
+  local title, prefix = stringify(h), nil
+  if h.level == 1 then
+    chapter = nil
+    if title:find("^附录") then
+      appendices = appendices + 1
+      chapter = string.char(64 + appendices)
+      h.content = pandoc.Inlines((title:gsub("^附录%s?%u?", ""):gsub("^：", ""):gsub("^:", "")))
+      prefix, h.attributes.appendix = "附录 " .. chapter, "true"
+    elseif not UNNUMBERED[title] then
+      chapters = chapters + 1
+      chapter, prefix = tostring(chapters), tostring(chapters)
+      shared_labels[file] = shared_labels[file] or { "第 " .. chapter .. " 章", h.identifier }
+    end
+  elseif h.level == 2 and chapter then
+    prefix = next_number("section")
+  end
+  if prefix then h.content:insert(1, pandoc.Str(prefix .. GAP)) end
+  return h
+end
+
+local function numbered(div, own)
+  if div.classes:includes("finding") then
+    findings:insert(div.content)
+    return {}
+  elseif div.classes:includes("equation") then
+    local math = div.content[1].content[1]
+    local tag = math.text:match("\\tag%*?%s*(%b{})")
+    math.text = math.text:gsub("\\tag%*?%s*%b{}", "")
+    local label = tag and tag:sub(2, -2) or next_number("equation")
+    div.attributes.label = label ~= "" and "(" .. label .. ")" or ""
+    div.content = { pandoc.Plain(math) }
+    return div, false
+  elseif div.classes:includes("figure") or div.classes:includes("table") then
+    local kind, name = div.classes:includes("figure") and "图" or "表", "#" .. div.identifier
+    div.attributes.kind, div.attributes.number = kind, next_number(kind)
+    div.identifier = new_id(kind == "图" and "fig" or "tbl")
+    own[name] = { kind .. "\u{a0}" .. div.attributes.number, div.identifier }
+    shared_labels[name] = shared_labels[name] or own[name]
+    return div, false
+  end
+end
+
+local function cite(key)
+  if not cited:includes(key) then cited:insert(key) end
+  return select(2, cited:find(key))
+end
+
+local function resolve(link, own, place)
+  local key = link.target:match("^#ref%-(.*)")
+  if key and source.references[key] then
+    local n = cite(key)
+    return link.content .. { pandoc.Superscript(pandoc.Link("[" .. n .. "]", "#ref-" .. n)) }
+  end
+  local label = own[link.target] or shared_labels[link.target]
+  if label and link.target:find("%.md$") then label = { nil, label[2] } end
+  if label then return pandoc.Link(label[1] or link.content, "#" .. label[2], "", { class = "label" }) end
+  if key or link.target:find("^#fig%-") or link.target:find("^#tbl%-") then
+    error("knnlab: " .. place .. ": nothing is labelled " .. link.target, 0)
+  end
+  if link.target:find("^https?://") or link.target:find("^mailto:") then return nil end
+  return link.content  -- a file on the writer's disk, which no reader has
+end
+
+-- "图 2-1" is followed by a space, except before punctuation.
+local function space_after_labels(inlines)
+  for i = #inlines - 1, 1, -1 do
+    local this, after = inlines[i], inlines[i + 1]
+    if this.t == "Link" and this.classes:includes("label") and stringify(this):find("%d$") and after.t == "Str" then
+      local code = utf8.codepoint(after.text .. " ", 1)
+      if code >= 0x4E00 and code <= 0x9FFF then inlines:insert(i + 1, pandoc.Space()) end
+    end
+  end
+  return inlines
+end
+
+local function reference_list()
+  for _, key in ipairs(source.always_listed) do cite(key) end
+  return pandoc.Div(cited:map(function(key, n)
+    local number = pandoc.Span("[" .. n .. "]", { id = "ref-" .. n })
+    return pandoc.Para(pandoc.Inlines({ number, pandoc.Space() }) .. pandoc.Inlines(source.references[key]))
+  end), { class = "references" })
+end
+
+-- The only chapter's only top heading is the report's title, and its sections become chapters.
+local function promote(doc)
+  local tops = pandoc.List()
+  doc:walk({ Header = function(h) if h.level == 1 then tops:insert(h) end end })
+  if #doc.blocks > 1 or #tops > 1 then return doc, source.chapters[1].stem end
+  return doc:walk({ Header = function(h)
+    h.level = h.level - 1
+    return h.level == 0 and {} or h
+  end }), stringify(tops[1])
+end
+
+local function flatten(part, own)
+  local blocks = pandoc.Blocks({})
+  for _, cell in ipairs(part.content) do
+    if cell.t == "Div" then
+      local place = cell.attributes.place
+      blocks:insert(pandoc.Div({}, { class = "place", name = place }))
+      blocks:extend(cell.content:walk({ Link = function(link) return resolve(link, own, place) end }))
+    else
+      blocks:insert(cell)
+    end
+  end
+  return blocks
+end
+
+-- Splits off the abstract, and puts the references in their section, before any appendix.
+local function arrange(blocks, references)
+  local abstract, body, section = pandoc.Blocks({}), pandoc.Blocks({}), nil
+  local function add_references()
+    if #references.content == 0 then return end
+    if section ~= "参考文献" then body:insert(pandoc.Header(1, "参考文献", { id = "references" })) end
+    body:insert(references)
+    references = pandoc.Div({})
+  end
+  for _, block in ipairs(blocks) do
+    local opens = block.t == "Header" and block.level == 1
+    if opens then
+      if section == "参考文献" or block.attributes.appendix then add_references() end
+      section, block.attributes.appendix = stringify(block), nil
+    end
+    if section ~= "摘要" then body:insert(block)
+    elseif not opens and not (block.t == "Div" and block.classes:includes("place")) then abstract:insert(block) end
+  end
+  add_references()
+  return abstract, body
+end
+
+function Pandoc(doc)
+  local own_title
+  doc, own_title = promote(doc)
+  for i, part in ipairs(doc.blocks) do
+    labels[i] = {}
+    part.content = part.content:walk({
+      traverse = "topdown",
+      Header = function(h) return heading(h, part.attributes.file, labels[i]) end,
+      Div = function(div) return numbered(div, labels[i]) end,
+    })
+  end
+  local blocks = pandoc.Blocks({})
+  for i, part in ipairs(doc.blocks) do blocks:extend(flatten(part, labels[i])) end
+  local summary = pandoc.Blocks(#findings == 1 and findings[1] or {})
+  if #findings > 1 then summary:insert(pandoc.BulletList(findings)) end
+  summary = summary:walk({ Link = function(link) return resolve(link, {}, "a finding") end })
+  local abstract, body = arrange(blocks, reference_list())
+  local meta = { title = pandoc.Inlines(type(source.title) == "string" and source.title or own_title) }
+  if #abstract + #summary > 0 then meta.abstract = abstract .. summary end
+  meta.cover = pandoc.List(source.cover):map(function(field)
+    return { name = pandoc.Inlines(field[1]), value = pandoc.Inlines(field[2]) }
+  end)
+  return pandoc.Pandoc(body, meta):walk({ Inlines = space_after_labels })
+end

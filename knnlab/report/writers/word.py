@@ -1,0 +1,134 @@
+"""The Word file, to be edited further: its look lies in styles, and its equations are Word's."""
+
+from __future__ import annotations
+
+import io
+from pathlib import Path
+from typing import cast
+
+import docx
+import typst
+from docx.document import Document
+from docx.enum.style import WD_STYLE_TYPE
+from docx.enum.table import WD_TABLE_ALIGNMENT
+from docx.enum.text import WD_ALIGN_PARAGRAPH as Align
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls, qn
+from docx.shared import Mm, Pt, RGBColor
+
+from knnlab.present.fonts import font_file
+from knnlab.report.pandoc import run_pandoc
+
+SONG, HEI, CODE = ("Times New Roman", "宋体"), ("Arial", "黑体"), ("Consolas", "宋体")
+BODY = (SONG, 10.5, Align.JUSTIFY, 3, 3)
+# fonts, size, alignment, and the space before and after; in points
+STYLES = {
+    "Normal": (SONG, 10.5, Align.LEFT, 0, 0),
+    "Body Text": BODY,
+    "First Paragraph": BODY,
+    "Compact": (SONG, 10.5, Align.LEFT, 1, 1),
+    "Title": (HEI, 24, Align.CENTER, 110, 40),
+    "Cover": (SONG, 14, Align.LEFT, 4, 4),
+    "Front Heading": (HEI, 15, Align.CENTER, 24, 10),
+    "Heading 1": (HEI, 16, Align.LEFT, 22, 10),
+    "Heading 2": (HEI, 13, Align.LEFT, 14, 6),
+    "Heading 3": (HEI, 11, Align.LEFT, 10, 4),
+    "Heading 4": (HEI, 10.5, Align.LEFT, 8, 4),
+    "toc 1": (HEI, 10.5, Align.LEFT, 4, 0),
+    "toc 2": (SONG, 10.5, Align.LEFT, 0, 0),
+    "Figure": (SONG, 10.5, Align.CENTER, 8, 0),
+    "Image Caption": (SONG, 9, Align.CENTER, 4, 10),
+    "Table Caption": (SONG, 9, Align.CENTER, 10, 4),
+    "Table Text": (SONG, 9, Align.LEFT, 2, 2),
+    "Equation": (SONG, 10.5, Align.CENTER, 4, 4),
+    "Bibliography": (SONG, 9, Align.LEFT, 2, 2),
+    "Source Code": (CODE, 8.5, Align.LEFT, 6, 6),
+}
+KEPT_WITH_NEXT = ("Figure", "Table Caption", "Front Heading")
+W = nsdecls("w")
+
+
+def _rasterise(folder: Path) -> None:
+    """Draw each SVG as a PNG beside it, which every version of Word can show."""
+    compiler = typst.Compiler(
+        root=folder, font_paths=[font_file("sans").parent], ignore_system_fonts=True
+    )
+    for path in sorted(folder.glob("*/*.svg")):
+        page = "#set page(width: auto, height: auto, margin: 0pt)\n#image(sys.inputs.path)"
+        inputs = {"path": f"/{path.relative_to(folder).as_posix()}"}
+        image = compiler.compile(page.encode(), format="png", ppi=200, sys_inputs=inputs)
+        path.with_suffix(".png").write_bytes(cast(bytes, image))
+
+
+def _set_styles(document: Document) -> None:
+    known = {style.name.lower(): style for style in document.styles}
+    for name, ((latin, chinese), size, alignment, before, after) in STYLES.items():
+        style = known.get(name.lower()) or document.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
+        style.font.size, style.font.italic, style.font.color.rgb = (
+            Pt(size),
+            False,
+            RGBColor(0, 0, 0),
+        )
+        fonts = style.element.get_or_add_rPr().get_or_add_rFonts()
+        fonts.attrib.clear()  # a theme's fonts would win over these
+        for script, family in (("ascii", latin), ("hAnsi", latin), ("eastAsia", chinese)):
+            fonts.set(qn(f"w:{script}"), family)
+        look = style.paragraph_format
+        look.alignment, look.space_before, look.space_after = alignment, Pt(before), Pt(after)
+        look.first_line_indent = Pt(2 * size if name in ("Body Text", "First Paragraph") else 0)
+        look.line_spacing = 1.3 if size == 10.5 and name != "Figure" else 1
+        look.left_indent = {"toc 2": Pt(21), "Cover": Mm(45)}.get(name)
+        if name in KEPT_WITH_NEXT:
+            look.keep_with_next = True
+        known[name.lower()] = style
+    known["verbatim char"].font.size = Pt(8.5)
+    for language in document.styles.element.iter(qn("w:lang")):
+        language.set(qn("w:eastAsia"), "zh-CN")
+
+
+def _rule(side: str, eighths: int) -> str:
+    return f'<w:{side} w:val="single" w:sz="{eighths}" w:space="0" w:color="000000"/>'
+
+
+def _three_line_tables(document: Document) -> None:
+    """A heavy rule above and below, a light one under the header, and no others."""
+    for table in document.tables:
+        properties = table._tbl.tblPr
+        borders = parse_xml(
+            f"<w:tblBorders {W}>{_rule('top', 12)}{_rule('bottom', 12)}</w:tblBorders>"
+        )
+        properties.insert_element_before(
+            borders, "w:shd", "w:tblLayout", "w:tblCellMar", "w:tblLook"
+        )
+        table.alignment = WD_TABLE_ALIGNMENT.CENTER
+        rows = [row.cells for row in table.rows]
+        for cell in rows[0]:
+            line = parse_xml(f"<w:tcBorders {W}>{_rule('bottom', 6)}</w:tcBorders>")
+            cell._tc.get_or_add_tcPr().append(line)
+        for i, cells in enumerate(rows):
+            for paragraph in (p for cell in cells for p in cell.paragraphs):
+                paragraph.style = document.styles["Table Text"]
+                paragraph.paragraph_format.keep_with_next = i < min(len(rows) - 1, 16)
+
+
+def _set_pages(document: Document) -> None:
+    (section,) = document.sections
+    section.page_width, section.page_height = Mm(210), Mm(297)
+    section.left_margin = section.right_margin = section.top_margin = section.bottom_margin = Mm(25)
+    section.different_first_page_header_footer = True
+    footer = section.footer.paragraphs[0]
+    footer.alignment = Align.CENTER
+    footer._p.append(
+        parse_xml(f'<w:fldSimple {W} w:instr="PAGE"><w:r><w:t>1</w:t></w:r></w:fldSimple>')
+    )
+
+
+def write(pandoc: str, folder: Path) -> bytes:
+    _rasterise(folder)
+    plain = run_pandoc(pandoc, folder, "document.json", "--to=docx", "-L", "word.lua", "-o", "-")
+    document = docx.Document(io.BytesIO(plain))
+    _set_styles(document)
+    _three_line_tables(document)
+    _set_pages(document)
+    document.save(stream := io.BytesIO())
+    return stream.getvalue()

@@ -1,0 +1,151 @@
+"""Reports of the user's own: the manifest, ordinary notebooks, and what is run again."""
+
+import base64
+import html
+import io
+import re
+import shutil
+from pathlib import Path
+
+import docx
+import nbformat
+import pandas as pd
+import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+from PIL import Image
+from sklearn.datasets import load_digits
+
+from knnlab.cli import main
+from knnlab.report.document import without_absent
+from knnlab.report.manifest import read_manifest
+from knnlab.system.errors import InputError
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def manifest(text):
+    (path := Path("report.toml")).write_text(text, "utf-8-sig")
+    return path
+
+
+def words(out="build"):
+    page = Path(out, "report.html").read_text("utf-8")
+    return html.unescape(re.sub(r"<style>.*?</style>|<[^>]*>", "", page, flags=re.DOTALL))
+
+
+IRIS = '[[chapter]]\nuse = "iris"\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f'titel = "a"\n{IRIS}', "line 1: unknown key 'titel' .did you mean 'title'"),
+        (f"{IRIS}{IRIS}parameters = {{ kss = [1] }}", "line 5, chapter 2: unknown parameter 'kss'"),
+        (f"{IRIS}parameters = {{ ks = 3 }}", "line 3, chapter 1: ks must be a list"),
+        (f"[parameters]\nfolds = 3\n{IRIS}", "line 2: unknown parameter 'folds'"),
+        (f'{IRIS}exercises = "none"', "line 3, chapter 1: 'exercises' belongs at the top"),
+        (f'[cover]\nexercises = "none"\n{IRIS}', "line 2: 'exercises' belongs at the top"),
+        (f'exercises = "all"\n{IRIS}', "exercises must be one of"),
+        ('[[chapter]]\nuse = "irs"', "line 2, chapter 1: .*did you mean 'iris'"),
+        ('[[chapter]]\nuse = "心得.md"', "there is no file"),
+        ("title = “a”", "line 1.*\n.*straight quotes"),
+        ('title = "a"', "has no chapter"),
+    ],
+)
+def test_a_fault_in_the_manifest_has_its_place(text, message):
+    with pytest.raises(InputError, match=message):
+        read_manifest(manifest(text))
+
+
+def test_parameters_reach_the_chapters_that_have_them():
+    text = f'[parameters]\nseed = 7\n{IRIS}{IRIS}parameters.seed = 1\n[[chapter]]\nuse = "overview"'
+    found = read_manifest(manifest(text))
+    assert [c.parameters for c in found.chapters] == [{"seed": 7}, {"seed": 1}, {}]
+    overruled = found.with_parameters({"seed": 2}, win=True)
+    assert [c.parameters for c in overruled.chapters] == [{"seed": 2}, {"seed": 2}, {}]
+
+
+def test_no_sentence_points_at_an_absent_chapter():
+    prose = "甲。见[乙](b.ipynb)。丙。\n- [丁](b.ipynb)讲丁。\n- [戊](c.ipynb)讲戊。"
+    assert without_absent(prose, ["b.ipynb"]) == "甲。丙。\n- [戊](c.ipynb)讲戊。"
+
+
+def test_a_new_project_builds_and_only_our_unchanged_chapters_are_reused(capsys, samples):
+    assert main(["new", "."]) == 0
+    assert main(["new", "."]) == 1
+    shutil.copy(samples / "flowers.csv", "t.csv")
+    table = '[[chapter]]\nuse = "table"\nparameters = { path = "t.csv", ks = [%d] }\n'
+    chapters = f'[[chapter]]\nuse = "overview"\n{table % 1}{table % 3}[references]'
+    manifest(Path("report.toml").read_text("utf-8").replace("[references]", chapters))
+
+    def ran():
+        capsys.readouterr()
+        assert main(["report"]) == 0
+        return sorted(re.findall(r"running (\S+)\.ipynb", capsys.readouterr().err))
+
+    assert len(ran()) == 5
+    text = words()
+    assert all(
+        part in text for part in ("课程：模式识别", "实验心得", "周志华", "Fisher R A", "图\xa05-1")
+    )
+    assert not re.search("USPS|Cover T|练习|附录", text)
+    assert Path("build/results/cells-2.csv").exists()
+    Path("notes.md").write_text("改过了", "utf-8")
+    assert ran() == ["experiment"]
+    assert "改过了" in words()
+    Path("t.csv").write_bytes(Path("t.csv").read_bytes().replace(b"5.1", b"5.2"))
+    assert ran() == ["experiment", "table", "table"]
+
+    word = docx.Document("build/report.docx")
+    styles = {paragraph.style.name for paragraph in word.paragraphs}
+    assert {"Title", "Heading 1", "Heading 2", "Image Caption", "Table Caption"} <= styles
+    assert 'w:eastAsia="黑体"' in word.styles["Heading 1"].element.xml
+    assert all("w:tblBorders" in t._tbl.xml and "insideV" not in t._tbl.xml for t in word.tables)
+
+
+def test_an_ordinary_notebook():
+    Image.new("RGB", (40, 20), "red").save("my pic.jpg")
+    Image.new("RGB", (40, 20), "blue").save(pasted := io.BytesIO(), "png")
+    attachments = {"a.png": {"image/png": base64.b64encode(pasted.getvalue()).decode()}}
+    code = [
+        "import pandas as pd, matplotlib.pyplot as plt\nprint(11 / 30, '<b>')",
+        "for i in range(999): print('行', i)",
+        "pd.DataFrame({'甲|乙': [91270.4], **{f'c{i}': ['*x*'] for i in range(24)}})",
+        "plt.rcdefaults()\nplt.plot([1, 2]); plt.xlabel('维数')",
+        "import warnings\nwarnings.simplefilter('error')\nplt.title('维数'); plt.savefig('f.png')",
+    ]
+    prose = "# 题目\n## 一、原理\n![图题](attachment:a.png)\n\n"
+    prose += '<img src="my pic.jpg">\n\n<center>居中</center>'
+    cells = [new_markdown_cell(prose, attachments=attachments), *map(new_code_cell, code)]
+    nbformat.write(new_notebook(cells=cells), "mine.ipynb")
+    assert main(["report", "mine.ipynb"]) == 0
+    text, page = (
+        words("build/mine-report"),
+        Path("build/mine-report/report.html").read_text("utf-8"),
+    )
+    shown = [
+        "1\u2003原理",
+        "图题",
+        "居中",
+        "range(999)",
+        "0.3667 <b>",
+        "行 998",
+        "甲|乙",
+        "91270",
+        "*x*",
+    ]
+    assert [part for part in shown if part not in text] == []
+    assert not re.search(r"0\.36666|行 500|Text\(|<Figure", text)
+    assert (page.count("<img"), page.count("<table"), "<title>题目" in page) == (4, 3, True)
+
+
+def test_the_report_on_images_with_a_test_file():
+    digits = pd.DataFrame(load_digits().data).add_prefix("p").assign(label=load_digits().target)
+    digits[:100].to_csv("a.csv", index=False)
+    digits[100:300].to_csv("b.csv", index=False)
+    assert main(["report", "a.csv", "--test", "b.csv", "--image-shape", "8x8", "--out", "o"]) == 0
+    assert all(part in words("o") for part in ("200 个测试样本", "图像分类器", "--image-shape 8x8"))
+    assert {"samples.svg", "misread.svg"} <= {path.name for path in Path("o/figures").iterdir()}
