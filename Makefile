@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 KNN_DATA_DIR ?= $(if $(wildcard ../shared/data),$(CURDIR)/../shared/data)
 export KNN_DATA_DIR
+TABLES ?= $(wildcard ../shared/tables)
 
 # These reach the command through the environment, unexpanded, so that they stay text.
 TEXT := DATA LABEL OUT TITLE AUTHOR STUDENT_ID
@@ -50,10 +51,12 @@ lint: $(READY) ## run ruff and mypy
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
 
-bench: $(READY) ## install the peers and race them (about 20 minutes)
+bench: $(READY) ## install the peers and race them; TABLES=FOLDER adds the accuracy on those tables
 	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check $(if $(READY),-c requirements.lock) -e '.[bench]'
 	TQDM_DISABLE=1 "$(BIN)/python" -m benchmarks.peers
 	"$(BIN)/python" -m benchmarks.scale
+	TQDM_DISABLE=1 "$(BIN)/python" -m benchmarks.images
+	$(if $(TABLES),TQDM_DISABLE=1 "$(BIN)/python" -m benchmarks.accuracy "$(TABLES)")
 
 lock: $(READY) ## rewrite requirements.lock from pyproject.toml
 	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check uv

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import threading
-from functools import cache
-
 import numpy as np
 from scipy import sparse
-from threadpoolctl import ThreadpoolController
 
 from .arrays import Floats, Matrix, blocks, tidy
+from .blas import one_blas_thread
 
 FEW_PRODUCTS = 20_000_000  # up to this many, NumPy is done before compiled code has loaded
 FARTHEST = 1e150  # mapped values beyond it could overflow a sum of squares
-_BLAS_LOCK = threading.Lock()
-_blas = cache(ThreadpoolController)
 
 
 class Space:
@@ -74,8 +69,7 @@ class Whitener(Space):
         Z -= Z.mean(axis=0)
         spread = Z.std(axis=0, ddof=1)
         Z /= spread
-        # LAPACK's rounding depends on its thread count.
-        with _BLAS_LOCK, _blas().limit(limits=1, user_api="blas"):
+        with one_blas_thread():
             if len(Z) < Z.shape[1]:  # few rows: the same axes without a d × d matrix
                 axes, lengths, _ = np.linalg.svd(Z.T, full_matrices=False)
                 variances = lengths**2 / (len(Z) - 1)

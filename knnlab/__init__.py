@@ -13,18 +13,22 @@ if TYPE_CHECKING:
     from knnlab.evaluation.selection import select
     from knnlab.evaluation.sweeps import sweep
     from knnlab.evaluation.tables import evaluate
+    from knnlab.neighbors.feature_weights import FeatureWeighter
     from knnlab.neighbors.images import ImageKNNClassifier
     from knnlab.neighbors.prepare import Preparer
     from knnlab.neighbors.projections import FisherProjection, PrincipalProjection
+    from knnlab.neighbors.ranks import RankScaler
     from knnlab.neighbors.votes import BalancedKNNClassifier
 
 __all__ = [
     "BalancedKNNClassifier",
+    "FeatureWeighter",
     "FisherProjection",
     "ImageKNNClassifier",
     "Preparer",
     "PrincipalProjection",
     "Protocol",
+    "RankScaler",
     "evaluate",
     "load_dataset",
     "read_new",
@@ -37,6 +41,8 @@ __all__ = [
 _HOMES = {
     "ImageKNNClassifier": "neighbors.images",
     "BalancedKNNClassifier": "neighbors.votes",
+    "FeatureWeighter": "neighbors.feature_weights",
+    "RankScaler": "neighbors.ranks",
     "FisherProjection": "neighbors.projections",
     "Preparer": "neighbors.prepare",
     "PrincipalProjection": "neighbors.projections",

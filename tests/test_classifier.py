@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from knn_core import KNNClassifier, KNNRegressor, ballots, pairwise_distances, tally, winners
 from knn_fast.spaces import Whitener
-from knn_fast.voting import vote_for_each_k
+from knn_fast.voting import RunningVote
 from knnlab import ImageKNNClassifier
 
 
@@ -51,7 +51,10 @@ def test_vote_against_counting_by_hand(neighbours, tie_break):
         tied = [name for name, votes in count.items() if votes == max(count.values())]
         expected.append(tied[0] if tie_break == "nearest" else min(tied))
     labels, weights = (np.array([column]) for column in zip(*neighbours, strict=True))
-    assert vote_for_each_k(labels, weights, tie_break)[0].tolist() == expected
+    assert RunningVote(labels, tie_break).winners(weights)[0].tolist() == expected
+    vote, shares = RunningVote(labels), tally(labels, weights, 5) / weights.sum()
+    brier = vote.brier(weights, vote.support(weights), np.array([2]))[0, -1]
+    assert brier == pytest.approx(((shares - np.eye(5)[2]) ** 2).sum())
     assert winners(tally(labels, weights, 5), labels, tie_break)[0] == expected[-1]
 
 

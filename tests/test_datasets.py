@@ -131,4 +131,4 @@ def test_a_set_describes_itself(dataset, name):
     data = dataset(name)
     assert len(set(data.feature_names)) == data.data.shape[1]
     assert len(data.target_names) == len(np.unique(data.target))
-    assert data.image_shape == {"usps": (16, 16), "digits": (8, 8)}.get(name)
+    assert data.image_shape == {"usps": (16, 16), "digits": (8, 8), "mnist": (28, 28)}.get(name)

@@ -4,13 +4,22 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import ndimage
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 
 from knn_core import KNNClassifier
 from knnlab import ImageKNNClassifier
 from knnlab.evaluation.image_validation import SETTINGS, validate_images
-from knnlab.neighbors.image_features import shifted, smooth, tangent_vectors, warp_field
-from knnlab.neighbors.images import IMAGE_METRICS
+from knnlab.neighbors.hyperplanes import by_class, hyperplane_squares
+from knnlab.neighbors.image_features import (
+    gradient_features,
+    pooling_weights,
+    shifted,
+    smooth,
+    tangent_vectors,
+    warp_field,
+)
+from knnlab.neighbors.images import IMAGE_METRICS, MOVES
 
 
 def measured(shape, seed, **options):
@@ -64,7 +73,7 @@ def test_leaving_out_and_copies(digits, metric, shifts):
     distances, found = model.kneighbors()
     assert np.isfinite(distances).all()
     assert (np.diff(distances) >= 0).all()
-    assert all(len({i, *row}) == 16 for i, row in enumerate(found))
+    assert all(len({i, *row}) == 21 for i, row in enumerate(found))
     assert model.score(None, digits[1]) > 0.9
 
 
@@ -94,7 +103,8 @@ def test_usps_with_default_settings(dataset):
     usps = dataset("usps")
     (X, X_test), (y, y_test) = (np.split(a, [usps.n_train]) for a in (usps.data, usps.target))
     assert np.sum(KNNClassifier(1).fit(X, y).predict(X_test) != y_test) == 113
-    assert np.sum(ImageKNNClassifier().fit(X, y).predict(X_test) != y_test) <= 54
+    assert np.sum(ImageKNNClassifier().fit(X, y).predict(X_test) != y_test) <= 44
+    assert np.sum(ImageKNNClassifier(metric="idm").fit(X, y).predict(X_test) != y_test) <= 54
 
 
 @pytest.mark.parametrize(
@@ -105,9 +115,58 @@ def test_usps_with_default_settings(dataset):
         ({"metric": "euclidean"}, "unknown metric"),
         ({"sigma": 0}, "sigma must be"),
         ({"warp": -1}, "warp must be"),
-        ({"n_neighbors": 301}, "k = 301 is more"),
+        ({"n_neighbors": 301, "metric": "idm"}, "k = 301 is more"),
     ],
 )
 def test_bad_settings(digits, options, message):
     with pytest.raises(ValueError, match=message):
         ImageKNNClassifier(**{"image_shape": (8, 8)} | options).fit(*digits).predict(digits[0])
+
+
+@given(st.tuples(st.integers(1, 40), st.integers(2, 40)), st.integers(0, 99))
+@settings(max_examples=15)
+def test_gradient_features_follow_their_definition(shape, seed):
+    image = np.random.default_rng(seed).random(shape)
+    dy, dx = (ndimage.sobel(image, axis, mode="constant") for axis in (0, 1))
+    angle, step = np.arctan2(dy, dx), np.pi / 4
+    off = np.abs((angle - step * np.arange(8)[:, None, None] + np.pi) % (2 * np.pi) - np.pi)
+    planes = np.hypot(dx, dy) * np.sin(np.maximum(step - off, 0)) / np.sin(step)  # the law of sines
+    pooled = pooling_weights(shape[0]) @ planes @ pooling_weights(shape[1]).T
+    np.testing.assert_allclose(
+        gradient_features(image[None])[0] ** 2, pooled / pooled.sum(), atol=1e-6
+    )
+
+
+@given(st.integers(1, 6), st.integers(0, 99))
+def test_the_hyperplane_distance_is_ridge_regression(count, seed):
+    query, *members = np.random.default_rng(seed).normal(size=(7, 9))
+    centre = np.mean(members[:count], axis=0)
+    system = np.vstack([(members[:count] - centre).T, np.sqrt(0.1) * np.eye(count)])
+    expected = np.linalg.lstsq(system, np.r_[query - centre, np.zeros(count)])[1]
+    ours = hyperplane_squares(query[None], np.array([members]), np.arange(6)[None] < count, 0.1)
+    np.testing.assert_allclose(ours, expected)
+
+
+def test_neighbours_are_sorted_into_the_first_classes():
+    classes, rows, real = by_class(np.array([[3, 0, 2, 1]]), np.array([5, 7, 7, 7]), 3, 2)
+    assert (classes[0, :2].tolist(), rows[0, :2].tolist()) == ([7, 5], [[3, 2], [0, 0]])
+    assert real[0].tolist() == [[True, True], [True, False], [False, False]]
+
+
+@pytest.mark.parametrize("shape", [(12, 9), (56, 46)])
+def test_many_classes_of_two_images_that_are_no_digits(shape):
+    rng = np.random.default_rng(0)
+    faces = smooth(rng.normal(size=(60, *shape)), shape[0] / 12)
+    views = [
+        shifted(faces, *move) + rng.normal(0, faces.std() / 5, faces.shape) for move in MOVES[:3]
+    ]
+    X, y = np.concatenate(views).reshape(180, -1), np.tile(np.arange(60), 3)
+    model = ImageKNNClassifier(shape).fit(X[:120], y[:120])
+    assert model.score(X[120:], y[120:]) > 0.95
+    assert (y[model.deciding_rows(X[120:])] == model.predict(X[120:])[:, None]).all()
+
+
+def test_classes_that_differ_only_in_contrast():
+    X = np.random.default_rng(0).random(64) * np.array([1, 1.1, 3, 3.1])[:, None]
+    model = ImageKNNClassifier().fit(X, list("aabb"))
+    assert model.predict(X * 1.02).tolist() == list("aabb")

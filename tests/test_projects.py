@@ -139,7 +139,7 @@ def test_an_ordinary_notebook():
     ]
     assert [part for part in shown if part not in text] == []
     assert not re.search(r"0\.36666|行 500|Text\(|<Figure", text)
-    assert (page.count("<img"), page.count("<table"), "<title>题目" in page) == (4, 3, True)
+    assert (page.count("<img"), page.count("<table"), "<title>题目" in page) == (4, 2, True)
 
 
 def test_the_report_on_images_with_a_test_file():

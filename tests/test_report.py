@@ -82,7 +82,7 @@ def test_users_text_stays_text_everywhere(tmp_path):
     path, out = tmp_path / "a {b} $x$ '\".csv", tmp_path / "o {x}"
     frame.assign(**{"𠮷🦄": [*HOSTILE, "_a", "𪚥"] * 10}).to_csv(path, index=False)
     cover = ["--title", " ".join(HOSTILE[:4]), "--author", "张三<b>", "--student-id", "007"]
-    assert main(["report", str(path), "--out", str(out), *cover]) == 0
+    assert main(["report", str(path), "--out", str(out), "--encoding=utf-8", *cover]) == 0
     page, pages = (
         (out / "report.html").read_text("utf-8"),
         pdf_pages((out / "report.pdf").read_bytes()),

@@ -66,7 +66,7 @@ def run_blocks(task: Task, count: int, step: int, cost: float, n_jobs: int | Non
     """
     stop = np.zeros(1, np.uint8)
     blocks = [slice(start, start + step) for start in range(0, count, step)]
-    if count * cost < 5e7:  # over before threads would have started
+    if count * cost < 5e7 or (len(blocks) == 1 and count * cost < 1e9):  # threads would not pay
         for block in blocks:
             task(block, stop)
         return

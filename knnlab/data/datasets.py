@@ -74,6 +74,7 @@ DATASETS = {
     "iris": Entry("Iris", partial(_bundled, sklearn.datasets.load_iris)),
     "wine": Entry("Wine", partial(_bundled, sklearn.datasets.load_wine)),
     "digits": Entry("Digits", partial(_bundled, sklearn.datasets.load_digits, (8, 8))),
+    "mnist": Entry("MNIST", partial(_digit_images, "mnist", side=28, n_train=60_000)),
 }
 
 

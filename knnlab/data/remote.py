@@ -16,6 +16,9 @@ import numpy as np
 import pooch
 from numpy.typing import NDArray
 
+from knnlab.data.formats.archives import without_gzip
+from knnlab.data.formats.idx import idx_array
+from knnlab.data.formats.source import Source
 from knnlab.system.errors import MissingData
 from knnlab.system.places import CHECKOUT
 
@@ -29,7 +32,7 @@ class Download(NamedTuple):
 
     name: str
     url: str
-    sha256: str
+    digest: str  # its SHA-256, or "md5:" and its MD5
 
 
 class Remote(NamedTuple):
@@ -45,7 +48,9 @@ def checksum(data: NDArray, target: NDArray) -> str:
     """Return the sha256 of the little-endian values, then the class numbers as bytes."""
     values = np.ascontiguousarray(data, data.dtype.newbyteorder("<"))
     numbers = target if target.dtype.kind in "iu" else np.unique(target, return_inverse=True)[1]
-    return hashlib.sha256(values.tobytes() + numbers.astype(np.uint8).tobytes()).hexdigest()
+    digest = hashlib.sha256(values.data)
+    digest.update(numbers.astype(np.uint8).tobytes())
+    return digest.hexdigest()
 
 
 def _read_usps(paths: list[Path]) -> Arrays:
@@ -69,6 +74,24 @@ def _read_sonar(paths: list[Path]) -> Arrays:
     return cells[:, :-1].astype(np.float64), cells[:, -1].astype("U1")
 
 
+def _read_mnist(paths: list[Path]) -> Arrays:
+    train, train_labels, test, test_labels = (
+        idx_array(without_gzip(Source.from_file(p))) for p in paths
+    )
+    pixels = np.concatenate([train, test]).reshape(-1, 28 * 28)
+    return pixels, np.concatenate([train_labels, test_labels]).astype(np.intp)
+
+
+_MNIST = {  # the MD5 of each public .gz
+    "train-images-idx3-ubyte": "f68b3c2dcbeaaa9fbdd348bbdeb94873",
+    "train-labels-idx1-ubyte": "d53e105ee54ea40749a09fcbcd1e9432",
+    "t10k-images-idx3-ubyte": "9fb629c4189551a2d022fa330f9573f3",
+    "t10k-labels-idx1-ubyte": "ec29112dd5afa0611ce80d1b7f02629c",
+}
+_MNIST_SITES = (
+    "https://ossci-datasets.s3.amazonaws.com/mnist",
+    "https://storage.googleapis.com/cvdf-datasets/mnist",
+)
 _ESL = "https://hastie.su.domains/ElemStatLearn/datasets"
 _GITHUB = "https://raw.githubusercontent.com"
 _UCI_ZIP = "connectionist+bench+sonar+mines+vs+rocks.zip"
@@ -122,6 +145,19 @@ REMOTE = {
         ],
         _read_sonar,
     ),
+    "mnist": Remote(
+        "c2069063c1105f2bf96266aef1ff68c6e13bdda7a54e37bf19c16f1db24efc83",
+        [
+            tuple(f"{folder}{name}{end}" for name in _MNIST)
+            for folder in ("", "mnist/")
+            for end in (".gz", "")
+        ],
+        [
+            [Download(f"{n}.gz", f"{site}/{n}.gz", f"md5:{md5}") for n, md5 in _MNIST.items()]
+            for site in _MNIST_SITES
+        ],
+        _read_mnist,
+    ),
 }
 
 
@@ -158,8 +194,8 @@ def _copies(remote: Remote, problems: list[str]) -> Iterator[list[Path]]:
     for source in remote.sources:
         try:
             paths = [
-                Path(pooch.retrieve(url, f"sha256:{sha256}", name, folder, downloader=downloader))
-                for name, url, sha256 in source
+                Path(pooch.retrieve(url, digest, name, folder, downloader=downloader))
+                for name, url, digest in source
             ]
         except (OSError, ValueError) as error:
             cause = "wrong checksum" if type(error) is ValueError else type(error).__name__

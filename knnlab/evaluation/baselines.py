@@ -41,7 +41,7 @@ def _for_scikit_learn(rows: Matrix) -> Matrix:
 def _predict(
     method: str, known: Rows, labels: Ints, asked: Rows, scale: str, seed: int, balanced: bool
 ) -> Ints:
-    steps = Preparer(scale).fit(known)
+    steps = Preparer(scale, mark_gaps=True).fit(known)
     model = RandomForestClassifier(random_state=seed)
     if method == "svm":
         model = SVC(class_weight="balanced" if balanced else None)

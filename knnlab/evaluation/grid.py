@@ -13,11 +13,11 @@ from sklearn.pipeline import Pipeline
 from tqdm import tqdm
 
 from knn_core import METRICS, KNNClassifier, ballots
-from knn_fast.arrays import Ints, Matrix
+from knn_fast.arrays import Floats, Ints, Matrix
 from knn_fast.checks import TIE_BREAKS, check_choice, check_count, check_k
 from knn_fast.metric import Metric, choose_metric
 from knn_fast.search import NeighborSearch, without_self
-from knn_fast.voting import vote_for_each_k
+from knn_fast.voting import RunningVote
 from knnlab.evaluation.folds import Split
 from knnlab.evaluation.settings import Distance, Setting, reducer, split_reduce
 from knnlab.neighbors.frames import Rows
@@ -33,6 +33,7 @@ class Outcome(NamedTuple):
     """A row for each setting, and a column for each test row."""
 
     winners: Ints
+    brier: Floats  # the squared error of the vote's shares; it has no rows unless asked for
 
 
 def _joined(parts: Sequence[Outcome], axis: int) -> Outcome:
@@ -50,6 +51,7 @@ class Grid:
     p: float = 2
     balanced: bool = False  # whether votes are corrected for the sizes of the classes
     n_jobs: int | None = None
+    learned: bool = False  # whether gaps are marked, and the Brier score is worked out
 
     def __post_init__(self) -> None:
         for k in self.ks:
@@ -78,8 +80,12 @@ class Grid:
         kind = BalancedKNNClassifier if self.balanced else KNNClassifier
         classifier = kind(setting.k, metric=setting.metric, weights=VOTES[setting.weights])
         classifier.set_params(p=self.p, tie_break=self.tie_break, n_jobs=self.n_jobs)
-        between = [] if setting.reduce == "none" else [("reduce", reducer(setting.reduce))]
-        return Pipeline([("prepare", Preparer(setting.scale)), *between, ("knn", classifier)])
+        between = (
+            [] if setting.reduce == "none" else [("reduce", reducer(setting.reduce, self.balanced))]
+        )
+        return Pipeline(
+            [("prepare", Preparer(setting.scale, self.learned)), *between, ("knn", classifier)]
+        )
 
     def predict(self, X: Rows, labels: Ints, splits: Sequence[Split]) -> Iterator[Outcome]:
         """Yield each split's outcome."""
@@ -116,13 +122,13 @@ class Grid:
         """Each scaling and each projection is fitted once, and serves all that share it."""
         (train, test), outcomes = split, []
         for scale, scaled in itertools.groupby(distances, lambda distance: distance.scale):
-            known, asked = prepare(X, train, test, scale)
+            known, asked = prepare(X, train, test, scale, self.learned)
             for name, some in itertools.groupby(scaled, lambda d: split_reduce(d.reduce)[0]):
                 mapped = known, asked
                 if name != "none":
-                    if not isinstance(known, np.ndarray):
+                    if name != "weighted" and not isinstance(known, np.ndarray):
                         raise InputError(f"{name} cannot be used on sparse or very wide tables")
-                    fitted = reducer(name).fit(known, labels[train])
+                    fitted = reducer(name, self.balanced).fit(known, labels[train])
                     mapped = fitted.transform(known), fitted.transform(asked)
                 for distance in some:
                     kept = split_reduce(distance.reduce)[1]
@@ -154,13 +160,21 @@ class Grid:
                 distances, found = without_self(with_self, np.arange(len(truth))[block])
             else:
                 distances, found = search.nearest(search.place(asked[block]), k, self.n_jobs)
-            voted = []
+            voted, running = [], RunningVote(labels[found], self.tie_break)
             for vote in self.votes:
                 weight = ballots(distances, VOTES[vote])
                 if correction is not None:
                     weight = weight * correction[found]
-                winners = vote_for_each_k(labels[found], weight, self.tie_break)[:, columns]
-                voted.append(Outcome(winners.T.astype(np.min_scalar_type(labels.max()))))
+                support = running.support(weight)
+                winners = running.leaders(support)[:, columns].astype(
+                    np.min_scalar_type(labels.max())
+                )
+                brier = np.empty((len(found), 0), np.float32)
+                if self.learned:
+                    brier = running.brier(weight, support, truth[block])[:, columns].astype(
+                        np.float32
+                    )
+                voted.append(Outcome(winners.T, brier.T))
             parts.append(_joined(voted, axis=0))
             bar.update(len(found))
         return _joined(parts, axis=1)

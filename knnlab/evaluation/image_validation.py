@@ -12,8 +12,8 @@ from sklearn.model_selection import KFold
 
 from knn_fast.arrays import Floats, Ints
 from knn_fast.checks import check_count
-from knn_fast.voting import vote_for_each_k
-from knnlab.neighbors.images import IMAGE_METRICS, ImageKNNClassifier, kernel_ballots, rerank
+from knn_fast.voting import RunningVote
+from knnlab.neighbors.images import RERANKING, ImageKNNClassifier, kernel_ballots, rerank
 from knnlab.system.progress import progress_bar
 
 # (n_neighbors, weights, bandwidth), simplest first
@@ -45,12 +45,12 @@ def validate_images(
             model = ImageKNNClassifier(metric="combined", shortlist=max(shortlists), shifts=shifts)
             model.set_params(**fixed)
             measured, rows = model.fit(X[train], y[train]).measure_shortlist(X[test])
-            for metric, length in itertools.product(IMAGE_METRICS, sorted(set(shortlists))):
+            for metric, length in itertools.product(RERANKING, sorted(set(shortlists))):
                 distances, found = rerank(measured[metric][:, :length], rows[:, :length], most)
                 for k, weights, bandwidth in VOTES:
                     ballots = kernel_ballots(distances[:, :k], weights, bandwidth)
                     said = model.classes_[
-                        vote_for_each_k(model.labels_[found[:, :k]], ballots)[:, -1]
+                        RunningVote(model.labels_[found[:, :k]]).winners(ballots)[:, -1]
                     ]
                     errors[shifts, metric, length, k, weights, bandwidth] += np.sum(said != y[test])
             del model  # its features are the largest thing held

@@ -33,7 +33,7 @@ def _better_for_images(
     hits = None if new.data.isna().any(axis=None) else image_hits(table, chosen)
     if hits is None or hits.mean() <= chosen.accuracy:
         return chosen.model, None
-    model = make_pipeline(Preparer("none"), image_classifier(table, len(hits)))
+    model = make_pipeline(Preparer("none"), image_classifier(table))
     return model.fit(table.data, table.target), float(hits.mean())
 
 

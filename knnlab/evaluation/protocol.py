@@ -101,17 +101,16 @@ def hold_out(table: Table, share: float, seed: int) -> tuple[Table, NewRows]:
     )
 
 
-def image_classifier(table: Table, rows: int) -> ImageKNNClassifier | None:
-    """Return the unfitted image classifier for that many training rows, if the table suits it."""
+def image_classifier(table: Table) -> ImageKNNClassifier | None:
+    """Return the unfitted image classifier, if the table suits it."""
     if table.image_shape is None or table.data.isna().any(axis=None):
         return None
-    model = ImageKNNClassifier(table.image_shape)
-    return model.set_params(n_neighbors=min(model.n_neighbors, rows))
+    return ImageKNNClassifier(table.image_shape)
 
 
 def image_hits(table: Table, chosen: Selection) -> Bools | None:
     """Return whether the image classifier gets each row right, on the folds of `chosen`."""
-    model = image_classifier(table, min(len(train) for train, _ in chosen.splits))
+    model = image_classifier(table)
     if model is None:
         return None
     X, y = table.data.to_numpy(), table.target.to_numpy()

@@ -22,6 +22,7 @@ from knnlab.evaluation.settings import (
     KS,
     Setting,
     all_distances,
+    learned_distances,
     listed,
 )
 from knnlab.evaluation.stats import interval
@@ -29,6 +30,7 @@ from knnlab.neighbors.frames import Rows, as_rows
 from knnlab.neighbors.votes import class_weights
 from knnlab.system.errors import InputError
 
+LEARNED_VOTES = ("uniform", "inverse-square")
 SCORINGS = ("accuracy", "balanced_accuracy")
 
 
@@ -64,7 +66,13 @@ class Selection:
 
 
 def _merit(outcome: Outcome, truth: Ints) -> Floats:
-    """Return how well each setting did on each row."""
+    """Return how well each setting did on each row.
+
+    Among many settings the Brier score, which also sees how close a vote was, picks more
+    steadily than a count of hits.
+    """
+    if len(outcome.brier):
+        return -outcome.brier.astype(float)
     return (outcome.winners == truth).astype(float)
 
 
@@ -136,6 +144,9 @@ def select(
     cross-validation on other folds alone prefers. Of equally good settings the first wins.
     Rows of one group, and copies, share a fold.
 
+    By default the distance is learned too. A caller who names `ks`, `metrics`, `scales`,
+    `reduce` or `weights` gets just those, with the classic choices for the rest.
+
     >>> found = select(np.arange(20.0)[:, None] + np.repeat([0, 99], 10)[:, None],
     ...                np.repeat(["low", "high"], 10))
     >>> found.accuracy, found.model.predict([[3.0]]).tolist()
@@ -146,18 +157,21 @@ def select(
     n = len(labels)
     if len(classes) < 2:
         raise InputError("there is only one class, so there is nothing to classify")
-    distances = all_distances(
-        CLASSIC_SCALES if scales is None else scales,
-        ["none"] if reduce is None else reduce,
-        CLASSIC_METRICS if metrics is None else metrics,
-        rows,
-        len(classes),
-    )
-    votes = listed("weights", ["uniform"] if weights is None else weights)
     balanced = scoring == "balanced_accuracy"
-    grid = Grid(
-        distances, votes, listed("ks", KS if ks is None else ks), tie_break, p, balanced, n_jobs
-    )
+    learned = all(named is None for named in (ks, metrics, scales, reduce, weights))
+    if learned:
+        distances, votes = learned_distances(rows, len(classes)), list(LEARNED_VOTES)
+    else:
+        distances = all_distances(
+            CLASSIC_SCALES if scales is None else scales,
+            ["none"] if reduce is None else reduce,
+            CLASSIC_METRICS if metrics is None else metrics,
+            rows,
+            len(classes),
+        )
+        votes = listed("weights", ["uniform"] if weights is None else weights)
+    ks = listed("ks", KS if ks is None else ks)
+    grid = Grid(distances, votes, ks, tie_break, p, balanced, n_jobs, learned)
 
     source = find_copies(rows, labels)
     together = join_groups(source, group_numbers(groups, n))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from knnlab.data.copies import patterns
 from knnlab.data.newrows import NewRows
 from knnlab.data.table import Table
 from knnlab.evaluation.baselines import METHODS, Hits, baseline_hits, compare, training_limit
+from knnlab.evaluation.importance import column_importance
 from knnlab.evaluation.protocol import Protocol, hold_out, image_classifier, image_hits
 from knnlab.evaluation.scores import Scores
 from knnlab.evaluation.selection import Selection
@@ -56,6 +58,14 @@ class Evaluation:
     def baselines_skipped(self) -> list[str]:
         return [method for method in METHODS if method not in self.hits]
 
+    @cached_property
+    def importance(self) -> pd.Series:
+        """How much each column matters to the model; empty for images and the widest tables."""
+        table = self.training
+        if table.image_shape or len(table.features) == 1:
+            return pd.Series(dtype=float)
+        return column_importance(table.data, table.target, self.selection, self.protocol.seed)
+
     def findings(self) -> dict:
         """Return everything as plain data."""
         table, chosen, scores = self.table, self.selection, self.scores
@@ -96,6 +106,7 @@ class Evaluation:
             "balanced_accuracy": scores.balanced_accuracy,
             **{name: by_class[name].to_dict() for name in ("precision", "recall", "f1")},
             "auc": None if scores.positive is None else scores.roc()[2],
+            "importance": self.importance.to_dict(),
             "baselines": baselines.drop("knn").to_dict("index"),
             "baseline_sample": self.baseline_sample,
             "baselines_skipped": self.baselines_skipped,
@@ -186,7 +197,7 @@ def _rivals(table: Table, test: NewRows | None, chosen: Selection, seed: int) ->
     X, y, splits = table.data, table.target, chosen.splits
     image = None if test else image_hits(table, chosen)
     if test:
-        if model := image_classifier(table, len(X)):
+        if model := image_classifier(table):
             image = model.fit(X.to_numpy(), y).predict(test.data.to_numpy()) == np.asarray(
                 test.target
             )

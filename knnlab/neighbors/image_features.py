@@ -75,3 +75,27 @@ def warp_field(image: Floats, reference: Floats, warp: int) -> tuple[Floats, Flo
     gaps = [((ours - shifted(theirs, -y, -x)) ** 2).sum(axis=0) for y, x in moves]
     costs = ndimage.correlate(np.array(gaps), np.ones((1, 3, 3)))[:, inner, inner]
     return np.array(moves, dtype=float)[costs.argmin(axis=0)], costs.min(axis=0)
+
+
+def pooling_weights(length: int) -> Floats:
+    """Return (points, length): a Gaussian around each point of a grid along one side."""
+    points = min(length, int(np.clip(round(length / 4), 5, 8)))
+    step = length / points
+    centres = (np.arange(points) + 0.5) * step - 0.5
+    sigma = np.sqrt(2) * step / np.pi  # wide enough that nothing falls between the points
+    return np.exp(-0.5 * ((np.arange(length) - centres[:, None]) / sigma) ** 2)
+
+
+def gradient_features(images: Floats, n_jobs: int | None = None) -> Floats:
+    """Return (n, 8, rows, columns): how much edge of each direction lies around each grid point.
+
+    The square root evens out strong and weak edges, and each image's features have length 1
+    (after Liu, Nakashima, Sako and Fujisawa, 2003).
+    """
+    from knn_fast.compiled.gradients import pooled_directions
+
+    down, across = map(pooling_weights, images.shape[1:])
+    pooled = pooled_directions(images, down, across, n_jobs)
+    totals = pooled.sum(axis=(1, 2, 3), keepdims=True)
+    pooled /= np.where(totals > 0, totals, 1)
+    return np.sqrt(pooled, out=pooled)

@@ -7,15 +7,24 @@ from numbers import Integral, Real
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
 
 from knn_core import METRICS, KNNClassifier, ballots
 from knn_fast.arrays import Floats, Found, Ints, Matrix, blocks
-from knn_fast.checks import WEIGHTS, check_choice, check_count, check_values
+from knn_fast.checks import WEIGHTS, check_choice, check_count, check_k, check_values
 from knn_fast.estimator import Weights
 from knn_fast.search import NeighborSearch
-from knnlab.neighbors.image_features import gradients, shifted, smooth, tangent_planes
+from knnlab.neighbors.hyperplanes import ClassScorer, ClassScores
+from knnlab.neighbors.image_features import (
+    gradient_features,
+    gradients,
+    shifted,
+    smooth,
+    tangent_planes,
+)
 
-IMAGE_METRICS = ("tangent", "idm", "combined")
+RERANKING = ("tangent", "idm", "combined")
+IMAGE_METRICS = (*RERANKING, "hyperplane")
 MOVES = ((0, 0), (0, 1), (1, 0), (0, -1), (-1, 0))  # (down, right) of the shifted copies
 PIXELS = 2**18  # of images whose features are worked out at a time
 
@@ -73,15 +82,20 @@ def rerank(distances: Floats, rows: Ints, k: int) -> tuple[Floats, Ints]:
 class ImageKNNClassifier(KNNClassifier):
     """kNN on flattened images of `image_shape`, with scikit-learn's interface.
 
-    It is approximate: only the `shortlist` training images that are nearest by
-    Euclidean distance, after smoothing, are measured with the costly distance.
+    It is approximate: only a `shortlist` of the nearest training images is looked at closely.
+
+    By default (metric="hyperplane") images are compared by their edges' directions. Each of the
+    first classes in the shortlist is then scored by the distance to the hyperplane through its
+    `n_neighbors` nearest images, times the three least distortions onto them; the lowest wins.
+    The other metrics re-rank a shortlist of smoothed images, and the nearest vote.
 
     image_shape: (height, width), one of which may be -1; None means square.
-    metric: tangent (two-sided tangent distance), idm (image distortion model) or combined.
-    sigma: of the Gaussian that smooths images for the shortlist and the tangents, in pixels.
+    metric: hyperplane, tangent (two-sided), idm (image distortion model) or combined.
+    sigma: of the Gaussian that smooths images for the re-ranking metrics, in pixels.
     warp: how far the distortion model may move a pixel.
     shifts: also compare with each training image moved by one pixel, in four directions.
     weights: uniform, distance, or kernel for exp((1 - d² / nearest d²) / bandwidth).
+        Hyperplanes always take the kernel: with other weights, the nearest images vote instead.
 
     Grey levels may have any range. They are measured from the background, the median of
     the training images' borders, in units of the strongest ink.
@@ -94,9 +108,9 @@ class ImageKNNClassifier(KNNClassifier):
     def __init__(
         self,
         image_shape: tuple[int, int] | None = None,
-        metric: str = "idm",
+        metric: str = "hyperplane",
         *,
-        n_neighbors: int = 15,
+        n_neighbors: int = 20,
         weights: Weights = "kernel",
         bandwidth: float = 0.05,
         shortlist: int = 400,
@@ -137,18 +151,27 @@ class ImageKNNClassifier(KNNClassifier):
         ink = (float(rows.max()) - self.background_, float(rows.min()) - self.background_)
         self.ink_ = max(ink, key=abs) or 1.0
         self.images_ = self._images(rows)
-        moves = MOVES if self.shifts else MOVES[:1]
-        copies = np.concatenate([shifted(self.images_, *move) for move in moves])
-        self.search_ = NeighborSearch(self._blurred(copies), METRICS["euclidean"])
+        copies = (
+            np.concatenate([shifted(self.images_, *move) for move in MOVES])
+            if self.shifts
+            else self.images_
+        )
+        self.search_ = NeighborSearch(self._coarse(copies), METRICS["euclidean"])
         self.features_ = self._features(copies)
 
     def _images(self, rows: Floats) -> Floats:
-        levels = np.subtract(rows, self.background_, dtype=np.float64) / self.ink_
-        if np.abs(levels).max() > 1e6:
-            raise ValueError("X has a grey level over 1e6 times the training images' range")
-        return levels.astype(np.float32).reshape(-1, *shape_of(self.image_shape, rows.shape[1]))
+        images = np.empty(rows.shape, np.float32)
+        for block in blocks(len(rows), rows.shape[1]):
+            levels = np.subtract(rows[block], self.background_, dtype=np.float64) / self.ink_
+            if np.abs(levels).max() > 1e6:
+                raise ValueError("X has a grey level over 1e6 times the training images' range")
+            images[block] = levels
+        return images.reshape(-1, *shape_of(self.image_shape, rows.shape[1]))
 
-    def _blurred(self, images: Floats) -> Floats:
+    def _coarse(self, images: Floats) -> Floats:
+        """Return the rows by whose Euclidean distance the shortlist is made."""
+        if self.metric == "hyperplane":
+            return gradient_features(images, self.n_jobs).reshape(len(images), -1)
         return smooth(images, self.sigma).reshape(len(images), -1)
 
     def _features(self, images: Floats) -> dict[str, Floats]:
@@ -171,7 +194,7 @@ class ImageKNNClassifier(KNNClassifier):
         from knn_fast.compiled.images import distortion_squares, tangent_squares
 
         length = min(length, len(self.search_.rows))
-        _, found = self.search_.nearest(self._blurred(images), length, self.n_jobs)
+        coarse, found = self.search_.nearest(self._coarse(images), length, self.n_jobs)
         height, width = images.shape[1:]
         distances, shape = {}, (int(height), int(width), int(self.warp))
         for name, ours in self._features(images).items():
@@ -180,6 +203,8 @@ class ImageKNNClassifier(KNNClassifier):
                 distances[name] = np.sqrt(tangent_squares(*pair, self.n_jobs))
             else:
                 distances[name] = np.sqrt(distortion_squares(*pair, shape, self.n_jobs))
+        if self.metric == "hyperplane":
+            distances["hyperplane"] = coarse
         if self.metric == "combined":
             distances["combined"] = combine(**distances)
         return distances, found % len(self.images_)
@@ -198,7 +223,7 @@ class ImageKNNClassifier(KNNClassifier):
         images = self.images_[X] if isinstance(X, slice) else self._images(X)
         copies = len(self.search_.rows) // len(self.images_)
         own = copies if isinstance(X, slice) else 0  # places that a training image itself takes
-        length = max(self.shortlist + own, k * copies)
+        length = max(0 if self.metric == "hyperplane" else self.shortlist + own, k * copies)
         parts = []
         for block in blocks(len(images), max(images[0].size, length // 4), PIXELS):
             measured, rows = self._measure(images[block], length)
@@ -206,6 +231,47 @@ class ImageKNNClassifier(KNNClassifier):
         return np.concatenate([d for d, _ in parts]), np.concatenate([i for _, i in parts])
 
     def poll(self, X: ArrayLike | None) -> tuple[Ints, Floats]:
-        """Return the class number and the weight of each neighbour."""
+        """Return the class numbers that get votes, best first, and their weights."""
+        if self._by_hyperplanes:
+            names, scores, _ = self.class_scores(X)
+            return names, kernel_ballots(np.sqrt(scores), "kernel", self.bandwidth)
         distances, indices = self.kneighbors(X)
         return self.labels_[indices], kernel_ballots(distances, self.weights, self.bandwidth)
+
+    @property
+    def _by_hyperplanes(self) -> bool:
+        return self.metric == "hyperplane" and self.weights == "kernel"
+
+    def deciding_rows(self, X: ArrayLike | None) -> Ints:
+        """Return the (m, k) training rows behind each verdict: the voters, or the winner's."""
+        return self.class_scores(X).rows if self._by_hyperplanes else self.kneighbors(X)[1]
+
+    def class_scores(self, X: ArrayLike | None) -> ClassScores:
+        """Return each query's rival classes and their scores. X=None leaves each image out."""
+        check_is_fitted(self, "search_")
+        check_k(1, len(self.images_), leave_out=X is None)
+        images = self.images_
+        if X is not None:
+            given = self.check_queries(X)
+            check_values(given, squared=True)
+            images = self._images(given)
+        scorer = ClassScorer(
+            self.images_, self.search_.rows, self.labels_, self.n_neighbors, self.warp, self.n_jobs
+        )
+        parts = []
+        for block in blocks(len(images), max(self.shortlist, images[0].size), 4 * PIXELS):
+            features = self._coarse(images[block])
+            own = np.arange(len(images))[block] if X is None else None
+            parts.append(scorer(images[block], features, self._shortlist(features, own)))
+        return ClassScores(*(np.concatenate(some) for some in zip(*parts, strict=True)))
+
+    def _shortlist(self, features: Floats, own: Ints | None) -> Ints:
+        """Return the nearest stored images, less each query's `own` and its copies."""
+        stored, n = len(self.search_.rows), len(self.images_)
+        spare = 0 if own is None else stored // n
+        length = min(max(self.shortlist, self.n_neighbors) + spare, stored)
+        found = self.search_.nearest(features, length, self.n_jobs)[1]
+        if own is None:
+            return found
+        others_first = np.argsort(found % n == own[:, None], axis=1, kind="stable")
+        return np.take_along_axis(found, others_first[:, : length - spare], axis=1)

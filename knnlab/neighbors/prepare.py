@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Self
 
 import numpy as np
@@ -18,9 +17,10 @@ from knn_fast.arrays import Floats, Ints, Matrix, tidy
 from knn_fast.checks import check_choice
 from knn_fast.estimator import AS_FLOATS
 from knnlab.neighbors.frames import Rows, as_float64, as_text, take, text_columns
+from knnlab.neighbors.ranks import RankScaler
 from knnlab.system.errors import InputError
 
-SCALERS = {"none": None, "z-score": StandardScaler, "min-max": MinMaxScaler}
+SCALERS = {"none": None, "z-score": StandardScaler, "min-max": MinMaxScaler, "rank": RankScaler}
 SCALES = tuple(SCALERS)
 MAX_CATEGORIES = 50  # a column's rarer categories share one indicator
 MOST_DENSE, WIDEST_DENSE = 20_000_000, 1000  # indicators; beyond either, they are kept sparse
@@ -35,7 +35,7 @@ def _spelt(column: pd.Series) -> tuple[Ints, list[str]]:
 class Indicators:
     """The 0/1 columns that stand for one column of categories."""
 
-    def __init__(self, column: pd.Series) -> None:
+    def __init__(self, column: pd.Series, mark_gaps: bool) -> None:
         codes, texts = _spelt(column)
         counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(texts)), texts)
         ranked = counts.groupby(level=0).sum().sort_values(ascending=False, kind="stable").index
@@ -44,6 +44,8 @@ class Indicators:
         self.other = len(self.names) if pooled else -1
         self.gap = self.names.index(ranked[0]) if len(ranked) else -1
         self.width = len(self.names) + pooled
+        if mark_gaps and (codes < 0).any():
+            self.gap, self.width = self.width, self.width + 1
 
     def positions(self, column: pd.Series) -> Ints:
         """Return the indicator that each row sets, or -1 for none."""
@@ -57,10 +59,13 @@ class Preparer(TransformerMixin, BaseEstimator):
 
     A gap is filled with the median, or the commonest category. A category becomes 0/1
     indicators, which are not scaled. A DataFrame's columns are matched by name.
+
+    mark_gaps: that a value is missing can tell the class, so give that an indicator too.
     """
 
-    def __init__(self, scale: str = "z-score") -> None:
+    def __init__(self, scale: str = "z-score", mark_gaps: bool = False) -> None:
         self.scale = scale
+        self.mark_gaps = mark_gaps
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Learn the categories, the medians and the scaling."""
@@ -69,7 +74,7 @@ class Preparer(TransformerMixin, BaseEstimator):
         rows = X if isinstance(X, pd.DataFrame) else self._array(X)
         self.n_features_in_ = rows.shape[1]
         self.indicators_ = {
-            i: Indicators(pd.DataFrame(rows).iloc[:, i]) for i in text_columns(rows)
+            i: Indicators(pd.DataFrame(rows).iloc[:, i], self.mark_gaps) for i in text_columns(rows)
         }
         width = sum(some.width for some in self.indicators_.values())
         self.sparse_ = rows.shape[0] * width > MOST_DENSE or width > WIDEST_DENSE
@@ -77,28 +82,38 @@ class Preparer(TransformerMixin, BaseEstimator):
             self.factors_ = self._sparse_factors(rows)
             return self
         numbers = self._numbers(rows)
-        with warnings.catch_warnings(action="ignore"):  # an empty column has no median
-            middle = np.nanmedian(numbers, axis=0)
+        middle = pd.DataFrame(numbers).median().to_numpy()  # NaN for an empty column
+        self.marked_ = np.flatnonzero(np.isnan(numbers).any(axis=0) & self.mark_gaps)
         self.medians_ = np.nan_to_num(middle)
         scaler = SCALERS[self.scale] if numbers.shape[1] else None
         self.scaler_ = scaler and scaler().fit(self._filled(numbers))
         return self
 
     def transform(self, X: ArrayLike) -> Matrix:
-        """Return the indicators, then the numbers."""
+        """Return the categories' indicators, then the numbers, then the marks of their gaps."""
         check_is_fitted(self, "n_features_in_")
         rows = self._in_order(X)
         if hasattr(self, "factors_"):
             return tidy(sparse.csr_array(rows) * self.factors_)
-        numbers = self._filled(self._numbers(rows))
+        given = self._numbers(rows)
+        numbers = self._filled(given)
         if self.scaler_:
             numbers = self.scaler_.transform(numbers)
+        if len(self.marked_):
+            numbers = np.hstack([numbers, np.isnan(given[:, self.marked_])])
         if not self.indicators_:
             return numbers
         flags = self._flags(pd.DataFrame(rows))
         if self.sparse_:
             return tidy(sparse.hstack([flags, sparse.csr_array(numbers)]))
         return np.hstack([flags.toarray(), numbers])
+
+    def origins(self) -> Ints:
+        """Return, for each column that `transform` gives, the column of X that it comes from."""
+        numeric = np.setdiff1d(np.arange(self.n_features_in_), list(self.indicators_))
+        widths = [some.width for some in self.indicators_.values()]
+        marked = numeric[getattr(self, "marked_", [])]
+        return np.r_[np.repeat(list(self.indicators_), widths), numeric, marked].astype(np.intp)
 
     def _array(self, X: ArrayLike) -> Matrix:
         options = AS_FLOATS | {"ensure_all_finite": "allow-nan"}
@@ -139,6 +154,8 @@ class Preparer(TransformerMixin, BaseEstimator):
         return sparse.csr_array((np.ones(ends[-1]), places[known], ends), (len(rows), start))
 
     def _sparse_factors(self, rows: sparse.csr_array) -> Floats:
+        if self.scale == "rank":
+            raise InputError("ranks would make sparse rows dense; choose another scale")
         if self.scale == "z-score":
             return 1 / StandardScaler(with_mean=False).fit(rows).scale_
         spans = np.ones(rows.shape[1])
@@ -159,6 +176,15 @@ def encoded_width(X: Rows) -> int:
     return max(1, X.shape[1] - len(text) + sum(min(count, MAX_CATEGORIES) for count in counts))
 
 
+def stays_sparse(X: Rows) -> bool:
+    """Say whether preparing X, or a part of it, may give sparse rows."""
+    if not isinstance(X, pd.DataFrame):
+        return bool(sparse.issparse(X))
+    text = len(text_columns(X))
+    indicators = encoded_width(X) - X.shape[1] + 2 * text  # with one for each column's gaps
+    return len(X) * indicators > MOST_DENSE or indicators > WIDEST_DENSE
+
+
 def is_ready(X: Rows, scale: str) -> bool:
     """Say whether preparing X would change nothing."""
     if scale != "none" or isinstance(X, pd.DataFrame):
@@ -166,10 +192,10 @@ def is_ready(X: Rows, scale: str) -> bool:
     return not isinstance(X, np.ndarray) or not np.isnan(X).any()
 
 
-def prepare(X: Rows, train: Ints, test: Ints, scale: str) -> tuple[Matrix, Matrix]:
+def prepare(X: Rows, train: Ints, test: Ints, scale: str, mark_gaps: bool) -> tuple[Matrix, Matrix]:
     """Return the training and the test rows, prepared as the training rows dictate."""
     known, asked = take(X, train), take(X, test)
     if is_ready(known, scale) and is_ready(asked, scale):
         return known, asked
-    steps = Preparer(scale).fit(known)
+    steps = Preparer(scale, mark_gaps).fit(known)
     return steps.transform(known), steps.transform(asked)

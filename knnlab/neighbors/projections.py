@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from knn_fast.arrays import Floats, Ints
+from knn_fast.blas import one_blas_thread
 from knn_fast.checks import check_count
 
 LEAST_SHRINKAGE = 1e-4  # keeps the within-class covariance invertible
@@ -38,6 +39,7 @@ class _Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         self._n_features_out = axes.shape[1]
         return self
 
+    @one_blas_thread()
     def transform(self, X: ArrayLike) -> Floats:
         """Return the rows' coordinates along the directions."""
         check_is_fitted(self)
@@ -48,6 +50,7 @@ class _Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 class PrincipalProjection(_Projection):
     """PCA: the directions of most variance. It keeps `n_components`, or as many as there are."""
 
+    @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Find the directions. The classes play no part."""
         rows = validate_data(self, X, dtype=np.float64)
@@ -68,6 +71,7 @@ class FisherProjection(_Projection):
     towards its diagonal (Ledoit and Wolf, 2004), so it also works with few rows.
     """
 
+    @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Find the directions. Along each, a class's spread is about 1."""
         rows, classes = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2)

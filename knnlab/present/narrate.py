@@ -44,7 +44,7 @@ def example() -> Table:
     species = pd.Series(iris.target).map(dict(enumerate(chinese(iris.target_names))))
     with tempfile.TemporaryDirectory() as folder:
         frame.assign(类别=species).to_csv(path := Path(folder, "iris.csv"), index=False)
-        return read_table(path)
+        return read_table(path, encoding="utf-8")
 
 
 def _quoted(names: list[str]) -> str:
@@ -181,6 +181,13 @@ def procedure(evaluation: Evaluation) -> str:
             f"用{validation(evaluation)}评估，准确率是 {estimate(chosen.hits, chosen.groups)}。"
         )
         return "".join(parts)
+    if not evaluation.protocol.names_settings and not evaluation.table.image_shape:
+        parts.append(
+            "候选的距离中有几种是从数据里学来的：特征加权给每个特征学一个权重，"
+            "PCA 和 Fisher 判别把特征投影到少数几个方向上；"
+            "秩变换把数值换成名次，不受离群值的影响。"
+            "挑选依据的是 Brier 分数，即得票比例的平方误差，它比判对的个数更稳定。\n\n"
+        )
     parts.append(
         f"我们用{validation(evaluation)}比较了 {len(chosen.table)} 种设置，选出{setting(chosen)}。"
         "挑选和打分若用同一批样本，成绩会偏高，所以再做嵌套交叉验证：每留出一折，都只用其余样本重新挑选。"

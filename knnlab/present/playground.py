@@ -11,10 +11,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy import ndimage
 from sklearn.decomposition import PCA
-from threadpoolctl import ThreadpoolController
 
 from knn_core import METRICS, KNNClassifier
 from knn_fast.arrays import Floats
+from knn_fast.blas import one_blas_thread
 from knn_fast.checks import WEIGHTS
 from knnlab.data.datasets import DATASETS, load_dataset
 from knnlab.evaluation.settings import CLASSIC_METRICS
@@ -48,7 +48,6 @@ class Panel(widgets.VBox):
     draw: Callable[..., tuple[Figure, str]]
 
     def __init__(self, **controls: widgets.ValueWidget) -> None:
-        self.blas = ThreadpoolController()
         self.controls, self.status = controls, widgets.Label()
         self.picture = widgets.Image(
             format="svg+xml", layout={"max_width": "100%", "width": "820px"}
@@ -61,8 +60,7 @@ class Panel(widgets.VBox):
 
     def refresh(self, _: object = None) -> None:
         """Redraw for the controls' present values."""
-        # On work this small, threads only get in the way.
-        with styled(), self.blas.limit(limits=1):
+        with styled(), one_blas_thread():
             values = {name: control.value for name, control in self.controls.items()}
             fig, self.status.value = self.draw(**values)
         self.picture.value = svg(fig).encode()
@@ -75,6 +73,8 @@ class Explorer(Panel):
         self.sets, self.ks = {}, range(1, max(49, k) + 1)
         self.curve, self.plane = cache(self._curve), cache(self._plane)
         for name in DATASETS:
+            if name == "mnist" and name != dataset:
+                continue  # too large to fetch unasked
             try:
                 data = load_dataset(name)
             except MissingData:

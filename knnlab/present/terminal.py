@@ -32,7 +32,7 @@ METHODS = {
     "forest": "random forest",
     "majority": "majority class",
 }
-MOST_CLASSES = 12  # listed with their scores
+MOST_LISTED = 12  # classes, or columns
 
 
 def _notes(notes: Mapping[str, Collection[object]]) -> list[str]:
@@ -76,7 +76,7 @@ def account(table: Table) -> list[str]:
         "the label was not stated; --label can also pick": table.rivals,
         "encoded as categories": table.features_read_as("category"),
         "read as ticked or blank": table.features_read_as("tick"),
-        f"{gaps.sum()} missing values, filled from the training rows, in": gaps.index[gaps > 0],
+        f"{gaps.sum()} missing values, in": gaps.index[gaps > 0],
         f"rows set aside for having no label ({len(table.unlabelled)})": table.unlabelled,
         "classes with under 3 rows, too few to be learnt and tested": table.rare_classes(),
         "spellings taken for one class": merged,
@@ -156,12 +156,12 @@ def _comparison(evaluation: Evaluation) -> list[str]:
 def _by_class(scores: Scores) -> list[str]:
     rows = scores.by_class().sort_values("recall", kind="stable")
     lines = ["precision  recall      F1    rows  class"]
-    for row in rows.head(MOST_CLASSES).itertuples():
+    for row in rows.head(MOST_LISTED).itertuples():
         lines.append(
             f"{row.precision:9.3f}{row.recall:8.3f}{row.f1:8.3f}{row.rows:8}  {row.Index!r}"
         )
-    if len(rows) > MOST_CLASSES:
-        lines.append(f"and {len(rows) - MOST_CLASSES} classes with higher recall; --json has all")
+    if len(rows) > MOST_LISTED:
+        lines.append(f"and {len(rows) - MOST_LISTED} classes with higher recall; --json has all")
     return lines
 
 
@@ -178,7 +178,11 @@ def describe(evaluation: Evaluation) -> str:
     summary = f"accuracy {scores.accuracy:.4f}; balanced accuracy {scores.balanced_accuracy:.4f}"
     if scores.positive is not None:
         summary += f"; AUC {scores.roc()[2]:.4f}"
-    return "\n".join([*lines, *_comparison(evaluation), "", summary, *_by_class(scores)])
+    lines += [*_comparison(evaluation), "", summary, *_by_class(scores)]
+    if len(importance := evaluation.importance):
+        lines += ["", "columns that matter, by the share of the vote that is lost without them:"]
+        lines += [f"{loss:9.3f}  {name!r}" for name, loss in importance.head(MOST_LISTED).items()]
+    return "\n".join(lines)
 
 
 def describe_prediction(prediction: Prediction, table: Table, protocol: Protocol) -> str:

@@ -17,6 +17,9 @@ from knnlab.evaluation.stats import ALPHA, interval, paired_p
 TERMS = {
     **{name: metric.title for name, metric in METRICS.items()},
     **{name: entry.title for name, entry in DATASETS.items()},
+    "hyperplane": "局部超平面",
+    "rank": "秩变换",
+    "weighted": "特征加权",
     "tangent": "切线距离",
     "idm": "形变模型",
     "combined": "两者结合",

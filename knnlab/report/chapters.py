@@ -12,7 +12,6 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
-from knnlab.data.formats.source import Source
 from knnlab.system.errors import InputError, did_you_mean
 from knnlab.system.places import NOTEBOOKS
 
@@ -58,12 +57,13 @@ class Chapter:
     @cached_property
     def notebook(self) -> NotebookNode:
         """The file as a notebook, not yet run."""
-        if self.source.suffix.lower() == ".md":
-            source = Source.from_file(self.source)
-            content = "".join(source.lines(source.encoding(None))) if source.data else ""
-            return nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(content)])
         try:
-            return nbformat.reads(self.source.read_text("utf-8-sig"), 4)
+            content = self.source.read_text("utf-8-sig")
+            if self.source.suffix.lower() == ".md":
+                return nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(content)])
+            return nbformat.reads(content, 4)
+        except UnicodeDecodeError:
+            raise InputError(f"{self.source} must be saved as UTF-8") from None
         except (ValueError, AttributeError, nbformat.ValidationError) as error:
             raise InputError(f"{self.source} is not a notebook ({error})"[:300]) from None
 

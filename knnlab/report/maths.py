@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from knnlab.system.errors import InputError
+
 _ENVIRONMENTS = "equation|align|gather|eqnarray|multline|aligned|cases|array|[pbv]?matrix"
 # Code comes first, so that nothing inside it is taken for a formula.
 CODE = (
@@ -108,6 +110,9 @@ def respell(tex: str) -> str:
         tex = re.sub(r"\\tag\*?\s*\{([^{}]*)\}", r"\\qquad\\text{(\1)}", tex) + r"\tag{}"
     if "\\\\" in tex and "\\begin" not in tex and "\\substack" not in tex:
         tex = rf"\begin{{gathered}}{tex}\end{{gathered}}"
+    braces = re.sub(r"\\.", "", tex)
+    if braces.count("{") != braces.count("}"):
+        raise InputError(f"this formula cannot be set, as its braces do not pair up: {tex}")
     tex = "".join(_fonts_as_commands(_paired_bars(_TOKEN.findall(tex))))
     return " ".join(re.sub(r"(?<!\\)%", r"\\%", tex).split())
 

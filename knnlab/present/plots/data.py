@@ -93,6 +93,17 @@ def spreads(X: Floats, names: Sequence[str]) -> Figure:
 
 
 @styled()
+def bars(values: pd.Series, label: str) -> Figure:
+    """A bar for each name, the first on top."""
+    fig, ax = canvas(0.7 + 0.17 * len(values), width=5)
+    ax.barh(range(len(values)), values, color=BLUE, height=0.65)
+    ax.set_yticks(range(len(values)), [printable(name, 24) for name in values.index])
+    ax.set(xlabel=label, ylim=(len(values) - 0.4, -0.6))
+    ax.grid(axis="x")
+    return fig
+
+
+@styled()
 def overview(X: pd.DataFrame, y: pd.Series, seed: int, scale: str = "z-score") -> Figure:
     """The first two principal components of a sample, beside the largest classes' counts."""
     counts = y.value_counts().head(MOST_CLASSES)

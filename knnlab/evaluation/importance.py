@@ -1,0 +1,57 @@
+"""Which of a table's own columns a model relies on."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from knn_fast.arrays import Bools, Ints, Matrix
+from knnlab.evaluation.folds import deal
+from knnlab.evaluation.nesting import FOLDS, Folds
+from knnlab.evaluation.selection import Selection
+from knnlab.neighbors.votes import class_weights
+from knnlab.system.progress import progress_bar
+
+MOST_ROWS, FEWEST_ROWS = 1000, 50  # held-out rows that each column is tried on
+MOST_WORK = 2e11  # subtractions; a table that needs more for the fewest rows is not examined
+
+
+def _shuffled(rows: Matrix, columns: Bools, order: Ints) -> Matrix:
+    if isinstance(rows, np.ndarray):
+        return np.where(columns, rows[order], rows)
+    return sparse.csr_array(rows * ~columns + rows[order] * columns)
+
+
+def _true_shares(model: Pipeline, rows: Matrix, truth: np.ndarray) -> np.ndarray:
+    return (model.predict_proba(rows) * (model.classes_ == truth[:, None])).sum(axis=1)
+
+
+def column_importance(X: pd.DataFrame, y: pd.Series, chosen: Selection, seed: int = 0) -> pd.Series:
+    """Return, largest first, the share of the vote that the true class loses without a column.
+
+    The column is shuffled among held-out rows. Two columns that say the same can both score low.
+    """
+    rng, classes, labels = np.random.default_rng(seed), y.to_numpy(), pd.factorize(y)[0]
+    budget = min(MOST_ROWS, int(MOST_WORK / X.shape[1] / chosen.model[-1].search_.rows.size))
+    if budget < FEWEST_ROWS:
+        return pd.Series(dtype=float)
+    weights = class_weights(labels) if chosen.scoring == "balanced_accuracy" else np.ones(len(y))
+    folds = Folds(deal(labels, chosen.groups, min(FOLDS, chosen.groups.max() + 1), seed))
+    losses, counted = np.zeros(X.shape[1]), 0.0
+    with progress_bar(min(budget, len(y)) * X.shape[1], "weighing columns") as bar:
+        for train, test in folds:
+            if not len(test := rng.permutation(test)[:budget]):
+                break
+            model = clone(chosen.model).set_params(knn__n_neighbors=min(chosen.k, len(train)))
+            model.fit(X.iloc[train], classes[train])
+            rows, origins, rest = model[0].transform(X.iloc[test]), model[0].origins(), model[1:]
+            before = _true_shares(rest, rows, classes[test])
+            for j in range(X.shape[1]):
+                mixed = _shuffled(rows, origins == j, rng.permutation(len(test)))
+                losses[j] += weights[test] @ (before - _true_shares(rest, mixed, classes[test]))
+                bar.update(len(test))
+            budget, counted = budget - len(test), counted + weights[test].sum()
+    return pd.Series(losses / counted, X.columns).sort_values(ascending=False, kind="stable")

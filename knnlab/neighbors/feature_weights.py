@@ -1,0 +1,126 @@
+"""A weight for each feature, learned so that rows' neighbours share their class."""
+
+from __future__ import annotations
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.optimize import minimize
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from knn_core import METRICS
+from knn_fast.arrays import Bools, Floats, Ints, Matrix, tidy
+from knn_fast.blas import one_blas_thread
+from knn_fast.search import NeighborSearch, without_self
+
+ANCHORS, RIVALS = 800, 100  # rows that are fitted, and the nearest rows that each is held against
+MOST_GAPS = 2**24  # values held at a time; wide tables get fewer anchors
+ROUNDS, STEPS = 2, 25  # the rivals are found anew in each round
+FLOOR = 0.01  # added to a chance, so that a mislabelled row has only so much say
+LARGEST_GAP = 1e6  # of scaled features; it keeps the sums within float32
+
+
+def _times(rows: Matrix, factors: Floats) -> Matrix:
+    return rows * factors if isinstance(rows, np.ndarray) else tidy(rows * factors)
+
+
+def _gaps(rows: Matrix, anchors: Ints, rivals: Ints) -> Matrix:
+    """Return |anchor − rival|, a row for each such pair."""
+    if isinstance(rows, np.ndarray):
+        gaps = rows[rivals]
+        gaps -= rows[anchors, None]
+        return np.abs(gaps, out=gaps).reshape(rivals.size, -1)
+    return abs(rows[rivals.ravel()] - rows[anchors.repeat(rivals.shape[1])])
+
+
+def _cost(weights: Floats, gaps: Matrix, same: Bools, importance: Floats) -> tuple[float, Floats]:
+    """Return −log of the chances of being right, plus a penalty, and the gradient of that.
+
+    An anchor picks one of its rivals with a chance in proportion to exp(−distance).
+    """
+    distances = (gaps @ weights.astype(np.float32)).reshape(same.shape)
+    chances = softmax(-distances, axis=1)
+    right = (chances * same).sum(axis=1)
+    pull = (importance / (right + FLOOR))[:, None] * chances * (same - right[:, None])
+    cost = weights @ weights - importance @ np.log(right + FLOOR)
+    return float(cost), pull.ravel().astype(np.float32) @ gaps + 2 * weights
+
+
+class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Multiplies each feature by a learned weight, for kNN under the Manhattan distance.
+
+    This is neighbourhood components analysis (Goldberger et al., 2004) with a diagonal matrix
+    and a squared penalty (Yang, Wang and Zuo, 2012). Irrelevant features end at or near 0. The
+    cost hardly grows with the rows. Scale the features first.
+
+    balanced: whether each class counts the same, whatever its size.
+    """
+
+    def __init__(self, balanced: bool = False, random_state: int | None = 0) -> None:
+        self.balanced = balanced
+        self.random_state = random_state
+
+    @one_blas_thread()
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn `weights_`."""
+        rows, classes = validate_data(
+            self, X, y, accept_sparse="csr", dtype=np.float64, ensure_min_samples=2
+        )
+        check_classification_targets(classes)
+        labels = np.unique(classes, return_inverse=True)[1]
+        rows = tidy(rows)
+        if isinstance(rows, np.ndarray):
+            rows = np.clip(rows - np.median(rows[:ANCHORS], axis=0), -LARGEST_GAP, LARGEST_GAP)
+        rows = rows.astype(np.float32)
+        count = min(RIVALS, len(labels) - 1)
+        width = rows.shape[1] if isinstance(rows, np.ndarray) else 4 * rows.nnz // len(labels) + 1
+        anchors, importance = self._anchors(labels, max(50, MOST_GAPS // (count * width)))
+        weights = np.ones(rows.shape[1])
+        for _ in range(ROUNDS):
+            search = NeighborSearch(_times(rows, weights.astype(np.float32)), METRICS["manhattan"])
+            rivals = without_self(search.nearest(search.rows[anchors], count + 1), anchors)[1]
+            data = (
+                _gaps(rows, anchors, rivals),
+                labels[rivals] == labels[anchors, None],
+                importance,
+            )
+            bounds, limit = [(0, None)] * len(weights), {"maxiter": STEPS}
+            weights = minimize(
+                _cost, weights, data, "L-BFGS-B", jac=True, bounds=bounds, options=limit
+            ).x
+            if not weights.any():  # nothing helps, so nothing is preferred
+                weights = np.ones(len(weights))
+                break
+        self.weights_ = weights
+        return self
+
+    def _anchors(self, labels: Ints, most: int) -> tuple[Ints, Floats]:
+        """Return the rows to fit, and how much each counts. The mean of that is 1."""
+        shuffled = check_random_state(self.random_state).permutation(len(labels))
+        if self.balanced:  # take from the classes in turn
+            turn = np.empty(len(labels), int)
+            for label in range(labels.max() + 1):
+                turn[labels[shuffled] == label] = np.arange(np.sum(labels == label))
+            shuffled = shuffled[np.argsort(turn, kind="stable")]
+        anchors = shuffled[: min(ANCHORS, most)]
+        importance = np.ones(len(anchors))
+        if self.balanced:
+            importance /= np.bincount(labels[anchors])[labels[anchors]]
+        return anchors, importance / importance.mean()
+
+    def transform(self, X: ArrayLike) -> Matrix:
+        """Return the weighted features. Sparse rows stay sparse."""
+        check_is_fitted(self)
+        rows = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
+        return _times(sparse.csr_array(rows) if sparse.issparse(rows) else rows, self.weights_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.input_tags.sparse = True
+        return tags
