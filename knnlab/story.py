@@ -6,29 +6,52 @@ metadata, so a notebook writes no file and can be rerun without harm.
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 import textwrap
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from knnlab.data.datasets import Dataset
 from knnlab.present.escaping import closed_up, text
+from knnlab.present.exercises import verdict
 from knnlab.present.parameters import check_parameters
 from knnlab.present.plots.style import svg
+from knnlab.present.references import REFERENCES
 from knnlab.present.tables import markdown_cell, pipe_tables, spell, with_row_names
 from knnlab.system.errors import InputError
 
-__all__ = ["check_parameters", "credit", "figure", "finding", "record", "say", "table", "text"]
+__all__ = [
+    "answer",
+    "check_answer",
+    "check_parameters",
+    "credit",
+    "figure",
+    "finding",
+    "locate",
+    "record",
+    "references",
+    "say",
+    "table",
+    "text",
+]
 
 KEY = "knnlab"
 
 
 def _show(shown: str, report: str, **carried: object) -> None:
     display({"text/markdown": shown}, raw=True, metadata={KEY: {"markdown": report, **carried}})
+
+
+def _anchor(name: str) -> str:
+    """Return what a link in JupyterLab can point at."""
+    return f'<a id="{name}"></a>'
 
 
 def _file_name(name: str) -> str:
@@ -56,7 +79,10 @@ def figure(fig: Figure, name: str, caption: str) -> None:
     display({"image/svg+xml": svg(fig)}, raw=True, metadata=metadata)
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close(fig)  # or Jupyter would show it a second time
-    _show(f"**图**　{caption}", f"::: {{#fig-{name} .figure}}\n![]({path})\n\n{caption}\n:::")
+    _show(
+        f"{_anchor(f'fig-{name}')}**图**　{caption}",
+        f"::: {{#fig-{name} .figure}}\n![]({path})\n\n{caption}\n:::",
+    )
 
 
 def table(
@@ -71,7 +97,7 @@ def table(
     body = pipe_tables([spell(title, markdown_cell) for title in shown.columns], rows, left)
     caption = closed_up(caption) or "&nbsp;"
     block = f"::: {{#tbl-{_file_name(name)} .table}}\n{body}\n\n{caption}\n:::"
-    _show(f"**表**　{caption}\n\n{body}", block)
+    _show(f"{_anchor(f'tbl-{name}')}**表**　{caption}\n\n{body}", block)
 
 
 def record(frame: pd.DataFrame, name: str) -> None:
@@ -86,3 +112,33 @@ def credit(*datasets: Dataset) -> None:
         d.name: {"size": "{} × {}".format(*d.data.shape), "sha256": d.checksum} for d in datasets
     }
     _show("", "", datasets=used)
+
+
+def references(*keys: str) -> None:
+    """List the works that a chapter cites, for its reader in JupyterLab."""
+    entries = "\n".join(f"1. {_anchor(f'ref-{key}')}{text(REFERENCES[key], 400)}" for key in keys)
+    _show(f"## 参考文献\n\n{entries}", "")
+
+
+def check_answer(found: ArrayLike | None, expected: ArrayLike, strict: bool = False) -> None:
+    """Tell a student whether a result is right. If `strict`, a wrong one is an error."""
+    right, sentence = verdict(found, expected)
+    if strict and not right:
+        raise AssertionError(sentence)
+    _show("" if strict else sentence, "")
+
+
+def answer(markdown: str) -> None:
+    """Show a worked answer: folded in JupyterLab, and open in the teacher's edition."""
+    prose = closed_up(textwrap.dedent(markdown).strip())
+    _show(f"<details><summary>参考答案</summary>\n\n{prose}\n\n</details>", prose)
+
+
+def locate(path: str | os.PathLike[str]) -> Path:
+    """Find a file beside the notebook, or in the folder where `knnlab lab` was started."""
+    folders = list(dict.fromkeys([Path.cwd(), Path(os.environ.get("KNNLAB_START", Path.cwd()))]))
+    for folder in folders:
+        if (found := folder / Path(path).expanduser()).exists():
+            return found
+    places = " or ".join(dict.fromkeys(str((folder / path).parent) for folder in folders))
+    raise InputError(f"there is no {Path(path).name} in {places}")

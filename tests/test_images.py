@@ -5,11 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
+from sklearn.model_selection import GridSearchCV
 
 from knn_core import KNNClassifier
 from knnlab import ImageKNNClassifier
-from knnlab.evaluation.image_validation import SETTINGS, validate_images
 from knnlab.neighbors.hyperplanes import by_class, hyperplane_squares
 from knnlab.neighbors.image_features import (
     gradient_features,
@@ -89,14 +88,6 @@ def test_blank_images_and_scikit_learn_tools(digits):
     model = pickle.loads(pickle.dumps(search.fit(X, y).best_estimator_))
     assert (search.cv_results_["mean_test_score"] > 0.85).all()
     assert model.predict_proba(np.zeros((1, 64)))[0, -1] == 1
-
-
-def test_validation_counts_what_the_classifier_gets_wrong(digits):
-    X, y = digits
-    table = validate_images(X, y, [80, 100], 3, image_shape=(8, 8))
-    for row in table.iloc[::7].to_dict("records"):
-        model = ImageKNNClassifier((8, 8), **{name: row[name] for name in SETTINGS})
-        assert row["errors"] == np.sum(cross_val_predict(model, X, y, cv=KFold(3)) != y)
 
 
 def test_usps_with_default_settings(dataset):

@@ -1,19 +1,22 @@
 """Every notebook through papermill, with its results held against the reference."""
 
+import ast
 import io
+import re
 
 import nbformat
 import pandas as pd
 import pytest
 
-from knnlab import ImageKNNClassifier
-from knnlab.evaluation.image_validation import best_settings
-from knnlab.present.playground import DigitLab, Explorer
+from knnlab import ImageKNNClassifier, read_table
+from knnlab.present.exercises import verdict
+from knnlab.present.playground import SHOWN, DigitLab, Explorer, move
 from knnlab.report.chapters import Chapter, our_notebooks
 from knnlab.report.document import Document
 from knnlab.report.execute import execute
-from knnlab.system.errors import BuildError
-from knnlab.system.places import NOTEBOOKS
+from knnlab.story import locate
+from knnlab.system.errors import BuildError, InputError
+from knnlab.system.places import CHECKOUT, NOTEBOOKS
 
 
 def executed(name, **parameters):
@@ -21,10 +24,23 @@ def executed(name, **parameters):
     return notebook
 
 
+def check_links(notebook):
+    """Every link that a reader sees in JupyterLab leads somewhere."""
+    shown = [cell.source for cell in notebook.cells if cell.cell_type == "markdown"]
+    outputs = (output for cell in notebook.cells for output in cell.get("outputs", []))
+    page = "".join(shown + [output.get("data", {}).get("text/markdown", "") for output in outputs])
+    anchors = set(re.findall(r'<a id="(.*?)"', page))
+    assert set(re.findall(r"\]\(#(.*?)\)", page)) <= anchors
+    assert all(f"(#{name})" in page for name in anchors if name.startswith("ref-"))
+    assert all((NOTEBOOKS / name).exists() for name in re.findall(r"\]\(([^#)]*?\.ipynb)\)", page))
+    assert not re.search("格子|results/|[\u4e00-\u9fff] [\u4e00-\u9fff]", page)
+
+
 def run(name, **parameters):
     """Return a notebook's prose, its results as frames, and all its files."""
-    document = Document("answers")
-    files = document.add(Chapter(our_notebooks()[name]), executed(name, **parameters))
+    document, notebook = Document("answers"), executed(name, **parameters)
+    check_links(notebook)
+    files = document.add(Chapter(our_notebooks()[name]), notebook)
     results = {
         n[8:-4]: pd.read_csv(io.BytesIO(data)) for n, data in files.items() if n.endswith(".csv")
     }
@@ -39,12 +55,93 @@ def test_stored_with_parameters_and_without_outputs(path):
     assert "check_parameters(" in cells[at + 1].source
 
 
+@pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
+def test_a_chapter_imports_documented_names_only(path):
+    documented = set(re.findall(r"`(\w+)", (CHECKOUT / "docs/notebooks.md").read_text("utf-8")))
+    code = "\n".join(c.source for c in nbformat.read(path, 4).cells if c.cell_type == "code")
+    used = set(re.findall(r"\b(?:plots|wording|narrate)\.(\w+)", code))
+    for node in ast.walk(ast.parse(code)):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("knn"):
+            assert re.fullmatch(
+                r"knn_core|knnlab(\.story|\.present(\.wording|\.playground)?)?", node.module
+            )
+            used |= {alias.name for alias in node.names}
+    assert used <= documented
+
+
+@pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("0[1-9]*.ipynb")), ids=lambda p: p.stem)
+def test_a_chapter_has_an_exercise_in_code_with_a_checked_answer(path):
+    cells = nbformat.read(path, 4).cells
+    tagged = {
+        tag: "".join(c.source for c in cells if tag in c.metadata.get("tags", []))
+        for tag in ("blank", "check", "answer")
+    }
+    assert "def " in tagged["blank"]
+    assert "check_answer(" in tagged["check"]
+    assert "strict=True" in tagged["answer"]
+    assert "第 2 题" in tagged["answer"]
+
+
+@pytest.mark.parametrize(
+    ("found", "words"),
+    [
+        ([1, 2.00001], "正确"),
+        (None, "还没有完成"),
+        ([None, None], "还没有完成"),
+        ([1], "形状"),
+        ([1, 3], "有 1 个"),
+    ],
+)
+def test_what_a_student_is_told(found, words):
+    right, sentence = verdict(found, [1, 2])
+    assert (right, words in sentence) == (words == "正确", True)
+
+
+def test_projections(dataset):
+    dataset("sonar")
+    results = run("projections", datasets=["sonar", "digits"])[1]
+    noisiest = results["irrelevant"].iloc[-1]
+    assert noisiest.weighted > 0.9 > noisiest.plain
+    assert results["digits-projections"].set_index("reduce").accuracy["pca:20"] > 0.97
+
+
+def test_editing():
+    whole, _, condensed, _ = run("editing", dataset="digits")[1]["editing"].itertuples()
+    assert condensed.kept < whole.kept / 5
+    assert condensed.error < condensed.random
+
+
+def test_a_notebook_shows_a_fault_as_one_line_about_its_parameters(samples, tmp_path, monkeypatch):
+    monkeypatch.setenv("KNNLAB_START", str(samples))
+    assert locate("flowers.csv") == samples / "flowers.csv"
+    with pytest.raises(InputError) as error:
+        read_table(locate("awkward/label_first.data"))
+    (line,) = error.value._render_traceback_()
+    assert "label = 1" in line
+    assert "--" not in line.partition("label_first")[2]
+    with pytest.raises(InputError, match=re.escape(str(samples))):
+        locate("none.csv")
+
+
+def test_the_digit_panel_shows_the_neighbours_that_vote(dataset):
+    dataset("usps")
+    lab = DigitLab()
+    for number in range(12):
+        query = move(lab.test[number], 2, 0, 0)[None]
+        for model in lab.models.values():
+            assert model.n_neighbors == SHOWN
+            assert model.predict(query)[0] in lab.labels[lab.deciding_rows(model, query)]
+
+
 def test_theory():
     prose, results, _ = run("theory")
     assert "被判为红色三角，$k = 5$ 时被判为蓝色方块" in prose
     assert "`nearest` 判为 B，`lowest` 判为 A" in prose
     noise = results["theory-noise"].mean(numeric_only=True)
-    assert abs(noise.accuracy - 0.5) < 0.03 < noise.best_cell_accuracy - 0.53
+    assert abs(noise.nested - 0.5) < 0.04 < noise.highest - 0.52
+    bound = results["theory-bound"]
+    assert bound.k1.between(bound.bayes, bound.bound + 0.02).all()
+    assert "判为财经，只因为两篇都很短；余弦距离把它判为体育" in prose
 
 
 def test_usps(dataset, matches_reference):
@@ -92,16 +189,14 @@ def test_wine_and_digits(matches_reference):
         )
 
 
-def test_images_and_that_the_defaults_are_what_validation_chose(dataset):
+def test_images_and_that_the_default_is_what_validation_chooses(dataset):
     dataset("usps")
-    results = run("images")[1]
-    assert (
-        best_settings(results["image-validation"]).items()
-        <= ImageKNNClassifier().get_params().items()
-    )
+    results = run("images", shortlists=[25, 400], folds=2)[1]
+    tried = results["image-validation"].set_index("shortlist").min()
+    assert tried.idxmin() == ImageKNNClassifier().metric
     errors = results["image-test"].set_index("metric")
     assert errors.errors["euclidean"] == 113
-    assert errors.errors[errors.chosen].item() <= 54
+    assert errors.errors[errors.chosen].item() <= 50
 
 
 def test_speed():

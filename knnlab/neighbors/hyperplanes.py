@@ -39,12 +39,15 @@ def by_class(found: Ints, labels: Ints, classes: int, members: int) -> tuple[Int
     return np.stack(names, axis=1), np.stack(rows, axis=1), np.stack(real, axis=1)
 
 
-def hyperplane_squares(queries: Floats, members: Floats, real: Bools, ridge: float) -> Floats:
+def hyperplane_squares(
+    queries: Floats, members: Floats, real: Bools | None = None, ridge: float = RIDGE
+) -> Floats:
     """Return each query's squared distance to the affine hull of its (m, k, d) `members`.
 
     With c their mean and V their offsets from it, that is the least |q − c − Vα|² + ridge |α|²
     (Vincent and Bengio, 2001). The ridge keeps the query from being matched far out on the plane.
     """
+    real = np.ones(members.shape[:2], bool) if real is None else real
     gaps = members - queries[:, None]
     products = (gaps @ gaps.transpose(0, 2, 1)).astype(np.float64)
     share = real / np.maximum(real.sum(axis=1, keepdims=True), 1)
@@ -107,7 +110,9 @@ class ClassScorer:
             for c in range(rows.shape[1]):
                 members = self.features[rows[block, c]]
                 squares[block, c] = hyperplane_squares(
-                    features[block], members, real[block, c], RIDGE
+                    features[block],
+                    members,
+                    real[block, c],
                 )
         return squares
 

@@ -23,8 +23,7 @@ from knnlab.neighbors.image_features import (
     tangent_planes,
 )
 
-RERANKING = ("tangent", "idm", "combined")
-IMAGE_METRICS = (*RERANKING, "hyperplane")
+IMAGE_METRICS = ("hyperplane", "tangent", "idm", "combined")
 MOVES = ((0, 0), (0, 1), (1, 0), (0, -1), (-1, 0))  # (down, right) of the shifted copies
 PIXELS = 2**18  # of images whose features are worked out at a time
 
@@ -208,13 +207,6 @@ class ImageKNNClassifier(KNNClassifier):
         if self.metric == "combined":
             distances["combined"] = combine(**distances)
         return distances, found % len(self.images_)
-
-    def measure_shortlist(self, X: Floats) -> tuple[dict[str, Floats], Ints]:
-        """Return each metric's (m, shortlist) distances, and the rows that they lead to.
-
-        They stand in Euclidean order, so a shorter shortlist is a prefix.
-        """
-        return self._measure(self._images(X), self.shortlist)
 
     def find(self, X: Matrix | slice, k: int) -> Found:
         """Re-rank each query's shortlist by the image distance."""

@@ -55,6 +55,7 @@ RULES = {
     "warp": _whole(0),
     "shortlists": _list_of(_whole(15)),
     "dimensions": _list_of(_whole(1)),
+    "irrelevant": _list_of(_whole(0)),
     "dataset": _one_of(*DATASETS),
     "datasets": _list_of(_one_of(*DATASETS)),
 }

@@ -13,7 +13,7 @@ from scipy import ndimage
 from sklearn.decomposition import PCA
 
 from knn_core import METRICS, KNNClassifier
-from knn_fast.arrays import Floats
+from knn_fast.arrays import Floats, Ints
 from knn_fast.blas import one_blas_thread
 from knn_fast.checks import WEIGHTS
 from knnlab.data.datasets import DATASETS, load_dataset
@@ -21,13 +21,15 @@ from knnlab.evaluation.settings import CLASSIC_METRICS
 from knnlab.evaluation.sweeps import sweep
 from knnlab.neighbors.images import ImageKNNClassifier
 from knnlab.neighbors.prepare import SCALES, Preparer
+from knnlab.present.escaping import closed_up
 from knnlab.present.plots.accuracy import draw_curves
 from knnlab.present.plots.data import draw_regions
 from knnlab.present.plots.digits import strips
 from knnlab.present.plots.style import styled, svg
-from knnlab.present.wording import TERMS, percent
+from knnlab.present.wording import TERMS, chinese, percent
 from knnlab.system.errors import MissingData
 
+SHOWN = 7  # neighbours of a digit: all that vote are drawn
 MOST_ROWS = 400  # of a set in the explorer, so that it follows the hand
 
 
@@ -82,7 +84,8 @@ class Explorer(Panel):
                     raise
                 continue
             rows = np.random.default_rng(seed).permutation(len(data.data))[:MOST_ROWS]
-            self.sets[name] = data.data[rows], *np.unique(data.target[rows], return_inverse=True)
+            labels = np.unique(data.target, return_inverse=True)[1]
+            self.sets[name] = data.data[rows], chinese(data.target_names), labels[rows]
         for metric in CLASSIC_METRICS:  # load the kernels now, not at the first click
             for dtype in (np.float32, np.float64):
                 KNNClassifier(metric=metric, algorithm="brute").fit(
@@ -111,24 +114,22 @@ class Explorer(Panel):
     ) -> tuple[Figure, str]:
         """The regions lie in the plane of two principal components; the curve uses all features."""
         _, classes, y = self.sets[dataset]
-        cells, plane = self.curve(dataset, metric, weights, scale), self.plane(dataset, scale)
+        results, plane = self.curve(dataset, metric, weights, scale), self.plane(dataset, scale)
         model = KNNClassifier(k, metric=metric, weights=weights).fit(plane, y)
-        margins = {"left": 0.08, "right": 0.98, "bottom": 0.15, "top": 0.9, "wspace": 0.45}
+        margins = {"left": 0.08, "right": 0.98, "bottom": 0.15, "top": 0.9, "wspace": 0.7}
         fig = Figure(figsize=(7.4, 3.1))  # with given margins it is drawn twice as fast
         left, right = fig.subplots(1, 2, gridspec_kw=margins)
         handles = draw_regions(left, model, plane, y, steps=70)
         left.legend(handles, classes, loc="upper left", bbox_to_anchor=(0.98, 1), handletextpad=0)
         left.set(xlabel="第一主成分", ylabel="第二主成分", xticks=[], yticks=[])
-        draw_curves(right, cells)
+        draw_curves(right, results)
         right.axvline(k, color="k", linewidth=0.8)
         right.set(ylabel="准确率", xticks=[1, 10, 20, 30, 40])
         right.locator_params("y", nbins=4)
         for ax, title in ((left, "决策区域"), (right, "5 折交叉验证")):
             ax.set_title(title, y=1)  # a given place saves measuring every label
-        return (
-            fig,
-            f"{TERMS[dataset]}，{len(y)} 个样本，k = {k}：准确率 {percent(cells.accuracy[k - 1])}",
-        )
+        accuracy = percent(results.accuracy[k - 1])
+        return fig, f"{TERMS[dataset]}，{len(y)} 个样本，k = {k}：准确率 {accuracy}"
 
 
 def move(image: Floats, right: float, down: float, angle: float) -> Floats:
@@ -146,8 +147,9 @@ class DigitLab(Panel):
         usps = load_dataset("usps")
         self.train, self.test = np.split(usps.data, [usps.n_train])
         self.labels, self.truth = np.split(usps.target, [usps.n_train])
-        self.models = {metric: KNNClassifier(metric=metric) for metric in CLASSIC_METRICS}
-        self.models |= {metric: ImageKNNClassifier(metric=metric) for metric in ("tangent", "idm")}
+        self.models = {metric: KNNClassifier(SHOWN, metric=metric) for metric in CLASSIC_METRICS}
+        for metric in ("tangent", "idm", "hyperplane"):
+            self.models[metric] = ImageKNNClassifier(metric=metric, n_neighbors=SHOWN)
         for model in self.models.values():
             model.fit(self.train, self.labels)
         super().__init__(
@@ -157,14 +159,20 @@ class DigitLab(Panel):
             angle=_slider("旋转（度）", 0, -45, 45, 5),
         )
 
+    @staticmethod
+    def deciding_rows(model: KNNClassifier, query: Floats) -> Ints:
+        if isinstance(model, ImageKNNClassifier):
+            return model.deciding_rows(query)[0]
+        return model.kneighbors(query)[1][0]
+
     def draw(self, number: int, right: int, down: int, angle: int) -> tuple[Figure, str]:
-        """Each row holds the moved digit, then its seven nearest training images."""
+        """Each row holds the moved digit, then the training images that decide its class."""
         query, truth = move(self.test[number], right, down, angle)[None], self.truth[number]
         rows, verdicts = {}, []
         for metric, model in self.models.items():
-            near = model.kneighbors(query, 7, return_distance=False)[0]
+            near = self.deciding_rows(model, query)
             rows[TERMS[metric]] = np.vstack([query, self.train[near]]), ["查询", *self.labels[near]]
             verdicts.append(f"{TERMS[metric]} 判为 {model.predict(query)[0]}")
-        fig = strips(rows, ["查询", *[truth] * 7])
+        fig = strips(rows, ["查询", *[truth] * SHOWN])
         self.picture.layout.width = "560px"
-        return fig, f"真实类别是 {truth}。{'；'.join(verdicts)}。"
+        return fig, closed_up(f"真实类别是 {truth}。{'；'.join(verdicts)}。")

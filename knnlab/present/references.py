@@ -62,6 +62,39 @@ REFERENCES = {
         "Keysers D, Dahmen J, Theiner T, Ney H. Experiments with an extended tangent "
         "distance. International Conference on Pattern Recognition, 2000."
     ),
+    "keysers2002": (
+        "Keysers D, Paredes R, Ney H, Vidal E. Combination of tangent vectors and local "
+        "representations for handwritten digit recognition. Structural, Syntactic, and Statistical "
+        "Pattern Recognition, 2002. DOI 10.1007/3-540-70659-3_56."
+    ),
+    "liu": (
+        "Liu C L, Nakashima K, Sako H, Fujisawa H. Handwritten digit recognition: benchmarking of "
+        "state-of-the-art techniques. Pattern Recognition, 2003, 36(10): 2271–2285."
+    ),
+    "vincent": (
+        "Vincent P, Bengio Y. K-local hyperplane and convex distance nearest neighbor algorithms. "
+        "Advances in Neural Information Processing Systems 14, 2001."
+    ),
+    "nca": (
+        "Goldberger J, Roweis S, Hinton G, Salakhutdinov R. Neighbourhood components analysis. "
+        "Advances in Neural Information Processing Systems 17, 2004."
+    ),
+    "yang": (
+        "Yang W, Wang K, Zuo W. Neighborhood component feature selection for high-dimensional "
+        "data. Journal of Computers, 2012, 7(1): 161–168."
+    ),
+    "ledoit": (
+        "Ledoit O, Wolf M. A well-conditioned estimator for large-dimensional covariance matrices. "
+        "Journal of Multivariate Analysis, 2004, 88(2): 365–411."
+    ),
+    "wilson1972": (
+        "Wilson D L. Asymptotic properties of nearest neighbor rules using edited data. "
+        "IEEE Transactions on Systems, Man, and Cybernetics, 1972, 2(3): 408–421."
+    ),
+    "hart": (
+        "Hart P E. The condensed nearest neighbor rule. IEEE Transactions on Information Theory, "
+        "1968, 14(3): 515–516."
+    ),
     "bentley": (
         "Bentley J L. Multidimensional binary search trees used for associative searching. "
         "Communications of the ACM, 1975, 18(9): 509–517."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,7 @@ TERMS = {
     "inverse-square": "距离平方加权",
     "pca": "PCA",
     "lda": "Fisher 判别",
+    "sklearn": "sklearn",
     "knn": "kNN",
     "image": "图像分类器",
     "svm": "SVM",
@@ -63,6 +64,13 @@ TERMS = {
     "od280/od315_of_diluted_wines": "吸光度比",
     "proline": "脯氨酸",
 }
+PUBLISHED_USPS = (  # error rates on the official split, and their references
+    ("L2 最近邻", "5.5%", "esl"),
+    ("切线距离最近邻", "2.6%", "esl"),
+    ("人", "2.5%", "cortes"),
+    ("切线距离、核密度与虚拟样本", "2.2%", "keysers2000"),
+    ("切向量与局部表示", "2.0%", "keysers2002"),
+)
 
 
 def chinese(names: Iterable[str]) -> list[str]:
@@ -70,7 +78,7 @@ def chinese(names: Iterable[str]) -> list[str]:
     return [TERMS.get(name, name) for name in names]
 
 
-def percent(share: float, digits: int = 2) -> str:
+def percent(share: float | np.floating, digits: int = 2) -> str:
     """Write a share as a percentage."""
     return f"{100 * share:.{digits}f}%"
 
@@ -109,11 +117,6 @@ def versus(
     return f"{verdict}（{p_value(p)}）"
 
 
-def relation(a: float, b: float, words: tuple[str, str, str] = ("低于", "等于", "高于")) -> str:
-    """Return the word for how a stands to b."""
-    return words[1] if np.isclose(a, b, rtol=1e-12, atol=0) else words[2 * bool(a > b)]
-
-
 def joined(items: Iterable[object], most: int = 10) -> str:
     """List the first few of some items."""
     texts = list(map(str, items))
@@ -128,44 +131,36 @@ def reduction(reduce: str) -> str:
     return f"{TERMS[name]} 降到 {dimensions} 维" if dimensions else TERMS[name]
 
 
-def setting(cell: pd.Series | Selection) -> str:
-    """Name the scaling, metric and k of a cell or of a selection."""
-    parts = [TERMS[cell.scale], TERMS[cell.metric], f"$k = {cell.k}$"]
-    if (reduce := getattr(cell, "reduce", "none")) != "none":
+def setting(chosen: pd.Series | Selection) -> str:
+    """Name the scaling, metric and k of a sweep's row or of a selection."""
+    parts = [TERMS[chosen.scale], TERMS[chosen.metric], f"$k = {chosen.k}$"]
+    if (reduce := getattr(chosen, "reduce", "none")) != "none":
         parts.insert(1, reduction(reduce))
-    if (weights := getattr(cell, "weights", "uniform")) != "uniform":
+    if (weights := getattr(chosen, "weights", "uniform")) != "uniform":
         parts.append(TERMS[weights])
     return "、".join(parts)
 
 
-def best_cells(cells: pd.DataFrame) -> str:
+def best_settings(results: pd.DataFrame) -> str:
     """Say where a sweep's accuracy is highest."""
-    top = cells[cells.correct == cells.correct.max()]
+    top = results[results.correct == results.correct.max()]
     places = "；".join(
         f"{TERMS[metric]}，$k$ = {joined(same.k)}"
         for metric, same in top.groupby("metric", sort=False)
     )
     correct, total = top.correct.iloc[0], top.total.iloc[0]
     return (
-        f"{len(cells)} 个格子中最高的准确率是 {percent(correct / total)}，"
+        f"{len(results)} 种设置中，最高的准确率是 {percent(correct / total)}，"
         f"即 {correct}/{total}（{places}）"
     )
 
 
-def nested(chosen: Selection) -> str:
-    """State the nested estimate and the choice."""
-    return (
-        f"嵌套交叉验证估计的准确率是 {estimate(chosen.hits, chosen.groups)}。"
-        f"在全部样本上选出的设置是{setting(chosen)}"
-    )
-
-
-def grid_table(cells: pd.DataFrame) -> pd.DataFrame:
-    """Lay a sweep out with k running down two halves, and the best cells in bold."""
-    shown = cells.accuracy.map("{:.4f}".format)
-    shown = shown.mask(cells.correct == cells.correct.max(), "**" + shown + "**")
-    wide = cells.assign(shown=shown).pivot(index="k", columns="metric", values="shown")
-    wide = wide[cells.metric.unique()].rename(columns=TERMS).rename_axis("$k$").reset_index()
+def grid_table(results: pd.DataFrame) -> pd.DataFrame:
+    """Lay a sweep out with k running down two halves, and the best settings in bold."""
+    shown = results.accuracy.map("{:.4f}".format)
+    shown = shown.mask(results.correct == results.correct.max(), "**" + shown + "**")
+    wide = results.assign(shown=shown).pivot(index="k", columns="metric", values="shown")
+    wide = wide[results.metric.unique()].rename(columns=TERMS).rename_axis("$k$").reset_index()
     half = (len(wide) + 1) // 2
     if half < 4:
         return wide
@@ -192,16 +187,6 @@ def against_baselines(
     return "；".join(versus("kNN", hits["knn"], TERMS[m], hits[m], groups, weights) for m in others)
 
 
-def metrics_compared(tops: pd.DataFrame, hits: dict[str, Bools]) -> str:
-    """Test the first metric against each other one. `tops` has each one's best setting."""
-    if len(tops) == 1:
-        return "本次只用了一种距离，没有可比的对象"
-    first, *others = ((TERMS[metric], hits[metric]) for metric in tops.metric)
-    verdicts = "；".join(versus(*first, *other) for other in others)
-    ks = joined(f"{TERMS[top.metric]} 取 {top.k}" for top in tops.itertuples())
-    return f"每种距离取各自最好的 $k$（{ks}）做配对检验：{verdicts}"
-
-
 def trend(results: pd.DataFrame) -> str:
     """Describe the best metric's curve from its peak to the largest k."""
     best = results.loc[results.correct.idxmax()]
@@ -212,3 +197,51 @@ def trend(results: pd.DataFrame) -> str:
         f"{TERMS[best.metric]} 的准确率从 $k = {best.k}$ 时的 {percent(best.accuracy)} "
         f"降到 $k = {last.k}$ 时的 {percent(last.accuracy)}"
     )
+
+
+def holdout_scores(
+    runs: Mapping[tuple[str, str], pd.DataFrame], tested: Mapping[str, int]
+) -> pd.DataFrame:
+    """Lay out `cross_validate`'s results by data set and method. `tested` are a split's rows."""
+    scores = pd.concat(runs, names=["dataset", "metric", "split"]).reset_index()
+    total = scores.dataset.map(tested)
+    return scores[["dataset", "metric", "split"]].assign(
+        correct=(scores.test_score * total).round().astype(int),
+        total=total,
+        accuracy=scores.test_score,
+        seconds=scores.fit_time + scores.score_time,
+    )
+
+
+def holdout_table(scores: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each data set and method: the first splits, the mean, and the time."""
+    rows = []
+    for (name, metric), some in scores.groupby(["dataset", "metric"], sort=False):
+        row = {"数据": TERMS[name], "方法": TERMS[metric]}
+        row |= {str(i): f"{share:.3f}" for i, share in enumerate(some.accuracy[:6], 1)}
+        row |= {"均值": f"{some.accuracy.mean():.3f}", "标准差": f"{some.accuracy.std(ddof=0):.3f}"}
+        rows.append(row | {"毫秒": f"{1e3 * some.seconds.median():.0f}"})
+    return pd.DataFrame(rows)
+
+
+def summary_table(comparisons: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """Return a row for each data set, with each method's accuracy and interval in per cent."""
+    rows = []
+    for name, comparison in comparisons.items():
+        row = {"数据": TERMS[name]}
+        for method, *shares, _ in comparison.itertuples(index=False):
+            row[TERMS[method]] = "{:.1f} ({:.1f}～{:.1f})".format(*(100 * s for s in shares))
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def usps_errors(hits: Mapping[str, Bools], winner: str) -> pd.DataFrame:
+    """Return each method's errors on the USPS test set, above the published figures."""
+    rows: list[tuple[object, ...]] = []
+    for metric, right in hits.items():
+        name = f"{TERMS[metric]}（选定）" if metric == winner else TERMS[metric]
+        rows.append(
+            (name, np.sum(~right), percent(np.mean(~right)), span(interval(~right)), "本实验")
+        )
+    rows += [(name, "—", rate, "—", f"[文献](#ref-{key})") for name, rate, key in PUBLISHED_USPS]
+    return pd.DataFrame(rows, columns=["方法", "错误数", "错误率", "95% 区间", "来源"])

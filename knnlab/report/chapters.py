@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,7 +23,7 @@ PATHS = ("path", "test")  # the parameters of the table chapter that name files
 def our_notebooks() -> dict[str, Path]:
     """Return our notebooks by name: "iris" for 04-iris.ipynb."""
     paths = sorted(NOTEBOOKS.glob("*.ipynb"))
-    return {path.stem.lstrip("0123456789").removeprefix("-"): path for path in paths}
+    return {re.sub(r"^\d+[a-z]?-", "", path.stem): path for path in paths}
 
 
 def find_chapter(name: str, folder: Path) -> Path:

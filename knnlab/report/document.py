@@ -22,7 +22,7 @@ from knnlab.system.errors import BuildError, InputError
 
 LEFT_OUT = {  # the tags of the cells that each choice of `exercises` leaves out
     "none": {"notebook-only", "exercise", "answer"},
-    "questions": {"notebook-only", "answer"},
+    "questions": {"notebook-only", "check", "answer"},
     "answers": {"notebook-only", "blank"},
 }
 MOST_LINES, LONGEST_LINE = 60, 600  # of printed output

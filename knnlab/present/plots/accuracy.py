@@ -31,47 +31,57 @@ from knnlab.present.plots.style import (
 from knnlab.present.wording import TERMS
 
 
-def draw_curves(ax: Axes, cells: pd.DataFrame) -> None:
+def draw_curves(ax: Axes, results: pd.DataFrame) -> None:
     """Draw accuracy against k, a line for each metric."""
-    for metric, line in cells.groupby("metric", sort=False):
+    for metric, line in results.groupby("metric", sort=False):
         ax.plot("k", "accuracy", data=line.sort_values("k"), **metric_line(metric))
     ax.set_xlabel("近邻数 k")
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.grid()
 
 
-def _through_the_choice(results: pd.DataFrame, chosen: Selection) -> list[tuple[str, pd.DataFrame]]:
-    """Return titled panels of settings: one a scaling, with all else as it was chosen."""
-    if "weights" in results:
-        results = results[results.weights == chosen.weights]
-    if "reduce" in results:
-        results = results[results.reduce == chosen.reduce]
-    parts = [(TERMS[scale], some) for scale, some in results.groupby("scale", sort=False)]
-    return parts if len(parts) > 1 else [("", results)]
+def _draw_estimate(ax: Axes, chosen: Selection) -> None:
+    if chosen.scoring == "balanced_accuracy":
+        ax.plot(0, chosen.balanced_accuracy, "k*", markersize=8)
+    else:
+        reach = np.abs(np.subtract(chosen.interval, chosen.accuracy))[:, None]
+        ax.errorbar([0], [chosen.accuracy], reach, fmt="k*", markersize=8, capsize=4)
+    ax.set_xticks([0], ["嵌套估计"])
+    ax.grid(axis="y")
 
 
 @styled()
-def curves(results: pd.DataFrame, nested: Selection, title: str) -> Figure:
-    """The score against k, a panel for each scaling, and the nested estimate at the side."""
+def curves(results: pd.DataFrame, title: str, chosen: Selection | None = None) -> Figure:
+    """The score against k, a panel for each scaling, and a selection's estimate at the side."""
     balanced = "balanced_accuracy" in results
     if balanced:
         results = results.assign(accuracy=results.balanced_accuracy)
-    parts = _through_the_choice(results, nested)
-    ratios = [8 / len(parts)] * len(parts) + [1]
-    fig, (*axes, side) = panels(2.7, len(ratios), sharey=True, ratios=ratios)
-    for ax, (name, some) in zip(axes, parts, strict=True):
+    for name in ("weights", "reduce"):  # all else is as it was chosen
+        if chosen and name in results:
+            results = results[results[name] == getattr(chosen, name)]
+    parts = list(results.groupby("scale", sort=False))
+    ratios = [8 / len(parts)] * len(parts) + ([1] if chosen else [])
+    fig, axes = panels(2.35, len(ratios), sharey=True, ratios=ratios)
+    for ax, (scale, some) in zip(axes, parts, strict=False):
         draw_curves(ax, some)
-        ax.set_title(name)
+        ax.set_title(TERMS[scale] if len(parts) > 1 else "")
+        ax.legend()
     axes[0].set_ylabel("平衡准确率" if balanced else "准确率")
-    axes[0].legend()
     fig.suptitle(title)
-    if balanced:
-        side.plot(0, nested.balanced_accuracy, "k*", markersize=8)
-    else:
-        reach = np.abs(np.subtract(nested.interval, nested.accuracy))[:, None]
-        side.errorbar([0], [nested.accuracy], reach, fmt="k*", markersize=8, capsize=4)
-    side.set_xticks([0], ["嵌套估计"])
-    side.grid(axis="y")
+    if chosen:
+        _draw_estimate(axes[-1], chosen)
+    return fig
+
+
+@styled()
+def lines(values: pd.DataFrame, xlabel: str, ylabel: str) -> Figure:
+    """A line for each column, against the index."""
+    fig, ax = canvas(2.0, width=5)
+    for i, name in enumerate(values):
+        ax.plot(values.index, values[name], label=name, **class_mark(i))
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    fig.legend(loc="outside right center")
+    ax.grid()
     return fig
 
 
@@ -149,12 +159,12 @@ def intervals(comparisons: Mapping[str, pd.DataFrame]) -> Figure:
 
 @styled()
 def optimism(trials: pd.DataFrame) -> Figure:
-    """The best cell and the nested estimate on labels that are pure noise."""
-    fig, ax = canvas(2.3)
+    """The best setting's accuracy and the nested estimate on labels that are pure noise."""
+    fig, ax = canvas(2.0)
     order = np.arange(1, len(trials) + 1)
-    ax.vlines(order, trials.accuracy, trials.best_cell_accuracy, color="#bbbbbb")
-    ax.plot(order, trials.best_cell_accuracy, "^", color=RED, label="最高的格子")
-    ax.plot(order, trials.accuracy, "o", color=BLUE, label="嵌套估计")
+    ax.vlines(order, trials.nested, trials.highest, color="#bbbbbb")
+    ax.plot(order, trials.highest, "^", color=RED, label="最高的准确率")
+    ax.plot(order, trials.nested, "o", color=BLUE, label="嵌套估计")
     ax.axhline(0.5, color="k", linestyle="--", linewidth=0.8, label="真实水平")
     ax.set(xlabel="第几次试验", ylabel="准确率", title="标签纯属随机时的两种估计")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -166,15 +176,15 @@ def optimism(trials: pd.DataFrame) -> Figure:
 def holdout_dots(scores: pd.DataFrame) -> Figure:
     """Each split's accuracy, with the mean and standard deviation, a panel for each set."""
     parts = list(scores.groupby("dataset", sort=False))
-    fig, axes = panels(2.5, len(parts))
+    fig, axes = panels(2.1, len(parts))
     for ax, (name, rows) in zip(axes, parts, strict=True):
         groups = list(rows.groupby("metric", sort=False).accuracy)
         for i, (metric, shares) in enumerate(groups):
-            look = metric_line(metric) if metric in TERMS else {"color": GREY, "marker": "x"}
+            look = {"color": GREY, "marker": "x"} if metric == "sklearn" else metric_line(metric)
             spread = i + np.linspace(-0.28, 0.02, len(shares))
             ax.scatter(spread, shares, s=9, alpha=0.8, color=look["color"], marker=look["marker"])
             ax.errorbar(i + 0.2, shares.mean(), shares.std(ddof=0), fmt="k_", capsize=2.5)
-        ax.set_xticks(range(len(groups)), [TERMS.get(m, "sklearn") for m, _ in groups], size=7.5)
+        ax.set_xticks(range(len(groups)), [TERMS[m] for m, _ in groups], size=7.5)
         ax.set_title(TERMS[name])
         ax.grid(axis="y")
     axes[0].set_ylabel("准确率")

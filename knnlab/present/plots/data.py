@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -33,11 +33,17 @@ def draw_points(ax: Axes, points: Floats, labels: Ints, size: float = 13) -> lis
 
 
 def draw_regions(
-    ax: Axes, model: KNNClassifier, points: Floats, labels: Ints, steps: int = 200
+    ax: Axes,
+    model: KNNClassifier,
+    points: Floats,
+    labels: Ints,
+    steps: int = 200,
+    frame: Floats | None = None,
 ) -> list[PathCollection]:
     """Shade where a fitted model predicts each class number, under the points."""
-    margin = 0.06 * np.ptp(points, axis=0)
-    low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
+    frame = points if frame is None else frame
+    margin = 0.06 * np.ptp(frame, axis=0)
+    low, high = frame.min(axis=0) - margin, frame.max(axis=0) + margin
     grid = np.stack(np.meshgrid(*np.linspace(low, high, steps).T), axis=-1)
     regions = model.predict(grid.reshape(-1, 2)).reshape(steps, steps)
     shades = ListedColormap([class_mark(c)["color"] for c in range(labels.max() + 1)])
@@ -57,7 +63,7 @@ def draw_regions(
 @styled()
 def feature_pairs(X: Floats, y: Ints, features: Sequence[str], classes: Sequence[str]) -> Figure:
     """Features 1 and 2, 3 and 4, and so on, against each other."""
-    fig, axes = panels(2.6, len(features) // 2)
+    fig, axes = panels(2.3, len(features) // 2)
     for i, ax in enumerate(axes):
         handles = draw_points(ax, X[:, 2 * i : 2 * i + 2], y, 18)
         ax.set(xlabel=features[2 * i], ylabel=features[2 * i + 1])
@@ -66,9 +72,20 @@ def feature_pairs(X: Floats, y: Ints, features: Sequence[str], classes: Sequence
 
 
 @styled()
+def planes(projections: Mapping[str, Floats], y: Ints, classes: Sequence[str]) -> Figure:
+    """The same rows under several projections to two dimensions."""
+    fig, axes = panels(2.3, len(projections))
+    for ax, (title, points) in zip(axes, projections.items(), strict=True):
+        handles = draw_points(ax, points, y)
+        ax.set(title=title, xlabel="方向 1", ylabel="方向 2", xticks=[], yticks=[])
+    fig.legend(handles, classes, loc="outside lower center", ncols=len(classes))
+    return fig
+
+
+@styled()
 def spectra(X: Floats, y: np.ndarray, names: dict[str, str]) -> Figure:
     """Each class's mean and middle half along the features."""
-    fig, ax = canvas(2.3)
+    fig, ax = canvas(2.0)
     bands = np.arange(1, X.shape[1] + 1)
     for i, (label, name) in enumerate(names.items()):
         rows, mark = X[y == label], class_mark(i)
@@ -83,7 +100,7 @@ def spectra(X: Floats, y: np.ndarray, names: dict[str, str]) -> Figure:
 @styled()
 def spreads(X: Floats, names: Sequence[str]) -> Figure:
     """Each feature's standard deviation, on a logarithmic axis."""
-    fig, ax = canvas(2.7, width=5)
+    fig, ax = canvas(2.5, width=5)
     order = X.std(axis=0).argsort()
     ax.barh(np.array(names)[order], X.std(axis=0)[order], color=BLUE, log=True, height=0.65)
     plain_ticks(ax.xaxis)

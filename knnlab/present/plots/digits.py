@@ -6,16 +6,15 @@ import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from knn_fast.arrays import Floats
+from knn_fast.arrays import Floats, Ints
 from knnlab.neighbors.image_features import smooth, tangent_vectors, warp_field
 from knnlab.neighbors.images import shape_of
 from knnlab.present.fonts import printable
-from knnlab.present.plots.style import RED, WIDTH, canvas, metric_line, panels, plain_ticks, styled
+from knnlab.present.plots.style import RED, WIDTH, panels, styled
 
 TANGENTS = ("水平平移", "竖直平移", "旋转", "缩放", "轴向拉伸", "对角拉伸", "笔画加粗")
 MOST_COLUMNS = 12
@@ -128,15 +127,20 @@ def warp(image: Floats, reference: Floats, reach: int) -> Figure:
     return fig
 
 
+def mistakes(images: Floats, truth: Ints, said: Ints) -> Figure:
+    """The first misread images, each marked with its class and the verdict."""
+    notes = [f"{a}→{b}" for a, b in zip(truth[:60], said, strict=False)]
+    parts = np.array_split(np.arange(len(notes)), math.ceil(len(notes) / 15))
+    return strips({f"{p[0] + 1}～{p[-1] + 1}": (images[p], [notes[i] for i in p]) for p in parts})
+
+
 @styled()
-def shortlist_cost(errors: pd.DataFrame) -> Figure:
-    """Validation errors against the shortlist's length, a line for each metric."""
-    fig, ax = canvas(2.3, width=5)
-    for metric, line in errors.groupby("metric", sort=False):
-        ax.plot(line.shortlist, line.errors, **metric_line(metric))
-    ax.set(xscale="log", xticks=errors.shortlist.unique(), title="候选表的长度与验证错误数")
-    ax.set(xlabel="候选表长度（对数坐标）", ylabel="错误数")
-    plain_ticks(ax.xaxis)
-    fig.legend(loc="outside right center")
-    ax.grid()
+def directions(image: Floats, features: Floats) -> Figure:
+    """An image, and the (8, rows, columns) gradient features that stand for it."""
+    fig, axes = panels(0.95, 9)
+    _draw(axes[0], _square(image))
+    axes[0].set_title("图像", size=8.5)
+    for ax, plane, arrow in zip(axes[1:], features, "→↘↓↙←↖↑↗", strict=True):
+        _draw(ax, plane, clim=(0, features.max()))
+        ax.set_title(arrow)
     return fig

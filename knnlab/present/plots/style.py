@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +17,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from knn_core import METRICS
-from knnlab.neighbors.images import IMAGE_METRICS
 from knnlab.present.fonts import FAMILIES, add_chinese_font, ensure_chinese
 from knnlab.present.wording import TERMS
 
@@ -66,13 +66,21 @@ def styled() -> Iterator[None]:
         yield
 
 
+def _with_plain_ids(drawing: str) -> str:
+    """Number the clip paths. matplotlib names them by coordinates whose last bits vary by CPU."""
+    names = dict.fromkeys(re.findall(r'(?:url\(#|id=")(p[0-9a-f]{10})[)"]', drawing))
+    for number, name in enumerate(names):
+        drawing = drawing.replace(name, f"clip{number}")
+    return drawing
+
+
 def svg(fig: Figure) -> str:
     """Draw a figure; the same figure gives the same bytes. A missing glyph is an error."""
     with styled(), warnings.catch_warnings():
         ensure_chinese(fig)
         warnings.filterwarnings("error", "Glyph .* missing")
         fig.savefig(stream := io.StringIO(), format="svg", metadata={"Date": None, "Creator": None})
-    return stream.getvalue()
+    return _with_plain_ids(stream.getvalue())
 
 
 def canvas(height: float, width: float = WIDTH) -> tuple[Figure, Axes]:
@@ -97,7 +105,7 @@ def panels(
 
 def metric_line(metric: str) -> Look:
     """Return the colour, marker, dashes and label that a metric has everywhere."""
-    number = [*METRICS, *IMAGE_METRICS].index(metric)
+    number = list(METRICS).index(metric)
     return class_mark(number) | {"linestyle": DASHES[number % len(DASHES)], "label": TERMS[metric]}
 
 

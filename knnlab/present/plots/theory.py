@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
+from sklearn.base import clone
 
 from knn_core import KNNClassifier, pairwise_distances
 from knn_fast.arrays import Floats, Ints
@@ -19,7 +20,9 @@ from knnlab.present.plots.style import (
     GREEN,
     GREY,
     RED,
+    SKY,
     canvas,
+    class_mark,
     metric_line,
     panels,
     plain_ticks,
@@ -33,7 +36,7 @@ _CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 @styled()
 def unit_balls() -> Figure:
     """The points at distance 1 from the origin, for four values of p."""
-    fig, axes = panels(2.1, 4, sharey=True)
+    fig, axes = panels(1.9, 4, sharey=True)
     colours = {p: metric_line(metric)["color"] for p, metric in LP_NAMES.items()}
     for ax, p in zip(axes, (1, 2, 4, np.inf), strict=True):
         edge = _CIRCLE / pairwise_distances(_CIRCLE, [[0, 0]], "minkowski", p=p)
@@ -51,7 +54,7 @@ def whitening(cloud: Floats, marked: Floats) -> Figure:
     """A cloud with two marked points, before and after whitening."""
     whiten, centre = Whitener(cloud), cloud.mean(axis=0)
     ring = centre + 2 * _CIRCLE @ np.linalg.cholesky(np.cov(cloud.T)).T
-    fig, axes = panels(2.7, 2)
+    fig, axes = panels(2.3, 2)
     views = (("原始空间", "特征", Space(cloud)), ("白化之后", "白化坐标", whiten))
     for ax, (title, axis, view) in zip(axes, views, strict=True):
         origin = view(centre[None])
@@ -69,7 +72,7 @@ def whitening(cloud: Floats, marked: Floats) -> Figure:
 @styled()
 def classic(points: Floats, labels: Sequence[str], ks: Sequence[int]) -> Figure:
     """Triangles and squares around a green circle at the origin, with a ring for each k."""
-    fig, ax = canvas(2.6, width=4.6)
+    fig, ax = canvas(2.0, width=4.2)
     for name, colour, marker in (("红色三角", RED, "^"), ("蓝色方块", BLUE, "s")):
         own = points[np.array(labels) == name]
         ax.scatter(own[:, 0], own[:, 1], s=70, color=colour, marker=marker, label=name)
@@ -86,20 +89,46 @@ def classic(points: Floats, labels: Sequence[str], ks: Sequence[int]) -> Figure:
 
 
 @styled()
-def regions_by_k(X: Floats, y: Ints, ks: Sequence[int]) -> Figure:
-    """The decision regions for several k."""
-    fig, axes = panels(2.1, len(ks), sharey=True)
-    for ax, k in zip(axes, ks, strict=True):
-        draw_regions(ax, KNNClassifier(k).fit(X, y), X, y)
-        ax.set(title=f"k = {k}", xlabel="特征 1")
+def regions(cases: Mapping[str, tuple[KNNClassifier, Floats, Ints]]) -> Figure:
+    """The decision regions of several models, each fitted on its points, in one frame."""
+    fig, axes = panels(min(2.0, 0.5 + 5 / len(cases)), len(cases), sharey=True)
+    frame = np.vstack([points for _, points, _ in cases.values()])
+    for ax, (title, (model, X, y)) in zip(axes, cases.items(), strict=True):
+        draw_regions(ax, clone(model).fit(X, y), X, y, frame=frame)
+        ax.set(title=title, xlabel="特征 1")
     axes[0].set_ylabel("特征 2")
+    return fig
+
+
+@styled()
+def regression(x: Floats, target: Floats, grid: Floats, fits: Mapping[int, Floats]) -> Figure:
+    """Points along one feature, and the curve that each k fits to them."""
+    fig, ax = canvas(1.8, width=5)
+    ax.scatter(x, target, s=8, color="k", linewidths=0, label="训练样本", zorder=3)
+    for (k, fitted), colour, width in zip(fits.items(), (SKY, RED), (0.8, 1.8), strict=True):
+        ax.plot(grid, fitted, color=colour, linewidth=width, label=f"k = {k}")
+    ax.set(xlabel="特征", ylabel="目标值")
+    fig.legend(loc="outside right center")
+    return fig
+
+
+@styled()
+def cover_hart(errors: pd.DataFrame) -> Figure:
+    """Simulated error rates against the Bayes error, over the region that theory allows."""
+    fig, ax = canvas(2.2, width=5)
+    bayes = np.linspace(0, 0.5, 101)
+    ax.fill_between(bayes, bayes, 2 * bayes * (1 - bayes), color="#dddddd", label="理论范围")
+    for i, (column, name) in enumerate({"k1": "k = 1", "k49": "k = 49"}.items()):
+        ax.scatter(errors.bayes, errors[column], s=18, label=name, **class_mark(i))
+    ax.set(xlabel="贝叶斯错误率", ylabel="kNN 的错误率", xlim=(0, 0.5), ylim=(0, 0.55))
+    fig.legend(loc="outside right center")
     return fig
 
 
 @styled()
 def error_curves(training: pd.DataFrame, validation: pd.DataFrame) -> Figure:
     """Training error and cross-validated error against k."""
-    fig, ax = canvas(2.4, width=5)
+    fig, ax = canvas(2.1, width=5)
     ax.plot(training.k, 1 - training.accuracy, "x--", color=GREY, label="训练误差")
     spread = validation.std_fold_accuracy
     ax.errorbar(
