@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar, cast
 
 from scipy import sparse
 from sklearn.base import TransformerMixin
+from sklearn.pipeline import FeatureUnion
 
 from knn_core import METRICS
 from knn_fast.checks import check_choice
@@ -22,7 +23,9 @@ from knnlab.system.errors import InputError
 KS = range(1, 50, 2)
 CLASSIC_METRICS = ("euclidean", "manhattan", "chebyshev")
 CLASSIC_SCALES = ("none", "z-score", "min-max")
-REDUCERS = {"pca": PrincipalProjection, "lda": FisherProjection, "weighted": FeatureWeighter}
+PROJECTIONS = {"pca": PrincipalProjection, "lda": FisherProjection}
+REDUCERS = ("none", *PROJECTIONS, "weighted", "blend")
+BLEND = 0.5  # the weight of Fisher's directions beside the weighted features
 DIMENSIONS = (1, 2, 3, 5, 10, 20, 40, 80)  # tried where a projection's are not given
 PCA_DIMENSIONS = (5, 20)  # tried by default
 MOST_PROJECTED = 1500  # features, or rows if those are fewer; a projection costs their cube
@@ -33,7 +36,7 @@ class Distance(NamedTuple):
     """How rows are scaled, projected and measured."""
 
     scale: str
-    reduce: str  # "none", "weighted", or a name and the dimensions kept, such as "pca:10"
+    reduce: str  # "none", "weighted", "blend", or a name and the dimensions kept, such as "pca:10"
     metric: str
 
 
@@ -60,9 +63,9 @@ def listed(name: str, values: Iterable[Item]) -> list[Item]:
 def split_reduce(reduce: str) -> tuple[str, int | None]:
     """Return the name and the dimensions in "pca:40"."""
     found = re.fullmatch(r"([a-z]+)(?::([1-9]\d*))?", str(reduce))
-    if not found or found[1] not in ("none", *REDUCERS):
+    if not found or found[1] not in REDUCERS:
         raise InputError(
-            f"reduce must be none, {', '.join(REDUCERS)}, or one like pca:40; got {reduce!r}"
+            f"reduce must be {', '.join(REDUCERS)}, or one like pca:40; got {reduce!r}"
         )
     return found[1], int(found[2]) if found[2] else None
 
@@ -70,12 +73,17 @@ def split_reduce(reduce: str) -> tuple[str, int | None]:
 def reducer(reduce: str, balanced: bool) -> TransformerMixin:
     """Return the unfitted transformer that "pca:40" stands for."""
     name, dimensions = split_reduce(reduce)
-    return FeatureWeighter(balanced) if name == "weighted" else REDUCERS[name](dimensions)
+    if name == "weighted":
+        return FeatureWeighter(balanced)
+    if name == "blend":  # weights find the features that matter, and Fisher how they add up
+        parts = [("weighted", FeatureWeighter(balanced)), ("lda", FisherProjection())]
+        return FeatureUnion(parts, transformer_weights={"lda": BLEND})
+    return PROJECTIONS[name](dimensions)
 
 
 def _with_dimensions(reduce: str, X: Rows, classes: int) -> list[str]:
     name, dimensions = split_reduce(reduce)
-    if name in ("none", "weighted"):
+    if name not in PROJECTIONS:
         if dimensions:
             raise InputError(f"{name} keeps all the features, so it takes no number")
         return [name]
@@ -112,10 +120,13 @@ def learned_distances(X: Rows, classes: int) -> list[Distance]:
     if has_numbers:  # between indicators alone, all Lp distances give one order
         found.insert(0, Distance("z-score", "none", "euclidean"))
         found.insert(0, Distance("none", "none", "euclidean"))
-    if is_dense and min(width, X.shape[0]) <= MOST_PROJECTED:
+    can_project = is_dense and min(width, X.shape[0]) <= MOST_PROJECTED
+    if can_project:
         sizes = [size for size in PCA_DIMENSIONS if 2 * size <= min(width, X.shape[0] / 2)]
         found += [Distance("z-score", f"pca:{size}", "euclidean") for size in sizes]
         found.append(Distance("z-score", f"lda:{min(classes - 1, width)}", "euclidean"))
     if has_numbers and not sparse.issparse(X):
         found += [Distance("rank", reduce, "manhattan") for reduce in ("none", "weighted")]
+    if can_project:
+        found.append(Distance(found[-1].scale, "blend", "manhattan"))
     return found

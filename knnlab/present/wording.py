@@ -19,6 +19,7 @@ TERMS = {
     **{name: entry.title for name, entry in DATASETS.items()},
     "hyperplane": "局部超平面",
     "rank": "秩变换",
+    "blend": "特征加权加 Fisher 方向",
     "weighted": "特征加权",
     "tangent": "切线距离",
     "idm": "形变模型",

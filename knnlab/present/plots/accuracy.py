@@ -93,6 +93,7 @@ def by_dimension(results: Mapping[str, pd.DataFrame]) -> Figure:
         best = rows.groupby("reduce", sort=False).accuracy.max()
         if "none" in best:
             ax.axhline(best.pop("none"), color=GREY, linestyle=":", label="不降维")
+        best = best.filter(like=":")
         kinds = best.groupby(lambda reduce: reduce.partition(":")[0], sort=False)
         for i, (kind, line) in enumerate(kinds):
             dimensions = [int(reduce.partition(":")[2]) for reduce in line.index]
