@@ -1,5 +1,11 @@
 # A thin layer over the `knnlab` command. Bare `make` lists the targets.
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+SCRIPTS := Scripts
+else
 PYTHON ?= python3
+SCRIPTS := bin
+endif
 VENV ?= .venv
 KNN_DATA_DIR ?= $(if $(wildcard ../shared/data),$(CURDIR)/../shared/data)
 export KNN_DATA_DIR
@@ -14,11 +20,13 @@ MAKEOVERRIDES :=
 option = $${KNNLAB_$(1):+"--$(2)=$$KNNLAB_$(1)"}
 
 # An active conda environment made from environment.yml is used as it is.
-ifneq ($(and $(CONDA_PREFIX),$(wildcard $(CONDA_PREFIX)/bin/knnlab)),)
-BIN := $(CONDA_PREFIX)/bin
+ifneq ($(and $(CONDA_PREFIX),$(wildcard $(CONDA_PREFIX)/$(SCRIPTS)/knnlab*)),)
+BIN := $(CONDA_PREFIX)/$(SCRIPTS)
+PY := python
 READY :=
 else
-BIN := $(VENV)/bin
+BIN := $(VENV)/$(SCRIPTS)
+PY := "$(BIN)/python"
 READY := $(VENV)/.ready
 endif
 
@@ -32,7 +40,7 @@ setup: $(READY) ## create .venv from the lock file; the other targets do so when
 $(VENV)/.ready: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: try make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements.lock -e .
+	$(PY) -m pip install --quiet --disable-pip-version-check -r requirements.lock -e .
 	@touch $@
 
 report: $(READY) ## build build/report.pdf, .html and .docx; for your table add DATA=FILE LABEL=COL
@@ -44,7 +52,7 @@ lab: $(READY) ## open the notebooks in JupyterLab
 	"$(BIN)/knnlab" lab
 
 test: $(READY) ## run the tests, which execute every notebook
-	"$(BIN)/python" -m pytest
+	$(PY) -m pytest
 
 lint: $(READY) ## run ruff and mypy
 	"$(BIN)/ruff" check
@@ -52,14 +60,14 @@ lint: $(READY) ## run ruff and mypy
 	"$(BIN)/mypy"
 
 bench: $(READY) ## install the peers and race them; TABLES=FOLDER adds the accuracy on those tables
-	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check $(if $(READY),-c requirements.lock) -e '.[bench]'
-	TQDM_DISABLE=1 "$(BIN)/python" -m benchmarks.peers
-	"$(BIN)/python" -m benchmarks.scale
-	TQDM_DISABLE=1 "$(BIN)/python" -m benchmarks.images
-	$(if $(TABLES),TQDM_DISABLE=1 "$(BIN)/python" -m benchmarks.accuracy "$(TABLES)")
+	$(PY) -m pip install --quiet --disable-pip-version-check $(if $(READY),-c requirements.lock) -e '.[bench]'
+	TQDM_DISABLE=1 $(PY) -m benchmarks.peers
+	TQDM_DISABLE=1 $(PY) -m benchmarks.release
+	$(PY) -m benchmarks.scale
+	TQDM_DISABLE=1 $(PY) -m benchmarks.images
+	$(if $(TABLES),TQDM_DISABLE=1 $(PY) -m benchmarks.accuracy "$(TABLES)")
 
 lock: $(READY) ## rewrite requirements.lock from pyproject.toml
-	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check uv
 	"$(BIN)/uv" pip compile --quiet --universal --python-version 3.11 --extra test --no-annotate \
 	  --custom-compile-command 'make lock' pyproject.toml -o requirements.lock
 

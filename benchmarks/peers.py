@@ -9,6 +9,8 @@ from functools import partial
 from importlib.metadata import distributions
 
 import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -61,6 +63,33 @@ def usps() -> None:
     report("100 single queries, fitted USPS model", rivals)
 
 
+def mnist() -> None:
+    """The official split. Under L1 the peers answer one query in 25, and their time is scaled."""
+    data = load_dataset("mnist")
+    X, queries = np.split(data.data, [data.n_train])
+    y = data.target[: data.n_train]
+    floats, asked = X.astype(np.float32), queries.astype(np.float32)  # the peers' quickest input
+    for metric, share in (("euclidean", 1), ("cosine", 1), ("manhattan", 25)):
+        if metric in CDIST:
+            check_exact(X, y, queries, 3, metric)
+        peers = contenders(floats, y, asked[::share], 3, metric)
+        ours = contenders(X, y, queries, 3, metric)[OURS]
+        report(f"MNIST, k = 3, {SHORT.get(metric, metric)}", peers | {OURS: ours}, 3, share)
+
+
+def text() -> None:
+    """TF-IDF rows of made-up documents, whose words follow Zipf's law."""
+    rng, documents, words, length = np.random.default_rng(0), 12_000, 50_000, 150
+    frequency = 1 / np.arange(1, words + 1)
+    said = rng.choice(words, documents * length, p=frequency / frequency.sum())
+    places = (np.repeat(np.arange(documents), length), said)
+    counts = sparse.csr_matrix((np.ones(len(said)), places), (documents, words))
+    rows, y = TfidfTransformer().fit_transform(counts), rng.integers(10, size=10_000)
+    rivals = contenders(rows[: len(y)], y, rows[len(y) :], 5, "cosine")
+    pair = {name: rivals[name] for name in (OURS, "scikit-learn")}
+    report("TF-IDF, 10,000 × 50,000, 2,000 queries, cosine", pair, 5)
+
+
 def sweeps() -> None:
     """75 cells against GridSearchCV, which is timed for k = 5 and multiplied by 25."""
     grid = {"n_neighbors": [5], "metric": list(CDIST)}
@@ -74,7 +103,8 @@ def sweeps() -> None:
         report(f"{name}, 75 cells, {work}", rivals, repeats=5, times=len(KS))
 
 
-def _unfriendly() -> Iterator[tuple[str, Array]]:
+def unfriendly_rows() -> Iterator[tuple[str, Array]]:
+    """Yield sets of 12,000 rows, with their names."""
     rng, n = np.random.default_rng(0), 12_000
     for d in (8, 64, 784):
         yield f"noise, d = {d}", rng.standard_normal((n, d), np.float32)
@@ -87,7 +117,7 @@ def _unfriendly() -> Iterator[tuple[str, Array]]:
 def unfriendly() -> None:
     """10,000 × 2,000 rows that give a bound little to work with."""
     y = np.random.default_rng(1).integers(10, size=10_000)
-    for name, rows in _unfriendly():
+    for name, rows in unfriendly_rows():
         X, queries = np.split(rows, [len(y)])
         for metric, k in itertools.product(CDIST, (1, 49)):
             check_exact(X, y, queries, k, metric)
@@ -109,6 +139,6 @@ if __name__ == "__main__":
     versions = sorted(f"{d.name} {d.version}" for d in distributions() if d.name in wanted)
     print(f"{hardware()}; {8 * WIDTH}-bit vectors{' with VNNI' * VNNI}; {', '.join(versions)}\n")
     print("| work | knnlab, ms | peers, ms | against the fastest | range |\n|---|--:|---|--:|--:|")
-    for table in (usps, sweeps, tree, unfriendly):
+    for table in (usps, mnist, text, sweeps, tree, unfriendly):
         if sys.argv[1:] in ([], [table.__name__]):
             table()

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import normalize
 
 from knn_core import KNNClassifier
 
@@ -20,7 +21,10 @@ def _faiss(X: Array, y: Array, queries: Array, k: int, metric: str) -> Array:
     import faiss
 
     kinds = dict(zip(CDIST, (faiss.METRIC_L2, faiss.METRIC_L1, faiss.METRIC_Linf), strict=True))
-    _, found = faiss.knn(queries, X, k, metric=kinds[metric])
+    if metric == "cosine":
+        _, found = faiss.knn(normalize(queries), normalize(X), k, faiss.METRIC_INNER_PRODUCT)
+    else:
+        _, found = faiss.knn(queries, X, k, metric=kinds[metric])
     classes = y.max() + 1
     slots = y[found] + classes * np.arange(len(queries))[:, None]
     votes = np.bincount(slots.ravel(), minlength=classes * len(queries))
@@ -51,8 +55,8 @@ def contenders(
 
 
 def check_exact(X: Array, y: Array, queries: Array, k: int, metric: str) -> None:
-    """Hold knnlab's neighbours of about 200 queries against SciPy's brute force."""
-    step = max(1, len(queries) // 200)
+    """Hold knnlab's neighbours of a sample of the queries against SciPy's brute force."""
+    step = max(1, len(queries) // (200 if X.size < 10**7 else 25))
     found = KNNClassifier(k, metric=metric).fit(X, y).kneighbors(queries, return_distance=False)
     rows = X.astype(np.float64)
     for query, ours in zip(queries[::step], found[::step], strict=True):

@@ -23,6 +23,15 @@ from .stored import upgrade_search
 
 Weights: TypeAlias = str | Callable[[Floats], ArrayLike] | None
 AS_FLOATS = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
+SMALL_INTEGERS = [np.bool_, np.uint8, np.int8, np.uint16, np.int16]
+AS_GIVEN = {"dtype": [np.float64, np.float32, *SMALL_INTEGERS], "ensure_all_finite": False}
+
+
+def compact(X: Matrix) -> Matrix:
+    """Return rows in the smallest of uint8, float32 and float64 that holds their type exactly."""
+    if X.dtype.kind == "f" or X.dtype == np.uint8:
+        return X
+    return X.astype(np.uint8 if X.dtype == np.bool_ else np.float32)
 
 
 def as_matrices(X: ArrayLike, Y: ArrayLike | None) -> tuple[Matrix, Matrix]:
@@ -61,7 +70,7 @@ class Estimator(BaseEstimator):
             accept_sparse=self.takes_sparse and "csr",
             multi_output=True,
             y_numeric=not isinstance(self, ClassifierMixin),
-            **AS_FLOATS,
+            **AS_GIVEN,
         )
         if isinstance(self, ClassifierMixin):
             if sparse.issparse(targets) or (targets.ndim == 2 and targets.shape[1] > 1):
@@ -72,10 +81,10 @@ class Estimator(BaseEstimator):
             targets = column_or_1d(targets, warn=True)
             check_classification_targets(targets)
         self.n_samples_fit_ = rows.shape[0]
-        return rows, targets
+        return compact(rows), targets
 
     def _check_settings(self) -> None:
-        settings = self.get_params(deep=False)
+        settings = vars(self)
         check_count("n_neighbors", self.n_neighbors)
         if "leaf_size" in settings:
             check_count("leaf_size", settings["leaf_size"])
@@ -127,7 +136,7 @@ class Estimator(BaseEstimator):
     def check_queries(self, X: ArrayLike) -> Matrix:
         """Return new rows as an array, if they have the features of the training rows."""
         formats = self.takes_sparse and "csr"
-        return validate_data(self, X, reset=False, accept_sparse=formats, **AS_FLOATS)
+        return compact(validate_data(self, X, reset=False, accept_sparse=formats, **AS_GIVEN))
 
     def kneighbors_graph(
         self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"

@@ -69,7 +69,7 @@ class NeighborSearch:
 
     def _mapped(self, X: Matrix) -> Matrix:
         mapped = self.space(X)
-        if mapped is not X:
+        if mapped is not X and self.space.may_overflow:
             check_values(mapped, squared=self.metric.p == 2)
         return mapped
 

@@ -9,11 +9,14 @@ from .arrays import Floats, Matrix, blocks, tidy
 from .blas import one_blas_thread
 
 FEW_PRODUCTS = 20_000_000  # up to this many, NumPy is done before compiled code has loaded
+FEW_VALUES = 4_000_000  # the same, for scaling rows to length 1
 FARTHEST = 1e150  # mapped values beyond it could overflow a sum of squares
 
 
 class Space:
     """The features as they are. Subclasses map them."""
+
+    may_overflow = True  # whether mapped rows have to be checked again
 
     def __init__(self, X: Matrix) -> None:
         """Learn the map from the training rows."""
@@ -30,7 +33,7 @@ class Space:
 def _project(X: Floats, matrix: Floats) -> Floats:
     """Return X @ matrix. Unlike BLAS, this rounds equal rows alike wherever they stand."""
     if X.size * matrix.shape[1] > FEW_PRODUCTS:
-        from .compiled.index import project
+        from .compiled.maps import project
 
         mapped = project(np.ascontiguousarray(X), matrix)
     else:
@@ -127,13 +130,17 @@ class UnitLength(Space):
     are added: such a training row points along the first, and such a query along the second.
     """
 
+    may_overflow = False
+
     def __call__(self, X: Matrix) -> Matrix:
         return self._dense(X) if isinstance(X, np.ndarray) else self._sparse(X)
 
     def as_queries(self, mapped: Matrix) -> Matrix:
         width = mapped.shape[1]
         if isinstance(mapped, np.ndarray):
-            return mapped[:, [*range(width - 2), width - 1, width - 2]]
+            swapped = mapped.copy()
+            swapped[:, -2], swapped[:, -1] = mapped[:, -1], mapped[:, -2]
+            return swapped
         moved = mapped.copy()
         moved.indices[moved.indices == width - 2] = width - 1
         return moved
@@ -143,6 +150,10 @@ class UnitLength(Space):
 
     @staticmethod
     def _dense(X: Floats) -> Floats:
+        if X.size > FEW_VALUES:
+            from .compiled.maps import unit_rows
+
+            return unit_rows(np.ascontiguousarray(X))
         unit = np.zeros((len(X), X.shape[1] + 2))
         for block in blocks(*X.shape):
             rows = X[block].astype(np.float64)

@@ -21,8 +21,11 @@ ROWS = b"0.5,0.25,M\n0.75,1.0,R\n"
 
 class Handler(SimpleHTTPRequestHandler):
     def do_GET(self):
+        self.server.requests += 1
         if self.path == "/stalls":
             threading.Event().wait(1)
+        elif self.path == "/whole?later" and self.server.requests == 1:
+            self.send_error(503)
         else:
             super().do_GET()
 
@@ -46,8 +49,10 @@ def offer(home, tmp_path, monkeypatch):
     (served / "whole").write_bytes(ROWS)
     (served / "cut").write_bytes(ROWS[:11])
     server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=served))
+    server.requests = 0
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     monkeypatch.setattr(sources, "TIMEOUT", 0.3)
+    monkeypatch.setattr(sources, "RETRIES", 1)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
 
     def offer(*paths):
@@ -71,10 +76,15 @@ def test_the_next_source_is_tried_and_the_download_kept(offer):
     assert load_dataset("sonar").data.shape == (2, 2)
 
 
+def test_a_failed_download_is_tried_again(offer):
+    offer("whole?later")
+    assert load_dataset("sonar").target.tolist() == ["M", "R"]
+
+
 def test_failure_says_why_and_where_to_put_which_file(offer, home):
     offer("absent", "stalls", "cut")
     with pytest.raises(
-        MissingData, match=r"sonar.all-data.*HTTPError.*Timeout.*wrong checksum"
+        MissingData, match=r"fetch http://127.*sonar.all-data.*HTTPError.*Timeout.*wrong checksum"
     ) as error:
         load_dataset("sonar")
     assert str(home) in str(error.value)

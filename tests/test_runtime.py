@@ -40,8 +40,9 @@ def test_exact_when_compiled_for_a_lesser_cpu(cpu, tmp_path):
     tests = [
         "tests/test_exactness.py",
         "tests/test_images.py",
+        "tests/test_sketch.py::test_any_sketch_gives_the_exact_neighbours",
         "-k",
-        "not usps and not many_chunks",
+        "not usps and not mnist and not many_chunks",
     ]
     subprocess.run([sys.executable, "-m", "pytest", "-qx", *tests], env=env, cwd=ROOT, check=True)
 
@@ -49,8 +50,11 @@ def test_exact_when_compiled_for_a_lesser_cpu(cpu, tmp_path):
 def test_small_inputs_do_not_load_the_compiler():
     code = """
 import sys, knnlab
+from knn_core import KNNClassifier
 iris = knnlab.load_dataset("iris")
 knnlab.select(iris.data, iris.target)
+digits = knnlab.load_dataset("digits")
+KNNClassifier().fit(digits.data[:1400], digits.target[:1400]).predict(digits.data[1400:])
 print("numba" in sys.modules)
 """
     assert python(code) == "False"
@@ -66,7 +70,9 @@ def test_works_where_no_cache_can_be_written(tmp_path):
 from knn_core import KNNClassifier
 print(KNNClassifier(1, algorithm="brute").fit([[0], [9]], [4, 7]).predict([[8]]))
 """
-    assert python(code, cwd=tmp_path, env=env) == "[7]"
+    notice, answer = python(code, cwd=tmp_path, env=env, stderr=subprocess.STDOUT).splitlines()
+    assert answer == "[7]"
+    assert notice.startswith("knnlab: compiling")
     assert not list(tmp_path.rglob("*.nbi"))
 
 
@@ -86,6 +92,7 @@ def test_one_model_serves_many_threads_and_restores_limits(metric):
     assert threadpool_info() == before
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot signal one thread")
 def test_ctrl_c_tells_running_blocks_to_stop_and_starts_no_more():
     started, told, main = [], [], threading.main_thread().ident
 

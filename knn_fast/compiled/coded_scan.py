@@ -17,6 +17,7 @@ from .coding import BYTES_L1, BYTES_L2, SHORTS_L2, TOP, Codes, Grid, score_limit
 from .ranking import BATCH, finish, rank, workspace
 from .runtime import Array, aligned, kernel
 from .scoring import TILE, keep_minima, scores_within, tile_bytes_l1, tile_bytes_l2, tile_shorts_l2
+from .sketch import Sketcher, coded_sketches
 from .vectors import lowest_bit
 
 CHUNK = 8192  # training rows scored before any is measured
@@ -141,13 +142,19 @@ class CodedScan:
 
     def __init__(self, X: Array, p: float) -> None:
         self.X, self.grid = X, Grid(X, p)
-        grid = self.grid
-        codes = grid.encode(X, 64, queries=False)
-        words = codes.data.view(f"u{grid.word}")
-        panels = aligned((len(words) // grid.panel, words.shape[1], grid.panel), words.dtype)
-        panels[:] = words.reshape(len(panels), grid.panel, -1).transpose(0, 2, 1)
-        worst = np.maximum.reduceat(codes.errors, np.arange(0, len(X), CHUNK))  # in each chunk
-        self.codes = Codes(panels.reshape(len(panels), -1).view(np.uint8), codes.terms, worst)
+        self.scale = self.grid.scale  # steps of the grid in a unit of distance
+        self.codes = self._in_panels(self.grid.encode(X, 64, queries=False))
+
+    def _in_panels(self, codes: Codes) -> Codes:
+        word, rows = self.grid.layout
+        words = codes.data.view(f"u{word}")
+        panels = aligned((len(words) // rows, words.shape[1], rows), words.dtype)
+        panels[:] = words.reshape(len(panels), rows, -1).transpose(0, 2, 1)
+        worst = np.maximum.reduceat(codes.errors, np.arange(0, len(self.X), CHUNK))  # of a chunk
+        return Codes(panels.reshape(len(panels), -1).view(np.uint8), codes.terms, worst)
+
+    def _coded(self, queries: Array) -> Codes:
+        return self.grid.encode(queries, TILE, queries=True)
 
     def __call__(self, queries: Array, keys: Array, best: Array, stop: Array) -> None:
         """Fill `keys` and `best` for a block of float64 queries."""
@@ -159,6 +166,19 @@ class CodedScan:
             np.empty(width + BATCH, np.intp),
             workspace(self.X.shape[1]),
         )
-        asked = grid.encode(queries, TILE, queries=True)
-        settings = (grid.kind, grid.p, grid.scale, grid.powers)
+        settings = (grid.kind, grid.p, self.scale, grid.powers)
+        asked = self._coded(queries)
         _scan(self.X, self.codes, settings, queries, asked, keys, best, scratch, stop)
+
+
+class SketchScan(CodedScan):
+    """The L2 scan on the codes of the rows' sketches. It runs under `one_blas_thread`."""
+
+    def __init__(self, X: Array, sketcher: Sketcher, n_jobs: int | None) -> None:
+        projected = sketcher.project(X, n_jobs)
+        self.X, self.sketcher, self.grid = X, sketcher, Grid(projected[0], 2.0)
+        self.scale = self.grid.scale * sketcher.stretch / sketcher.unit
+        self.codes = self._in_panels(coded_sketches(self.grid, projected, 64, queries=False))
+
+    def _coded(self, queries: Array) -> Codes:
+        return coded_sketches(self.grid, self.sketcher.project(queries, 1), TILE, queries=True)

@@ -21,10 +21,10 @@ import numpy as np
 
 from .ranking import reach
 from .runtime import Array, kernel, loose_kernel
-from .scoring import BURST, BYTE_LEVELS, VECTORS
-from .vectors import WIDTH
+from .scoring import BURST, BYTE_LEVELS, BYTES, GAPS, SHORTS, SIGNED_QUERIES, Layout
 
 BYTES_L1, BYTES_L2, SHORTS_L2, BYTES_LP = range(4)
+LAYOUTS = {BYTES_L1: GAPS, BYTES_L2: BYTES, SHORTS_L2: SHORTS, BYTES_LP: Layout(1, 64)}
 TOP = 2**31 - 2  # no score is higher
 MAX_FEATURES = TOP // 255  # so that a sum of byte gaps is a score
 SAMPLE = 256  # rows that the box is fitted to
@@ -110,8 +110,7 @@ class Grid:
             if self.levels > 2000:  # there are bits to spare for what the sample missed
                 self.low, width = self.low - width / 2, 2 * width
         self.scale = self.levels / width
-        self.word = {BYTES_L1: 8, BYTES_LP: 1}.get(self.kind, 4)  # bytes
-        self.panel = 64 if self.kind == BYTES_LP else VECTORS * WIDTH // self.word  # rows
+        self.layout = LAYOUTS[self.kind]
         # What a gap adds to a general Lp score, by gap + 255. Rounding down keeps the bound.
         self.powers = ((abs(np.arange(-255, 256)) / 255) ** p * (TOP // d)).astype(np.int32)
 
@@ -120,10 +119,11 @@ class Grid:
         n, d = X.shape
         padded = n + -n % multiple
         dtype = np.dtype(np.int16 if self.kind == SHORTS_L2 else np.uint8)
-        signed = self.kind == BYTES_L2
-        out = np.zeros((padded, d + -d % (self.word // dtype.itemsize * BURST**signed)), dtype)
+        signed = self.kind == BYTES_L2 and SIGNED_QUERIES
+        together = self.layout.word // dtype.itemsize * (BURST if signed else 1)
+        out = np.zeros((padded, d + -d % together), dtype)
         codes = Codes(out.view(np.uint8), np.zeros(padded, np.int32), np.zeros(padded))
-        # The byte product wants signed queries: x·q = x·(q − middle) + middle Σx.
+        # x86's byte product wants signed queries: x·q = x·(q − middle) + middle Σx.
         middle = (self.levels + 1) // 2
         bias = 2.0 * middle if signed and not queries else 0.0
         grid = (self.scale, float(self.levels), self.p, bias)

@@ -3,25 +3,30 @@
 from __future__ import annotations
 
 import threading
+from contextlib import nullcontext
 
 import numpy as np
 
-from .coded_scan import CodedScan
+from ..blas import one_blas_thread
+from .coded_scan import CodedScan, SketchScan
 from .coding import MAX_FEATURES
 from .gap_scan import GapScan
-from .runtime import Array, kernel, run_blocks, thread_count
+from .runtime import Array, run_blocks, thread_count
+from .sketch import fit_sketcher, sketch_may_pay
 from .tree import Scan, TreeSearch, crowded, tree_pays
 
 LARGE_P = 8  # beyond it the largest gap says more about a distance than byte codes do
 
 
 class Index:
-    """C-ordered float32 or float64 rows, with search structures built on first use."""
+    """C-ordered uint8, float32 or float64 rows, with search structures built on first use."""
 
     def __init__(self, X: Array, p: float, algorithm: str) -> None:
         self.X, self.p, self.algorithm = X, p, algorithm
         self._scan: Scan | None = None
         self._tree: Scan | None = None
+        self._sketch: Scan | None = None
+        self._sketch_tried = False
         self._lock = threading.Lock()
 
     def scan(self) -> Scan:
@@ -36,8 +41,18 @@ class Index:
         """Return the kd-tree search."""
         with self._lock:
             if self._tree is None:
-                self._tree = TreeSearch(self.X, self.p, self.scan)
+                rows = self.X.astype(np.float32) if self.X.dtype == np.uint8 else self.X
+                self._tree = TreeSearch(rows, self.p, self.scan)
             return self._tree
+
+    def sketch(self, n_jobs: int | None) -> Scan | None:
+        """Return the search by sketches, or None if they do not suit these rows."""
+        with one_blas_thread():  # which also admits one thread at a time
+            if not self._sketch_tried:
+                sketcher = fit_sketcher(self.X)
+                self._sketch = SketchScan(self.X, sketcher, n_jobs) if sketcher else None
+                self._sketch_tried = True
+            return self._sketch
 
     def search(self, queries: Array, k: int, n_jobs: int | None) -> tuple[Array, Array]:
         """Return the keys and the indices of the k nearest rows, each (m, k)."""
@@ -46,7 +61,9 @@ class Index:
             self.algorithm == "auto"
             and (self._tree is not None or (tree_pays(n, d, m) and not crowded(self.X)))
         )
-        engine = self.tree() if by_tree else self.scan()
+        try_sketch = self.p == 2 and not by_tree and sketch_may_pay(n, d, m, k)
+        sketch = self.sketch(n_jobs) if try_sketch else None
+        engine = sketch or (self.tree() if by_tree else self.scan())
         keys, best = np.full((m, k), np.inf), np.zeros((m, k), np.intp)
 
         def task(block: slice, stop: Array) -> None:
@@ -54,24 +71,6 @@ class Index:
 
         # Four blocks a thread even out the load; their float64 copies stay a few MB.
         step = min(m // (4 * thread_count(n_jobs)), 2048 if by_tree else 256, 2**19 // d)
-        run_blocks(task, m, step + 12 - step % 12, n * max(d, 16), n_jobs)
+        with one_blas_thread() if sketch else nullcontext():
+            run_blocks(task, m, step + 12 - step % 12, n * max(d, 16), n_jobs)
         return keys, best
-
-
-@kernel
-def _project(rows: Array, matrix: Array, out: Array) -> None:
-    for i in range(len(rows)):
-        total = out[i]
-        for j in range(len(matrix)):
-            value, weights = rows[i, j], matrix[j]
-            for c in range(len(total)):
-                total[c] += value * weights[c]
-
-
-def project(rows: Array, matrix: Array) -> Array:
-    """Return rows @ matrix in float64, with every sum taken in feature order."""
-    out = np.zeros((len(rows), matrix.shape[1]))
-    step = max(1, 2**26 // matrix.size)
-    for start in range(0, len(rows), step):  # Ctrl-C is heard between blocks
-        _project(rows[start : start + step], matrix, out[start : start + step])
-    return out

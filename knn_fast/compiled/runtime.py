@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import logging
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from typing import TypeAlias, TypeVar
 import joblib
 import numba
 import numpy as np
+from numba.core import event
 from numpy.typing import DTypeLike
 
 Array: TypeAlias = np.ndarray  # kernels are compiled for each dtype that they meet
@@ -22,6 +24,25 @@ Task = Callable[[slice, Array], None]
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:8]
 _cores = cache(joblib.cpu_count)
+
+
+class _CompileNotice(event.Listener):
+    """Explains the wait, once, when a kernel is not in Numba's cache."""
+
+    said = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__qualname__.endswith(_DIGEST):
+            self.said = True
+            logging.getLogger("knnlab").warning(
+                "knnlab: compiling the search for this CPU; it takes some seconds, and is then kept"
+            )
+
+    def on_end(self, ended: event.Event) -> None:
+        """Say nothing more."""
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 def kernel(function: Callable[..., Result], loose: bool = False) -> Callable[..., Result]:

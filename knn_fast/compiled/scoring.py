@@ -2,26 +2,55 @@
 
 Codes are grouped into words, and training rows into panels laid out [word][row].
 One vector instruction then scores a query's word against a whole vector of rows,
-and a tile of queries × rows stays in registers. x86 has such instructions by
-name; every other CPU gets the same numbers from plain vector IR.
+and a tile of queries × rows stays in registers. x86 and ARM have such instructions
+by name; every other CPU gets the same numbers from plain vector IR.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from itertools import chain
+from typing import NamedTuple
 
 from llvmlite import ir
 
-from .vectors import I8, I16, I32, I64, VNNI, WIDTH, Emitter, Routine, Value, emitted
+from .vectors import (
+    I8,
+    I16,
+    I32,
+    I64,
+    NEON,
+    NEON_DOT,
+    VNNI,
+    WIDTH,
+    Emitter,
+    Routine,
+    Value,
+    emitted,
+)
 
 TILE = 6  # queries scored together
-VECTORS = 4 if WIDTH == 64 else 2  # of rows, in a panel: TILE × VECTORS sums fit the registers
 # AVX2 sums byte products in 16 bits. With codes up to 63, and queries centred to ±32, a
 # burst of 8 words fits: 8 × 2 × 63 × 32 < 2^15.
-BYTE_LEVELS = 255 if VNNI else 63 if WIDTH == 32 else 0
+BYTE_LEVELS = 255 if VNNI or NEON_DOT else 63 if WIDTH == 32 else 0
 BURST = 8 if BYTE_LEVELS == 63 else 1
+SIGNED_QUERIES = not NEON  # x86 multiplies unsigned bytes by signed ones, and ARM like by like
 Step = Callable[[Emitter, Value, Value, Value], Value]
+
+
+class Layout(NamedTuple):
+    """How codes are stored. A panel has as many rows as leave a tile's sums in registers."""
+
+    word: int  # bytes
+    rows: int
+
+
+if NEON:
+    BYTES, SHORTS, GAPS = Layout(4, 16), Layout(2, 16), Layout(4, 16)
+elif WIDTH == 64:
+    BYTES, SHORTS, GAPS = Layout(4, 64), Layout(4, 64), Layout(8, 32)
+else:
+    BYTES, SHORTS, GAPS = Layout(4, WIDTH // 2), Layout(4, WIDTH // 2), Layout(8, WIDTH // 4)
 
 
 def _lanes(e: Emitter, vector: Value, element: ir.IntType) -> Value:
@@ -34,7 +63,10 @@ def _add_pairs(e: Emitter, vector: Value) -> Value:
 
 
 def _dot_bytes(e: Emitter, total: Value, rows: Value, query: Value) -> Value:
-    """Add unsigned × signed byte products: four to a lane, or under AVX2 two to a half lane."""
+    """Add byte products: four to a lane, or under AVX2 two to a half lane."""
+    if NEON_DOT:
+        a, b = _lanes(e, rows, I8), _lanes(e, query, I8)
+        return e.llvm("aarch64.neon.udot.v4i32.v16i8", total.type, total, a, b)
     if VNNI:
         return e.llvm("x86.avx512.vpdpbusd.512", total.type, total, rows, query)
     if not BYTE_LEVELS:
@@ -45,7 +77,9 @@ def _dot_bytes(e: Emitter, total: Value, rows: Value, query: Value) -> Value:
 
 
 def _dot_shorts(e: Emitter, total: Value, rows: Value, query: Value) -> Value:
-    """Add two 16-bit products to each lane."""
+    """Add two 16-bit products to each lane, or on ARM one, which LLVM emits as smlal."""
+    if NEON:
+        return e.add(total, e.mul(e.sext(rows, total.type), e.sext(query, total.type)))
     if VNNI:
         return e.llvm("x86.avx512.vpdpwssd.512", total.type, total, rows, query)
     a, b = _lanes(e, rows, I16), _lanes(e, query, I16)
@@ -57,8 +91,14 @@ def _dot_shorts(e: Emitter, total: Value, rows: Value, query: Value) -> Value:
 
 
 def _sum_gaps(e: Emitter, total: Value, rows: Value, query: Value) -> Value:
-    """Add eight absolute byte differences to each lane."""
+    """Add a word's absolute byte differences to each lane."""
     a, b = _lanes(e, rows, I8), _lanes(e, query, I8)
+    if NEON:
+        gaps = e.llvm("aarch64.neon.uabd.v16i8", a.type, a, b)
+        if NEON_DOT:
+            return _dot_bytes(e, total, gaps, e.splat(I8(1), WIDTH))
+        pairs = e.llvm("aarch64.neon.uaddlp.v8i16.v16i8", ir.VectorType(I16, 8), gaps)
+        return e.add(total, e.llvm("aarch64.neon.uaddlp.v4i32.v8i16", total.type, pairs))
     if WIDTH > 16:
         name = "x86.avx512.psad.bw.512" if WIDTH == 64 else "x86.avx2.psad.bw"
         return e.add(total, e.llvm(name, total.type, a, b))
@@ -71,11 +111,13 @@ def _sum_gaps(e: Emitter, total: Value, rows: Value, query: Value) -> Value:
     return e.add(total, gaps)
 
 
-def _tile(step: Step, word: ir.IntType, burst: int = 1) -> Routine:
+def _tile(step: Step, layout: Layout, burst: int = 1) -> Routine:
     """Make the routine that scores TILE queries against one panel."""
-    size = word.width // 8
+    size, word = layout.word, ir.IntType(8 * layout.word)
     lanes = WIDTH // size
+    vectors = layout.rows // lanes
     vector, narrow = ir.VectorType(word, lanes), ir.VectorType(I32, lanes)
+    zeros = vector(None) if word == I64 else narrow(None)
 
     def emit(
         e: Emitter,
@@ -87,11 +129,11 @@ def _tile(step: Step, word: ir.IntType, burst: int = 1) -> Routine:
         scores: Value,
         stride: Value,
     ) -> None:
-        totals = [[e.variable(vector(None)) for _ in range(VECTORS)] for _ in range(TILE)]
+        totals = [[e.variable(zeros) for _ in range(vectors)] for _ in range(TILE)]
 
         def add_word(index: Value, into: list[list[Value]]) -> None:
-            start = e.at(panel, e.mul(index, I64(VECTORS * WIDTH)))
-            rows = [e.read(e.at(start, v * WIDTH), vector) for v in range(VECTORS)]
+            start = e.at(panel, e.mul(index, I64(vectors * WIDTH)))
+            rows = [e.read(e.at(start, v * WIDTH), vector) for v in range(vectors)]
             for q, sums in enumerate(into):
                 address = e.at(queries, e.mul(length, I64(q)), e.mul(index, I64(size)))
                 query = e.splat(e.read(address, word), lanes)
@@ -114,9 +156,11 @@ def _tile(step: Step, word: ir.IntType, burst: int = 1) -> Routine:
             own = e.splat(e.load(e.at(query_terms, q)), lanes)
             for v, total in enumerate(sums):
                 score = e.load(total)
-                if step is _sum_gaps:
+                if score.type != narrow:
                     score = e.trunc(score, narrow)
-                else:  # |a|² + |b|² − 2a·b, exact modulo 2³² and known to fit 31 bits
+                if (
+                    step is not _sum_gaps
+                ):  # |a|² + |b|² − 2a·b, exact modulo 2³² and known to fit 31 bits
                     norms = e.add(own, e.read(e.at(row_terms, v * lanes), narrow))
                     score = e.sub(norms, e.add(score, score))
                 e.write(e.at(scores, e.mul(stride, I64(q)), v * lanes), score)
@@ -124,9 +168,9 @@ def _tile(step: Step, word: ir.IntType, burst: int = 1) -> Routine:
     return emitted(emit)
 
 
-tile_bytes_l2 = _tile(_dot_bytes, I32, BURST)
-tile_shorts_l2 = _tile(_dot_shorts, I32)
-tile_bytes_l1 = _tile(_sum_gaps, I64)
+tile_bytes_l2 = _tile(_dot_bytes, BYTES, BURST)
+tile_shorts_l2 = _tile(_dot_shorts, SHORTS)
+tile_bytes_l1 = _tile(_sum_gaps, GAPS)
 
 
 @emitted

@@ -15,7 +15,11 @@ from numba.core.typing import Signature
 from numba.extending import intrinsic
 
 # The CPU that Numba compiles for, which NUMBA_CPU_NAME and NUMBA_CPU_FEATURES can change.
-_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+_TRIPLE, _CPU, _LISTED = cpu_target.target_context.codegen().magic_tuple()
+_FEATURES = _LISTED.split(",")
+NEON = _TRIPLE.startswith(("aarch64", "arm64"))
+# LLVM lists no features on macOS, where the CPU's name stands for them.
+NEON_DOT = NEON and ("+dotprod" in _FEATURES or _CPU.startswith("apple-m"))
 WIDTH = 64 if "+avx512bw" in _FEATURES else 32 if "+avx2" in _FEATURES else 16  # bytes
 VNNI = WIDTH == 64 and "+avx512vnni" in _FEATURES
 
@@ -49,9 +53,11 @@ class Emitter:
         self.store(value, self.bitcast(pointer, value.type.as_pointer()), align=1)
 
     def doubles(self, pointer: Value, lanes: int) -> Value:
-        """Load float32 or float64 values as a float64 vector."""
+        """Load uint8, float32 or float64 values as a float64 vector."""
         vector = self.read(pointer, ir.VectorType(pointer.type.pointee, lanes))
         wanted = ir.VectorType(F64, lanes)
+        if vector.type.element == I8:
+            return self.sitofp(self.zext(vector, ir.VectorType(I32, lanes)), wanted)
         return vector if vector.type == wanted else self.fpext(vector, wanted)
 
     def shuffle(self, a: Value, b: Value, lanes: Iterable[int]) -> Value:

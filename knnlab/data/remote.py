@@ -23,6 +23,7 @@ from knnlab.system.errors import MissingData
 from knnlab.system.places import CHECKOUT
 
 TIMEOUT = (5, 30)  # seconds to connect, and to wait for the next bytes
+RETRIES = 2  # after a broken or damaged download
 
 Arrays = tuple[NDArray, NDArray]
 
@@ -68,7 +69,8 @@ def _read_usps(paths: list[Path]) -> Arrays:
 def _read_sonar(paths: list[Path]) -> Arrays:
     path = paths[0]
     source = zipfile.Path(path, "sonar.all-data") if path.suffix == ".zip" else path
-    cells = np.loadtxt(io.StringIO(source.read_text("utf-8-sig")), str, delimiter=",", ndmin=2)
+    text = source.read_text(encoding="utf-8-sig")
+    cells = np.loadtxt(io.StringIO(text), str, delimiter=",", ndmin=2)
     if not set(cells[:, -1]) <= {"M", "R"}:
         raise ValueError("the labels are not M and R")
     return cells[:, :-1].astype(np.float64), cells[:, -1].astype("U1")
@@ -190,13 +192,18 @@ def _copies(remote: Remote, problems: list[str]) -> Iterator[list[Path]]:
     if os.environ.get("KNN_OFFLINE", "0") not in ("", "0"):
         return
     # pooch replaces a file whose hash is wrong, so it gets a folder that is ours alone.
-    folder, downloader = data_home() / "downloads", pooch.HTTPDownloader(timeout=TIMEOUT)
+    folder = data_home() / "downloads"
+    downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT)
     for source in remote.sources:
+        store = pooch.create(
+            folder,
+            base_url="",
+            registry={file.name: file.digest for file in source},
+            urls={file.name: file.url for file in source},
+            retry_if_failed=RETRIES,
+        )
         try:
-            paths = [
-                Path(pooch.retrieve(url, digest, name, folder, downloader=downloader))
-                for name, url, digest in source
-            ]
+            paths = [Path(store.fetch(file.name, downloader=downloader)) for file in source]
         except (OSError, ValueError) as error:
             cause = "wrong checksum" if type(error) is ValueError else type(error).__name__
             problems.append(f"no download from {source[0].url.split('/')[2]} ({cause})")
@@ -217,8 +224,10 @@ def load_remote(name: str) -> Arrays:
             return arrays
         problems.append(f"{' + '.join(map(str, paths))} is cut or altered, and was not used")
         warnings.warn(problems[-1], stacklevel=3)
+    addresses = " and ".join(file.url for file in remote.sources[0])
     forms = ", or ".join(" and ".join(form) for form in remote.forms[:2])
     raise MissingData(
-        f"the {name} data is missing: put {forms}, in {data_home()} or in the folder named by "
+        f"the {name} data is missing: fetch {addresses} with a browser, or get {forms}, "
+        f"from someone who has the set; put it in {data_home()} or in the folder named by "
         f"KNN_DATA_DIR{''.join(f'; {problem}' for problem in problems)}"
     )

@@ -57,4 +57,4 @@ def hardware() -> str:
     lines = info.read_text().splitlines() if info.exists() else []
     names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     cpu = names[0] if names else platform.processor()
-    return f"{cpu} × {joblib.cpu_count()}, {platform.system()} {platform.machine()}"
+    return f"{cpu} ({joblib.cpu_count()} cores; {platform.system()} {platform.machine()})"

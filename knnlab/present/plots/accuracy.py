@@ -61,11 +61,12 @@ def curves(results: pd.DataFrame, title: str, chosen: Selection | None = None) -
             results = results[results[name] == getattr(chosen, name)]
     parts = list(results.groupby("scale", sort=False))
     ratios = [8 / len(parts)] * len(parts) + ([1] if chosen else [])
-    fig, axes = panels(2.35, len(ratios), sharey=True, ratios=ratios)
+    fig, axes = panels(2.55, len(ratios), sharey=True, ratios=ratios)
     for ax, (scale, some) in zip(axes, parts, strict=False):
         draw_curves(ax, some)
         ax.set_title(TERMS[scale] if len(parts) > 1 else "")
-        ax.legend()
+    named = {line.get_label(): line for ax in axes for line in ax.lines}
+    fig.legend(handles=list(named.values()), loc="outside lower center", ncols=len(named))
     axes[0].set_ylabel("平衡准确率" if balanced else "准确率")
     fig.suptitle(title)
     if chosen:

@@ -16,11 +16,11 @@
 #show raw: set text(font: ("DejaVu Sans Mono", ..sans))
 #show raw.where(block: false): set text(size: 1.08em)
 #show raw.where(block: true): it => block(width: 100%, inset: 7pt, radius: 2pt,
-  breakable: it.lines.len() > 12, fill: if it.lang != "output" { luma(247) },
+  breakable: it.lines.len() > 22, fill: if it.lang != "output" { luma(247) },
   stroke: if it.lang == "output" { (left: 1.5pt + luma(200)) }, {
   show regex("[!-~]{40,}"): word => word.text.clusters().join(sym.zws)
   set par(justify: false, leading: 0.58em, first-line-indent: 0em)
-  text(size: if it.lines.len() > 60 { 7.1pt } else { 8.2pt }, it)
+  text(size: if it.lines.len() > 60 { 7.1pt } else { 8pt }, it)
 })
 #show quote: it => block(width: 100%, fill: rgb("#fff4e0"), inset: 9pt, {
   set par(first-line-indent: 0em, justify: false)
