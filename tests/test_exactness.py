@@ -1,6 +1,7 @@
 """Every search path against a plain brute force, on data made to break the bounds."""
 
 import itertools
+import platform
 
 import numpy as np
 import pytest
@@ -62,8 +63,18 @@ KINDS = {
 }
 
 
+def plain_keys(queries, train, metric):
+    """SciPy's keys; but on ARM it fuses each square with its addition, and rounds otherwise."""
+    queries, train = queries.astype(float), train.astype(float)
+    if metric == "euclidean" and platform.machine() in ("arm64", "aarch64", "ARM64"):
+        return sum(
+            (ours[:, None] - theirs) ** 2 for ours, theirs in zip(queries.T, train.T, strict=True)
+        )
+    return cdist(queries, train, CDIST[metric])
+
+
 def brute_force(train, queries, k, metric, leave_out=False):
-    keys = cdist(queries.astype(float), train.astype(float), CDIST[metric])
+    keys = plain_keys(queries, train, metric)
     if leave_out:
         np.fill_diagonal(keys, np.inf)
     found = keys.argsort(axis=1, kind="stable")[:, :k]

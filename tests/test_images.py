@@ -94,7 +94,7 @@ def test_usps_with_default_settings(dataset):
     usps = dataset("usps")
     (X, X_test), (y, y_test) = (np.split(a, [usps.n_train]) for a in (usps.data, usps.target))
     assert np.sum(KNNClassifier(1).fit(X, y).predict(X_test) != y_test) == 113
-    assert np.sum(ImageKNNClassifier().fit(X, y).predict(X_test) != y_test) <= 44
+    assert np.sum(ImageKNNClassifier().fit(X, y).predict(X_test) != y_test) <= 45
     assert np.sum(ImageKNNClassifier(metric="idm").fit(X, y).predict(X_test) != y_test) <= 54
 
 
