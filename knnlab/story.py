@@ -76,11 +76,12 @@ def figure(fig: Figure, name: str, caption: str) -> None:
     """Show a figure. `[下图](#fig-NAME)` refers to it, and the build saves figures/NAME.svg."""
     path, caption = f"figures/{_file_name(name)}.svg", closed_up(caption) or "&nbsp;"
     metadata = {KEY: {"markdown": "", "figure": path}}
+    _show(_anchor(f"fig-{name}"), "")  # above the picture, so that a link brings it into view
     display({"image/svg+xml": svg(fig)}, raw=True, metadata=metadata)
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close(fig)  # or Jupyter would show it a second time
     _show(
-        f"{_anchor(f'fig-{name}')}**图**　{caption}",
+        f"**图**　{caption}",
         f"::: {{#fig-{name} .figure}}\n![]({path})\n\n{caption}\n:::",
     )
 

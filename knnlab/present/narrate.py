@@ -255,7 +255,8 @@ def predict_command(evaluation: Evaluation, reading: Mapping[str, object]) -> st
         options |= {"ks": chosen.k, "metrics": chosen.metric, "scales": chosen.scale}
         options |= {"reduce": chosen.reduce, "weights": chosen.weights}
         options["score"] = "balanced" if evaluation.balanced else "accuracy"
-    words = ["knnlab", "predict", evaluation.table.name, "new.csv", "--out", "predicted.csv"]
+    new = "new.csv" if Path(evaluation.table.name).suffix else "new"  # images come in a folder
+    words = ["knnlab", "predict", evaluation.table.name, new, "--out", "predicted.csv"]
     for name, value in {**reading, **options}.items():
         if value is not None:
             words += _as_option(name, value)
