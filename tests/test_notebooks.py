@@ -141,7 +141,7 @@ def test_theory():
     assert abs(noise.nested - 0.5) < 0.04 < noise.highest - 0.52
     bound = results["theory-bound"]
     assert bound.k1.between(bound.bayes, bound.bound + 0.02).all()
-    assert "判为财经，只因为两篇都很短；余弦距离把它判为体育" in prose
+    assert "判为财经，只因为它和那篇财经文章都很短；余弦距离把它判为体育" in prose
 
 
 def test_usps(dataset, matches_reference):
