@@ -174,6 +174,13 @@ def test_equations_in_each_format():
     assert word.read("word/document.xml").count(b"<m:oMath>") == 2
 
 
+def test_a_power_in_word_stands_on_the_whole_bracket():
+    word = docx.Document(io.BytesIO(chapter("$((a-b)^2 + [c]^3)^4$")["report.docx"]))
+    bases = [power.find("{*}e") for power in word.element.iter("{*}sSup")]
+    spelt = ["".join(text.text for text in base.iter("{*}t")) for base in bases]
+    assert spelt == ["((a−b)2+[c]3)", "(a−b)", "[c]"]
+
+
 def test_a_missing_pandoc_is_noticed_before_anything_runs(monkeypatch, tmp_path, capsys):
     monkeypatch.setenv("PYPANDOC_PANDOC", str(tmp_path / "pandoc"))
     assert main(["report", "--out", str(tmp_path)]) == 1

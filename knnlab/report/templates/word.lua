@@ -98,10 +98,24 @@ local function with_front_matter(doc)
   return pandoc.Pandoc(front .. contents(doc.blocks) .. doc.blocks, { title = doc.meta.title })
 end
 
--- LibreOffice draws Word's bar accent as an acute.
-local function with_overline(math)
-  math.text = math.text:gsub("\\bar%f[%A]", "\\overline")
+-- In (a - b)^2 the power stands on the last bracket alone, and LibreOffice ends the formula there.
+local function with_whole_bases(tex, pair)
+  return (tex:gsub("(%b" .. pair .. ")(%s*[%^_]?)", function(group, script)
+    local inside = with_whole_bases(group:sub(2, -2), pair)
+    local whole = pair:sub(1, 1) .. inside .. pair:sub(2, 2)
+    local bare = inside:gsub("%b{}", "")
+    local crosses = bare:find("[{}&]") or bare:find("\\\\")  -- a group, a column or a line
+    local is_sized = inside:find("\\right%s*$") or inside:find("\\[bB]igg?r?%s*$")
+    if script:find("[%^_]") and not crosses and not is_sized then whole = "{" .. whole .. "}" end
+    return whole .. script
+  end))
+end
+
+local function for_libreoffice(math)
+  local tex = math.text:gsub("\\bar%f[%A]", "\\overline")  -- it draws Word's bar as an acute
+  tex = tex:gsub("%^%*", "^{*}"):gsub("%^{%*}", "^{\\text{*}}")  -- and wants operands for a star
+  math.text = with_whole_bases(with_whole_bases(tex, "()"), "[]")
   return math
 end
 
-return { { Math = with_overline }, { Image = image, Table = sized, Div = div }, { Pandoc = with_front_matter } }
+return { { Math = for_libreoffice }, { Image = image, Table = sized, Div = div }, { Pandoc = with_front_matter } }
