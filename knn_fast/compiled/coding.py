@@ -68,10 +68,15 @@ def _encode(
         codes.terms[i] = np.int64(term)
 
 
+def sample_rows(X: Array, count: int) -> Array:
+    """Return `count` rows from all over X, the same ones each time."""
+    return X[np.arange(count) * 2654435761 % len(X)]  # a prime: no period matches it
+
+
 def sample_columns(X: Array) -> tuple[Array, Array]:
     """Return a few rows, and each column's values in those rows, sorted."""
-    picks = np.arange(min(len(X), SAMPLE)) * 2654435761 % len(X)  # a prime: no period matches it
-    return X[picks], np.sort(X[picks].T.copy(), axis=1).astype(np.float64)
+    picked = sample_rows(X, min(len(X), SAMPLE))
+    return picked, np.sort(picked.T.copy(), axis=1).astype(np.float64)
 
 
 def _bytes_suffice(sample: Array, low: Array, width: float) -> bool:

@@ -17,7 +17,7 @@ import math
 
 import numpy as np
 
-from .coding import Codes, Grid
+from .coding import Codes, Grid, sample_rows
 from .runtime import Array, loose_kernel, run_blocks
 
 LENGTH = 128
@@ -48,7 +48,7 @@ def _centre(X: Array, centre: Array, factor: float, out: Array, lengths: Array) 
 
 def _effective_dimensions(rows: Array) -> float:
     """Return the d at which random directions would be as nearly at right angles as these rows."""
-    products = (rows @ rows.T).astype(np.float64)
+    products = rows @ rows.T
     typical = products.diagonal().mean()
     np.fill_diagonal(products, 0)
     return float(typical**2 / max((products**2).mean(), 1e-300))
@@ -104,16 +104,16 @@ def coded_sketches(
 
 def fit_sketcher(X: Array) -> Sketcher | None:
     """Return a sketcher for the rows, or None if a sample shows that its bound is too loose."""
-    picks = np.arange(FITTED + PROBES) * 2654435761 % len(X)  # a prime: no period matches it
-    few = X[picks[:PROBES]].astype(np.float64)
+    few = sample_rows(X, PROBES).astype(np.float64)
     centre = few.mean(axis=0)
     unit = float(np.abs(few - centre).max())
     if not 1e-100 < unit < 1e100:
         return None
     if _effective_dimensions((few - centre) / unit) > LENGTH:  # noise stops here, at no cost
         return None
-    sample = np.empty((len(picks), X.shape[1]), np.float32)
-    _centre(X[picks], centre, 1 / unit, sample, np.empty(len(picks)))
+    picked = sample_rows(X, PROBES + FITTED)
+    sample = np.empty(picked.shape, np.float32)
+    _centre(picked, centre, 1 / unit, sample, np.empty(len(picked)))
     probes, fitted = sample[:PROBES], sample[PROBES:]
     basis = _principal_basis(fitted)
     nearest = _squared_distances(probes, fitted).min(axis=1, keepdims=True)
