@@ -73,12 +73,14 @@ def _columns(layout: Layout, names: Sequence[str], stated: Stated) -> dict[str, 
 
 def _groups(column: Column, stated: bool) -> pd.Series:
     """A row with no subject is a group of its own, unless the user named the column."""
-    groups = pd.Series(column.values, column.rows, object, column.name)
+    groups = pd.Series(column.values, column.rows, object, column.name, copy=True)
     if stated and groups.isna().any():
         raise InputError(
             f"row {groups.isna().idxmax()}, column {column.name!r}: the group is missing"
         )
-    return groups.fillna(pd.Series([f"row {row}" for row in column.rows], column.rows))
+    missing = groups.isna()
+    groups[missing] = [f"row {row}" for row in column.rows[missing]]
+    return groups
 
 
 def _target(label: Column, description: Description) -> pd.Series:
