@@ -14,6 +14,7 @@ from knn_core import KNNClassifier
 
 Array = np.ndarray
 OURS = "knnlab"
+LARGE = 10**7  # values; brute force is slow on so many, and checks fewer queries
 CDIST = {"euclidean": "sqeuclidean", "manhattan": "cityblock", "chebyshev": "chebyshev"}
 
 
@@ -56,7 +57,7 @@ def contenders(
 
 def check_exact(X: Array, y: Array, queries: Array, k: int, metric: str) -> None:
     """Hold knnlab's neighbours of a sample of the queries against SciPy's brute force."""
-    step = max(1, len(queries) // (200 if X.size < 10**7 else 25))
+    step = max(1, len(queries) // (25 if X.size >= LARGE else 200))
     found = KNNClassifier(k, metric=metric).fit(X, y).kneighbors(queries, return_distance=False)
     rows = X.astype(np.float64)
     for query, ours in zip(queries[::step], found[::step], strict=True):
