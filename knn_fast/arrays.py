@@ -35,6 +35,6 @@ def tidy(X: Matrix) -> Matrix:
 
 def dense(X: Matrix) -> Floats:
     """Return float64 rows, stored so that reading one feature after another is quick."""
-    if isinstance(X, np.ndarray):
-        return np.asfortranarray(X, dtype=np.float64)
-    return X.toarray(order="F")
+    if isinstance(X, sparse.sparray | sparse.spmatrix):
+        return X.toarray(order="F")
+    return np.asfortranarray(X[:], dtype=np.float64)  # the slice spells out `UnitRows`

@@ -44,19 +44,30 @@ _numpy_allowance = _Allowance(300_000_000)
 class NeighborSearch:
     """Training rows, mapped into a metric's space and ready to be searched."""
 
-    def __init__(self, X: Matrix, metric: Metric, algorithm: str = "auto") -> None:
+    def __init__(
+        self, X: Matrix, metric: Metric, algorithm: str = "auto", *, copy: bool = True
+    ) -> None:
+        """Map the rows. `copy=False` is for a caller that will not change them."""
         check_choice("algorithm", algorithm, ALGORITHMS)
         self.metric, self.algorithm = metric, algorithm
         X = self._checked(X)
         if metric == PRECOMPUTED and X.shape[0] != X.shape[1]:
             raise ValueError(f"a precomputed matrix must be square to fit, got shape {X.shape}")
         self.space = metric.space(X)
-        rows = self._mapped(X)
-        self.rows = np.array(rows, order="C") if rows is X and isinstance(X, np.ndarray) else rows
+        self.rows = self.space.stored(X)
+        if self.rows is X and isinstance(X, np.ndarray):
+            self.rows = np.array(X, order="C") if copy else np.ascontiguousarray(X)
+        elif self.rows is not X and self.space.may_overflow:
+            check_values(self.rows, squared=metric.p == 2)
         self._index: Index | SparseIndex | None = None
 
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "_index": None}  # its layout suits this CPU only
+
+    @property
+    def is_compiled(self) -> bool:
+        """Whether these rows have been searched by compiled code."""
+        return self._index is not None
 
     def _checked(self, X: Matrix) -> Matrix:
         X = tidy(X)
@@ -85,7 +96,7 @@ class NeighborSearch:
 
     def _search(self, queries: Matrix, k: int, n_jobs: int | None) -> Found:
         p = self.metric.p
-        if not isinstance(self.rows, np.ndarray):
+        if sparse.issparse(self.rows):
             queries = tidy(sparse.csr_array(queries))
             if p is None:
                 return search_blocks(self.metric.keys, queries, self.rows, k)
@@ -101,7 +112,7 @@ class NeighborSearch:
         if p is None:
             return search_blocks(self.metric.keys, dense(queries), dense(self.rows), k)
         if p == MISMATCHES:
-            return search_blocks(partial(lp_keys, p=p), queries, self.rows.astype(np.float64), k)
+            return search_blocks(partial(lp_keys, p=p), queries, self.rows[:].astype(np.float64), k)
         # A few queries cost NumPy as much as 32: it walks all the columns each time.
         work = max(len(queries), 32) * self.rows.size
         if self.algorithm == "auto" and _numpy_allowance.covers(work):
@@ -113,10 +124,10 @@ class NeighborSearch:
         from .compiled.sparse import SparseIndex
 
         if self._index is None:
-            if isinstance(self.rows, np.ndarray):
-                self._index = Index(self.rows, p, self.algorithm)
-            else:
+            if sparse.issparse(self.rows):
                 self._index = SparseIndex(self.rows, p)
+            else:
+                self._index = Index(self.rows, p, self.algorithm)
         return self._index
 
 

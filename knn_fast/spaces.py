@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from scipy import sparse
 
 from .arrays import Floats, Matrix, blocks, tidy
 from .blas import one_blas_thread
+
+if TYPE_CHECKING:
+    from .compiled.unit_rows import UnitRows
 
 FEW_PRODUCTS = 20_000_000  # up to this many, NumPy is done before compiled code has loaded
 FEW_VALUES = 4_000_000  # the same, for scaling rows to length 1
@@ -22,8 +27,12 @@ class Space:
         """Learn the map from the training rows."""
 
     def __call__(self, X: Matrix) -> Matrix:
-        """Map training rows."""
+        """Map rows."""
         return X
+
+    def stored(self, X: Matrix) -> Matrix | UnitRows:
+        """Map training rows, into the form in which they are kept."""
+        return self(X)
 
     def as_queries(self, mapped: Matrix) -> Matrix:
         """Return mapped rows in the form that they take as queries."""
@@ -133,11 +142,23 @@ class UnitLength(Space):
     may_overflow = False
 
     def __call__(self, X: Matrix) -> Matrix:
-        return self._dense(X) if isinstance(X, np.ndarray) else self._sparse(X)
+        rows = self.stored(X)
+        return rows if sparse.issparse(rows) else rows[:]
+
+    def stored(self, X: Matrix) -> Matrix | UnitRows:
+        if not isinstance(X, np.ndarray):
+            return self._sparse(X)
+        if X.size <= FEW_VALUES:
+            return self._dense(X)
+        from .compiled.unit_rows import UnitRows
+
+        return UnitRows(X)
 
     def as_queries(self, mapped: Matrix) -> Matrix:
         width = mapped.shape[1]
         if isinstance(mapped, np.ndarray):
+            if not mapped[:, -2].any():
+                return mapped
             swapped = mapped.copy()
             swapped[:, -2], swapped[:, -1] = mapped[:, -1], mapped[:, -2]
             return swapped
@@ -145,15 +166,11 @@ class UnitLength(Space):
         moved.indices[moved.indices == width - 2] = width - 1
         return moved
 
-    # Both forms divide by the largest value, so that no square overflows, and then add the
-    # squares in feature order. So they give the same bits.
+    # Every form divides by the largest value, so that no square overflows, adds the squares in
+    # feature order, and multiplies by 1 / length. So they give the same bits.
 
     @staticmethod
     def _dense(X: Floats) -> Floats:
-        if X.size > FEW_VALUES:
-            from .compiled.maps import unit_rows
-
-            return unit_rows(np.ascontiguousarray(X))
         unit = np.zeros((len(X), X.shape[1] + 2))
         for block in blocks(*X.shape):
             rows = X[block].astype(np.float64)
@@ -161,7 +178,7 @@ class UnitLength(Space):
             blank = largest == 0
             rows /= np.where(blank, 1.0, largest)[:, None]
             lengths = np.sqrt(np.cumsum(rows * rows, axis=1)[:, -1])
-            unit[block, :-2] = rows / np.where(blank, 1.0, lengths)[:, None]
+            unit[block, :-2] = rows * (1 / np.where(blank, 1.0, lengths))[:, None]
             unit[block, -2] = blank
         return unit
 
@@ -171,7 +188,7 @@ class UnitLength(Space):
         owner, largest = np.repeat(np.arange(n), counts), np.zeros(n)
         np.maximum.at(largest, owner, np.abs(X.data))
         values = X.data / largest[owner]
-        values /= np.sqrt(np.bincount(owner, values * values, n))[owner]
+        values *= 1 / np.sqrt(np.bincount(owner, values * values, n))[owner]
         unit = sparse.csr_array((values, X.indices, X.indptr), X.shape)
         added = sparse.csr_array(np.column_stack([counts == 0, np.zeros(n)]))
         return tidy(sparse.hstack([unit, added]))

@@ -41,6 +41,7 @@ def test_exact_when_compiled_for_a_lesser_cpu(cpu, tmp_path):
         "tests/test_exactness.py",
         "tests/test_images.py",
         "tests/test_sketch.py::test_any_sketch_gives_the_exact_neighbours",
+        "tests/test_sketch.py::test_planes_lose_no_row_at_their_edges",
         "-k",
         "not usps and not mnist and not many_chunks",
     ]

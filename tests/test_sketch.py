@@ -1,4 +1,6 @@
-"""The L2 search by sketches, and rows kept in their own small type."""
+"""The searches by sketches and by planes, and rows kept in their own small type."""
+
+import pickle
 
 import numpy as np
 import pytest
@@ -8,48 +10,89 @@ from test_exactness import KINDS, QUERIES, assert_same, brute_force
 
 from knn_core import KNNClassifier, KNNRegressor
 from knn_fast import spaces
-from knn_fast.compiled import sketch
-from knn_fast.compiled.coded_scan import SketchScan
+from knn_fast.compiled import planes, ranking
+from knn_fast.compiled.bases import fit_sketcher
+from knn_fast.compiled.coded_scan import CodedScan
+from knn_fast.compiled.sketch import CODED, LENGTH, Sketcher
+from knnlab.system.timing import peak_megabytes
 
 
 def near_a_subspace(rng, n, d=400):
     return rng.normal(size=(n, 6)) @ rng.normal(size=(6, d)) + rng.normal(size=(n, d)) / 20
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
-@given(st.sampled_from(list(KINDS)), st.integers(1, 9), st.booleans(), st.integers(0, 2**32 - 1))
-def test_any_sketch_gives_the_exact_neighbours(kind, k, keeps_all, seed):
-    """With as many features as a sketch has, the bound is tight, and only its slack saves it."""
-    rng, d = np.random.default_rng(seed), sketch.LENGTH if keeps_all else 150
+def by_definition(X, queries, k, metric):
+    model = KNNRegressor(k, metric=metric, algorithm="numpy")
+    return model.fit(X, np.zeros(len(X))).kneighbors(queries)
+
+
+@settings(max_examples=120)
+@given(
+    st.sampled_from(list(KINDS)),
+    st.integers(1, 9),
+    st.sampled_from([CODED, LENGTH, 150]),
+    st.sampled_from([1.0, 2.0]),
+    st.integers(0, 2**32 - 1),
+)
+def test_any_sketch_gives_the_exact_neighbours(kind, k, d, p, seed):
+    """With no more features than a sketch has, the bound is tight, and only its slack saves it."""
+    rng, length = np.random.default_rng(seed), min(d, LENGTH)
     X, queries = np.split(KINDS[kind](rng, (200 + QUERIES, d)), [200])
-    basis = np.linalg.qr(rng.normal(size=(d, sketch.LENGTH)))[0].astype(np.float32)
+    if p == 2:
+        basis = np.linalg.qr(rng.normal(size=(d, length)))[0]
+    else:
+        basis = np.eye(length)[np.arange(d) % length] * rng.choice([-1, 1], size=(d, 1))
     centre = X[0].astype(float)
     unit = max(float(np.abs(X - centre).max()), 1e-100)
-    scan = SketchScan(X, sketch.Sketcher(centre, unit, basis), 1)
+    scan = CodedScan(X, p, 1, Sketcher(p, centre, unit, basis.astype(np.float32)))
     keys, best = np.full((QUERIES, k), np.inf), np.zeros((QUERIES, k), np.intp)
     scan(queries.astype(float), keys, best, np.zeros(1, np.uint8))
-    assert_same((np.sqrt(keys), best), brute_force(X, queries, k, "euclidean"))
+    if p == 2:
+        assert_same((np.sqrt(keys), best), brute_force(X, queries, k, "euclidean"))
+    else:
+        assert_same((keys, best), brute_force(X, queries, k, "manhattan"))
 
 
-def test_a_large_search_takes_the_sketch_and_stays_exact():
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+def test_a_large_search_takes_the_sketch_and_stays_exact(metric):
     rows = near_a_subspace(np.random.default_rng(0), 11_500).astype(np.float32)
-    rows[5000:5100] = rows[:100]  # ties
+    rows[5000:5100] = rows[9000:9100] = rows[-100:]  # ties, in two chunks
     rows[-1] *= 1e9
+    rows[[7, -2]] = 0
     X, queries = np.split(rows, [10_000])
-    model = KNNClassifier(3, algorithm="brute").fit(X, np.zeros(len(X)))
+    model = KNNClassifier(3, metric=metric, algorithm="brute").fit(X, np.zeros(len(X)))
     distances, found = model.kneighbors(queries)
-    assert isinstance(model.search_._index.sketch(None), SketchScan)
-    assert_same((distances[-100:], found[-100:]), brute_force(X, queries[-100:], 3, "euclidean"))
+    assert model.search_._index.sketch(None).sketcher is not None
+    assert_same((distances[-150:], found[-150:]), by_definition(X, queries[-150:], 3, metric))
 
 
-def test_a_sample_shows_where_the_bound_would_not_pay():
+@pytest.mark.parametrize("p", [1.0, 2.0])
+def test_a_sample_shows_where_the_bound_would_not_pay(p):
     rng = np.random.default_rng(0)
     noise = rng.normal(size=(3000, 400))
-    assert sketch.fit_sketcher(near_a_subspace(rng, 3000)) is not None
-    assert sketch.fit_sketcher(noise) is None
-    assert sketch.fit_sketcher(np.ones((3000, 400))) is None
+    assert fit_sketcher(near_a_subspace(rng, 3000), p) is not None
+    assert fit_sketcher(noise, p) is None
+    assert fit_sketcher(np.ones((3000, 400)), p) is None
     two_far_clouds = noise + 5 * rng.integers(2, size=(3000, 1))
-    assert sketch.fit_sketcher(two_far_clouds) is None
+    assert fit_sketcher(two_far_clouds, p) is None
+
+
+@pytest.mark.parametrize("n", [63, 64, 65, 513, planes.CHUNK, planes.CHUNK + 1, 20_000])
+@pytest.mark.parametrize("d", [3, 65])
+def test_planes_lose_no_row_at_their_edges(n, d):
+    X = np.random.default_rng(n).normal(size=(n, d)).clip(-1.5, 1.5)
+    edges = [row for row in (0, 63, 64, 255, 256, 511, 512, 8191, 8192, n - 1) if row < n]
+    queries = X[edges] + 0.01
+    model = KNNRegressor(3, metric="chebyshev", algorithm="brute").fit(X, np.zeros(n))
+    assert_same(model.kneighbors(queries), brute_force(X, queries, 3, "chebyshev"))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "chebyshev"])
+@pytest.mark.parametrize("k", [ranking.SHORT, ranking.SHORT + 1, 700])
+def test_short_and_long_heaps_break_ties_alike(k, metric):
+    X, queries = np.split(np.random.default_rng(0).integers(4, size=(720, 5)) / 3, [700])
+    model = KNNRegressor(k, metric=metric, algorithm="brute").fit(X, np.zeros(len(X)))
+    assert_same(model.kneighbors(queries), brute_force(X, queries, k, metric))
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "numpy", "brute", "kd_tree"])
@@ -73,3 +116,30 @@ def test_compiled_unit_rows_have_the_bits_of_numpys(kind, monkeypatch):
     expected = spaces.UnitLength(X)(X)
     monkeypatch.setattr(spaces, "FEW_VALUES", 0)
     np.testing.assert_array_equal(spaces.UnitLength(X)(X), expected)
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "numpy", "brute", "kd_tree"])
+@pytest.mark.parametrize("d", [1, 5, 40])
+@pytest.mark.parametrize("kind", KINDS)
+def test_unit_rows_that_are_not_spelt_out_give_the_same_neighbours(kind, d, algorithm, monkeypatch):
+    X, queries = np.split(KINDS[kind](np.random.default_rng(0), (110, d)), [100])
+    X[3] = queries[2] = 0
+    expected = [by_definition(X, asked, 4, "cosine") for asked in (queries, None)]
+    monkeypatch.setattr(spaces, "FEW_VALUES", 0)
+    model = KNNRegressor(4, metric="cosine", algorithm=algorithm).fit(X, np.zeros(len(X)))
+    X[:] = 1  # the model has its own copy
+    model = pickle.loads(pickle.dumps(model))
+    assert_same(model.kneighbors(queries), expected[0])
+    assert_same(model.kneighbors(), expected[1])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "cosine"])
+def test_many_bytes_are_never_held_as_float64(metric):
+    X = np.random.default_rng(0).integers(256, size=(40_000, 200), dtype=np.uint8)
+    model = KNNRegressor(metric=metric, algorithm="brute", n_jobs=2)
+
+    def work():
+        model.fit(X, np.zeros(len(X))).predict(X[:20])
+
+    work()  # compiles
+    assert peak_megabytes(work) < 6 * X.nbytes / 1e6

@@ -5,6 +5,8 @@ For a chunk of training rows and one query:
 1. score all rows on their integer codes;
 2. measure about k rows with the best scores, which gives a key to beat;
 3. measure every other row whose score `coding.score_limit` cannot rule out.
+
+Given a sketcher, the codes are of the rows' sketches, and `thin_out` comes before step 3.
 """
 
 from __future__ import annotations
@@ -15,9 +17,10 @@ import numpy as np
 
 from .coding import BYTES_L1, BYTES_L2, SHORTS_L2, TOP, Codes, Grid, score_limit
 from .ranking import BATCH, finish, rank, workspace
-from .runtime import Array, aligned, kernel
+from .runtime import Array, aligned, kernel, run_over_rows
 from .scoring import TILE, keep_minima, scores_within, tile_bytes_l1, tile_bytes_l2, tile_shorts_l2
-from .sketch import Sketcher, coded_sketches
+from .sketch import CODED, Sketcher, Sketches, thin_out
+from .unit_rows import Rows, UnitRows
 from .vectors import lowest_bit
 
 CHUNK = 8192  # training rows scored before any is measured
@@ -99,7 +102,9 @@ def _shortlist_limit(scores: Array, k: int, minima: Array) -> int:
 @kernel
 def _scan(
     X: Array,
+    scales: Array | None,
     coded: Codes,
+    sketches: tuple[Sketches, Sketches] | None,
     grid: tuple[int, float, float, Array],
     queries: Array,
     asked: Codes,
@@ -110,7 +115,7 @@ def _scan(
 ) -> None:
     kind, p, scale, powers = grid
     table, minima, rows, work = scratch
-    (n, d), k = X.shape, keys.shape[1]
+    n, d, k = len(X), queries.shape[1], keys.shape[1]
     size = coded.data.shape[1] // asked.data.shape[1]
     for first in range(0, n, CHUNK):
         count = min(CHUNK, n - first)
@@ -127,58 +132,69 @@ def _scan(
                 errors = asked.errors[i] + coded.errors[first // CHUNK]
                 low, high = np.int64(0), score_limit(keys[i, 0], p, d, scale, errors)
                 alive = count if high == TOP else _collect(scores, low, high, first, rows)
+                if sketches is not None and high < TOP:
+                    alive = thin_out(sketches, i, keys[i, 0], p, d, rows, alive)
                 if high == TOP or alive > 2 * k + 4 * BATCH:  # find a better key to beat first
                     short = min(high, _shortlist_limit(scores, k, minima))
                     alive = _collect(scores, low, short, first, rows)
-                    rank(X, queries[i], p, rows, alive, keys[i], best[i], work)
+                    rank(X, scales, queries[i], p, rows, alive, keys[i], best[i], work)
                     high = score_limit(keys[i, 0], p, d, scale, errors)
                     alive = _collect(scores, short + 1, high, first, rows)
-                rank(X, queries[i], p, rows, alive, keys[i], best[i], work)
+                    if sketches is not None:
+                        alive = thin_out(sketches, i, keys[i, 0], p, d, rows, alive)
+                rank(X, scales, queries[i], p, rows, alive, keys[i], best[i], work)
     finish(keys, best)
 
 
+def _panels(X: Rows, grid: Grid, n_jobs: int | None) -> Codes:
+    """Code the rows in panels. The errors are the worst of each chunk."""
+    (word, size), padded = grid.layout, len(X) + -len(X) % 64
+    words = grid.row_bytes // word
+    panels = aligned((padded // size, words, size), f"u{word}")
+    terms, errors = np.empty(padded, np.int32), np.empty(padded)
+
+    def encode(block: slice) -> None:
+        codes = grid.encode(np.ascontiguousarray(X[block]), 64, queries=False)
+        by_row = codes.data.view(panels.dtype).reshape(-1, size, words)
+        panels[block.start // size : block.stop // size] = by_row.transpose(0, 2, 1)
+        terms[block], errors[block] = codes.terms, codes.errors
+
+    run_over_rows(encode, X.shape, n_jobs)
+    worst = np.maximum.reduceat(errors, np.arange(0, len(X), CHUNK))
+    return Codes(panels.reshape(len(panels), -1).view(np.uint8), terms, worst)
+
+
 class CodedScan:
-    """Training rows as panels of codes."""
+    """Training rows, or their sketches, as panels of codes."""
 
-    def __init__(self, X: Array, p: float) -> None:
-        self.X, self.grid = X, Grid(X, p)
-        self.scale = self.grid.scale  # steps of the grid in a unit of distance
-        self.codes = self._in_panels(self.grid.encode(X, 64, queries=False))
-
-    def _in_panels(self, codes: Codes) -> Codes:
-        word, rows = self.grid.layout
-        words = codes.data.view(f"u{word}")
-        panels = aligned((len(words) // rows, words.shape[1], rows), words.dtype)
-        panels[:] = words.reshape(len(panels), rows, -1).transpose(0, 2, 1)
-        worst = np.maximum.reduceat(codes.errors, np.arange(0, len(self.X), CHUNK))  # of a chunk
-        return Codes(panels.reshape(len(panels), -1).view(np.uint8), codes.terms, worst)
-
-    def _coded(self, queries: Array) -> Codes:
-        return self.grid.encode(queries, TILE, queries=True)
+    def __init__(
+        self, X: Rows, p: float, n_jobs: int | None, sketcher: Sketcher | None = None
+    ) -> None:
+        self.values = X.values if isinstance(X, UnitRows) else X
+        self.scales = X.scales if isinstance(X, UnitRows) else None
+        self.sketcher = sketcher
+        self.sketches = sketcher(X, n_jobs) if sketcher else None
+        coded = X if self.sketches is None else self.sketches.values[:, :CODED]
+        self.grid = Grid(coded, p)
+        self.codes = _panels(coded, self.grid, n_jobs)
 
     def __call__(self, queries: Array, keys: Array, best: Array, stop: Array) -> None:
         """Fill `keys` and `best` for a block of float64 queries."""
-        grid = self.grid
-        width = min(CHUNK, math.ceil(len(self.X) / 64) * 64) + 16  # rows must not alias in cache
+        grid, scale, sketches = self.grid, self.grid.scale, None
+        if self.sketcher is None or self.sketches is None:
+            asked = grid.encode(queries, TILE, queries=True)
+        else:
+            sketched = self.sketcher(queries, 1)
+            asked = grid.encode(sketched.values[:, :CODED].copy(), TILE, queries=True)
+            asked.errors[:] += (self.sketches.error + sketched.error) * grid.scale
+            scale, sketches = grid.scale * sketched.scale, (self.sketches, sketched)
+        width = min(CHUNK, math.ceil(len(self.values) / 64) * 64) + 16  # no aliasing in the cache
         scratch = (
             aligned((GROUP, width), np.int32),
             np.empty(width, np.int32),
             np.empty(width + BATCH, np.intp),
-            workspace(self.X.shape[1]),
+            workspace(queries.shape[1], spare=0 if self.scales is None else BATCH),
         )
-        settings = (grid.kind, grid.p, self.scale, grid.powers)
-        asked = self._coded(queries)
-        _scan(self.X, self.codes, settings, queries, asked, keys, best, scratch, stop)
-
-
-class SketchScan(CodedScan):
-    """The L2 scan on the codes of the rows' sketches. It runs under `one_blas_thread`."""
-
-    def __init__(self, X: Array, sketcher: Sketcher, n_jobs: int | None) -> None:
-        projected = sketcher.project(X, n_jobs)
-        self.X, self.sketcher, self.grid = X, sketcher, Grid(projected[0], 2.0)
-        self.scale = self.grid.scale * sketcher.stretch / sketcher.unit
-        self.codes = self._in_panels(coded_sketches(self.grid, projected, 64, queries=False))
-
-    def _coded(self, queries: Array) -> Codes:
-        return coded_sketches(self.grid, self.sketcher.project(queries, 1), TILE, queries=True)
+        settings = (grid.kind, grid.p, scale, grid.powers)
+        known = (self.values, self.scales, self.codes, sketches, settings)
+        _scan(*known, queries, asked, keys, best, scratch, stop)

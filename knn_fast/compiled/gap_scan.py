@@ -6,29 +6,28 @@ rules a row out. Each value has a byte code, and `_windows` turns the key into t
 of codes that a feature may have. (L2 comes here only when rows are too long for its own
 scan; its key is a square, so `reach` stands in for it.)
 
-A maximum can be taken in any order, so each query tries its most unusual features first.
+A maximum can be taken in any order, so each query tries its most unusual features first, on many
+rows at once; see `planes`. The rows that this leaves are tested singly, on all their features.
 """
 
 from __future__ import annotations
 
 import numpy as np
-from llvmlite import ir
 
 from .coding import sample_columns
+from .planes import CHUNK, ROUND, doubtful_rows, empty_planes, fill_planes, fits
 from .ranking import BATCH, finish, rank, reach, workspace
-from .runtime import Array, aligned, kernel
-from .vectors import I8, I64, Emitter, Value, emitted, lowest_bit
+from .runtime import Array, aligned, kernel, run_over_rows
 
-GROUP = 64  # rows tested together, stored [feature][row]
-ROUND = 8  # features tested between two looks at who is left
-CACHED = 2**17  # bytes of groups that all queries of a block visit before moving on
+GROWTH = 4  # a span is at most this many times the rows seen, so that its windows are fresh
+STALE = 0.95  # within a span, windows are renewed once the key has fallen to this share
 
 
 @kernel
-def _code(x: float, low: float, high: float, scale: float) -> int:
-    """Return a byte that never falls as x grows. 0 means x <= low, and 255 x >= high."""
+def _code(x: float, low: float, high: float, scale: float) -> float:
+    """Return 0 if x <= low, 255 if x >= high, and else what lies between. It never falls with x."""
     inside = min(max((x - low) * scale + 1, 1.0), 254.0)
-    return int(np.int32(0.0 if x <= low else 255.0 if x >= high else inside))
+    return 0.0 if x <= low else 255.0 if x >= high else inside
 
 
 @kernel
@@ -37,7 +36,7 @@ def _encode(X: Array, box: Array, codes: Array) -> None:
     for i in range(len(X)):
         row, coded = X[i], codes[i]
         for j in range(len(row)):
-            coded[j] = _code(row[j], low[j], high[j], scale[j])
+            coded[j] = np.int32(_code(row[j], low[j], high[j], scale[j]))
 
 
 @kernel
@@ -54,82 +53,91 @@ def _windows(query: Array, key: float, box: Array, least: Array, most: Array) ->
     for j in range(len(query)):
         q = query[j]
         far = key + (abs(q) + key) * 1e-15
-        least[j] = max(_code(q - far, low[j], high[j], scale[j]), int(q - low[j] >= key))
-        most[j] = min(_code(q + far, low[j], high[j], scale[j]), 255 - int(high[j] - q >= key))
+        floor = 1.0 if q - low[j] >= key else 0.0
+        ceiling = 254.0 if high[j] - q >= key else 255.0
+        lowest = max(_code(q - far, low[j], high[j], scale[j]), floor)
+        highest = min(_code(q + far, low[j], high[j], scale[j]), ceiling)
+        least[j], most[j] = np.int32(lowest), np.int32(highest)
 
 
-@emitted
-def _survivors(
-    e: Emitter, group: Value, order: Value, least: Value, most: Value, rounds: Value
-) -> Value:
-    """Return a bit for each row of the group whose codes all lie in their windows."""
-    vector = ir.VectorType(I8, GROUP)
-    outside, alive = e.variable(vector(None)), e.variable(I64(0))
-    with e.repeat(rounds) as loop:
-        excess = e.load(outside)
-        for step in range(ROUND):
-            j = e.zext(e.load(e.at(order, e.mul(loop.index, I64(ROUND)), step)), I64)
-            codes = e.read(e.at(group, e.mul(j, I64(GROUP))), vector)
-            low, high = (e.splat(e.load(e.at(end, j)), GROUP) for end in (least, most))
-            for a, b in ((codes, high), (low, codes)):
-                excess = e.or_(excess, e.llvm(f"usub.sat.v{GROUP}i8", vector, a, b))
-        e.store(excess, outside)
-        e.store(e.bits(e.icmp_unsigned("==", excess, vector(None))), alive)
-        with e.if_then(e.icmp_unsigned("==", e.load(alive), I64(0))):
-            loop.do_break()
-    return e.load(alive)
+@kernel
+def _measure(
+    X: Array,
+    coded: tuple[Array, Array],
+    p: float,
+    query: Array,
+    window: Array,
+    doubtful: tuple[int, Array],
+    heap: tuple[Array, Array],
+    scratch: tuple[Array, Array],
+) -> None:
+    """Measure those of a chunk's doubtful rows that fit the windows, and narrow the windows."""
+    (codes, box), (first, listed), (keys, best), (rows, work) = coded, doubtful, heap, scratch
+    count, key, least, most = 0, keys[0], window[0], window[1]
+    for at in range(len(listed)):
+        row = rows[count] = first + listed[at]
+        count += fits((codes[row], least, most, len(least)))
+        last = at == len(listed) - 1
+        if count == BATCH or last:
+            rank(X, None, query, p, rows, count, keys, best, work)
+            count = 0
+            if keys[0] == 0:
+                return
+            if keys[0] < (key if last else STALE * key):
+                key = keys[0]
+                _windows(query, reach(key, p, len(query)) if p == 2 else key, box, least, most)
 
 
 @kernel
 def _scan(
     X: Array,
-    coded: tuple[Array, Array],
+    coded: tuple[Array, Array, Array],
     p: float,
-    queries: Array,
-    orders: Array,
+    asked: tuple[Array, Array, Array],
     keys: Array,
     best: Array,
-    scratch: tuple[Array, Array, Array],
+    scratch: tuple[Array, Array, Array, Array, Array],
     stop: Array,
 ) -> None:
-    (groups, box), (windows, rows, work) = coded, scratch
-    rounds, span = orders.shape[1] // ROUND, max(1, CACHED // groups[0].size)
-    for first in range(0, len(groups), span):
-        last = min(first + span, len(groups))
+    (planes, codes, box), (queries, orders, windows) = coded, asked
+    places, alive, listed, rows, work = scratch
+    for first in range(0, len(X), CHUNK):
+        chunk, count = planes[first // CHUNK], min(CHUNK, len(X) - first)
         for i in range(len(queries)):
             if stop[0]:
                 return
-            count, least, most = 0, windows[i, 0], windows[i, 1]
-            for g in range(first, last):
-                mask = _survivors((groups[g], orders[i], least, most, rounds))
-                while mask:
-                    rows[count] = g * GROUP + lowest_bit((mask,))
-                    count += rows[count] < len(X)
-                    mask &= mask - 1
-                if count >= BATCH or (count and g == last - 1):
-                    key = keys[i, 0]
-                    rank(X, queries[i], p, rows, count, keys[i], best[i], work)
-                    count = 0
-                    if keys[i, 0] < key:
-                        gap = reach(keys[i, 0], p, X.shape[1]) if p == 2 else keys[i, 0]
-                        _windows(queries[i], gap, box, least, most)
+            start, heap = 0, (keys[i], best[i])
+            while start < count and keys[i, 0] > 0:  # no later row beats k exact matches
+                end = min(count, max(64, GROWTH * (first + start)))
+                left = doubtful_rows(
+                    chunk, (start, end), orders[i], windows[i], (places, alive, listed)
+                )
+                doubtful = (first, listed[:left])
+                _measure(X, (codes, box), p, queries[i], windows[i], doubtful, heap, (rows, work))
+                start = end
     finish(keys, best)
 
 
 class GapScan:
-    """Training rows as groups of byte codes, feature by feature."""
+    """Training rows as byte codes, and as planes of bits."""
 
-    def __init__(self, X: Array, p: float) -> None:
+    def __init__(self, X: Array, p: float, n_jobs: int | None) -> None:
         self.X, self.p = X, p
         (n, d), sample = X.shape, sample_columns(X)[1]
         trim = sample.shape[1] // 256  # one outlier must not coarsen the codes
         low, high = sample[:, trim], sample[:, -1 - trim]
         self.box = np.array([low, high, 253 / np.maximum(high - low, 1e-300)])
         self.centre = (sample / sample.shape[1]).sum(axis=1)
-        codes = np.zeros((n + -n % GROUP, d), np.uint8)
-        _encode(X, self.box, codes)
-        self.groups = aligned((len(codes) // GROUP, d, GROUP), np.uint8)
-        self.groups[:] = codes.reshape(-1, GROUP, d).transpose(0, 2, 1)
+        self.codes = aligned((n + -n % 64, d + -d % 64), np.uint8)
+        self.planes = empty_planes(n, d)
+
+        def encode(block: slice) -> None:
+            codes = self.codes[block]
+            codes[:] = 0
+            _encode(X[block], self.box, codes)
+            fill_planes(codes[:, :d].T.copy(), block.start, self.planes)
+
+        run_over_rows(encode, X.shape, n_jobs)
 
     def __call__(self, queries: Array, keys: Array, best: Array, stop: Array) -> None:
         """Fill `keys` and `best` for a block of float64 queries."""
@@ -139,7 +147,8 @@ class GapScan:
         bits = d.bit_length()
         marks = np.sort(~top >> bits << bits | np.arange(d, dtype=np.uint32), axis=1)
         orders = marks.take(np.arange(d + -d % ROUND) % d, axis=1) & (2**bits - 1)
-        windows = np.zeros((m, 2, d), np.uint8)
+        windows = np.zeros((m, 2, self.codes.shape[1]), np.uint8)
         windows[:, 1] = 255
-        scratch = (windows, np.empty(GROUP + 2 * BATCH, np.intp), workspace(d))
-        _scan(self.X, (self.groups, self.box), self.p, queries, orders, keys, best, scratch, stop)
+        lists = (np.empty(size, np.int64) for size in (2 * ROUND, CHUNK // 64, CHUNK, 2 * BATCH))
+        coded, asked = (self.planes, self.codes, self.box), (queries, orders, windows)
+        _scan(self.X, coded, self.p, asked, keys, best, (*lists, workspace(d)), stop)

@@ -8,12 +8,13 @@ from contextlib import nullcontext
 import numpy as np
 
 from ..blas import one_blas_thread
-from .coded_scan import CodedScan, SketchScan
+from .bases import fit_sketcher, sketch_may_pay
+from .coded_scan import CodedScan
 from .coding import MAX_FEATURES
 from .gap_scan import GapScan
 from .runtime import Array, run_blocks, thread_count
-from .sketch import fit_sketcher, sketch_may_pay
 from .tree import Scan, TreeSearch, crowded, tree_pays
+from .unit_rows import Rows
 
 LARGE_P = 8  # beyond it the largest gap says more about a distance than byte codes do
 
@@ -21,7 +22,7 @@ LARGE_P = 8  # beyond it the largest gap says more about a distance than byte co
 class Index:
     """C-ordered uint8, float32 or float64 rows, with search structures built on first use."""
 
-    def __init__(self, X: Array, p: float, algorithm: str) -> None:
+    def __init__(self, X: Rows, p: float, algorithm: str) -> None:
         self.X, self.p, self.algorithm = X, p, algorithm
         self._scan: Scan | None = None
         self._tree: Scan | None = None
@@ -29,28 +30,29 @@ class Index:
         self._sketch_tried = False
         self._lock = threading.Lock()
 
-    def scan(self) -> Scan:
+    def scan(self, n_jobs: int | None = 1) -> Scan:
         """Return the exhaustive search for this p."""
         with self._lock:
             if self._scan is None:
-                coded = self.p <= LARGE_P and self.X.shape[1] <= MAX_FEATURES
-                self._scan = (CodedScan if coded else GapScan)(self.X, self.p)
+                if self.p <= LARGE_P and self.X.shape[1] <= MAX_FEATURES:
+                    self._scan = CodedScan(self.X, self.p, n_jobs)
+                else:
+                    self._scan = GapScan(self.X[:], self.p, n_jobs)
             return self._scan
 
     def tree(self) -> Scan:
         """Return the kd-tree search."""
         with self._lock:
             if self._tree is None:
-                rows = self.X.astype(np.float32) if self.X.dtype == np.uint8 else self.X
-                self._tree = TreeSearch(rows, self.p, self.scan)
+                self._tree = TreeSearch(self.X[:], self.p, self.scan)
             return self._tree
 
     def sketch(self, n_jobs: int | None) -> Scan | None:
         """Return the search by sketches, or None if they do not suit these rows."""
         with one_blas_thread():  # which also admits one thread at a time
             if not self._sketch_tried:
-                sketcher = fit_sketcher(self.X)
-                self._sketch = SketchScan(self.X, sketcher, n_jobs) if sketcher else None
+                sketcher = fit_sketcher(self.X, self.p)
+                self._sketch = CodedScan(self.X, self.p, n_jobs, sketcher) if sketcher else None
                 self._sketch_tried = True
             return self._sketch
 
@@ -61,9 +63,9 @@ class Index:
             self.algorithm == "auto"
             and (self._tree is not None or (tree_pays(n, d, m) and not crowded(self.X)))
         )
-        try_sketch = self.p == 2 and not by_tree and sketch_may_pay(n, d, m, k)
+        try_sketch = self.p in (1, 2) and not by_tree and sketch_may_pay(n, d, m, k)
         sketch = self.sketch(n_jobs) if try_sketch else None
-        engine = sketch or (self.tree() if by_tree else self.scan())
+        engine = sketch or (self.tree() if by_tree else self.scan(n_jobs))
         keys, best = np.full((m, k), np.inf), np.zeros((m, k), np.intp)
 
         def task(block: slice, stop: Array) -> None:

@@ -1,12 +1,10 @@
-"""The maps of `spaces` for many rows. They give the bits that the NumPy forms give."""
+"""The linear map of `spaces` for many rows. It gives the bits that the NumPy form gives."""
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
-from .runtime import Array, kernel, run_blocks
+from .runtime import Array, kernel
 
 
 @kernel
@@ -25,35 +23,4 @@ def project(rows: Array, matrix: Array) -> Array:
     step = max(1, 2**26 // matrix.size)
     for start in range(0, len(rows), step):  # Ctrl-C is heard between blocks
         _project(rows[start : start + step], matrix, out[start : start + step])
-    return out
-
-
-@kernel
-def _unit_rows(X: Array, out: Array) -> None:
-    d = X.shape[1]
-    for i in range(len(X)):
-        row, unit = X[i], out[i]
-        bits, top = unit.view(np.int64), 0
-        for j in range(d):
-            unit[j] = row[j]
-        for j in range(d):  # without its sign, a float's bits sort as it does, and vectorise
-            top = max(top, bits[j] & 0x7FFF_FFFF_FFFF_FFFF)
-        unit[d], unit[d + 1] = top == 0, 0.0
-        if top == 0:
-            continue
-        largest, squares = np.int64(top).view(np.float64), 0.0
-        for j in range(d):
-            unit[j] /= largest
-        for j in range(d):
-            squares += unit[j] * unit[j]
-        length = math.sqrt(squares)
-        for j in range(d):
-            unit[j] /= length
-
-
-def unit_rows(X: Array) -> Array:
-    """Return C-ordered rows as `UnitLength` maps them."""
-    n, d = X.shape
-    out = np.empty((n, d + 2))
-    run_blocks(lambda block, _: _unit_rows(X[block], out[block]), n, 1 + 2**20 // d, 30 * d, None)
     return out

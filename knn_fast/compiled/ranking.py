@@ -1,7 +1,8 @@
 """Exact keys, and the k best rows of a query. Every compiled search ends here.
 
 A query's best rows are a max-heap on (key, row) in two arrays of length k, filled
-at the start with infinite keys. keys[0] is thus the key that a row has to beat.
+at the start with infinite keys. keys[0] is thus the key that a row has to beat. A short heap
+is kept wholly in order, farthest first: moving its rows is quicker than a heap's comparisons.
 """
 
 from __future__ import annotations
@@ -12,54 +13,75 @@ import numpy as np
 from llvmlite import ir
 
 from .runtime import Array, kernel
-from .vectors import F64, I64, Emitter, Routine, Value, emitted
+from .unit_rows import spell_row
+from .vectors import F64, I64, WIDTH, Emitter, Routine, Value, emitted
 
 BATCH = 8  # rows measured together
+LANES = 8 if WIDTH == 64 else 4  # float64 values in a vector; NEON holds it in two registers
+SPELT = np.arange(4, 4 + BATCH)  # the spare rows of a workspace, in which unit rows are spelt out
+SHORT = 128  # heaps up to this length are kept in order
 
 
 def _transpose(e: Emitter, vectors: list[Value]) -> list[Value]:
-    """Transpose 8 × 8 values by swapping ever larger off-diagonal blocks."""
-    for size in (1, 2, 4):
-        low = [lane + (BATCH - size) * bool(lane & size) for lane in range(BATCH)]
+    """Transpose LANES × LANES values by swapping ever larger off-diagonal blocks."""
+    for size in (size for size in (1, 2, 4) if size < LANES):
+        low = [lane + (LANES - size) * bool(lane & size) for lane in range(LANES)]
         high = [lane + size for lane in low]
-        for i in (i for i in range(BATCH) if not i & size):
+        for i in (i for i in range(LANES) if not i & size):
             a, b = vectors[i], vectors[i + size]
             vectors[i], vectors[i + size] = e.shuffle(a, b, low), e.shuffle(a, b, high)
     return vectors
 
 
 def _batch_keys(p: float) -> Routine:
-    """Make the routine that writes the keys of eight rows to `out`.
+    """Make the routine that writes the keys of BATCH rows to `out`.
 
     A lane holds one row's running sum, so each sum is still taken in feature order.
+    A maximum is the same in any order, and is moved to its lane only at the end.
     """
 
-    def emit(e: Emitter, X: Value, d: Value, rows: Value, query: Value, out: Value) -> None:
-        starts = [e.at(X, e.mul(e.load(e.at(rows, i)), d)) for i in range(BATCH)]
-        vector = ir.VectorType(F64, BATCH)
-        total = e.variable(vector(None))
+    def emit(
+        e: Emitter, X: Value, stride: Value, d: Value, rows: Value, query: Value, out: Value
+    ) -> None:
+        starts = [e.at(X, e.mul(e.load(e.at(rows, i)), stride)) for i in range(BATCH)]
+        squares = [slice(first, first + LANES) for first in range(0, BATCH, LANES)]
+        vector = ir.VectorType(F64, LANES)
+        totals = [e.variable(vector(None)) for _ in squares]
+        maxima = [e.variable(vector(None)) for _ in starts]
         combine = e.larger if p == math.inf else e.fadd
 
         def terms(theirs: Value, ours: Value) -> Value:
             gap = e.fsub(theirs, ours)
             return e.fmul(gap, gap) if p == 2 else e.absolute(gap)
 
-        with e.repeat(e.sdiv(d, I64(BATCH))) as loop:
-            j = e.mul(loop.index, I64(BATCH))
-            ours = e.doubles(e.at(query, j), BATCH)
-            by_row = [terms(e.doubles(e.at(start, j), BATCH), ours) for start in starts]
-            for by_feature in _transpose(e, by_row):
-                e.store(combine(e.load(total), by_feature), total)
-        left = e.srem(d, I64(BATCH))
+        def add_to_totals(by_row: list[Value]) -> None:
+            for total, square in zip(totals, squares, strict=True):
+                for by_feature in _transpose(e, by_row[square]):
+                    e.store(combine(by_feature, e.load(total)), total)
+
+        with e.repeat(e.sdiv(d, I64(LANES))) as loop:
+            j = e.mul(loop.index, I64(LANES))
+            ours = e.doubles(e.at(query, j), LANES)
+            by_row = [terms(e.doubles(e.at(start, j), LANES), ours) for start in starts]
+            if p == math.inf:
+                for largest, gaps in zip(maxima, by_row, strict=True):
+                    e.store(e.larger(gaps, e.load(largest)), largest)
+            else:
+                add_to_totals(by_row)
+        if p == math.inf:
+            add_to_totals([e.load(largest) for largest in maxima])
+        left = e.srem(d, I64(LANES))
         with e.repeat(left) as loop:
             j = e.add(e.sub(d, left), loop.index)
-            theirs = vector(None)
-            for lane, start in enumerate(starts):
-                value = e.extract_element(e.doubles(e.at(start, j), 1), I64(0))
-                theirs = e.insert_element(theirs, value, I64(lane))
-            ours = e.splat(e.load(e.at(query, j)), BATCH)
-            e.store(combine(e.load(total), terms(theirs, ours)), total)
-        e.write(out, e.load(total))
+            ours = e.splat(e.load(e.at(query, j)), LANES)
+            for total, square in zip(totals, squares, strict=True):
+                theirs = vector(None)
+                for lane, start in enumerate(starts[square]):
+                    value = e.extract_element(e.doubles(e.at(start, j), 1), I64(0))
+                    theirs = e.insert_element(theirs, value, I64(lane))
+                e.store(combine(terms(theirs, ours), e.load(total)), total)
+        for total, square in zip(totals, squares, strict=True):
+            e.write(e.at(out, square.start), e.load(total))
 
     return emitted(emit)
 
@@ -67,9 +89,9 @@ def _batch_keys(p: float) -> Routine:
 _keys_l1, _keys_l2, _keys_max = (_batch_keys(p) for p in (1, 2, math.inf))
 
 
-def workspace(d: int) -> Array:
-    """Return the scratch memory that `rank` needs."""
-    return np.empty((4, max(d, BATCH)))
+def workspace(d: int, spare: int = 0) -> Array:
+    """Return the scratch memory that `rank` needs, followed by `spare` rows of zeros."""
+    return np.zeros((4 + spare, max(d, BATCH)))
 
 
 @kernel
@@ -110,7 +132,7 @@ def general_key(row: Array, query: Array, largest: float, p: float, work: Array)
 
 
 @kernel
-def sift(keys: Array, best: Array, size: int, key: float, row: int) -> None:
+def _sift(keys: Array, best: Array, size: int, key: float, row: int) -> None:
     """Replace the top of the heap that fills keys[:size]."""
     parent, child = 0, 1
     while child < size:
@@ -125,10 +147,36 @@ def sift(keys: Array, best: Array, size: int, key: float, row: int) -> None:
 
 
 @kernel
+def admit(keys: Array, best: Array, key: float, row: int) -> None:
+    """Put a row in the place of the farthest one."""
+    if len(keys) > SHORT:
+        _sift(keys, best, len(keys), key, row)
+        return
+    at, one = np.uint64(0), np.uint64(1)  # unsigned indices need no test for a negative
+    for after in range(one, np.uint64(len(keys))):
+        if keys[after] <= key and (keys[after] < key or best[after] < row):
+            break
+        keys[at], best[at] = keys[after], best[after]
+        at += one
+    keys[at], best[at] = key, row
+
+
+@kernel
 def rank(
-    X: Array, query: Array, p: float, rows: Array, count: int, keys: Array, best: Array, work: Array
+    X: Array,
+    scales: Array | None,
+    query: Array,
+    p: float,
+    rows: Array,
+    count: int,
+    keys: Array,
+    best: Array,
+    work: Array,
 ) -> None:
-    """Measure rows[:count] and keep the best. `rows` needs BATCH spare places."""
+    """Measure rows[:count] and keep the best. `rows` needs BATCH spare places.
+
+    With `scales`, X holds the values of `UnitRows`, p is 2, and `work` needs BATCH spare rows.
+    """
     for i in range(count, count + BATCH):
         rows[i] = rows[0]
     for start in range(0, count, BATCH):
@@ -137,8 +185,13 @@ def rank(
             earliest = min(earliest, rows[i])
         if keys[0] == 0 and earliest > best[0]:
             continue  # k exact matches stand before these rows
-        batch = (X, X.shape[1], rows[start:], query, work)
-        if p == 2:
+        batch = (X, X.shape[1], X.shape[1], rows[start:], query, work)
+        if scales is not None:
+            for lane in range(min(BATCH, count - start)):
+                row = rows[start + lane]
+                spell_row(X[row], scales[row], work[SPELT[lane]])
+            _keys_l2((work, work.shape[1], len(query), SPELT, query, work))
+        elif p == 2:
             _keys_l2(batch)
         elif p == 1:
             _keys_l1(batch)
@@ -150,17 +203,25 @@ def rank(
             if p != 1 and p != 2 and p != math.inf and key <= keys[0]:
                 key = general_key(X[row], query, key, p, work)
             if key < keys[0] or (key == keys[0] and row < best[0]):
-                sift(keys, best, len(keys), key, row)
+                admit(keys, best, key, row)
 
 
 @kernel
 def finish(keys: Array, best: Array) -> None:
     """Turn each query's heap into a list, nearest first."""
+    k = keys.shape[1]
     for i in range(len(keys)):
-        for last in range(keys.shape[1] - 1, 0, -1):
-            key, row = keys[i, last], best[i, last]
-            keys[i, last], best[i, last] = keys[i, 0], best[i, 0]
-            sift(keys[i], best[i], last, key, row)
+        heap, rows = keys[i], best[i]
+        if k <= SHORT:
+            for first in range(k // 2):
+                last = k - 1 - first
+                heap[first], heap[last] = heap[last], heap[first]
+                rows[first], rows[last] = rows[last], rows[first]
+        else:
+            for last in range(k - 1, 0, -1):
+                key, row = heap[last], rows[last]
+                heap[last], rows[last] = heap[0], rows[0]
+                _sift(heap, rows, last, key, row)
 
 
 @kernel

@@ -6,7 +6,7 @@ import hashlib
 import logging
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import cache
 from pathlib import Path
 from typing import TypeAlias, TypeVar
@@ -91,10 +91,26 @@ def run_blocks(task: Task, count: int, step: int, cost: float, n_jobs: int | Non
         for block in blocks:
             task(block, stop)
         return
-    with ThreadPoolExecutor(thread_count(n_jobs)) as pool:
+    waiting, threads = iter(blocks), min(thread_count(n_jobs), len(blocks))
+
+    def work() -> None:
+        for block in waiting:  # shared: each block goes to the thread that is free first
+            if stop[0]:
+                return
+            task(block, stop)
+
+    with ThreadPoolExecutor(threads) as pool:
         try:
-            for future in [pool.submit(task, block, stop) for block in blocks]:
-                future.result()
+            for done in as_completed([pool.submit(work) for _ in range(threads)]):
+                done.result()
         finally:
             stop[0] = 1
-            pool.shutdown(cancel_futures=True)
+
+
+def run_over_rows(
+    task: Callable[[slice], None], shape: tuple[int, ...], n_jobs: int | None
+) -> None:
+    """Call task(block) for light work on each value of some rows. Blocks are whole panels."""
+    n, d = shape
+    step = 64 * math.ceil(2**18 / 64 / d)  # a block's copies stay in the CPU's cache
+    run_blocks(lambda block, _: task(block), n, step, 30 * d, n_jobs)

@@ -1,121 +1,129 @@
-"""A shorter L2 search for long rows that lie near a subspace, as images do.
+"""Short stand-ins for long rows, whose distances are lower bounds on those of the rows.
 
-A row's sketch is its projection on LENGTH orthonormal directions, close to the principal ones.
-Projecting lengthens no vector, so the distance between two sketches is a lower bound on that
-between their rows. The scan codes the sketches, and measures the rows that they cannot rule out.
+A row's sketch is its product with a basis that lengthens no vector; `bases` finds one. The scan
+codes the first CODED values of the sketches, checks what they leave on all their values, and
+measures only the rows that are left then.
 
-Proof that rounding does no harm. Let z(x) be the row, centred, divided by `unit` and clipped,
-so that |z(q) - z(x)| <= |q - x| / unit. The stored basis B lengthens a vector by at most
-`stretch`, by Gershgorin's bound on BᵀB. Each value of the float32 product z(x) B, summed in any
-order, is within (d + 4) 2^-23 |z(x)| of the truth for d <= MOST_FEATURES, the rounding of z
-included. So the sketch is within sqrt(LENGTH) times that, which is added to the code's e(x).
+Proof that rounding does no harm. Let z(x) be the row, centred, divided by `unit` and clipped, so
+that |z(q) - z(x)| <= |q - x| / unit in L1 and in L2. The stored basis B lengthens a vector by at
+most `stretch`: in L1 by its largest row sum, and in L2 by Gershgorin's bound on BᵀB. Each value
+of the float32 product z(x) B, summed in any order, is within (d + 4) 2^-23 Σ|z_j B_j| of the truth
+for d <= MOST_FEATURES, the rounding of z included. Over a sketch, those sums come to at most
+`stretch` |z| in L1, and by Cauchy–Schwarz to sqrt(LENGTH) times that in L2. Dropping values of a
+sketch lengthens neither a distance nor this error.
 """
 
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from .coding import Codes, Grid, sample_rows
-from .runtime import Array, loose_kernel, run_blocks
+from .ranking import reach
+from .runtime import Array, kernel, loose_kernel, run_over_rows
+from .unit_rows import Rows
+from .vectors import prefetch
 
-LENGTH = 128
-LEAST_FEATURES, MOST_FEATURES = 3 * LENGTH, 2**16
-LEAST_QUERIES, LEAST_ROWS = 1500, 10_000  # fewer do not earn back the projection
-ROWS_PER_NEIGHBOUR = 500  # with fewer, measuring outweighs scoring
-FITTED, PROBES = 1024, 64  # sampled rows that the basis is fitted to, and that try it out
-MOST_ALIVE = 0.02  # the share of sampled rows that a useful bound leaves to be measured
+CODED, LENGTH = 64, 128
+MOST_FEATURES = 2**16
+AHEAD = 8  # sketches that are fetched before their turn
 EDGE = 4.0  # in units of the sample's largest deviation; values beyond it are clipped
 
 
-def sketch_may_pay(n: int, d: int, m: int, k: int) -> bool:
-    """Say whether a search of m queries is large enough to try a sketch."""
-    enough_rows = n >= max(LEAST_ROWS, ROWS_PER_NEIGHBOUR * k)
-    return enough_rows and m >= LEAST_QUERIES and LEAST_FEATURES <= d <= MOST_FEATURES
+class Sketches(NamedTuple):
+    """Sketched rows."""
+
+    values: Array  # (n, at most LENGTH) float32
+    error: float  # no sketch is further from its true value
+    scale: float  # the most that sketches can be apart, if their rows are 1 apart
 
 
 @loose_kernel
-def _centre(X: Array, centre: Array, factor: float, out: Array, lengths: Array) -> None:
+def _length(row: Array, p: float) -> float:
+    absolute = squared = np.float32(0)
+    for j in range(len(row)):
+        absolute += abs(row[j])
+        squared += row[j] * row[j]
+    return float(absolute) if p == 1 else math.sqrt(squared)
+
+
+@kernel
+def _centre(X: Array, centre: Array, factor: float, p: float, out: Array) -> float:
+    longest = 0.0
     for i in range(len(X)):
-        row, centred, squares = X[i], out[i], 0.0
+        row, moved = X[i], out[i]
         for j in range(len(row)):
-            value = min(max((row[j] - centre[j]) * factor, -EDGE), EDGE)
-            centred[j] = value
-            squares += value * value
-        lengths[i] = math.sqrt(squares)
+            moved[j] = min(max((row[j] - centre[j]) * factor, -EDGE), EDGE)
+        longest = max(longest, _length(moved, p))
+    return longest * 1.01  # float32 sums of MOST_FEATURES terms are within 0.4%
 
 
-def _effective_dimensions(rows: Array) -> float:
-    """Return the d at which random directions would be as nearly at right angles as these rows."""
-    products = rows @ rows.T
-    typical = products.diagonal().mean()
-    np.fill_diagonal(products, 0)
-    return float(typical**2 / max((products**2).mean(), 1e-300))
-
-
-def _principal_basis(rows: Array) -> Array:
-    """Return orthonormal columns that span most of the rows' variance, by subspace iteration."""
-    rng = np.random.default_rng(0)
-    basis = rng.standard_normal((rows.shape[1], LENGTH), np.float32)
-    for _ in range(3):
-        basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
-    # A random turn gives each value of a sketch the same spread, which suits one grid.
-    return basis @ np.linalg.qr(rng.standard_normal((LENGTH, LENGTH), np.float32))[0]
-
-
-def _squared_distances(A: Array, B: Array) -> Array:
-    return (A * A).sum(axis=1)[:, None] + (B * B).sum(axis=1) - 2 * A @ B.T
+def centred(X: Array, centre: Array, unit: float, p: float) -> tuple[Array, float]:
+    """Return z(x) for C-ordered rows, and a bound on their lengths."""
+    out = np.empty(X.shape, np.float32)
+    return out, _centre(X, centre, 1 / unit, p, out)
 
 
 class Sketcher:
-    """Codes rows by their sketches. Its methods are to be called under `one_blas_thread`."""
+    """Sketches rows for p = 1 or p = 2. It is to be used under `one_blas_thread`."""
 
-    def __init__(self, centre: Array, unit: float, basis: Array) -> None:
-        self.centre, self.unit, self.basis = centre, unit, basis
+    def __init__(self, p: float, centre: Array, unit: float, basis: Array) -> None:
+        self.p, self.centre, self.unit, self.basis = p, centre, unit, basis
         exact = basis.astype(np.float64)
-        self.stretch = math.sqrt(np.abs(exact.T @ exact).sum(axis=1).max()) * (1 + 1e-6)
+        if p == 1:
+            self.stretch = np.abs(exact).sum(axis=1).max() * (1 + 1e-6)
+        else:
+            self.stretch = math.sqrt(np.abs(exact.T @ exact).sum(axis=1).max()) * (1 + 1e-6)
 
-    def project(self, X: Array, n_jobs: int | None) -> tuple[Array, Array]:
-        """Return the sketches of C-ordered rows, and a bound on the error of each."""
+    def __call__(self, X: Rows, n_jobs: int | None) -> Sketches:
+        """Return the sketches of C-ordered rows."""
         n, d = X.shape
-        sketches, lengths = np.empty((n, LENGTH), np.float32), np.empty(n)
+        values, lengths = np.empty((n, self.basis.shape[1]), np.float32), []
 
-        def task(block: slice, _: Array) -> None:
-            centred = np.empty(X[block].shape, np.float32)
-            _centre(X[block], self.centre, 1 / self.unit, centred, lengths[block])
-            np.matmul(centred, self.basis, out=sketches[block])
+        def project(block: slice) -> None:
+            rows, longest = centred(X[block], self.centre, self.unit, self.p)
+            np.matmul(rows, self.basis, out=values[block])
+            lengths.append(longest)
 
-        step = max(256, 2**19 // d)
-        run_blocks(task, n, step, d * LENGTH if n > step else 0, n_jobs)
-        # The last term covers values that underflow.
-        return sketches, math.sqrt(LENGTH) * (d + 4) * 2.0**-23 * lengths + 1e-30
-
-
-def coded_sketches(
-    grid: Grid, projected: tuple[Array, Array], multiple: int, *, queries: bool
-) -> Codes:
-    """Code sketches, with their own errors added to those of the codes."""
-    sketches, errors = projected
-    codes = grid.encode(sketches, multiple, queries=queries)
-    codes.errors[: len(errors)] += errors * grid.scale
-    return codes
+        run_over_rows(project, X.shape, n_jobs)
+        rounding = (d + 4) * 2.0**-23 * self.stretch * (1 if self.p == 1 else math.sqrt(LENGTH))
+        underflow = 1e-15  # more than float32 can lose, even in a sum of squares
+        return Sketches(values, rounding * max(lengths) + underflow, self.stretch / self.unit)
 
 
-def fit_sketcher(X: Array) -> Sketcher | None:
-    """Return a sketcher for the rows, or None if a sample shows that its bound is too loose."""
-    few = sample_rows(X, PROBES).astype(np.float64)
-    centre = few.mean(axis=0)
-    unit = float(np.abs(few - centre).max())
-    if not 1e-100 < unit < 1e100:
-        return None
-    if _effective_dimensions((few - centre) / unit) > LENGTH:  # noise stops here, at no cost
-        return None
-    picked = sample_rows(X, PROBES + FITTED)
-    sample = np.empty(picked.shape, np.float32)
-    _centre(picked, centre, 1 / unit, sample, np.empty(len(picked)))
-    probes, fitted = sample[:PROBES], sample[PROBES:]
-    basis = _principal_basis(fitted)
-    nearest = _squared_distances(probes, fitted).min(axis=1, keepdims=True)
-    alive = _squared_distances(probes @ basis, fitted @ basis) <= nearest
-    return Sketcher(centre, unit, basis) if alive.mean() <= MOST_ALIVE else None
+@loose_kernel
+def _sketch_key(a: Array, b: Array, p: float) -> float:
+    total = np.float32(0)
+    if p == 1:
+        for j in range(len(a)):
+            total += abs(a[j] - b[j])
+    else:
+        for j in range(len(a)):
+            total += (a[j] - b[j]) * (a[j] - b[j])
+    return float(total)
+
+
+@kernel
+def thin_out(
+    sketches: tuple[Sketches, Sketches],
+    i: int,
+    key: float,
+    p: float,
+    d: int,
+    rows: Array,
+    count: int,
+) -> int:
+    """Keep those of rows[:count] that may be within `key` of query i, and return how many."""
+    known, asked = sketches
+    radius = reach(key, p, d) * known.scale + known.error + asked.error
+    limit = (radius if p == 1 else radius * radius) * (1 + 1e-4)  # for float32's LENGTH roundings
+    kept, query = 0, asked.values[i]
+    for at in range(min(AHEAD, count)):
+        prefetch((known.values[rows[at]], query.nbytes))
+    for at in range(count):
+        if at + AHEAD < count:
+            prefetch((known.values[rows[at + AHEAD]], query.nbytes))
+        row = rows[kept] = rows[at]
+        kept += _sketch_key(known.values[row], query, p) <= limit
+    return kept

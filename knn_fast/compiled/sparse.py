@@ -23,8 +23,10 @@ import numpy as np
 from scipy import sparse
 
 from ..metric import MISMATCHES
-from .ranking import finish, general_key, sift, workspace
+from .ranking import admit, finish, general_key, workspace
 from .runtime import Array, kernel, run_blocks, thread_count
+
+COMMON = 1 / 3  # a feature in more of the rows is quicker to read with its zeros
 
 
 class Entries(NamedTuple):
@@ -37,6 +39,22 @@ class Entries(NamedTuple):
 
 def _entries(matrix: sparse.csr_array | sparse.csc_array) -> Entries:
     return Entries(matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32), matrix.data)
+
+
+class Columns(NamedTuple):
+    """The training rows by feature. Common ones, such as the word "the", are also spelt out."""
+
+    entries: Entries
+    common: Array  # (features, n)
+    place: Array  # each feature's row in `common`, or -1
+
+
+def _columns(X: sparse.csr_array) -> Columns:
+    by_column = X.tocsc()
+    common = np.flatnonzero(np.diff(by_column.indptr) > COMMON * X.shape[0])
+    place = np.full(X.shape[1], -1, np.int32)
+    place[common] = np.arange(len(common))
+    return Columns(_entries(by_column), by_column[:, common].T.toarray(order="C"), place)
 
 
 @kernel
@@ -88,24 +106,30 @@ def _key(
 
 
 @kernel
-def _estimate(queries: Entries, i: int, columns: Entries, p: float, out: Array) -> None:
+def _overlap(value: float, other: float, p: float) -> float:
+    if p == 2:
+        return 2 * value * other
+    return _term(value, p) + _term(other, p) - _term(value - other, p)
+
+
+@kernel
+def _estimate(queries: Entries, i: int, columns: Columns, p: float, out: Array) -> None:
     """Subtract each row's overlap with query i from `out`."""
+    entries = columns.entries
     for at in range(queries.starts[i], queries.starts[i + 1]):
         value, j = queries.values[at], queries.places[at]
-        first, last = columns.starts[j], columns.starts[j + 1]
-        if p == 2:
-            for entry in range(first, last):
-                out[columns.places[entry]] -= 2 * value * columns.values[entry]
+        if columns.place[j] >= 0:
+            whole = columns.common[columns.place[j]]
+            for row in range(len(out)):
+                out[row] -= _overlap(value, whole[row], p)
         else:
-            for entry in range(first, last):
-                other = columns.values[entry]
-                overlap = _term(value, p) + _term(other, p) - _term(value - other, p)
-                out[columns.places[entry]] -= overlap
+            for entry in range(entries.starts[j], entries.starts[j + 1]):
+                out[entries.places[entry]] -= _overlap(value, entries.values[entry], p)
 
 
 @kernel
 def _scan(
-    known: tuple[Entries, Entries, Array],
+    known: tuple[Entries, Columns, Array],
     asked: tuple[Entries, Array],
     settings: tuple[float, float, bool],
     keys: Array,
@@ -127,7 +151,7 @@ def _scan(
             for row in range(n):  # k keys are no higher than the k-th lowest upper bound
                 most = least[row] + 2 * ((own[i] + sizes[row]) * slack + 1e-300)
                 if most < heap[0]:
-                    sift(heap, heap_rows, k, most, row)
+                    admit(heap, heap_rows, most, row)
             ceiling = heap[0]
             for place in range(k):
                 heap[place] = math.inf
@@ -135,7 +159,7 @@ def _scan(
             if least[row] <= ceiling and heap[0] > 0:
                 key = _key(queries, i, rows, row, p, heap[0], scratch)
                 if key < heap[0]:
-                    sift(heap, heap_rows, k, key, row)
+                    admit(heap, heap_rows, key, row)
     finish(keys, best)
 
 
@@ -144,7 +168,7 @@ class SparseIndex:
 
     def __init__(self, X: sparse.csr_array, p: float) -> None:
         self.p, self.shape, self.longest = p, X.shape, int(np.diff(X.indptr).max())
-        self.rows, self.columns = _entries(X), _entries(X.tocsc())
+        self.rows, self.columns = _entries(X), _columns(X)
         self.sizes = np.zeros(X.shape[0])
         _sizes(self.rows, p, self.sizes)
 
@@ -159,8 +183,7 @@ class SparseIndex:
             some = _entries(queries[block])
             own = np.zeros(len(some.starts) - 1)
             _sizes(some, self.p, own)
-            scratch = workspace(entries)  # for `general_key`; then the gaps, and zeros
-            work = (np.zeros(n), np.vstack([scratch, np.zeros((2, scratch.shape[1]))]))
+            work = (np.zeros(n), workspace(entries, spare=2))  # the spares: the gaps, and zeros
             known = (self.rows, self.columns, self.sizes)
             _scan(known, (some, own), settings, keys[block], best[block], work, stop)
 

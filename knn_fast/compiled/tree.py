@@ -20,6 +20,7 @@ from scipy.spatial import KDTree
 from .coding import sample_columns
 from .ranking import BATCH, finish, rank, reach, workspace
 from .runtime import Array, kernel
+from .unit_rows import Rows
 
 Scan = Callable[[Array, Array, Array, Array], None]
 PROPOSALS = 2**17  # held at a time
@@ -41,7 +42,7 @@ def _decide(
     for i in range(len(queries)):
         for j in range(proposed.shape[1]):
             rows[j] = proposed[i, j]
-        rank(X, queries[i], p, rows, proposed.shape[1], keys[i], best[i], work)
+        rank(X, None, queries[i], p, rows, proposed.shape[1], keys[i], best[i], work)
         radii[i] = reach(keys[i, 0], p, X.shape[1])
     finish(keys, best)
 
@@ -50,6 +51,7 @@ class TreeSearch:
     """A kd-tree, with a scan to fall back on where ties are too many for it."""
 
     def __init__(self, X: Array, p: float, fallback: Callable[[], Scan]) -> None:
+        X = X.astype(np.float32) if X.dtype == np.uint8 else X
         self.X, self.p, self.fallback = X, p, fallback
         # SciPy raises gaps to other powers unscaled, which can overflow.
         self.t = p if p in (1, 2) else 2 if p < 2 else math.inf
@@ -85,7 +87,7 @@ class TreeSearch:
         return keys, best, complete & (distances[:, -1] > radii * (1 + 1e-6) + underflow)
 
 
-def crowded(X: Array) -> bool:
+def crowded(X: Rows) -> bool:
     """Say whether rows repeat so often that a tree would mostly propose ties."""
     sample = sample_columns(X)[0]
     return len(np.unique(sample, axis=0)) < 0.97 * len(sample)

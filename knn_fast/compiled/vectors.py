@@ -129,3 +129,12 @@ def emitted(emit: Callable[..., Value | None]) -> Routine:
 def lowest_bit(e: Emitter, mask: Value) -> Value:
     """Return the position of the lowest set bit."""
     return e.cttz(mask, ir.IntType(1)(0))
+
+
+@emitted
+def prefetch(e: Emitter, values: Value, size: Value) -> None:
+    """Start loading the first `size` bytes of an array into the cache."""
+    start = e.bitcast(values, I8.as_pointer())
+    with e.repeat(e.sdiv(e.add(size, I64(63)), I64(64))) as loop:
+        line = e.at(start, e.mul(loop.index, I64(64)))
+        e.llvm("prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))

@@ -248,7 +248,12 @@ class ImageKNNClassifier(KNNClassifier):
             check_values(given, squared=True)
             images = self._images(given)
         scorer = ClassScorer(
-            self.images_, self.search_.rows, self.labels_, self.n_neighbors, self.warp, self.n_jobs
+            self.images_,
+            self.search_.rows[:],
+            self.labels_,
+            self.n_neighbors,
+            self.warp,
+            self.n_jobs,
         )
         parts = []
         for block in blocks(len(images), max(self.shortlist, images[0].size), 4 * PIXELS):

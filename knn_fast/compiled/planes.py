@@ -1,0 +1,124 @@
+"""Which rows may have byte codes within a window for each feature, at a bit a row.
+
+Codes fall into 16 levels, of which 0 and 255 have their own. For a feature, plane t has a bit for
+each row whose level is over t. Two planes thus rule out the rows below and above a window, but for
+those that share a level with its ends. One vector instruction does so for hundreds of rows.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from llvmlite import ir
+
+from .runtime import Array, aligned, kernel
+from .vectors import I8, I64, Emitter, Value, emitted, lowest_bit
+
+CHUNK = 8192  # rows whose planes are stored together
+LINE = 8  # words of 64 rows that are tested at once: a cache line
+ROUND = 8  # features tested between two counts of who is left
+LEVEL = np.array([0, *(1 + np.arange(254) * 14 // 254), 15], np.uint8)  # of each code
+PLANES = 15  # of a feature
+FLOORS = np.searchsorted(LEVEL, 1 + np.arange(PLANES)).astype(np.uint8)  # each plane's least code
+ALL, NONE, FIRST = range(3)  # two constant planes stand before those of the features
+BYTES, BITS = ir.VectorType(I8, 64), ir.VectorType(I64, LINE)
+
+
+def empty_planes(n: int, d: int) -> Array:
+    """Return room for the planes of n rows, as (chunks, planes, words)."""
+    lines = (
+        math.ceil(min(n, CHUNK) / 64 / LINE) | 1
+    )  # odd, so that planes do not alias in the cache
+    planes = aligned((math.ceil(n / CHUNK), FIRST + PLANES * d, lines * LINE), np.int64)
+    planes[:, ALL], planes[:, NONE] = -1, 0
+    return planes
+
+
+@emitted
+def _at_least(e: Emitter, codes: Value, start: Value, floor: Value) -> Value:
+    some = e.read(e.at(codes, start), BYTES)
+    return e.bits(e.icmp_unsigned(">=", some, e.splat(e.trunc(floor, I8), 64)))
+
+
+@kernel
+def fill_planes(columns: Array, first: int, planes: Array) -> None:
+    """Write the bits of the rows from `first` on, given as (d, a multiple of 64) codes."""
+    for j in range(len(columns)):
+        for word in range(columns.shape[1] // 64):
+            row = first + 64 * word
+            chunk, at = planes[row // CHUNK], row % CHUNK // 64
+            for t in range(PLANES):
+                chunk[FIRST + PLANES * j + t, at] = _at_least((columns[j], 64 * word, FLOORS[t]))
+
+
+@emitted
+def _narrow(
+    e: Emitter, planes: Value, places: Value, alive: Value, first: Value, lines: Value
+) -> Value:
+    """Keep the rows that are in one plane of each pair and not in the other; return how many."""
+    starts = [e.at(planes, e.load(e.at(places, i))) for i in range(2 * ROUND)]
+    counts = e.variable(BITS(None))
+    with e.repeat(lines) as loop:
+        at = e.mul(e.add(first, loop.index), I64(LINE))
+        bits = e.read(e.at(alive, at), BITS)
+        for inside, beyond in zip(starts[::2], starts[1::2], strict=True):
+            bits = e.and_(bits, e.read(e.at(inside, at), BITS))
+            bits = e.and_(bits, e.not_(e.read(e.at(beyond, at), BITS)))
+        e.write(e.at(alive, at), bits)
+        e.store(e.add(e.load(counts), e.llvm(f"ctpop.v{LINE}i64", BITS, bits)), counts)
+    return e.llvm(f"vector.reduce.add.v{LINE}i64", I64, e.load(counts))
+
+
+@kernel
+def doubtful_rows(
+    planes: Array,
+    span: tuple[int, int],
+    order: Array,
+    windows: Array,
+    scratch: tuple[Array, Array, Array],
+) -> int:
+    """List the rows in a span of a chunk that its planes leave, and return how many there are.
+
+    The span starts at a multiple of 64. Features are tried in `order`, for as long as that pays.
+    """
+    (start, end), (places, alive, rows), least, most = span, scratch, windows[0], windows[1]
+    first, words = start // 64 // LINE, planes.shape[1]
+    lines = (end - 1) // 64 // LINE + 1 - first
+    for word in range(first * LINE, (first + lines) * LINE):
+        alive[word] = -1 if start <= 64 * word < end else 0
+    if end % 64:
+        alive[end // 64] = (1 << end % 64) - 1
+    # A round pays while it drops rows that would take more cache lines to test with `fits`.
+    pays, left = lines * ROUND // (2 + len(least) // 64), end - start
+    for done in range(0, len(order), ROUND):
+        for step in range(ROUND):
+            j = np.int64(order[done + step])
+            low, high, own = LEVEL[least[j]], LEVEL[most[j]], FIRST + PLANES * j
+            places[2 * step] = words * (own + low - 1 if low > 0 else ALL)
+            places[2 * step + 1] = words * (own + high if high < PLANES else NONE)
+        before, left = left, _narrow((planes, places, alive, first, lines))
+        if min(left, before - left) <= pays:
+            break
+    count, word = 0, start // 64
+    while count < left:
+        mask = alive[word]
+        while mask:
+            rows[count] = 64 * word + lowest_bit((mask,))
+            count += 1
+            mask &= mask - 1
+        word += 1
+    return count
+
+
+@emitted
+def fits(e: Emitter, codes: Value, least: Value, most: Value, length: Value) -> Value:
+    """Return 1 if all of one row's codes lie in their windows. `length` is a multiple of 64."""
+    excess = e.variable(BYTES(None))
+    with e.repeat(e.sdiv(length, I64(64))) as loop:
+        j = e.mul(loop.index, I64(64))
+        some, low, high = (e.read(e.at(array, j), BYTES) for array in (codes, least, most))
+        for a, b in ((some, high), (low, some)):
+            e.store(e.or_(e.load(excess), e.llvm("usub.sat.v64i8", BYTES, a, b)), excess)
+    outside = e.bits(e.icmp_unsigned("!=", e.load(excess), BYTES(None)))
+    return e.zext(e.icmp_unsigned("==", outside, I64(0)), I64)

@@ -1,0 +1,81 @@
+"""Many rows at length 1, kept in their own type and spelt out in float64 when they are needed.
+
+They have the bits that `spaces.UnitLength` gives, its two added features included.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TypeAlias
+
+import numpy as np
+
+from .runtime import Array, kernel, run_over_rows
+
+
+@kernel
+def _measure(X: Array, scales: Array, work: Array) -> None:
+    bits = work.view(np.int64)
+    for i in range(len(X)):
+        row, top = X[i], 0
+        for j in range(len(row)):
+            work[j] = row[j]
+        for j in range(len(row)):  # without its sign, a float's bits sort as it does, and vectorise
+            top = max(top, bits[j] & 0x7FFF_FFFF_FFFF_FFFF)
+        if top == 0:
+            scales[i, 0], scales[i, 1] = 1.0, 0.0
+            continue
+        largest, squares = np.int64(top).view(np.float64), 0.0
+        for j in range(len(row)):
+            value = work[j] / largest
+            work[j] = value * value
+        for j in range(len(row)):
+            squares += work[j]
+        scales[i, 0], scales[i, 1] = largest, 1 / math.sqrt(squares)
+
+
+@kernel
+def spell_row(row: Array, scales: Array, out: Array) -> None:
+    """Write one row at length 1."""
+    d, largest, factor = len(row), scales[0], scales[1]
+    for j in range(d):
+        out[j] = row[j] / largest * factor
+    out[d], out[d + 1] = factor == 0, 0.0
+
+
+@kernel
+def _spell_rows(X: Array, scales: Array, out: Array) -> None:
+    for i in range(len(X)):
+        spell_row(X[i], scales[i], out[i])
+
+
+class UnitRows:
+    """Stands for an (n, d + 2) float64 array, as far as picking rows goes."""
+
+    def __init__(self, X: Array) -> None:
+        n, d = X.shape
+        self.shape, self.size = (n, d + 2), n * (d + 2)
+        self.values = np.empty((n, d), X.dtype)
+        self.scales = np.empty((n, 2))  # the largest value, and 1 / length after dividing by it
+
+        def keep(block: slice) -> None:
+            self.values[block] = X[block]
+            _measure(self.values[block], self.scales[block], np.empty(d))
+
+        run_over_rows(keep, X.shape, None)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, picked: slice | Array) -> Array:
+        values, scales = self.values[picked], self.scales[picked]
+        out = np.empty((len(values), self.shape[1]))
+
+        def spell(block: slice) -> None:
+            _spell_rows(values[block], scales[block], out[block])
+
+        run_over_rows(spell, out.shape, None)
+        return out
+
+
+Rows: TypeAlias = Array | UnitRows  # dense training rows, C-ordered
