@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 from .arrays import BLOCK, Floats, Ints, blocks
@@ -10,55 +12,64 @@ from .arrays import BLOCK, Floats, Ints, blocks
 class RunningVote:
     """Neighbours vote one after another. Results are (m, k): column k-1 is for the k nearest.
 
-    >>> RunningVote(np.array([[1, 0, 0]])).winners(np.ones((1, 3)))
-    array([[1, 1, 0]])
+    `compiled` is quicker, once the compiled code has been loaded.
+
+    >>> RunningVote(np.array([[1, 0, 0]])).count(np.ones((1, 3)))
+    (array([[1., 1., 2.]]), array([[1, 1, 0]]))
     """
 
-    def __init__(self, labels: Ints, tie_break: str = "nearest") -> None:
-        self.labels = np.ascontiguousarray(labels.T)  # the loops below run over the neighbours
-        (k, m), classes = self.labels.shape, int(labels.max()) + 1
-        # For each neighbour: where its class first came, and the one before it with that class.
-        self.first, self.previous = np.empty((2, k, m), np.intp)
-        for block in blocks(m, classes, 16 * BLOCK):
-            count = self.labels[:, block].shape[1]
-            slots = self.labels[:, block] + classes * np.arange(count)
-            seen = np.full(classes * count, -1)
-            for i in range(k):
-                self.previous[i, block] = seen[slots[i]]
-                seen[slots[i]] = i
-            for i in reversed(range(k)):
-                seen[slots[i]] = i
-            self.first[:, block] = seen[slots]
-        self.rank = self.first if tie_break == "nearest" else self.labels  # the lower wins a tie
+    def __init__(self, labels: Ints, tie_break: str = "nearest", compiled: bool = False) -> None:
+        self.labels, self.by_nearest, self.compiled = labels, tie_break == "nearest", compiled
 
-    def support(self, weights: Floats) -> Floats:
-        """Return (k, m): the votes that each neighbour's class has, once that one has voted."""
-        k, m = self.labels.shape
-        votes = np.zeros((k + 1, m))  # a class's first neighbour finds the last row, of zeros
-        earlier = self.previous * m + np.arange(m)
-        for i in range(k):
-            np.add(votes.take(earlier[i]), weights[:, i], out=votes[i])
-        return votes[:k]
+    def count(self, weights: Floats) -> tuple[Floats, Ints]:
+        """Return the support of each neighbour's class once that one has voted, and the winners."""
+        if self.compiled:
+            from .compiled.counting import count_votes
 
-    def leaders(self, support: Floats) -> Ints:
-        """Return the winners. Only the class that has just gained can take the lead."""
-        winners = np.empty_like(self.labels)
-        leader, most, leading_rank = self.labels[0], support[0], self.rank[0]
-        for i, (votes, rank) in enumerate(zip(support, self.rank, strict=True)):
-            leads = (votes > most) | ((votes == most) & (rank < leading_rank))
-            most = np.maximum(most, votes)
-            leading_rank = np.where(leads, rank, leading_rank)
-            winners[i] = leader = np.where(leads, self.labels[i], leader)
-        return winners.T
-
-    def winners(self, weights: Floats) -> Ints:
-        """Return the winners under the neighbours' (m, k) weights."""
-        return self.leaders(self.support(weights))
+            return count_votes(self.labels, weights, self.by_nearest)
+        support = self._support(weights)
+        return support.T, self._leaders(support).T
 
     def brier(self, weights: Floats, support: Floats, truth: Ints) -> Floats:
         """Return the squared error of the classes' shares, against 1 for the true class."""
-        weights = weights.T
-        total = weights.cumsum(axis=0)
-        for_truth = (weights * (self.labels == truth)).cumsum(axis=0)
-        squares = (weights * (2 * support - weights)).cumsum(axis=0)  # a vote adds this to Σ votes²
-        return (1 - 2 * for_truth / total + squares / total**2).T
+        total = weights.cumsum(axis=1)
+        for_truth = (weights * (self.labels == truth[:, None])).cumsum(axis=1)
+        squares = (weights * (2 * support - weights)).cumsum(axis=1)  # a vote adds this to Σ votes²
+        return 1 - 2 * for_truth / total + squares / total**2
+
+    # The loops below run over the neighbours, so their arrays are (k, m).
+
+    @cached_property
+    def _first(self) -> Ints:
+        """For each neighbour, where its class first came."""
+        (m, k), classes = self.labels.shape, int(self.labels.max()) + 1
+        first = np.empty((k, m), np.intp)
+        for block in blocks(m, classes, 16 * BLOCK):
+            count = len(self.labels[block])
+            slots = self.labels[block].T + classes * np.arange(count)
+            seen = np.empty(classes * count, np.intp)
+            for i in reversed(range(k)):
+                seen[slots[i]] = i
+            first[:, block] = seen[slots]
+        return first
+
+    def _support(self, weights: Floats) -> Floats:
+        m, k = self.labels.shape
+        support, tally = np.empty((k, m)), np.zeros(k * m)
+        slots = self._first * m + np.arange(m)  # a class is counted at its first neighbour
+        for i in range(k):
+            support[i] = tally[slots[i]] = tally[slots[i]] + weights[:, i]
+        return support
+
+    def _leaders(self, support: Floats) -> Ints:
+        """Only the class that has just gained can take the lead."""
+        labels = np.ascontiguousarray(self.labels.T)
+        ranks = self._first if self.by_nearest else labels  # the lower wins a tie
+        winners = np.empty_like(labels)
+        leader, most, leading_rank = labels[0], support[0], ranks[0]
+        for i, (votes, rank) in enumerate(zip(support, ranks, strict=True)):
+            leads = (votes > most) | ((votes == most) & (rank < leading_rank))
+            most = np.maximum(most, votes)
+            leading_rank = np.where(leads, rank, leading_rank)
+            winners[i] = leader = np.where(leads, labels[i], leader)
+        return winners

@@ -43,17 +43,21 @@ def test_scikit_learn_conventions(estimator, check):
         st.tuples(st.integers(0, 4), st.sampled_from([0.5, 1.0, 2.0])), min_size=1, max_size=12
     ),
     st.sampled_from(["nearest", "lowest"]),
+    st.booleans(),
 )
-def test_vote_against_counting_by_hand(neighbours, tie_break):
+def test_vote_against_counting_by_hand(neighbours, tie_break, compiled):
     count, expected = Counter(), []
     for label, weight in neighbours:
         count[label] += weight
         tied = [name for name, votes in count.items() if votes == max(count.values())]
         expected.append(tied[0] if tie_break == "nearest" else min(tied))
     labels, weights = (np.array([column]) for column in zip(*neighbours, strict=True))
-    assert RunningVote(labels, tie_break).winners(weights)[0].tolist() == expected
-    vote, shares = RunningVote(labels), tally(labels, weights, 5) / weights.sum()
-    brier = vote.brier(weights, vote.support(weights), np.array([2]))[0, -1]
+    vote = RunningVote(np.vstack([labels[:, ::-1], labels]), tie_break, compiled)
+    twice = np.vstack([weights, weights])  # the first query must leave no votes behind
+    support, leaders = vote.count(twice)
+    assert leaders[1].tolist() == expected
+    shares = tally(labels, weights, 5) / weights.sum()
+    brier = vote.brier(twice, support, np.array([0, 2]))[1, -1]
     assert brier == pytest.approx(((shares - np.eye(5)[2]) ** 2).sum())
     assert winners(tally(labels, weights, 5), labels, tie_break)[0] == expected[-1]
 

@@ -44,8 +44,8 @@ def test_a_held_out_row_changes_nothing_that_is_fitted(monkeypatch):
     X.iloc[5::7, 1], y = np.nan, np.arange(40) % 2
     fitted, build = [], NeighborSearch.__init__
 
-    def spy(self, *args):
-        build(self, *args)
+    def spy(self, *args, **options):
+        build(self, *args, **options)
         fitted.append(self.rows)  # filled, encoded, scaled and whitened
 
     monkeypatch.setattr(NeighborSearch, "__init__", spy)

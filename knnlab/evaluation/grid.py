@@ -148,10 +148,10 @@ class Grid:
         bar: tqdm,
     ) -> Outcome:
         """Search once, and vote in every way. With no queries, each known row is left out."""
-        search, k = NeighborSearch(known, self._metric(distance)), max(self.ks)
+        search, k = NeighborSearch(known, self._metric(distance), copy=False), max(self.ks)
         check_k(k, len(labels), leave_out=asked is None)
         correction = class_weights(labels) if self.balanced else None
-        columns, parts = np.subtract(self.ks, 1), []
+        label_type, parts = np.min_scalar_type(labels.max()), []
         step = max(1, min(NEIGHBOURS // k, max(256, 2**35 // max(1, known.size))))
         for start in range(0, len(truth), step):
             block = slice(start, start + step)
@@ -160,21 +160,22 @@ class Grid:
                 distances, found = without_self(with_self, np.arange(len(truth))[block])
             else:
                 distances, found = search.nearest(search.place(asked[block]), k, self.n_jobs)
-            voted, running = [], RunningVote(labels[found], self.tie_break)
+            running = RunningVote(labels[found], self.tie_break, search.is_compiled)
+            voted = []
             for vote in self.votes:
                 weight = ballots(distances, VOTES[vote])
                 if correction is not None:
                     weight = weight * correction[found]
-                support = running.support(weight)
-                winners = running.leaders(support)[:, columns].astype(
-                    np.min_scalar_type(labels.max())
-                )
-                brier = np.empty((len(found), 0), np.float32)
-                if self.learned:
-                    brier = running.brier(weight, support, truth[block])[:, columns].astype(
-                        np.float32
-                    )
-                voted.append(Outcome(winners.T, brier.T))
+                voted.append(self._outcome(running, weight, truth[block], label_type))
             parts.append(_joined(voted, axis=0))
             bar.update(len(found))
         return _joined(parts, axis=1)
+
+    def _outcome(
+        self, running: RunningVote, weight: Floats, truth: Ints, label_type: np.dtype
+    ) -> Outcome:
+        columns, (support, winners) = np.subtract(self.ks, 1), running.count(weight)
+        brier = np.empty((len(truth), 0), np.float32)
+        if self.learned:
+            brier = running.brier(weight, support, truth)[:, columns].astype(np.float32)
+        return Outcome(winners[:, columns].astype(label_type).T, brier.T)

@@ -69,8 +69,8 @@ def check_rows(X: ArrayLike) -> Rows:
         return tidy(check_array(X, accept_sparse="csr"))
     else:
         rows = numbers = check_array(X, **AS_FLOATS)
-    if len(infinite := np.argwhere(np.isinf(numbers))):
-        raise InputError(f"X contains infinity at row {infinite[0, 0]}")
+    if (infinite := np.isinf(numbers).any(axis=1)).any():
+        raise InputError(f"X contains infinity at row {infinite.argmax()}")
     return rows
 
 
