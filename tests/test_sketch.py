@@ -77,7 +77,7 @@ def test_a_sample_shows_where_the_bound_would_not_pay(p):
     assert fit_sketcher(two_far_clouds, p) is None
 
 
-@pytest.mark.parametrize("n", [63, 64, 65, 513, planes.CHUNK, planes.CHUNK + 1, 20_000])
+@pytest.mark.parametrize("n", [63, 64, 65, 256, 513, planes.CHUNK, planes.CHUNK + 1, 20_000])
 @pytest.mark.parametrize("d", [3, 65])
 def test_planes_lose_no_row_at_their_edges(n, d):
     X = np.random.default_rng(n).normal(size=(n, d)).clip(-1.5, 1.5)
@@ -143,3 +143,15 @@ def test_many_bytes_are_never_held_as_float64(metric):
 
     work()  # compiles
     assert peak_megabytes(work) < 6 * X.nbytes / 1e6
+
+
+@pytest.mark.parametrize("shape", [(20, 50_000), (500_000, 2)])
+def test_planes_and_codes_stay_in_proportion_to_odd_shapes(shape):
+    X = np.random.default_rng(0).random(shape)
+    model = KNNRegressor(metric="chebyshev", algorithm="brute")
+
+    def work():
+        model.fit(X, np.zeros(len(X), np.uint8)).predict(X[:2])
+
+    work()  # compiles
+    assert peak_megabytes(work) < 5 * X.nbytes / 1e6

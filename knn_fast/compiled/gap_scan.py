@@ -17,8 +17,9 @@ import numpy as np
 from .coding import sample_columns
 from .planes import CHUNK, ROUND, doubtful_rows, empty_planes, fill_planes, fits
 from .ranking import BATCH, finish, rank, reach, workspace
-from .runtime import Array, aligned, kernel, run_over_rows
+from .runtime import Array, kernel, run_over_rows
 
+LEAST_ROWS = 256  # a plane has room for 512 rows; with far fewer it is mostly padding
 GROWTH = 4  # a span is at most this many times the rows seen, so that its windows are fresh
 STALE = 0.95  # within a span, windows are renewed once the key has fallen to this share
 
@@ -128,27 +129,38 @@ class GapScan:
         low, high = sample[:, trim], sample[:, -1 - trim]
         self.box = np.array([low, high, 253 / np.maximum(high - low, 1e-300)])
         self.centre = (sample / sample.shape[1]).sum(axis=1)
-        self.codes = aligned((n + -n % 64, d + -d % 64), np.uint8)
-        self.planes = empty_planes(n, d)
+        # `fits` reads on to a multiple of 64 codes, where the windows admit anything.
+        self.codes = np.zeros((n + -n % 64 + 64 // d + 1, d), np.uint8)
+        self.has_planes = n >= LEAST_ROWS
+        self.planes = empty_planes(n, d if self.has_planes else 0)
 
         def encode(block: slice) -> None:
-            codes = self.codes[block]
-            codes[:] = 0
+            codes = self.codes[: n + -n % 64][block]
             _encode(X[block], self.box, codes)
-            fill_planes(codes[:, :d].T.copy(), block.start, self.planes)
+            if self.has_planes:
+                fill_planes(codes.T.copy(), block.start, self.planes)
 
         run_over_rows(encode, X.shape, n_jobs)
 
-    def __call__(self, queries: Array, keys: Array, best: Array, stop: Array) -> None:
-        """Fill `keys` and `best` for a block of float64 queries."""
+    def _orders(self, queries: Array) -> Array:
+        """Return each query's features, the most unusual first, in whole rounds."""
         m, d = queries.shape
+        if not self.has_planes:
+            return np.empty((m, 0), np.uint32)
         # A float's top bits sort as it does, and sorting integers is far quicker than argsort.
         top = (np.abs(queries - self.centre).view(np.uint64) >> 31).astype(np.uint32)
         bits = d.bit_length()
         marks = np.sort(~top >> bits << bits | np.arange(d, dtype=np.uint32), axis=1)
-        orders = marks.take(np.arange(d + -d % ROUND) % d, axis=1) & (2**bits - 1)
-        windows = np.zeros((m, 2, self.codes.shape[1]), np.uint8)
+        return marks.take(np.arange(d + -d % ROUND) % d, axis=1) & (2**bits - 1)
+
+    def __call__(self, queries: Array, keys: Array, best: Array, stop: Array) -> None:
+        """Fill `keys` and `best` for a block of float64 queries."""
+        m, d = queries.shape
+        windows = np.zeros((m, 2, d + -d % 64), np.uint8)
         windows[:, 1] = 255
         lists = (np.empty(size, np.int64) for size in (2 * ROUND, CHUNK // 64, CHUNK, 2 * BATCH))
-        coded, asked = (self.planes, self.codes, self.box), (queries, orders, windows)
+        coded, asked = (
+            (self.planes, self.codes, self.box),
+            (queries, self._orders(queries), windows),
+        )
         _scan(self.X, coded, self.p, asked, keys, best, (*lists, workspace(d)), stop)
