@@ -54,11 +54,12 @@ class NeighborSearch:
         if metric == PRECOMPUTED and X.shape[0] != X.shape[1]:
             raise ValueError(f"a precomputed matrix must be square to fit, got shape {X.shape}")
         self.space = metric.space(X)
-        self.rows = self.space.stored(X)
-        if self.rows is X and isinstance(X, np.ndarray):
-            self.rows = np.array(X, order="C") if copy else np.ascontiguousarray(X)
-        elif self.rows is not X and self.space.may_overflow:
-            check_values(self.rows, squared=metric.p == 2)
+        rows = self.space.stored(X)
+        if rows is not X and self.space.may_overflow:
+            check_values(rows, squared=metric.p == 2)
+        if isinstance(rows, np.ndarray):  # compiled code reads them in C order
+            rows = np.array(rows, order="C") if copy and rows is X else np.ascontiguousarray(rows)
+        self.rows = rows
         self._index: Index | SparseIndex | None = None
 
     def __getstate__(self) -> dict[str, object]:

@@ -4,6 +4,7 @@ import itertools
 import platform
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from scipy.spatial.distance import cdist
 
 from knn_core import METRICS, KNNClassifier, pairwise_distances
 from knn_fast.blocked import lp_keys, smallest
+from knn_fast.compiled.index import Index
 
 CDIST = {"euclidean": "sqeuclidean", "manhattan": "cityblock", "chebyshev": "chebyshev"}
 ALGORITHMS = ["numpy", "brute", "kd_tree"]
@@ -221,3 +223,26 @@ class TestCasesThatOtherLibrariesGetWrong:
         distances, found = self.neighbours(algorithm, [[1], [1], [1], [5]], None, 1)
         assert found.ravel().tolist() == [1, 0, 0, 0]
         assert distances.ravel().tolist() == [0, 0, 0, 4]
+
+
+@pytest.mark.parametrize("algorithm", ["brute", "kd_tree"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"metric": metric} for metric in METRICS),
+        *({"p": p, "metric_params": {"w": np.arange(1.0, 21)}} for p in (1, 2, 3)),
+        {"metric": "mahalanobis", "metric_params": {"V": np.diag(np.arange(1.0, 21))}},
+    ],
+)
+@pytest.mark.parametrize("layout", [np.asfortranarray, pd.DataFrame, lambda X: X[::-1, ::-1]])
+def test_the_layout_in_memory_changes_nothing(layout, options, algorithm):
+    rows = np.random.default_rng(0).normal(size=(320, 20))
+    X, queries = layout(rows[:300]), layout(rows[300:])
+    expected = neighbours(X, queries, 3, algorithm="numpy", **options)
+    assert_same(neighbours(X, queries, 3, algorithm=algorithm, **options), expected)
+
+
+def test_emitted_code_refuses_an_array_that_it_would_misread():
+    rows = np.asfortranarray(np.random.default_rng(0).normal(size=(300, 20)))
+    with pytest.raises(TypeError, match="C-ordered"):
+        Index(rows, 2.0, "brute").search(rows[:5], 3, 1)

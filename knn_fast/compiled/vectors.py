@@ -100,11 +100,14 @@ class Emitter:
 def emitted(emit: Callable[..., Value | None]) -> Routine:
     """Turn emit(emitter, *arguments) into an inlined call that returns an int64.
 
-    Kernels pass the arguments as one tuple. Arrays, which must be contiguous, arrive
+    Kernels pass the arguments as one tuple. Arrays, which must be C-ordered, arrive
     as pointers to their first element, and integers as int64.
     """
 
     def typer(_: object, arguments: types.Tuple) -> tuple[Signature, Callable[..., Value]]:
+        if any(isinstance(kind, types.Array) and kind.layout != "C" for kind in arguments.types):
+            raise TypeError("emitted code needs C-ordered arrays")
+
         def generate(
             context: BaseContext, builder: ir.IRBuilder, _: Signature, packed: list[Value]
         ) -> Value:
