@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+
+if TYPE_CHECKING:
+    from .compiled.unit_rows import UnitRows
 
 Floats: TypeAlias = NDArray[np.floating]
 Ints: TypeAlias = NDArray[np.intp]
@@ -33,8 +36,13 @@ def tidy(X: Matrix) -> Matrix:
     return rows
 
 
-def dense(X: Matrix) -> Floats:
+def spelt_out(X: Floats | UnitRows) -> Floats:
+    """Return dense rows as an array. One that is an array already is not copied."""
+    return X if isinstance(X, np.ndarray) else X[:]
+
+
+def dense(X: Matrix | UnitRows) -> Floats:
     """Return float64 rows, stored so that reading one feature after another is quick."""
     if isinstance(X, sparse.sparray | sparse.spmatrix):
         return X.toarray(order="F")
-    return np.asfortranarray(X[:], dtype=np.float64)  # the slice spells out `UnitRows`
+    return np.asfortranarray(spelt_out(X), dtype=np.float64)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse
 
-from .arrays import Found, Ints, Matrix, blocks, dense, tidy
+from .arrays import Found, Ints, Matrix, blocks, dense, spelt_out, tidy
 from .blocked import lp_keys, search_blocks
 from .checks import ALGORITHMS, check_choice, check_values
 from .metric import MISMATCHES, PRECOMPUTED, Metric
@@ -113,7 +113,9 @@ class NeighborSearch:
         if p is None:
             return search_blocks(self.metric.keys, dense(queries), dense(self.rows), k)
         if p == MISMATCHES:
-            return search_blocks(partial(lp_keys, p=p), queries, self.rows[:].astype(np.float64), k)
+            return search_blocks(
+                partial(lp_keys, p=p), queries, spelt_out(self.rows).astype(np.float64), k
+            )
         # A few queries cost NumPy as much as 32: it walks all the columns each time.
         work = max(len(queries), 32) * self.rows.size
         if self.algorithm == "auto" and _numpy_allowance.covers(work):

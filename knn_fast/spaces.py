@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse
 
-from .arrays import Floats, Matrix, blocks, tidy
+from .arrays import Floats, Matrix, blocks, spelt_out, tidy
 from .blas import one_blas_thread
 
 if TYPE_CHECKING:
@@ -143,7 +143,7 @@ class UnitLength(Space):
 
     def __call__(self, X: Matrix) -> Matrix:
         rows = self.stored(X)
-        return rows if sparse.issparse(rows) else rows[:]
+        return rows if sparse.issparse(rows) else spelt_out(rows)
 
     def stored(self, X: Matrix) -> Matrix | UnitRows:
         if not isinstance(X, np.ndarray):

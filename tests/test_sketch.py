@@ -8,12 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_exactness import KINDS, QUERIES, assert_same, brute_force
 
-from knn_core import KNNClassifier, KNNRegressor
+from knn_core import METRICS, KNNClassifier, KNNRegressor, manhattan
 from knn_fast import spaces
 from knn_fast.compiled import planes, ranking
 from knn_fast.compiled.bases import fit_sketcher
 from knn_fast.compiled.coded_scan import CodedScan
 from knn_fast.compiled.sketch import CODED, LENGTH, Sketcher
+from knn_fast.compiled.unit_rows import UnitRows
+from knn_fast.metric import Metric
 from knnlab.system.timing import peak_megabytes
 
 
@@ -55,14 +57,15 @@ def test_any_sketch_gives_the_exact_neighbours(kind, k, d, p, seed):
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
 def test_a_large_search_takes_the_sketch_and_stays_exact(metric):
-    rows = near_a_subspace(np.random.default_rng(0), 11_500).astype(np.float32)
+    rows = near_a_subspace(np.random.default_rng(0), 11_600).astype(np.float32)
     rows[5000:5100] = rows[9000:9100] = rows[-100:]  # ties, in two chunks
     rows[-1] *= 1e9
     rows[[7, -2]] = 0
-    X, queries = np.split(rows, [10_000])
+    X, queries = np.split(rows, [10_100])
     model = KNNClassifier(3, metric=metric, algorithm="brute").fit(X, np.zeros(len(X)))
     distances, found = model.kneighbors(queries)
     assert model.search_._index.sketch(None).sketcher is not None
+    assert isinstance(model.search_.rows, UnitRows) == (metric == "cosine")
     assert_same((distances[-150:], found[-150:]), by_definition(X, queries[-150:], 3, metric))
 
 
@@ -77,7 +80,7 @@ def test_a_sample_shows_where_the_bound_would_not_pay(p):
     assert fit_sketcher(two_far_clouds, p) is None
 
 
-@pytest.mark.parametrize("n", [63, 64, 65, 256, 513, planes.CHUNK, planes.CHUNK + 1, 20_000])
+@pytest.mark.parametrize("n", [63, 64, 65, 511, 512, 513, planes.CHUNK, planes.CHUNK + 1, 20_000])
 @pytest.mark.parametrize("d", [3, 65])
 def test_planes_lose_no_row_at_their_edges(n, d):
     X = np.random.default_rng(n).normal(size=(n, d)).clip(-1.5, 1.5)
@@ -155,3 +158,12 @@ def test_planes_and_codes_stay_in_proportion_to_odd_shapes(shape):
 
     work()  # compiles
     assert peak_megabytes(work) < 5 * X.nbytes / 1e6
+
+
+def test_a_metric_of_ones_own_can_take_l1_between_many_unit_rows(monkeypatch):
+    monkeypatch.setitem(METRICS, "own", Metric("own", manhattan, p=1, space=spaces.UnitLength))
+    X, queries = np.split(np.random.default_rng(0).normal(size=(110, 9)), [100])
+    expected = by_definition(X, queries, 3, "own")
+    monkeypatch.setattr(spaces, "FEW_VALUES", 0)
+    model = KNNRegressor(3, metric="own", algorithm="brute").fit(X, np.zeros(len(X)))
+    assert_same(model.kneighbors(queries), expected)

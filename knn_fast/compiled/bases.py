@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from .coding import sample_rows
 from .runtime import Array
 from .sketch import CODED, LENGTH, MOST_FEATURES, Sketcher, centred
-from .unit_rows import Rows
+from .unit_rows import DenseRows
 
 LEAST_FEATURES = 3 * LENGTH
 LEAST_QUERIES, LEAST_ROWS = 1500, 10_000  # fewer do not earn back the projection
@@ -67,7 +67,7 @@ def _shares_left(probes: Array, fitted: Array, basis: Array, p: float) -> tuple[
     return by_coded.mean(), (cdist(asked, known, metric) <= radii).mean()
 
 
-def fit_sketcher(X: Rows, p: float) -> Sketcher | None:
+def fit_sketcher(X: DenseRows, p: float) -> Sketcher | None:
     """Return a sketcher for p = 1 or p = 2, or None if a sample shows that it would not pay."""
     few = sample_rows(X, PROBES).astype(np.float64)
     centre = few.mean(axis=0)

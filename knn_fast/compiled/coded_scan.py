@@ -11,16 +11,14 @@ Given a sketcher, the codes are of the rows' sketches, and `thin_out` comes befo
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from .coding import BYTES_L1, BYTES_L2, SHORTS_L2, TOP, Codes, Grid, score_limit
 from .ranking import BATCH, finish, rank, workspace
-from .runtime import Array, aligned, kernel, run_over_rows
+from .runtime import Array, aligned, kernel, round_up, run_over_rows
 from .scoring import TILE, keep_minima, scores_within, tile_bytes_l1, tile_bytes_l2, tile_shorts_l2
 from .sketch import CODED, Sketcher, Sketches, thin_out
-from .unit_rows import Rows, UnitRows
+from .unit_rows import DenseRows, UnitRows
 from .vectors import lowest_bit
 
 CHUNK = 8192  # training rows scored before any is measured
@@ -146,9 +144,9 @@ def _scan(
     finish(keys, best)
 
 
-def _panels(X: Rows, grid: Grid, n_jobs: int | None) -> Codes:
+def _panels(X: DenseRows, grid: Grid, n_jobs: int | None) -> Codes:
     """Code the rows in panels. The errors are the worst of each chunk."""
-    (word, size), padded = grid.layout, len(X) + -len(X) % 64
+    (word, size), padded = grid.layout, round_up(len(X), 64)
     words = grid.row_bytes // word
     panels = aligned((padded // size, words, size), f"u{word}")
     terms, errors = np.empty(padded, np.int32), np.empty(padded)
@@ -168,7 +166,7 @@ class CodedScan:
     """Training rows, or their sketches, as panels of codes."""
 
     def __init__(
-        self, X: Rows, p: float, n_jobs: int | None, sketcher: Sketcher | None = None
+        self, X: DenseRows, p: float, n_jobs: int | None, sketcher: Sketcher | None = None
     ) -> None:
         self.values = X.values if isinstance(X, UnitRows) else X
         self.scales = X.scales if isinstance(X, UnitRows) else None
@@ -188,7 +186,7 @@ class CodedScan:
             asked = grid.encode(sketched.values[:, :CODED].copy(), TILE, queries=True)
             asked.errors[:] += (self.sketches.error + sketched.error) * grid.scale
             scale, sketches = grid.scale * sketched.scale, (self.sketches, sketched)
-        width = min(CHUNK, math.ceil(len(self.values) / 64) * 64) + 16  # no aliasing in the cache
+        width = min(CHUNK, round_up(len(self.values), 64)) + 16  # no aliasing in the cache
         scratch = (
             aligned((GROUP, width), np.int32),
             np.empty(width, np.int32),

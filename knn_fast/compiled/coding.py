@@ -20,9 +20,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .ranking import reach
-from .runtime import Array, kernel, loose_kernel
+from .runtime import Array, kernel, loose_kernel, round_up
 from .scoring import BURST, BYTE_LEVELS, BYTES, GAPS, SHORTS, SIGNED_QUERIES, Layout
-from .unit_rows import Rows
+from .unit_rows import DenseRows
 
 BYTES_L1, BYTES_L2, SHORTS_L2, BYTES_LP = range(4)
 LAYOUTS = {BYTES_L1: GAPS, BYTES_L2: BYTES, SHORTS_L2: SHORTS, BYTES_LP: Layout(1, 64)}
@@ -69,12 +69,12 @@ def _encode(
         codes.terms[i] = np.int64(term)
 
 
-def sample_rows(X: Rows, count: int) -> Array:
+def sample_rows(X: DenseRows, count: int) -> Array:
     """Return `count` rows from all over X, the same ones each time."""
     return X[np.arange(count) * 2654435761 % len(X)]  # a prime: no period matches it
 
 
-def sample_columns(X: Rows) -> tuple[Array, Array]:
+def sample_columns(X: DenseRows) -> tuple[Array, Array]:
     """Return a few rows, and each column's values in those rows, sorted."""
     picked = sample_rows(X, min(len(X), SAMPLE))
     return picked, np.sort(picked.T.copy(), axis=1).astype(np.float64)
@@ -96,7 +96,7 @@ def _bytes_suffice(sample: Array, low: Array, width: float) -> bool:
 class Grid:
     """A box and a number format, fitted to a sample of the training rows."""
 
-    def __init__(self, X: Rows, p: float) -> None:
+    def __init__(self, X: DenseRows, p: float) -> None:
         d, (picked, sample) = X.shape[1], sample_columns(X)
         trim = len(picked) // 64
         least, most = sample[:, 0], sample[:, -1]
@@ -120,14 +120,14 @@ class Grid:
         self.dtype = np.dtype(np.int16 if self.kind == SHORTS_L2 else np.uint8)
         self.signed = self.kind == BYTES_L2 and SIGNED_QUERIES
         together = self.layout.word * (BURST if self.signed else 1)
-        self.row_bytes = math.ceil(d * self.dtype.itemsize / together) * together
+        self.row_bytes = round_up(d * self.dtype.itemsize, together)
         # What a gap adds to a general Lp score, by gap + 255. Rounding down keeps the bound.
         self.powers = ((abs(np.arange(-255, 256)) / 255) ** p * (TOP // d)).astype(np.int32)
 
     def encode(self, X: Array, multiple: int, *, queries: bool) -> Codes:
         """Code C-ordered rows, padded to a multiple of `multiple` rows."""
         n, d = X.shape
-        padded = n + -n % multiple
+        padded = round_up(n, multiple)
         out = np.zeros((padded, self.row_bytes // self.dtype.itemsize), self.dtype)
         codes = Codes(out.view(np.uint8), np.zeros(padded, np.int32), np.zeros(padded))
         # x86's byte product wants signed queries: x·q = x·(q − middle) + middle Σx.

@@ -31,7 +31,8 @@ def _count(
 
 def count_votes(labels: Array, weights: Array, by_nearest: bool) -> tuple[Array, Array]:
     """Return the (m, k) support and winners, as `RunningVote.count` does."""
-    out, classes = (np.empty(labels.shape), np.empty(labels.shape, np.intp)), labels.max() + 1
+    out = np.empty(labels.shape), np.empty(labels.shape, np.intp)
+    classes = int(labels.max()) + 1
     by_class = np.empty(classes), np.empty(classes, np.intp)
     _count(labels, np.ascontiguousarray(weights, np.float64), by_nearest, out, by_class)
     return out

@@ -7,21 +7,43 @@ of codes that a feature may have. (L2 comes here only when rows are too long for
 scan; its key is a square, so `reach` stands in for it.)
 
 A maximum can be taken in any order, so each query tries its most unusual features first, on many
-rows at once; see `planes`. The rows that this leaves are tested singly, on all their features.
+rows at once; see `planes`. The rows that this leaves, or all of a small set, are tested singly.
 """
 
 from __future__ import annotations
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from .coding import sample_columns
-from .planes import CHUNK, ROUND, doubtful_rows, empty_planes, fill_planes, fits
+from .planes import CHUNK, ROUND, Lists, doubtful_rows, empty_planes, fill_planes, fits, new_lists
 from .ranking import BATCH, finish, rank, reach, workspace
-from .runtime import Array, kernel, run_over_rows
+from .runtime import Array, kernel, round_up, run_over_rows
 
-LEAST_ROWS = 256  # a plane has room for 512 rows; with far fewer it is mostly padding
+FEW_ROWS = 512  # a plane has room for so many rows; fewer get no planes
 GROWTH = 4  # a span is at most this many times the rows seen, so that its windows are fresh
 STALE = 0.95  # within a span, windows are renewed once the key has fallen to this share
+
+
+class Known(NamedTuple):
+    """The training rows."""
+
+    values: Array
+    box: Array  # each feature's low end, high end, and codes in a unit
+    codes: Array
+    planes: Array
+
+
+class Asked(NamedTuple):
+    """A block of queries, and what the search knows about each."""
+
+    values: Array
+    orders: Array  # the features, as they are tried
+    windows: Array  # (m, 2, features): the least and the greatest code that a neighbour can have
+    keys: Array
+    best: Array
 
 
 @kernel
@@ -63,84 +85,69 @@ def _windows(query: Array, key: float, box: Array, least: Array, most: Array) ->
 
 @kernel
 def _measure(
-    X: Array,
-    coded: tuple[Array, Array],
-    p: float,
-    query: Array,
-    window: Array,
-    doubtful: tuple[int, Array],
-    heap: tuple[Array, Array],
-    scratch: tuple[Array, Array],
+    known: Known, asked: Asked, i: int, p: float, rows: Array, batch: Array, work: Array
 ) -> None:
-    """Measure those of a chunk's doubtful rows that fit the windows, and narrow the windows."""
-    (codes, box), (first, listed), (keys, best), (rows, work) = coded, doubtful, heap, scratch
-    count, key, least, most = 0, keys[0], window[0], window[1]
-    for at in range(len(listed)):
-        row = rows[count] = first + listed[at]
-        count += fits((codes[row], least, most, len(least)))
-        last = at == len(listed) - 1
+    """Measure those of the rows that fit query i's windows, and narrow the windows."""
+    query, keys, best = asked.values[i], asked.keys[i], asked.best[i]
+    least, most = asked.windows[i, 0], asked.windows[i, 1]
+    count, key = 0, keys[0]
+    for at in range(len(rows)):
+        batch[count] = rows[at]  # it stays if `count` moves on; an `if` would be mispredicted
+        count += fits((known.codes[rows[at]], least, most, len(least)))
+        last = at == len(rows) - 1
         if count == BATCH or last:
-            rank(X, None, query, p, rows, count, keys, best, work)
+            rank(known.values, None, query, p, batch, count, keys, best, work)
             count = 0
             if keys[0] == 0:
                 return
             if keys[0] < (key if last else STALE * key):
                 key = keys[0]
-                _windows(query, reach(key, p, len(query)) if p == 2 else key, box, least, most)
+                gap = reach(key, p, len(query)) if p == 2 else key
+                _windows(query, gap, known.box, least, most)
 
 
 @kernel
 def _scan(
-    X: Array,
-    coded: tuple[Array, Array, Array],
-    p: float,
-    asked: tuple[Array, Array, Array],
-    keys: Array,
-    best: Array,
-    scratch: tuple[Array, Array, Array, Array, Array],
-    stop: Array,
+    known: Known, asked: Asked, p: float, lists: Lists, batch: Array, work: Array, stop: Array
 ) -> None:
-    (planes, codes, box), (queries, orders, windows) = coded, asked
-    places, alive, listed, rows, work = scratch
-    for first in range(0, len(X), CHUNK):
-        chunk, count = planes[first // CHUNK], min(CHUNK, len(X) - first)
-        for i in range(len(queries)):
+    n = len(known.values)
+    for first in range(0, n, CHUNK):
+        planes, last = known.planes[first // CHUNK], min(first + CHUNK, n)
+        for i in range(len(asked.values)):
             if stop[0]:
                 return
-            start, heap = 0, (keys[i], best[i])
-            while start < count and keys[i, 0] > 0:  # no later row beats k exact matches
-                end = min(count, max(64, GROWTH * (first + start)))
-                left = doubtful_rows(
-                    chunk, (start, end), orders[i], windows[i], (places, alive, listed)
-                )
-                doubtful = (first, listed[:left])
-                _measure(X, (codes, box), p, queries[i], windows[i], doubtful, heap, (rows, work))
+            start = first
+            while start < last and asked.keys[i, 0] > 0:  # no later row beats k exact matches
+                end = min(last, max(64, GROWTH * start))
+                count = doubtful_rows(planes, start, end, asked.orders[i], asked.windows[i], lists)
+                _measure(known, asked, i, p, lists.rows[:count], batch, work)
                 start = end
-    finish(keys, best)
+    finish(asked.keys, asked.best)
 
 
 class GapScan:
     """Training rows as byte codes, and as planes of bits."""
 
     def __init__(self, X: Array, p: float, n_jobs: int | None) -> None:
-        self.X, self.p = X, p
         (n, d), sample = X.shape, sample_columns(X)[1]
         trim = sample.shape[1] // 256  # one outlier must not coarsen the codes
         low, high = sample[:, trim], sample[:, -1 - trim]
-        self.box = np.array([low, high, 253 / np.maximum(high - low, 1e-300)])
+        box = np.array([low, high, 253 / np.maximum(high - low, 1e-300)])
+        self.p, self.has_planes = p, n >= FEW_ROWS
         self.centre = (sample / sample.shape[1]).sum(axis=1)
-        # `fits` reads on to a multiple of 64 codes, where the windows admit anything.
-        self.codes = np.zeros((n + -n % 64 + 64 // d + 1, d), np.uint8)
-        self.has_planes = n >= LEAST_ROWS
-        self.planes = empty_planes(n, d if self.has_planes else 0)
+        padded = round_up(n, 64)
+        spare = math.ceil(64 / d)  # rows that `fits` may read on into
+        codes = np.zeros((padded + spare, d), np.uint8)
+        planes = empty_planes(n, d if self.has_planes else 0)
 
         def encode(block: slice) -> None:
-            codes = self.codes[: n + -n % 64][block]
-            _encode(X[block], self.box, codes)
+            some = codes[:padded][block]
+            _encode(X[block], box, some)
             if self.has_planes:
-                fill_planes(codes.T.copy(), block.start, self.planes)
+                fill_planes(some.T.copy(), block.start, planes)
 
         run_over_rows(encode, X.shape, n_jobs)
+        self.known = Known(X, box, codes, planes)
 
     def _orders(self, queries: Array) -> Array:
         """Return each query's features, the most unusual first, in whole rounds."""
@@ -151,16 +158,13 @@ class GapScan:
         top = (np.abs(queries - self.centre).view(np.uint64) >> 31).astype(np.uint32)
         bits = d.bit_length()
         marks = np.sort(~top >> bits << bits | np.arange(d, dtype=np.uint32), axis=1)
-        return marks.take(np.arange(d + -d % ROUND) % d, axis=1) & (2**bits - 1)
+        return marks.take(np.arange(round_up(d, ROUND)) % d, axis=1) & (2**bits - 1)
 
     def __call__(self, queries: Array, keys: Array, best: Array, stop: Array) -> None:
         """Fill `keys` and `best` for a block of float64 queries."""
         m, d = queries.shape
-        windows = np.zeros((m, 2, d + -d % 64), np.uint8)
+        windows = np.zeros((m, 2, round_up(d, 64)), np.uint8)
         windows[:, 1] = 255
-        lists = (np.empty(size, np.int64) for size in (2 * ROUND, CHUNK // 64, CHUNK, 2 * BATCH))
-        coded, asked = (
-            (self.planes, self.codes, self.box),
-            (queries, self._orders(queries), windows),
-        )
-        _scan(self.X, coded, self.p, asked, keys, best, (*lists, workspace(d)), stop)
+        asked = Asked(queries, self._orders(queries), windows, keys, best)
+        batch = np.empty(2 * BATCH, np.intp)
+        _scan(self.known, asked, self.p, new_lists(), batch, workspace(d), stop)

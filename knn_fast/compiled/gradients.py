@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from .runtime import Array, loose_kernel, run_blocks
+from .runtime import Array, loose_kernel, round_up, run_blocks
 
 DIRECTIONS = 8
 
@@ -53,7 +53,7 @@ def _pool(
 def pooled_directions(images: Array, down: Array, across: Array, n_jobs: int | None) -> Array:
     """Return (n, 8, rows, columns): each direction's plane P as down @ P @ across.T."""
     n, height, width = images.shape
-    padded = width + -width % 16  # whole vectors
+    padded = round_up(width, 16)  # whole vectors
     across = np.pad(across, ((0, 0), (0, padded - width))).astype(np.float32)
     down, out = (
         down.astype(np.float32),

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 
 import numpy as np
 
+from ..arrays import spelt_out
 from ..blas import one_blas_thread
 from .bases import fit_sketcher, sketch_may_pay
 from .coded_scan import CodedScan
@@ -14,7 +15,7 @@ from .coding import MAX_FEATURES
 from .gap_scan import GapScan
 from .runtime import Array, run_blocks, thread_count
 from .tree import Scan, TreeSearch, crowded, tree_pays
-from .unit_rows import Rows
+from .unit_rows import DenseRows
 
 LARGE_P = 8  # beyond it the largest gap says more about a distance than byte codes do
 
@@ -22,8 +23,9 @@ LARGE_P = 8  # beyond it the largest gap says more about a distance than byte co
 class Index:
     """C-ordered uint8, float32 or float64 rows, with search structures built on first use."""
 
-    def __init__(self, X: Rows, p: float, algorithm: str) -> None:
-        self.X, self.p, self.algorithm = X, p, algorithm
+    def __init__(self, X: DenseRows, p: float, algorithm: str) -> None:
+        self.X = X if p == 2 else spelt_out(X)  # only the L2 scan reads `UnitRows`
+        self.p, self.algorithm = p, algorithm
         self._scan: Scan | None = None
         self._tree: Scan | None = None
         self._sketch: Scan | None = None
@@ -37,14 +39,14 @@ class Index:
                 if self.p <= LARGE_P and self.X.shape[1] <= MAX_FEATURES:
                     self._scan = CodedScan(self.X, self.p, n_jobs)
                 else:
-                    self._scan = GapScan(self.X[:], self.p, n_jobs)
+                    self._scan = GapScan(spelt_out(self.X), self.p, n_jobs)
             return self._scan
 
     def tree(self) -> Scan:
         """Return the kd-tree search."""
         with self._lock:
             if self._tree is None:
-                self._tree = TreeSearch(self.X[:], self.p, self.scan)
+                self._tree = TreeSearch(spelt_out(self.X), self.p, self.scan)
             return self._tree
 
     def sketch(self, n_jobs: int | None) -> Scan | None:

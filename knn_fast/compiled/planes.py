@@ -8,6 +8,7 @@ those that share a level with its ends. One vector instruction does so for hundr
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -18,18 +19,37 @@ from .vectors import I8, I64, Emitter, Value, emitted, lowest_bit
 CHUNK = 8192  # rows whose planes are stored together
 LINE = 8  # words of 64 rows that are tested at once: a cache line
 ROUND = 8  # features tested between two counts of who is left
-LEVEL = np.array([0, *(1 + np.arange(254) * 14 // 254), 15], np.uint8)  # of each code
-PLANES = 15  # of a feature
+ROW_OVERHEAD = 2  # listing a row takes as long as reading so many cache lines
+PLANES = 15  # of a feature: one fewer than the levels
+_INNER_CODES = np.arange(1, 255)
+LEVEL = np.array([0, *(1 + _INNER_CODES * (PLANES - 1) // 255), PLANES], np.uint8)  # of each code
 FLOORS = np.searchsorted(LEVEL, 1 + np.arange(PLANES)).astype(np.uint8)  # each plane's least code
 ALL, NONE, FIRST = range(3)  # two constant planes stand before those of the features
 BYTES, BITS = ir.VectorType(I8, 64), ir.VectorType(I64, LINE)
 
 
+class Lists(NamedTuple):
+    """The memory that `doubtful_rows` works in."""
+
+    places: Array  # where a round's planes start
+    alive: Array  # a bit for each row of a chunk
+    rows: Array  # the result
+
+
+def new_lists() -> Lists:
+    """Return one thread's lists."""
+    return Lists(
+        places=np.empty(2 * ROUND, np.int64),
+        alive=np.empty(CHUNK // 64, np.int64),
+        rows=np.empty(CHUNK, np.intp),
+    )
+
+
 def empty_planes(n: int, d: int) -> Array:
     """Return room for the planes of n rows, as (chunks, planes, words)."""
-    lines = (
-        math.ceil(min(n, CHUNK) / 64 / LINE) | 1
-    )  # odd, so that planes do not alias in the cache
+    lines = math.ceil(min(n, CHUNK) / 64 / LINE)
+    if lines % 2 == 0:  # planes a power of two apart would compete for the same places in the cache
+        lines += 1
     planes = aligned((math.ceil(n / CHUNK), FIRST + PLANES * d, lines * LINE), np.int64)
     planes[:, ALL], planes[:, NONE] = -1, 0
     return planes
@@ -73,24 +93,28 @@ def _narrow(
 @kernel
 def doubtful_rows(
     planes: Array,
-    span: tuple[int, int],
+    start: int,
+    end: int,
     order: Array,
     windows: Array,
-    scratch: tuple[Array, Array, Array],
+    lists: Lists,
 ) -> int:
-    """List the rows in a span of a chunk that its planes leave, and return how many there are.
+    """List the rows from `start` to `end` that a chunk's planes leave, and return their number.
 
-    The span starts at a multiple of 64. Features are tried in `order`, for as long as that pays.
+    `start` is a multiple of 64. Features are tried in `order`, for as long as that pays.
     """
-    (start, end), (places, alive, rows), least, most = span, scratch, windows[0], windows[1]
+    (places, alive, rows), least, most = lists, windows[0], windows[1]
+    offset = start // CHUNK * CHUNK
+    start, end = start - offset, end - offset
     first, words = start // 64 // LINE, planes.shape[1]
     lines = (end - 1) // 64 // LINE + 1 - first
     for word in range(first * LINE, (first + lines) * LINE):
         alive[word] = -1 if start <= 64 * word < end else 0
     if end % 64:
         alive[end // 64] = (1 << end % 64) - 1
-    # A round pays while it drops rows that would take more cache lines to test with `fits`.
-    pays, left = lines * ROUND // (2 + len(least) // 64), end - start
+    # A round pays while it drops rows that would cost more to test with `fits`.
+    cost_of_a_row = ROW_OVERHEAD + len(least) // 64  # in cache lines read
+    pays, left = lines * ROUND // cost_of_a_row, end - start
     for done in range(0, len(order), ROUND):
         for step in range(ROUND):
             j = np.int64(order[done + step])
@@ -104,7 +128,7 @@ def doubtful_rows(
     while count < left:
         mask = alive[word]
         while mask:
-            rows[count] = 64 * word + lowest_bit((mask,))
+            rows[count] = offset + 64 * word + lowest_bit((mask,))
             count += 1
             mask &= mask - 1
         word += 1
@@ -113,7 +137,10 @@ def doubtful_rows(
 
 @emitted
 def fits(e: Emitter, codes: Value, least: Value, most: Value, length: Value) -> Value:
-    """Return 1 if all of one row's codes lie in their windows. `length` is a multiple of 64."""
+    """Return 1 if all of one row's codes lie in their windows.
+
+    It reads `length` codes, a multiple of 64. The windows must admit those beyond the row's end.
+    """
     excess = e.variable(BYTES(None))
     with e.repeat(e.sdiv(length, I64(64))) as loop:
         j = e.mul(loop.index, I64(64))

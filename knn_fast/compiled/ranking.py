@@ -18,7 +18,8 @@ from .vectors import F64, I64, WIDTH, Emitter, Routine, Value, emitted
 
 BATCH = 8  # rows measured together
 LANES = 8 if WIDTH == 64 else 4  # float64 values in a vector; NEON holds it in two registers
-SPELT = np.arange(4, 4 + BATCH)  # the spare rows of a workspace, in which unit rows are spelt out
+WORK = 4  # rows of a workspace: a batch's keys, and three for powers
+SPELT = WORK + np.arange(BATCH)  # the spare rows of a workspace, in which unit rows are spelt out
 SHORT = 128  # heaps up to this length are kept in order
 
 
@@ -91,7 +92,7 @@ _keys_l1, _keys_l2, _keys_max = (_batch_keys(p) for p in (1, 2, math.inf))
 
 def workspace(d: int, spare: int = 0) -> Array:
     """Return the scratch memory that `rank` needs, followed by `spare` rows of zeros."""
-    return np.zeros((4 + spare, max(d, BATCH)))
+    return np.zeros((WORK + spare, max(d, BATCH)))
 
 
 @kernel

@@ -21,6 +21,8 @@ Array: TypeAlias = np.ndarray  # kernels are compiled for each dtype that they m
 Result = TypeVar("Result")
 Task = Callable[[slice, Array], None]
 
+CACHED_VALUES = 2**18  # a block of so many, and its copies, stay in the CPU's cache
+COST_OF_A_VALUE = 30  # coding or mapping one takes as long as so many of a search's subtractions
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:8]
 _cores = cache(joblib.cpu_count)
@@ -62,6 +64,11 @@ def kernel(function: Callable[..., Result], loose: bool = False) -> Callable[...
 def loose_kernel(function: Callable[..., Result]) -> Callable[..., Result]:
     """Compile as `kernel`, but let sums be reordered. Never used for a key."""
     return kernel(function, loose=True)
+
+
+def round_up(count: int, multiple: int) -> int:
+    """Return the least multiple of `multiple` that is at least `count`."""
+    return count + -count % multiple
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -112,5 +119,5 @@ def run_over_rows(
 ) -> None:
     """Call task(block) for light work on each value of some rows. Blocks are whole panels."""
     n, d = shape
-    step = 64 * math.ceil(2**18 / 64 / d)  # a block's copies stay in the CPU's cache
-    run_blocks(lambda block, _: task(block), n, step, 30 * d, n_jobs)
+    step = round_up(math.ceil(CACHED_VALUES / d), 64)
+    run_blocks(lambda block, _: task(block), n, step, COST_OF_A_VALUE * d, n_jobs)

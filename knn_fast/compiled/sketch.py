@@ -1,8 +1,8 @@
 """Short stand-ins for long rows, whose distances are lower bounds on those of the rows.
 
 A row's sketch is its product with a basis that lengthens no vector; `bases` finds one. The scan
-codes the first CODED values of the sketches, checks what they leave on all their values, and
-measures only the rows that are left then.
+codes the first CODED values of the sketches, checks what they leave on the uncoded sketches, which
+for L2 are longer, and measures only the rows that are left then.
 
 Proof that rounding does no harm. Let z(x) be the row, centred, divided by `unit` and clipped, so
 that |z(q) - z(x)| <= |q - x| / unit in L1 and in L2. The stored basis B lengthens a vector by at
@@ -22,7 +22,7 @@ import numpy as np
 
 from .ranking import reach
 from .runtime import Array, kernel, loose_kernel, run_over_rows
-from .unit_rows import Rows
+from .unit_rows import DenseRows
 from .vectors import prefetch
 
 CODED, LENGTH = 64, 128
@@ -76,7 +76,7 @@ class Sketcher:
         else:
             self.stretch = math.sqrt(np.abs(exact.T @ exact).sum(axis=1).max()) * (1 + 1e-6)
 
-    def __call__(self, X: Rows, n_jobs: int | None) -> Sketches:
+    def __call__(self, X: DenseRows, n_jobs: int | None) -> Sketches:
         """Return the sketches of C-ordered rows."""
         n, d = X.shape
         values, lengths = np.empty((n, self.basis.shape[1]), np.float32), []
@@ -124,6 +124,6 @@ def thin_out(
     for at in range(count):
         if at + AHEAD < count:
             prefetch((known.values[rows[at + AHEAD]], query.nbytes))
-        row = rows[kept] = rows[at]
+        row = rows[kept] = rows[at]  # it stays if `kept` moves on; an `if` would be mispredicted
         kept += _sketch_key(known.values[row], query, p) <= limit
     return kept

@@ -20,7 +20,7 @@ from scipy.spatial import KDTree
 from .coding import sample_columns
 from .ranking import BATCH, finish, rank, reach, workspace
 from .runtime import Array, kernel
-from .unit_rows import Rows
+from .unit_rows import DenseRows
 
 Scan = Callable[[Array, Array, Array, Array], None]
 PROPOSALS = 2**17  # held at a time
@@ -87,7 +87,7 @@ class TreeSearch:
         return keys, best, complete & (distances[:, -1] > radii * (1 + 1e-6) + underflow)
 
 
-def crowded(X: Rows) -> bool:
+def crowded(X: DenseRows) -> bool:
     """Say whether rows repeat so often that a tree would mostly propose ties."""
     sample = sample_columns(X)[0]
     return len(np.unique(sample, axis=0)) < 0.97 * len(sample)

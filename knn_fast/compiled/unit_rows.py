@@ -78,4 +78,4 @@ class UnitRows:
         return out
 
 
-Rows: TypeAlias = Array | UnitRows  # dense training rows, C-ordered
+DenseRows: TypeAlias = Array | UnitRows  # dense training rows, C-ordered

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from knn_core import METRICS, KNNClassifier, ballots
-from knn_fast.arrays import Floats, Found, Ints, Matrix, blocks
+from knn_fast.arrays import Floats, Found, Ints, Matrix, blocks, spelt_out
 from knn_fast.checks import WEIGHTS, check_choice, check_count, check_k, check_values
 from knn_fast.estimator import Weights
 from knn_fast.search import NeighborSearch
@@ -249,7 +249,7 @@ class ImageKNNClassifier(KNNClassifier):
             images = self._images(given)
         scorer = ClassScorer(
             self.images_,
-            self.search_.rows[:],
+            spelt_out(self.search_.rows),
             self.labels_,
             self.n_neighbors,
             self.warp,
