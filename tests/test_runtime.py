@@ -1,5 +1,6 @@
 """The compiled search on other CPUs, among threads, and under Ctrl-C."""
 
+import _thread
 import os
 import shutil
 import signal
@@ -93,15 +94,14 @@ def test_one_model_serves_many_threads_and_restores_limits(metric):
     assert threadpool_info() == before
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot signal one thread")
 def test_ctrl_c_tells_running_blocks_to_stop_and_starts_no_more():
-    started, told, main = [], [], threading.main_thread().ident
+    started, told = [], []
 
     def task(block, stop):
         started.append(block.start)
         threading.Event().wait(0.2)
         if block.start == 0:
-            signal.pthread_kill(main, signal.SIGINT)
+            _thread.interrupt_main()  # as on Windows, this wakes no thread that is waiting
         for _ in range(500):
             if stop[0]:
                 return told.append(block.start)
@@ -110,11 +110,11 @@ def test_ctrl_c_tells_running_blocks_to_stop_and_starts_no_more():
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # `make test &` ignores it
     try:
         with pytest.raises(KeyboardInterrupt):
-            run_blocks(task, 20, 1, 1e9, n_jobs=2)
+            run_blocks(task, 6, 1, 1e9, n_jobs=2)
     finally:
         signal.signal(signal.SIGINT, inherited)
     assert sorted(told) == sorted(started)
-    assert len(started) < 10
+    assert len(started) == 2
 
 
 @pytest.mark.parametrize("algorithm", ["numpy", "brute", "kd_tree"])

@@ -6,7 +6,7 @@ import hashlib
 import logging
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from functools import cache
 from pathlib import Path
 from typing import TypeAlias, TypeVar
@@ -21,6 +21,7 @@ Array: TypeAlias = np.ndarray  # kernels are compiled for each dtype that they m
 Result = TypeVar("Result")
 Task = Callable[[slice, Array], None]
 
+LISTEN = 0.05  # seconds between looks for Ctrl-C, which on Windows ends no wait for a lock
 CACHED_VALUES = 2**18  # a block of so many, and its copies, stay in the CPU's cache
 COST_OF_A_VALUE = 30  # coding or mapping one takes as long as so many of a search's subtractions
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
@@ -108,8 +109,11 @@ def run_blocks(task: Task, count: int, step: int, cost: float, n_jobs: int | Non
 
     with ThreadPoolExecutor(threads) as pool:
         try:
-            for done in as_completed([pool.submit(work) for _ in range(threads)]):
-                done.result()
+            running = {pool.submit(work) for _ in range(threads)}
+            while running:
+                ended, running = wait(running, LISTEN, FIRST_COMPLETED)
+                for worker in ended:
+                    worker.result()  # raises what a task raised
         finally:
             stop[0] = 1
 
