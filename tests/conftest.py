@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pandas as pd
@@ -52,3 +53,11 @@ def matches_reference(samples):
             assert (gaps[slack == 0] < 1e-6).all()
 
     return check
+
+
+@pytest.fixture
+def heeding_ctrl_c():
+    """A job in the background, as in `make test &`, starts with Ctrl-C ignored."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)

@@ -1,5 +1,6 @@
 """Rendering, and what a build does to the files around it."""
 
+import _thread
 import base64
 import html
 import io
@@ -11,6 +12,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import zipfile
 from pathlib import Path
 
@@ -79,7 +81,8 @@ def contents(folder):
 def test_users_text_stays_text_everywhere(tmp_path):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(120, len(HOSTILE))), columns=HOSTILE)
-    path, out = tmp_path / "a {b} $x$ '\".csv", tmp_path / "o {x}"
+    quotes = "'" if sys.platform == "win32" else "'\""  # Windows has no name with a double quote
+    path, out = tmp_path / f"a {{b}} $x$ {quotes}.csv", tmp_path / "o {x}"
     frame.assign(**{"𠮷🦄": [*HOSTILE, "_a", "𪚥"] * 10}).to_csv(path, index=False)
     cover = ["--title", " ".join(HOSTILE[:4]), "--author", "张三<b>", "--student-id", "007"]
     assert main(["report", str(path), "--out", str(out), "--encoding=utf-8", *cover]) == 0
@@ -229,6 +232,7 @@ def test_a_failure_leaves_the_earlier_report_whole(earlier, samples):
     assert contents(earlier) == before
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows sends Ctrl-C to whole consoles only")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_being_stopped_leaves_the_earlier_report_whole(earlier, samples, stop):
     before = contents(earlier)
@@ -239,6 +243,23 @@ def test_being_stopped_leaves_the_earlier_report_whole(earlier, samples, stop):
         process.send_signal(stop)
         assert process.stderr.read() == "knnlab: interrupted; earlier results are untouched\n"
     assert process.returncode == 130
+    assert contents(earlier) == before
+
+
+@pytest.mark.usefixtures("heeding_ctrl_c")
+def test_ctrl_c_as_windows_delivers_it_leaves_the_earlier_report_whole(
+    earlier, samples, monkeypatch
+):
+    before, start = contents(earlier), subprocess.Popen
+
+    def start_and_interrupt(command, **options):
+        process = start(command, **options)
+        if "papermill" in command:
+            threading.Timer(0.5, _thread.interrupt_main).start()
+        return process
+
+    monkeypatch.setattr(subprocess, "Popen", start_and_interrupt)
+    assert main(["report", str(samples / "flowers.csv"), "--out", str(earlier)]) == 130
     assert contents(earlier) == before
 
 
@@ -307,3 +328,11 @@ def test_make_passes_text_as_text(tmp_path):
     printed = subprocess.check_output(command, cwd=tmp_path, env=env)
     assert json.loads(printed) == ["report", "--fresh", f"--label={nasty}", "--", nasty]
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+def test_make_looks_in_scripts_on_windows():
+    command = ["make", "--dry-run", "OS=Windows_NT", "VENV=unmade", "CONDA_PREFIX=", "report"]
+    printed = subprocess.check_output(command, cwd=CHECKOUT, text=True)
+    assert '"unmade/Scripts/python" -m pip install' in printed
+    assert '"unmade/Scripts/knnlab" report' in printed

@@ -3,7 +3,6 @@
 import _thread
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import threading
@@ -94,6 +93,7 @@ def test_one_model_serves_many_threads_and_restores_limits(metric):
     assert threadpool_info() == before
 
 
+@pytest.mark.usefixtures("heeding_ctrl_c")
 def test_ctrl_c_tells_running_blocks_to_stop_and_starts_no_more():
     started, told = [], []
 
@@ -107,12 +107,8 @@ def test_ctrl_c_tells_running_blocks_to_stop_and_starts_no_more():
                 return told.append(block.start)
             threading.Event().wait(0.01)
 
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # `make test &` ignores it
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            run_blocks(task, 6, 1, 1e9, n_jobs=2)
-    finally:
-        signal.signal(signal.SIGINT, inherited)
+    with pytest.raises(KeyboardInterrupt):
+        run_blocks(task, 6, 1, 1e9, n_jobs=2)
     assert sorted(told) == sorted(started)
     assert len(started) == 2
 
