@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from contextlib import nullcontext
 
@@ -13,7 +14,8 @@ from .bases import fit_sketcher, sketch_may_pay
 from .coded_scan import CodedScan
 from .coding import MAX_FEATURES
 from .gap_scan import GapScan
-from .runtime import Array, run_blocks, thread_count
+from .runtime import Array, round_up, run_blocks, thread_count
+from .scoring import TILE
 from .tree import Scan, TreeSearch, crowded, tree_pays
 from .unit_rows import DenseRows
 
@@ -74,7 +76,8 @@ class Index:
             engine(np.array(queries[block], np.float64, order="C"), keys[block], best[block], stop)
 
         # Four blocks a thread even out the load; their float64 copies stay a few MB.
-        step = min(m // (4 * thread_count(n_jobs)), 2048 if by_tree else 256, 2**19 // d)
+        share = math.ceil(m / (4 * thread_count(n_jobs)))
+        step = max(2 * TILE, min(share, 2048 if by_tree else 256, 2**19 // d))
         with one_blas_thread() if sketch else nullcontext():
-            run_blocks(task, m, step + 12 - step % 12, n * max(d, 16), n_jobs)
+            run_blocks(task, m, round_up(step, TILE), n * max(d, 16), n_jobs)
         return keys, best

@@ -189,7 +189,7 @@ def is_ready(X: Rows, scale: str) -> bool:
     """Say whether preparing X would change nothing."""
     if scale != "none" or isinstance(X, pd.DataFrame):
         return False
-    return not isinstance(X, np.ndarray) or not np.isnan(X).any()
+    return not isinstance(X, np.ndarray) or not np.isnan(X.min(initial=0))
 
 
 def prepare(X: Rows, train: Ints, test: Ints, scale: str, mark_gaps: bool) -> tuple[Matrix, Matrix]:
