@@ -28,9 +28,11 @@ STALE = 0.95  # within a span, windows are renewed once the key has fallen to th
 
 
 class Known(NamedTuple):
-    """The training rows."""
+    """What is stored about the training rows.
 
-    values: Array
+    The rows are passed apart: Numba 0.60 mixes up named tuples that differ only in a field's dtype.
+    """
+
     box: Array  # each feature's low end, high end, and codes in a unit
     codes: Array
     planes: Array
@@ -85,7 +87,7 @@ def _windows(query: Array, key: float, box: Array, least: Array, most: Array) ->
 
 @kernel
 def _measure(
-    known: Known, asked: Asked, i: int, p: float, rows: Array, batch: Array, work: Array
+    X: Array, known: Known, asked: Asked, i: int, p: float, rows: Array, batch: Array, work: Array
 ) -> None:
     """Measure those of the rows that fit query i's windows, and narrow the windows."""
     query, keys, best = asked.values[i], asked.keys[i], asked.best[i]
@@ -96,7 +98,7 @@ def _measure(
         count += fits((known.codes[rows[at]], least, most, len(least)))
         last = at == len(rows) - 1
         if count == BATCH or last:
-            rank(known.values, None, query, p, batch, count, keys, best, work)
+            rank(X, None, query, p, batch, count, keys, best, work)
             count = 0
             if keys[0] == 0:
                 return
@@ -108,9 +110,16 @@ def _measure(
 
 @kernel
 def _scan(
-    known: Known, asked: Asked, p: float, lists: Lists, batch: Array, work: Array, stop: Array
+    X: Array,
+    known: Known,
+    asked: Asked,
+    p: float,
+    lists: Lists,
+    batch: Array,
+    work: Array,
+    stop: Array,
 ) -> None:
-    n = len(known.values)
+    n = len(X)
     for first in range(0, n, CHUNK):
         planes, last = known.planes[first // CHUNK], min(first + CHUNK, n)
         for i in range(len(asked.values)):
@@ -120,7 +129,7 @@ def _scan(
             while start < last and asked.keys[i, 0] > 0:  # no later row beats k exact matches
                 end = min(last, max(64, GROWTH * start))
                 count = doubtful_rows(planes, start, end, asked.orders[i], asked.windows[i], lists)
-                _measure(known, asked, i, p, lists.rows[:count], batch, work)
+                _measure(X, known, asked, i, p, lists.rows[:count], batch, work)
                 start = end
     finish(asked.keys, asked.best)
 
@@ -133,7 +142,7 @@ class GapScan:
         trim = sample.shape[1] // 256  # one outlier must not coarsen the codes
         low, high = sample[:, trim], sample[:, -1 - trim]
         box = np.array([low, high, 253 / np.maximum(high - low, 1e-300)])
-        self.p, self.has_planes = p, n >= FEW_ROWS
+        self.X, self.p, self.has_planes = X, p, n >= FEW_ROWS
         self.centre = (sample / sample.shape[1]).sum(axis=1)
         padded = round_up(n, 64)
         spare = math.ceil(64 / d)  # rows that `fits` may read on into
@@ -147,7 +156,7 @@ class GapScan:
                 fill_planes(some.T.copy(), block.start, planes)
 
         run_over_rows(encode, X.shape, n_jobs)
-        self.known = Known(X, box, codes, planes)
+        self.known = Known(box, codes, planes)
 
     def _orders(self, queries: Array) -> Array:
         """Return each query's features, the most unusual first, in whole rounds."""
@@ -167,4 +176,4 @@ class GapScan:
         windows[:, 1] = 255
         asked = Asked(queries, self._orders(queries), windows, keys, best)
         batch = np.empty(2 * BATCH, np.intp)
-        _scan(self.known, asked, self.p, new_lists(), batch, workspace(d), stop)
+        _scan(self.X, self.known, asked, self.p, new_lists(), batch, workspace(d), stop)
