@@ -28,10 +28,7 @@ STALE = 0.95  # within a span, windows are renewed once the key has fallen to th
 
 
 class Known(NamedTuple):
-    """What is stored about the training rows.
-
-    The rows are passed apart: Numba 0.60 mixes up named tuples that differ only in a field's dtype.
-    """
+    """What is stored about the training rows. Their own dtype varies, so they are passed apart."""
 
     box: Array  # each feature's low end, high end, and codes in a unit
     codes: Array

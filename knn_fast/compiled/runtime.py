@@ -49,7 +49,11 @@ event.register("numba:compile", _CompileNotice())
 
 
 def kernel(function: Callable[..., Result], loose: bool = False) -> Callable[..., Result]:
-    """Compile a function that allocates nothing, with strict arithmetic and no GIL."""
+    """Compile a function that allocates nothing, with strict arithmetic and no GIL.
+
+    A tuple argument must always hold the same types. Numba 0.60 tells long tuples apart by their
+    last fields only, and would run code that was compiled for another dtype.
+    """
     # Numba's cache watches a function's own file, but not the files of what it calls.
     function.__qualname__ += f"_{_DIGEST}"
     # Without the allocator (_nrt) threads do not contend for arrays' reference counts.
