@@ -55,8 +55,7 @@ class NeighborSearch:
             raise ValueError(f"a precomputed matrix must be square to fit, got shape {X.shape}")
         self.space = metric.space(X)
         rows = self.space.stored(X)
-        if rows is not X and self.space.may_overflow:
-            check_values(rows, squared=metric.p == 2)
+        self._check_mapped(X, rows)
         if isinstance(rows, np.ndarray):  # compiled code reads them in C order
             rows = np.array(rows, order="C") if copy and rows is X else np.ascontiguousarray(rows)
         self.rows = rows
@@ -79,15 +78,17 @@ class NeighborSearch:
             raise ValueError("Negative values in data: a precomputed distance is at least 0")
         return X
 
-    def _mapped(self, X: Matrix) -> Matrix:
-        mapped = self.space(X)
+    def _check_mapped(self, X: Matrix, mapped: Matrix) -> None:
         if mapped is not X and self.space.may_overflow:
             check_values(mapped, squared=self.metric.p == 2)
-        return mapped
 
     def place(self, X: Matrix | slice) -> Matrix:
         """Return new rows, or a slice of the training rows, as queries in the metric's space."""
-        mapped = self.rows[X] if isinstance(X, slice) else self._mapped(self._checked(X))
+        if isinstance(X, slice):
+            return self.space.as_queries(self.rows[X])
+        X = self._checked(X)
+        mapped = self.space(X)
+        self._check_mapped(X, mapped)
         return self.space.as_queries(mapped)
 
     def nearest(self, queries: Matrix, k: int, n_jobs: int | None = None) -> Found:

@@ -74,11 +74,9 @@ def _columns(layout: Layout, names: Sequence[str], stated: Stated) -> dict[str, 
 def _groups(column: Column, stated: bool) -> pd.Series:
     """A row with no subject is a group of its own, unless the user named the column."""
     groups = pd.Series(column.values, column.rows, object, column.name, copy=True)
-    if stated and groups.isna().any():
-        raise InputError(
-            f"row {groups.isna().idxmax()}, column {column.name!r}: the group is missing"
-        )
     missing = groups.isna()
+    if stated and missing.any():
+        raise InputError(f"row {missing.idxmax()}, column {column.name!r}: the group is missing")
     groups[missing] = [f"row {row}" for row in column.rows[missing]]
     return groups
 
