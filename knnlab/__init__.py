@@ -7,9 +7,9 @@ from knnlab.system.stored import register_stored_names
 
 # Names are imported on first use, so that `knnlab --help` does not wait for scikit-learn.
 _HOMES = {
-    "load_dataset": "data.datasets",
-    "read_new": "data.newrows",
-    "read_table": "data.reader",
+    "load_dataset": "datasets.named",
+    "read_new": "tables.newrows",
+    "read_table": "tables.reader",
     "baseline_hits": "evaluation.baselines",
     "compare": "evaluation.baselines",
     "Protocol": "evaluation.protocol",
@@ -21,9 +21,9 @@ _HOMES = {
     "condensed_rows": "neighbors.editing",
     "edited_rows": "neighbors.editing",
     "FeatureWeighter": "neighbors.feature_weights",
-    "hyperplane_squares": "neighbors.hyperplanes",
-    "gradient_features": "neighbors.image_features",
-    "ImageKNNClassifier": "neighbors.images",
+    "hyperplane_squares": "images.hyperplanes",
+    "gradient_features": "images.features",
+    "ImageKNNClassifier": "images.classifier",
     "Preparer": "neighbors.prepare",
     "FisherProjection": "neighbors.projections",
     "PrincipalProjection": "neighbors.projections",

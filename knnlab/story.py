@@ -18,7 +18,7 @@ from IPython.display import display
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from knnlab.data.datasets import Dataset
+from knnlab.datasets.named import Dataset
 from knnlab.present.escaping import closed_up, text
 from knnlab.present.exercises import verdict
 from knnlab.present.parameters import check_parameters

@@ -131,7 +131,7 @@ def test_advice_is_printed_whole(capsys, monkeypatch):
     def fail(*_):
         raise InputError("cause\nadvice\nthe command")
 
-    monkeypatch.setattr("knnlab.data.reader.read_table", fail)
+    monkeypatch.setattr("knnlab.tables.reader.read_table", fail)
     assert main(["evaluate", "train.csv"]) == 1
     assert capsys.readouterr().err == "knnlab: cause\nadvice\nthe command\n"
 

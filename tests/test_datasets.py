@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 from knnlab import load_dataset
-from knnlab.data import remote as sources
-from knnlab.data.datasets import DATASETS
-from knnlab.data.remote import REMOTE, Download, checksum
+from knnlab.datasets import remote as sources
+from knnlab.datasets.named import DATASETS
+from knnlab.datasets.remote import REMOTE, Download, checksum
 from knnlab.system.errors import MissingData
 
 ROWS = b"0.5,0.25,M\n0.75,1.0,R\n"

@@ -15,8 +15,8 @@ from sklearn.datasets import dump_svmlight_file, load_digits
 
 from knnlab import read_new, read_table
 from knnlab.cli import main
-from knnlab.data.limits import LIMITS
 from knnlab.system.errors import InputError
+from knnlab.tables.limits import LIMITS
 
 DATA = Path(__file__).parent / "data"
 FLOWERS = pd.read_csv(DATA / "flowers.csv")

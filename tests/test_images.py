@@ -9,8 +9,8 @@ from sklearn.model_selection import GridSearchCV
 
 from knn_core import KNNClassifier
 from knnlab import ImageKNNClassifier
-from knnlab.neighbors.hyperplanes import by_class, hyperplane_squares
-from knnlab.neighbors.image_features import (
+from knnlab.images.classifier import IMAGE_METRICS, MOVES
+from knnlab.images.features import (
     gradient_features,
     pooling_weights,
     shifted,
@@ -18,7 +18,7 @@ from knnlab.neighbors.image_features import (
     tangent_vectors,
     warp_field,
 )
-from knnlab.neighbors.images import IMAGE_METRICS, MOVES
+from knnlab.images.hyperplanes import by_class, hyperplane_squares
 
 
 def measured(shape, seed, **options):

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from knnlab import read_table, select
-from knnlab.data.limits import LIMITS
-from knnlab.data.values import readings
 from knnlab.system.errors import InputError
+from knnlab.tables.limits import LIMITS
+from knnlab.tables.values import readings
 
 DATA = Path(__file__).parent / "data"
 CLEAN = (DATA / "flowers.csv").read_text("utf-8")

@@ -12,12 +12,12 @@ from sklearn.model_selection import LeaveOneGroupOut
 
 from knn_fast.search import NeighborSearch
 from knnlab import Preparer, select, sweep
-from knnlab.data.copies import find_copies
 from knnlab.evaluation.baselines import baseline_hits
 from knnlab.evaluation.settings import KS
 from knnlab.evaluation.stats import interval, paired_p
 from knnlab.neighbors.prepare import SCALES
 from knnlab.present.wording import versus
+from knnlab.tables.copies import find_copies
 
 rng = np.random.default_rng
 
@@ -49,7 +49,7 @@ def test_a_held_out_row_changes_nothing_that_is_fitted(monkeypatch):
         fitted.append(self.rows)  # filled, encoded, scaled and whitened
 
     monkeypatch.setattr(NeighborSearch, "__init__", spy)
-    monkeypatch.setattr("knnlab.data.clumps._has_measurements", lambda _: False)
+    monkeypatch.setattr("knnlab.tables.clumps._has_measurements", lambda _: False)
     grid = {"ks": [1, 3], "metrics": ["euclidean", "mahalanobis"]}
     first = select(X, y, **grid)
     before, row = fitted[:], first.splits[0][1][0]

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, TextIO
 from knnlab.system.errors import InputError
 
 if TYPE_CHECKING:
-    from knnlab.data.newrows import NewRows
-    from knnlab.data.table import Table
+    from knnlab.tables.newrows import NewRows
+    from knnlab.tables.table import Table
 
 READING = (
     *("label", "features", "ignore", "categorical", "group", "sheet", "header", "names"),
@@ -32,9 +32,9 @@ def read_files(
     args: argparse.Namespace, first: Path, second: Path | None, log: TextIO
 ) -> tuple[Table, NewRows | None]:
     """Read a table, and a second file by its description, and say what was read."""
-    from knnlab.data.newrows import read_new
-    from knnlab.data.reader import read_table
     from knnlab.present.terminal import account, account_of_new
+    from knnlab.tables.newrows import read_new
+    from knnlab.tables.reader import read_table
 
     if second is None and (unused := given(args, SECOND_FILE)):
         raise InputError(f"--{next(iter(unused)).replace('_', '-')} needs --test")
@@ -68,10 +68,10 @@ def evaluate(args: argparse.Namespace) -> None:
 
 def predict(args: argparse.Namespace) -> None:
     """classify the rows of NEW by those of TRAIN"""
-    from knnlab.data.writing import Output, with_columns
     from knnlab.evaluation import prediction
     from knnlab.evaluation.protocol import Protocol
     from knnlab.present.terminal import describe_prediction
+    from knnlab.tables.writing import Output, with_columns
 
     output = Output(args.out, [args.train, args.new])
     table, new = read_files(args, args.train, args.new, sys.stdout)

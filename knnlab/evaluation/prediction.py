@@ -9,12 +9,12 @@ import pandas as pd
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from knn_fast.arrays import Floats, blocks
-from knnlab.data.newrows import NewRows
-from knnlab.data.table import Table
 from knnlab.evaluation.protocol import Protocol, image_classifier, image_hits
 from knnlab.evaluation.scores import Scores
 from knnlab.evaluation.selection import Selection
 from knnlab.neighbors.prepare import Preparer
+from knnlab.tables.newrows import NewRows
+from knnlab.tables.table import Table
 
 
 @dataclass(frozen=True)

@@ -12,16 +12,16 @@ from sklearn.model_selection import train_test_split
 
 from knn_fast.arrays import Bools
 from knn_fast.checks import check_choice
-from knnlab.data.copies import find_copies, join_groups
-from knnlab.data.newrows import NewRows
-from knnlab.data.table import Table
 from knnlab.evaluation.folds import group_numbers
 from knnlab.evaluation.selection import Selection, select
 from knnlab.evaluation.settings import CLASSIC_METRICS
+from knnlab.images.classifier import ImageKNNClassifier
 from knnlab.neighbors.frames import as_rows
-from knnlab.neighbors.images import ImageKNNClassifier
 from knnlab.system.errors import InputError
 from knnlab.system.progress import progress_bar
+from knnlab.tables.copies import find_copies, join_groups
+from knnlab.tables.newrows import NewRows
+from knnlab.tables.table import Table
 
 LOPSIDED = 0.85  # with more of the rows in one class, accuracy rewards ignoring the others
 SCORES = {"accuracy": "accuracy", "balanced": "balanced_accuracy"}

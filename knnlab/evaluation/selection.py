@@ -12,7 +12,6 @@ from sklearn.pipeline import Pipeline
 
 from knn_fast.arrays import Bools, Floats, Ints
 from knn_fast.checks import check_choice
-from knnlab.data.copies import find_copies, join_groups
 from knnlab.evaluation.folds import Seed, Split, group_numbers
 from knnlab.evaluation.grid import Grid, Outcome
 from knnlab.evaluation.nesting import Nesting
@@ -29,6 +28,7 @@ from knnlab.evaluation.stats import interval
 from knnlab.neighbors.frames import Rows, as_rows
 from knnlab.neighbors.votes import class_weights
 from knnlab.system.errors import InputError
+from knnlab.tables.copies import find_copies, join_groups
 
 LEARNED_VOTES = ("uniform", "inverse-square")
 SCORINGS = ("accuracy", "balanced_accuracy")

@@ -12,15 +12,15 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from knn_fast.arrays import Ints
-from knnlab.data.copies import patterns
-from knnlab.data.newrows import NewRows
-from knnlab.data.table import Table
 from knnlab.evaluation.baselines import METHODS, Hits, baseline_hits, compare, training_limit
 from knnlab.evaluation.importance import column_importance
 from knnlab.evaluation.protocol import Protocol, hold_out, image_classifier, image_hits
 from knnlab.evaluation.scores import Scores
 from knnlab.evaluation.selection import Selection
 from knnlab.system.errors import InputError
+from knnlab.tables.copies import patterns
+from knnlab.tables.newrows import NewRows
+from knnlab.tables.table import Table
 
 MOST_EXAMINED = 2000  # misread rows whose neighbours are looked at
 

@@ -11,13 +11,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from knnlab.data.datasets import load_dataset
-from knnlab.data.reader import read_table
-from knnlab.data.table import Table
+from knnlab.datasets.named import load_dataset
 from knnlab.evaluation.tables import Evaluation, rows_in_training
 from knnlab.present.escaping import code_block, number, text
 from knnlab.present.wording import chinese, estimate, joined, percent, setting
 from knnlab.system.errors import FLAGS
+from knnlab.tables.reader import read_table
+from knnlab.tables.table import Table
 
 REASONS = {
     "identifier": "不用：像行号、编号或自由文本",

@@ -10,7 +10,7 @@ from IPython import get_ipython
 
 from knn_core import METRICS
 from knn_fast.checks import TIE_BREAKS, WEIGHTS
-from knnlab.data.datasets import DATASETS
+from knnlab.datasets.named import DATASETS
 from knnlab.neighbors.prepare import SCALES
 from knnlab.neighbors.votes import VOTES
 from knnlab.system.errors import InputError

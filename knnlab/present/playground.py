@@ -16,10 +16,10 @@ from knn_core import METRICS, KNNClassifier
 from knn_fast.arrays import Floats, Ints
 from knn_fast.blas import one_blas_thread
 from knn_fast.checks import WEIGHTS
-from knnlab.data.datasets import DATASETS, load_dataset
+from knnlab.datasets.named import DATASETS, load_dataset
 from knnlab.evaluation.settings import CLASSIC_METRICS
 from knnlab.evaluation.sweeps import sweep
-from knnlab.neighbors.images import ImageKNNClassifier
+from knnlab.images.classifier import ImageKNNClassifier
 from knnlab.neighbors.prepare import SCALES, Preparer
 from knnlab.present.escaping import closed_up
 from knnlab.present.plots.accuracy import draw_curves

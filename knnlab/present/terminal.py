@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from knnlab.data.layout import Layout
-from knnlab.data.newrows import NewRows
-from knnlab.data.options import listing
-from knnlab.data.table import Table
 from knnlab.evaluation.prediction import Prediction
 from knnlab.evaluation.protocol import LOPSIDED, Protocol
 from knnlab.evaluation.scores import Scores
 from knnlab.evaluation.selection import Selection
 from knnlab.evaluation.stats import ALPHA
 from knnlab.evaluation.tables import Evaluation, rows_in_training
+from knnlab.tables.layout import Layout
+from knnlab.tables.newrows import NewRows
+from knnlab.tables.options import listing
+from knnlab.tables.table import Table
 
 REASONS = {
     "identifier": "a row number, identifier or free text",

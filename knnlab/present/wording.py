@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from knn_core import METRICS
 from knn_fast.arrays import Bools, Floats, Ints
-from knnlab.data.datasets import DATASETS
+from knnlab.datasets.named import DATASETS
 from knnlab.evaluation.selection import Selection
 from knnlab.evaluation.stats import ALPHA, interval, paired_p
 

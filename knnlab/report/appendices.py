@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 
 import knn_core
-from knnlab.data.remote import REMOTE
+from knnlab.datasets.remote import REMOTE
 from knnlab.present.escaping import code_block, text
 from knnlab.present.tables import pipe_tables
 from knnlab.present.wording import chinese

@@ -12,8 +12,8 @@ import joblib
 import nbformat
 from nbformat import NotebookNode
 
-from knnlab.data.datasets import load_dataset
-from knnlab.data.remote import REMOTE
+from knnlab.datasets.named import load_dataset
+from knnlab.datasets.remote import REMOTE
 from knnlab.present.references import REFERENCES
 from knnlab.report import appendices
 from knnlab.report.cache import Cache

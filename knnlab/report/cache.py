@@ -13,11 +13,11 @@ from nbformat import NotebookNode
 
 import knn_core
 import knn_fast
-from knnlab.data.formats import files_of
 from knnlab.report.chapters import PATHS, Chapter
 from knnlab.system.files import write_together
 from knnlab.system.places import PACKAGE
 from knnlab.system.timing import hardware
+from knnlab.tables.formats import files_of
 
 FOLDER = ".knnlab-cache"
 

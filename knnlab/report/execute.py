@@ -16,7 +16,7 @@ import nbformat
 import yaml
 from nbformat import NotebookNode
 
-from knnlab.data.remote import data_folders
+from knnlab.datasets.remote import data_folders
 from knnlab.report.chapters import Chapter
 from knnlab.system.errors import BuildError
 

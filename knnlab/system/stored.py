@@ -1,4 +1,4 @@
-"""Lets `pickle.load` find what format 1 stored under the names of knnlab 0.1.0."""
+"""Lets `pickle.load` find what earlier releases stored under names that have since moved."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from types import ModuleType
 
 # The module that a pickle names: for each name in it, where that is now.
 STORED = {
-    "knnlab.images": {"ImageKNNClassifier": "knnlab.neighbors.images:ImageKNNClassifier"},
+    "knnlab.neighbors.images": {"ImageKNNClassifier": "knnlab.images:ImageKNNClassifier"},
     "knnlab.prepare": {
         "_float64": "knnlab.neighbors.frames:as_float64",
         "_text": "knnlab.neighbors.frames:as_text",

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from knn_fast.arrays import Floats, Ints
-from knnlab.neighbors.image_features import smooth, tangent_vectors, warp_field
-from knnlab.neighbors.images import shape_of
+from knnlab.images.classifier import shape_of
+from knnlab.images.features import smooth, tangent_vectors, warp_field
 from knnlab.present.fonts import printable
 from knnlab.present.plots.style import RED, WIDTH, panels, styled
 

@@ -1,1 +1,0 @@
-"""The named data sets, and the reading of users' files."""

@@ -1,0 +1,91 @@
+"""The named data sets."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import sklearn.datasets
+from sklearn.utils import Bunch
+
+from knn_fast.checks import check_choice
+from knnlab.datasets.remote import checksum, load_remote
+
+
+class Dataset(Bunch):
+    """A named data set."""
+
+    name: str
+    data: np.ndarray
+    target: np.ndarray
+    feature_names: list[str]
+    target_names: list[str]  # in the order of the sorted targets
+    image_shape: tuple[int, int] | None
+    checksum: str
+    n_train: int  # only if there is an official split: that many rows come first, for training
+
+
+def _bundled(load: Callable[[], Bunch], image_shape: tuple[int, int] | None = None) -> Dataset:
+    found = load()
+    return Dataset(
+        data=found.data,
+        target=found.target,
+        feature_names=list(found.feature_names),
+        target_names=[str(name) for name in found.target_names],
+        image_shape=image_shape,
+    )
+
+
+def _digit_images(name: str, side: int, n_train: int) -> Dataset:
+    data, target = load_remote(name)
+    return Dataset(
+        data=data,
+        target=target,
+        feature_names=[f"pixel_{row}_{column}" for row, column in np.ndindex(side, side)],
+        target_names=list("0123456789"),
+        image_shape=(side, side),
+        n_train=n_train,
+    )
+
+
+def _sonar() -> Dataset:
+    data, target = load_remote("sonar")
+    return Dataset(
+        data=data,
+        target=target,
+        feature_names=[f"band_{i + 1}" for i in range(data.shape[1])],
+        target_names=["mine", "rock"],
+        image_shape=None,
+    )
+
+
+class Entry(NamedTuple):
+    """How a data set is called in the report, and how it is loaded."""
+
+    title: str
+    load: Callable[[], Dataset]
+
+
+DATASETS = {
+    "usps": Entry("USPS", partial(_digit_images, "usps", side=16, n_train=7291)),
+    "sonar": Entry("Sonar", _sonar),
+    "iris": Entry("Iris", partial(_bundled, sklearn.datasets.load_iris)),
+    "wine": Entry("Wine", partial(_bundled, sklearn.datasets.load_wine)),
+    "digits": Entry("Digits", partial(_bundled, sklearn.datasets.load_digits, (8, 8))),
+    "mnist": Entry("MNIST", partial(_digit_images, "mnist", side=28, n_train=60_000)),
+}
+
+
+def load_dataset(name: str) -> Dataset:
+    """Return one of `DATASETS`.
+
+    >>> iris = load_dataset("iris")
+    >>> iris.data.shape, iris.target_names
+    ((150, 4), ['setosa', 'versicolor', 'virginica'])
+    """
+    check_choice("data set", name, DATASETS)
+    found = DATASETS[name].load()
+    found.update(name=name, checksum=checksum(found.data, found.target))
+    return found

@@ -1,0 +1,233 @@
+"""Data sets that do not ship with scikit-learn: read from disk or downloaded, and checked."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import os
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import h5py
+import numpy as np
+import pooch
+from numpy.typing import NDArray
+
+from knnlab.system.errors import MissingData
+from knnlab.system.places import CHECKOUT
+from knnlab.tables.formats.archives import without_gzip
+from knnlab.tables.formats.idx import idx_array
+from knnlab.tables.formats.source import Source
+
+TIMEOUT = (5, 30)  # seconds to connect, and to wait for the next bytes
+RETRIES = 2  # after a broken or damaged download
+
+Arrays = tuple[NDArray, NDArray]
+
+
+class Download(NamedTuple):
+    """One file at a public address."""
+
+    name: str
+    url: str
+    digest: str  # its SHA-256, or "md5:" and its MD5
+
+
+class Remote(NamedTuple):
+    """A data set that does not ship with scikit-learn."""
+
+    checksum: str  # of the content, whatever form it came in
+    forms: list[tuple[str, ...]]  # the names of files that together hold the set
+    sources: list[list[Download]]  # tried in order
+    read: Callable[[list[Path]], Arrays]
+
+
+def checksum(data: NDArray, target: NDArray) -> str:
+    """Return the sha256 of the little-endian values, then the class numbers as bytes."""
+    values = np.ascontiguousarray(data, data.dtype.newbyteorder("<"))
+    numbers = target if target.dtype.kind in "iu" else np.unique(target, return_inverse=True)[1]
+    digest = hashlib.sha256(values.data)
+    digest.update(numbers.astype(np.uint8).tobytes())
+    return digest.hexdigest()
+
+
+def _read_usps(paths: list[Path]) -> Arrays:
+    if len(paths) == 1:
+        with h5py.File(paths[0], "r") as file:
+            data, target = (
+                np.concatenate([file[f"{half}/{part}"][:] for half in ("train", "test")])
+                for part in ("data", "target")
+            )
+        return data, target.astype(np.intp)
+    rows = np.concatenate([np.loadtxt(path, ndmin=2) for path in paths])
+    return (rows[:, 1:].astype(np.float32) + 1) / 2, rows[:, 0].astype(np.intp)
+
+
+def _read_sonar(paths: list[Path]) -> Arrays:
+    path = paths[0]
+    source = zipfile.Path(path, "sonar.all-data") if path.suffix == ".zip" else path
+    text = source.read_text(encoding="utf-8-sig")
+    cells = np.loadtxt(io.StringIO(text), str, delimiter=",", ndmin=2)
+    if not set(cells[:, -1]) <= {"M", "R"}:
+        raise ValueError("the labels are not M and R")
+    return cells[:, :-1].astype(np.float64), cells[:, -1].astype("U1")
+
+
+def _read_mnist(paths: list[Path]) -> Arrays:
+    train, train_labels, test, test_labels = (
+        idx_array(without_gzip(Source.from_file(p))) for p in paths
+    )
+    pixels = np.concatenate([train, test]).reshape(-1, 28 * 28)
+    return pixels, np.concatenate([train_labels, test_labels]).astype(np.intp)
+
+
+_MNIST = {  # the MD5 of each public .gz
+    "train-images-idx3-ubyte": "f68b3c2dcbeaaa9fbdd348bbdeb94873",
+    "train-labels-idx1-ubyte": "d53e105ee54ea40749a09fcbcd1e9432",
+    "t10k-images-idx3-ubyte": "9fb629c4189551a2d022fa330f9573f3",
+    "t10k-labels-idx1-ubyte": "ec29112dd5afa0611ce80d1b7f02629c",
+}
+_MNIST_SITES = (
+    "https://ossci-datasets.s3.amazonaws.com/mnist",
+    "https://storage.googleapis.com/cvdf-datasets/mnist",
+)
+_ESL = "https://hastie.su.domains/ElemStatLearn/datasets"
+_GITHUB = "https://raw.githubusercontent.com"
+_UCI_ZIP = "connectionist+bench+sonar+mines+vs+rocks.zip"
+REMOTE = {
+    "usps": Remote(
+        "f89e6b7cd661e32951e1ad32eefb633392134b52af3aff5eec4bd7de06800f81",
+        [("usps.h5",), ("zip.train.gz", "zip.test.gz"), ("zip.train", "zip.test")],
+        [
+            [
+                Download(
+                    "zip.train.gz",
+                    f"{_ESL}/zip.train.gz",
+                    "66ebf231ab51f2cf6ac1a892d0f98ccffee1079d7a5db638c1f11f366046ca16",
+                ),
+                Download(
+                    "zip.test.gz",
+                    f"{_ESL}/zip.test.gz",
+                    "8dacc3c6e136af6c3488de9e5113a7daf140c8c2f1f0b61c54ee02f03f1a962f",
+                ),
+            ],
+            [
+                Download(
+                    "usps.h5",
+                    f"{_GITHUB}/niuers/Learning-From-Data-A-Short-Course/"
+                    "35684e893b63bf4039bafcc6d34fe935851baf9a/data/usps.h5",
+                    "734f88c541104a956d88be2c95d03b4a463ffd74ccc2ba9c80841fb98e3fcb36",
+                )
+            ],
+        ],
+        _read_usps,
+    ),
+    "sonar": Remote(
+        "a9f60bc7a06b0409f0be5e16440b9df161eee99c7195ce2cafb2352c09a146f2",
+        [("sonar.all-data",), ("sonar.csv",), (_UCI_ZIP,)],
+        [
+            [
+                Download(
+                    _UCI_ZIP,
+                    f"https://archive.ics.uci.edu/static/public/151/{_UCI_ZIP}",
+                    "088b0b6813fb5ab84736bc2a1e3d6bb886e317520d2f2c04152e2ed65af7a18d",
+                )
+            ],
+            [
+                Download(
+                    "sonar.csv",
+                    f"{_GITHUB}/jbrownlee/Datasets/"
+                    "d20fcb6402ae34e653d4513b00f39257bb37ed7f/sonar.csv",
+                    "3079c09b5d2789a0f96aff82c28e5164fafe2495c5f8da96c6c256c1bd25763f",
+                )
+            ],
+        ],
+        _read_sonar,
+    ),
+    "mnist": Remote(
+        "c2069063c1105f2bf96266aef1ff68c6e13bdda7a54e37bf19c16f1db24efc83",
+        [
+            tuple(f"{folder}{name}{end}" for name in _MNIST)
+            for folder in ("", "mnist/")
+            for end in (".gz", "")
+        ],
+        [
+            [Download(f"{n}.gz", f"{site}/{n}.gz", f"md5:{md5}") for n, md5 in _MNIST.items()]
+            for site in _MNIST_SITES
+        ],
+        _read_mnist,
+    ),
+}
+
+
+def data_home() -> Path:
+    """Return the checkout's data/ folder, or the user's cache in an installed package."""
+    return CHECKOUT / "data" if CHECKOUT else Path(pooch.os_cache("knnlab"))
+
+
+def data_folders() -> list[Path]:
+    """Return the folders that are searched, in order."""
+    chosen = os.environ.get("KNN_DATA_DIR", "").split(os.pathsep)
+    folders = [
+        *(Path(name).expanduser() for name in chosen if name),
+        Path("data"),
+        data_home(),
+        data_home() / "downloads",
+    ]
+    return list(dict.fromkeys(folder.resolve() for folder in folders))
+
+
+def _copies(remote: Remote, problems: list[str]) -> Iterator[list[Path]]:
+    """Yield the files of each copy on disk, then of each download."""
+    for folder in data_folders():
+        for form in remote.forms:
+            paths = [folder / name for name in form]
+            if all(path.is_file() for path in paths):
+                yield paths
+            elif any(path.is_file() for path in paths):
+                problems.append(f"{folder} must hold both {' and '.join(form)}")
+    if os.environ.get("KNN_OFFLINE", "0") not in ("", "0"):
+        return
+    # pooch replaces a file whose hash is wrong, so it gets a folder that is ours alone.
+    folder = data_home() / "downloads"
+    downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT)
+    for source in remote.sources:
+        store = pooch.create(
+            folder,
+            base_url="",
+            registry={file.name: file.digest for file in source},
+            urls={file.name: file.url for file in source},
+            retry_if_failed=RETRIES,
+        )
+        try:
+            paths = [Path(store.fetch(file.name, downloader=downloader)) for file in source]
+        except (OSError, ValueError) as error:
+            cause = "wrong checksum" if type(error) is ValueError else type(error).__name__
+            problems.append(f"no download from {source[0].url.split('/')[2]} ({cause})")
+        else:
+            yield paths
+
+
+def load_remote(name: str) -> Arrays:
+    remote = REMOTE[name]
+    problems: list[str] = []
+    for paths in _copies(remote, problems):
+        try:
+            arrays = remote.read(paths)
+            intact = checksum(*arrays) == remote.checksum
+        except Exception:  # a damaged file can fail anywhere in h5py, gzip, zipfile or NumPy
+            intact = False
+        if intact:
+            return arrays
+        problems.append(f"{' + '.join(map(str, paths))} is cut or altered, and was not used")
+        warnings.warn(problems[-1], stacklevel=3)
+    addresses = " and ".join(file.url for file in remote.sources[0])
+    forms = ", or ".join(" and ".join(form) for form in remote.forms[:2])
+    raise MissingData(
+        f"the {name} data is missing: fetch {addresses} with a browser, or get {forms}, "
+        f"from someone who has the set; put it in {data_home()} or in the folder named by "
+        f"KNN_DATA_DIR{''.join(f'; {problem}' for problem in problems)}"
+    )

@@ -1,0 +1,1 @@
+"""The image distances, compiled. Importing any of these modules loads Numba."""

@@ -1,0 +1,167 @@
+"""Tangent and distortion distances between listed pairs of images, in float32."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from llvmlite import ir
+
+from knn_fast.compiled.runtime import Array, kernel, loose_kernel, run_blocks
+from knn_fast.compiled.vectors import I64, Emitter, Value, emitted
+
+LANES = 16  # pixels handled at a time
+TANGENTS = 7
+RIDGE = 1e-4  # keeps the solve stable when the two tangent planes nearly coincide
+
+
+@loose_kernel
+def _project(basis: Array, vector: Array, out: Array) -> None:
+    """Write the products of `vector` with the seven tangents and with itself."""
+    a = b = c = d = e = f = g = own = np.float32(0)
+    for j in range(len(vector)):
+        value = vector[j]
+        a += basis[0, j] * value
+        b += basis[1, j] * value
+        c += basis[2, j] * value
+        d += basis[3, j] * value
+        e += basis[4, j] * value
+        f += basis[5, j] * value
+        g += basis[6, j] * value
+        own += value * value
+    out[0], out[1], out[2], out[3], out[4], out[5], out[6], out[7] = a, b, c, d, e, f, g, own
+
+
+@kernel
+def _tangent(ours: Array, theirs: Array, gap: Array, work: Array) -> float:
+    """Return the squared distance between two tangent planes.
+
+    An image is seven orthonormal tangents and then its pixels. With r the gap between
+    the images and P, Q their tangents, a = P r, b = Q r and G = Q P', it is
+    |r|² - |a|² - v' (I - G G')⁻¹ v for v = b - G a.
+    """
+    for j in range(len(gap)):
+        gap[j] = theirs[TANGENTS, j] - ours[TANGENTS, j]
+    a, v, G, L = work[0], work[1], work[2 : 2 + TANGENTS], work[2 + TANGENTS :]
+    _project(ours, gap, a)
+    _project(theirs, gap, v)
+    squared = a[TANGENTS]
+    for i in range(TANGENTS):
+        _project(ours, theirs[i], G[i])
+        squared -= a[i] * a[i]
+        for c in range(TANGENTS):
+            v[i] -= G[i, c] * a[c]
+        for j in range(i + 1):  # a row of the Cholesky factor L, then of L⁻¹ v
+            entry = 1 + RIDGE if i == j else 0.0
+            for c in range(TANGENTS):
+                entry -= G[i, c] * G[j, c]
+            for c in range(j):
+                entry -= L[i, c] * L[j, c]
+            L[i, j] = math.sqrt(max(entry, RIDGE)) if i == j else entry / L[j, j]
+        for c in range(i):
+            v[i] -= L[i, c] * v[c]
+        v[i] /= L[i, i]
+        squared -= v[i] * v[i]
+    return max(squared, 0.0)
+
+
+@kernel
+def _tangents(ours: Array, theirs: Array, rows: Array, out: Array, gap: Array, work: Array) -> None:
+    for i in range(len(rows)):
+        for j in range(rows.shape[1]):
+            out[i, j] = _tangent(ours[i], theirs[rows[i, j]], gap, work)
+
+
+def tangent_squares(ours: Array, theirs: Array, rows: Array, n_jobs: int | None) -> Array:
+    """Return the squared tangent distance of ours[i] to theirs[rows[i, j]]."""
+    out, pixels = np.empty(rows.shape), ours.shape[2]
+
+    def task(block: slice, _: Array) -> None:
+        gap, work = np.empty(pixels, np.float32), np.empty((2 + 2 * TANGENTS, TANGENTS + 1))
+        _tangents(ours[block], theirs, rows[block], out[block], gap, work)
+
+    cost = rows.shape[1] * pixels * 600
+    run_blocks(task, len(rows), max(1, 2**29 // cost), cost, n_jobs)
+    return out
+
+
+@emitted
+def _try_shift(
+    e: Emitter, ours: Value, theirs: Value, plane: Value, stride: Value, count: Value, work: Value
+) -> None:
+    """Lower work[2] to the cost of each pixel's 3×3 context under one shift."""
+    vector = ir.VectorType(ir.FloatType(), LANES)
+    gaps, columns, least = (e.at(work, e.mul(plane, I64(row))) for row in range(3))
+
+    @contextmanager
+    def over(length: Value) -> Iterator[Value]:
+        with e.repeat(e.sdiv(e.add(length, I64(LANES - 1)), I64(LANES))) as loop:
+            yield e.mul(loop.index, I64(LANES))
+
+    def three(start: Value, step: Value) -> Value:
+        a, b, c = (e.read(e.at(start, *[step] * i), vector) for i in range(3))
+        return e.fadd(e.fadd(a, b), c)
+
+    with over(count) as j:
+        a, b = (
+            e.fsub(e.read(e.at(ours, j, start), vector), e.read(e.at(theirs, j, start), vector))
+            for start in (0, plane)
+        )
+        e.write(e.at(gaps, j), e.fadd(e.fmul(a, a), e.fmul(b, b)))
+    inner = e.sub(count, e.add(stride, stride))
+    with over(inner) as j:
+        e.write(e.at(columns, j), three(e.at(gaps, j), stride))
+    with over(inner) as j:
+        old, new = e.read(e.at(least, j), vector), three(e.at(columns, j), I64(1))
+        e.write(e.at(least, j), e.select(e.fcmp_ordered("<", new, old), new, old))
+
+
+@loose_kernel
+def _distortions(
+    ours: Array, theirs: Array, rows: Array, shape: tuple[int, int, int], out: Array, work: Array
+) -> None:
+    """Sum, over the pixels, the best match of their 3×3 contexts within ±warp."""
+    height, width, warp = shape
+    stride, plane, least = width + 2 * warp + 2, ours.shape[2], work[2]
+    count = (height + 1) * stride + width + 2
+    for i in range(len(rows)):
+        own = ours[i, 0, warp * stride + warp :]
+        for j in range(rows.shape[1]):
+            for at in range(count):
+                least[at] = np.inf
+            for dy in range(2 * warp + 1):
+                for dx in range(2 * warp + 1):
+                    other = theirs[rows[i, j], 0, dy * stride + dx :]
+                    _try_shift((own, other, plane, stride, count, work))
+            total = 0.0
+            for y in range(height):
+                line = least[y * stride :]
+                for x in range(width):
+                    total += line[x]
+            out[i, j] = total
+
+
+def flatten(gradients: Array) -> Array:
+    """Lay (n, 2, h, w) gradients out so that a shift is an offset and loops can overrun."""
+    return np.pad(gradients.reshape(len(gradients), 2, -1), ((0, 0), (0, 0), (0, LANES)))
+
+
+def distortion_squares(
+    ours: Array, theirs: Array, rows: Array, shape: tuple[int, int, int], n_jobs: int | None
+) -> Array:
+    """Return the distortion of ours[i] onto theirs[rows[i, j]].
+
+    `shape` is (height, width, warp). Images are gradients with a margin of warp + 1,
+    through `flatten`.
+    """
+    out, plane = np.empty(rows.shape), ours.shape[2]
+
+    def task(block: slice, _: Array) -> None:
+        work = np.zeros((3, plane), np.float32)
+        _distortions(ours[block], theirs, rows[block], shape, out[block], work)
+
+    cost = rows.shape[1] * plane * (2 * shape[2] + 1) ** 2 * 20
+    run_blocks(task, len(rows), max(1, 2**30 // cost), cost, n_jobs)
+    return out

@@ -1,0 +1,101 @@
+"""What the image distances see of an image. Images are (n, h, w) with background 0."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import ndimage
+
+from knn_fast.arrays import Floats
+
+
+def smooth(images: Floats, sigma: float, order: tuple[int, int] = (0, 0)) -> Floats:
+    """Blur each image with a Gaussian, or with one of its derivatives."""
+    return ndimage.gaussian_filter(images, sigma, order=order, mode="constant", axes=(1, 2))
+
+
+def shifted(images: Floats, down: int, right: int) -> Floats:
+    """Move each image by whole pixels, filling in with background."""
+    margin = max(abs(down), abs(right))
+    framed = np.pad(images, ((0, 0), (margin, margin), (margin, margin)))
+    top, left = margin - down, margin - right
+    return framed[:, top : top + images.shape[1], left : left + images.shape[2]]
+
+
+def tangent_vectors(images: Floats, sigma: float) -> Floats:
+    """Return Simard's seven tangents, (n, 7, h, w).
+
+    They are: shift across, shift down, rotation, scaling, stretch along the axes,
+    stretch along the diagonals, and thickening.
+    """
+    height, width = images.shape[1:]
+    y = (np.arange(height, dtype=images.dtype) - (height - 1) / 2)[:, None]
+    x = np.arange(width, dtype=images.dtype) - (width - 1) / 2
+    dx, dy = smooth(images, sigma, (0, 1)), smooth(images, sigma, (1, 0))
+    moves = [y * dx - x * dy, x * dx + y * dy, x * dx - y * dy, y * dx + x * dy]
+    return np.stack([dx, dy, *moves, dx * dx + dy * dy], axis=1)
+
+
+def tangent_planes(images: Floats, sigma: float) -> Floats:
+    """Return (n, 8, pixels): orthonormal tangents, then the smoothed image.
+
+    A tangent that the earlier ones already span, as in a blank image, becomes zero.
+    """
+    n = len(images)
+    planes = np.empty((n, 8, images[0].size), np.float32)
+    planes[:, :7] = tangent_vectors(images, sigma).reshape(n, 7, -1)
+    planes[:, 7] = smooth(images, sigma).reshape(n, -1)
+    for i in range(7):
+        tangent, earlier = planes[:, i], planes[:, :i]
+        before = np.einsum("np,np->n", tangent, tangent)
+        tangent -= np.einsum("nt,ntp->np", np.einsum("ntp,np->nt", earlier, tangent), earlier)
+        after = np.einsum("np,np->n", tangent, tangent)
+        tangent /= np.sqrt(np.where(after > 1e-4 * before + 1e-30, after, np.inf))[:, None]
+    return planes
+
+
+def gradients(images: Floats, warp: int) -> Floats:
+    """Return the two Sobel gradients, (n, 2, h, w) with a margin of warp + 1."""
+    margin = (warp + 2, warp + 2)
+    framed = np.pad(images, ((0, 0), margin, margin))
+    dx, dy = framed[:, :, 2:] - framed[:, :, :-2], framed[:, 2:] - framed[:, :-2]
+    across = dx[:, :-2] + 2 * dx[:, 1:-1] + dx[:, 2:]
+    down = dy[:, :, :-2] + 2 * dy[:, :, 1:-1] + dy[:, :, 2:]
+    return np.stack([across, down], axis=1).astype(np.float32, copy=False)
+
+
+def warp_field(image: Floats, reference: Floats, warp: int) -> tuple[Floats, Floats]:
+    """Return each pixel's best move (down, right), (h, w, 2), and its cost, (h, w).
+
+    This is the distortion model in plain NumPy; the costs add up to its squared
+    distance. Of equally good moves the shortest is taken.
+    """
+    ours, theirs = gradients(np.stack([image, reference]), warp).astype(np.float64)
+    span, inner = range(-warp, warp + 1), slice(warp + 1, -warp - 1)
+    moves = sorted(((y, x) for y in span for x in span), key=lambda move: np.hypot(*move))
+    gaps = [((ours - shifted(theirs, -y, -x)) ** 2).sum(axis=0) for y, x in moves]
+    costs = ndimage.correlate(np.array(gaps), np.ones((1, 3, 3)))[:, inner, inner]
+    return np.array(moves, dtype=float)[costs.argmin(axis=0)], costs.min(axis=0)
+
+
+def pooling_weights(length: int) -> Floats:
+    """Return (points, length): a Gaussian around each point of a grid along one side."""
+    points = min(length, int(np.clip(round(length / 4), 5, 8)))
+    step = length / points
+    centres = (np.arange(points) + 0.5) * step - 0.5
+    sigma = np.sqrt(2) * step / np.pi  # wide enough that nothing falls between the points
+    return np.exp(-0.5 * ((np.arange(length) - centres[:, None]) / sigma) ** 2)
+
+
+def gradient_features(images: Floats, n_jobs: int | None = None) -> Floats:
+    """Return (n, 8, rows, columns): how much edge of each direction lies around each grid point.
+
+    The square root evens out strong and weak edges, and each image's features have length 1
+    (after Liu, Nakashima, Sako and Fujisawa, 2003).
+    """
+    from knnlab.images.compiled.gradients import pooled_directions
+
+    down, across = map(pooling_weights, images.shape[1:])
+    pooled = pooled_directions(images, down, across, n_jobs)
+    totals = pooled.sum(axis=(1, 2, 3), keepdims=True)
+    pooled /= np.where(totals > 0, totals, 1)
+    return np.sqrt(pooled, out=pooled)

@@ -1,0 +1,138 @@
+"""Scoring a class by the flat piece that its nearest images span, and by their distortion."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from knn_fast.arrays import Bools, Floats, Ints, blocks
+from knn_fast.blas import one_blas_thread
+from knnlab.images.features import gradients
+
+RIVAL_CLASSES = 3  # those whose images come first in a shortlist
+RIDGE = 0.1  # of a hyperplane, for features of length 1
+CLEAR = 2  # a class whose squared distance is this many times the best one's is out
+DISTORTED = 3  # of a class's nearest images, the least distorted ones count
+VALUES = 2**19  # gathered at a time
+
+
+def by_class(found: Ints, labels: Ints, classes: int, members: int) -> tuple[Ints, Ints, Bools]:
+    """Sort each query's (m, n) neighbours, nearest first, into the classes that come first.
+
+    Return the (m, classes) class numbers, each one's (m, classes, members) nearest rows, and
+    which of those are real: a class with fewer repeats its nearest, and a class that is
+    lacking repeats another with none real.
+    """
+    queries, left = np.arange(len(found))[:, None], np.ones(found.shape, bool)
+    of_found, names, rows, real = labels[found], [], [], []
+    for _ in range(classes):
+        name = of_found[queries, left.argmax(axis=1, keepdims=True)]
+        inside = left & (of_found == name)
+        places = np.argsort(~inside, axis=1, kind="stable")[:, :members]
+        is_real = inside[queries, places]
+        names.append(name[:, 0])
+        rows.append(found[queries, np.where(is_real, places, places[:, :1])])
+        real.append(is_real)
+        left &= ~inside
+    return np.stack(names, axis=1), np.stack(rows, axis=1), np.stack(real, axis=1)
+
+
+def hyperplane_squares(
+    queries: Floats, members: Floats, real: Bools | None = None, ridge: float = RIDGE
+) -> Floats:
+    """Return each query's squared distance to the affine hull of its (m, k, d) `members`.
+
+    With c their mean and V their offsets from it, that is the least |q − c − Vα|² + ridge |α|²
+    (Vincent and Bengio, 2001). The ridge keeps the query from being matched far out on the plane.
+    """
+    real = np.ones(members.shape[:2], bool) if real is None else real
+    gaps = members - queries[:, None]
+    products = (gaps @ gaps.transpose(0, 2, 1)).astype(np.float64)
+    share = real / np.maximum(real.sum(axis=1, keepdims=True), 1)
+    to_centre = np.einsum("mij,mj->mi", products, share)
+    centre = np.einsum("mi,mi->m", to_centre, share)  # |c − q|²
+    along = (to_centre - centre[:, None]) * real  # V'(c − q)
+    spans = products - to_centre[:, :, None] - to_centre[:, None] + centre[:, None, None]
+    spans = spans * real[:, :, None] * real[:, None] + ridge * np.eye(real.shape[1])
+    steps = np.linalg.solve(spans, along[:, :, None])[:, :, 0]
+    return np.maximum(centre - np.einsum("mi,mi->m", along, steps), 0)
+
+
+class ClassScores(NamedTuple):
+    """A row for each query. Classes stand best first, and a lower score is better."""
+
+    classes: Ints
+    scores: Floats
+    rows: Ints  # the best class's nearest training images
+
+
+@dataclass
+class ClassScorer:
+    """The training images. `features` may go on with those of their shifted copies."""
+
+    images: Floats
+    features: Floats
+    labels: Ints
+    members: int
+    warp: int
+    n_jobs: int | None
+
+    def __call__(self, images: Floats, features: Floats, shortlists: Ints) -> ClassScores:
+        """Score the first classes in each query's shortlist."""
+        n = len(self.images)
+        labels = np.tile(self.labels, len(self.features) // n)
+        classes, rows, real = by_class(
+            shortlists, labels, min(RIVAL_CLASSES, labels.max() + 1), self.members
+        )
+        # Without the floor, images that differ only in contrast would score 0 in every class.
+        scores = np.where(
+            real[:, :, 0], np.maximum(self._planes(features, rows, real), 1e-6), np.inf
+        )
+        scores[scores > CLEAR * scores.min(axis=1, keepdims=True)] = np.inf
+        close = np.isfinite(scores)
+        close[close.sum(axis=1) == 1] = False  # a class without a rival needs no closer look
+        if close.any():
+            distortions = self._distortions(images[np.nonzero(close)[0]], rows[close] % n)
+            least = np.sort(np.where(real[close], distortions, np.nan), axis=1)[:, :DISTORTED]
+            scores[close] *= np.nanmean(least, axis=1)
+        order = scores.argsort(axis=1, kind="stable")
+        queries = np.arange(len(rows))[:, None]
+        return ClassScores(
+            classes[queries, order], scores[queries, order], rows[queries[:, 0], order[:, 0]] % n
+        )
+
+    @one_blas_thread()
+    def _planes(self, features: Floats, rows: Ints, real: Bools) -> Floats:
+        squares = np.empty(rows.shape[:2])
+        for block in blocks(len(rows), rows.shape[2] * features.shape[1], VALUES):
+            for c in range(rows.shape[1]):
+                members = self.features[rows[block, c]]
+                squares[block, c] = hyperplane_squares(
+                    features[block],
+                    members,
+                    real[block, c],
+                )
+        return squares
+
+    def _distortions(self, images: Floats, rows: Ints) -> Floats:
+        """Return each image's squared distortion onto the training images in its row of `rows`."""
+        from knn_fast.compiled.runtime import run_blocks
+        from knnlab.images.compiled.distances import distortion_squares, flatten
+
+        height, width = images.shape[1:]
+        squares, pixels = np.empty(rows.shape), rows.shape[1] * height * width
+
+        def task(block: slice, _: np.ndarray) -> None:
+            needed, places = np.unique(rows[block].ravel(), return_inverse=True)
+            ours, theirs = (
+                flatten(gradients(some, self.warp)) for some in (images[block], self.images[needed])
+            )
+            shape = (height, width, int(self.warp))
+            squares[block] = distortion_squares(
+                ours, theirs, places.reshape(len(ours), -1), shape, 1
+            )
+
+        run_blocks(task, len(images), max(1, VALUES // 4 // pixels), 500 * pixels, self.n_jobs)
+        return squares

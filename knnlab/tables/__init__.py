@@ -1,0 +1,1 @@
+"""Reading users' files: the formats, then the columns, the label and new rows."""

@@ -1,0 +1,309 @@
+"""A column's cells: what they look like, and their values under a description."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from knn_fast.arrays import Bools, Floats
+from knnlab.system.errors import InputError
+from knnlab.tables.values import (
+    DOUBTFUL_MULTIPLES,
+    MISSING,
+    NO,
+    NO_NUMBER,
+    YES,
+    cell_text,
+    clean,
+    decimal_shown,
+    readings,
+    same_key,
+    spelling_key,
+)
+
+_PLAIN = re.compile(r"-?\d{1,99}(\.\d+)?")
+MANY_WORDS = 20  # different ones; so many among numbers are codes, and no slips of the pen
+SHORT_SCALE = 10  # levels
+
+
+@dataclass(frozen=True)
+class Description:
+    """How a column of the training file was read. Later files are read by this alone."""
+
+    role: str  # feature or label, or why it was left out
+    type: str = "number"  # or category, or tick
+    decimal: str | None = "."  # None if no cell showed it
+    unit: str = ""
+    multiples: bool = False  # whether K, W, M and B stand for thousands and so on
+    marks: tuple[str, ...] = ()  # what a tick is
+    missing: frozenset[str] = field(default=MISSING, repr=False)
+    categories: Mapping[str, str] = field(default_factory=dict)  # each spelling's name
+
+
+class Numbers(NamedTuple):
+    """For each different text: its value or NaN, its unit, and whether its mark is in doubt."""
+
+    values: Floats
+    units: np.ndarray
+    doubtful: Bools
+
+
+def _plainly_both(spellings: Counter[str]) -> bool:
+    """Letter case that means something, as in the genotypes Aa and aa: each form is common."""
+    counts = sorted(spellings.values())
+    return len(counts) > 1 and counts[-2] >= max(3, spellings.total() / 5)
+
+
+def _typed_two_ways(split: list[Counter[str]]) -> bool:
+    """Two typists, as in yes, Yes, no and No: several words come in the usual cases."""
+    forms = [form for spellings in split for form in spellings]
+    usual = all(
+        form in (form.lower(), form.upper(), form.capitalize(), form.title()) for form in forms
+    )
+    return len(split) > 1 and usual and max(map(len, forms)) > 2
+
+
+def name_categories(counts: Mapping[str, int]) -> dict[str, str]:
+    """Return each spelling's category, which is named as it is most often spelt."""
+    cases: dict[str, Counter[str]] = defaultdict(Counter)
+    for text, count in counts.items():
+        cases[same_key(text)][spelling_key(text)] += count
+    split = {key: spellings for key, spellings in cases.items() if _plainly_both(spellings)}
+    if _typed_two_ways(list(split.values())):
+        split = {}
+    names: dict[str, str] = {}
+    named = {}
+    for text in sorted(counts, key=lambda text: -counts[text]):
+        key = spelling_key(text) if same_key(text) in split else same_key(text)
+        named[text] = names.setdefault(key, key if _PLAIN.fullmatch(key) else text)
+    return named
+
+
+class Column:
+    """One column's cells. Each different text is looked at once.
+
+    `decimal` is the mark that was stated or, unless `stated`, that the rest of the file shows.
+    """
+
+    def __init__(
+        self,
+        cells: pd.Series,
+        decimal: str | None = None,
+        stated: bool = False,
+        categorical: bool = False,
+        missing: frozenset[str] = MISSING,
+    ) -> None:
+        self.name, self.rows = str(cells.name), cells.index
+        self.categorical, self.missing = categorical, missing
+        self.codes, self.raw = pd.factorize(cells.to_numpy(), use_na_sentinel=False)
+        self.counts = np.bincount(self.codes)
+        self.typed = self.raw.dtype.kind in "iuf"  # the format holds numbers, not their text
+        self.decimal = decimal
+        if not stated and not self.typed:
+            self.decimal = decimal_shown(self.texts[:200]) or decimal
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """The different cells, cleaned."""
+        return [clean(cell_text(value)) for value in self.raw.tolist()]
+
+    @cached_property
+    def _numbers(self) -> Numbers:
+        count = len(self.raw)
+        values, units, doubtful = (
+            np.full(count, np.nan),
+            np.full(count, "", object),
+            np.zeros(count, bool),
+        )
+        if self.typed:
+            return Numbers(
+                np.where(np.isinf(self.raw), np.nan, self.raw.astype(float)), units, doubtful
+            )
+        for i, text in enumerate(self.texts):
+            if self.decimal != "," and _PLAIN.fullmatch(text):
+                values[i] = float(text)
+                continue
+            found, units[i] = readings(text)
+            if found:
+                values[i] = found.get(self.decimal or ".", next(iter(found.values())))
+                doubtful[i] = not self.decimal and "," in text and len(set(found.values())) > 1
+        return Numbers(values, units, doubtful)
+
+    @cached_property
+    def _unit(self) -> tuple[str, bool]:
+        """The unit that most numbers carry, and whether K, W, M or B is a multiple instead.
+
+        Such a letter multiplies if the column also writes numbers in other ways, as in 971, 3K.
+        """
+        values, units, _ = self._numbers
+        given = ~np.isnan(values) & (values != 0)
+        if not given.any() or not units.any():
+            return "", False
+        counts = pd.Series(self.counts[given]).groupby(units[given]).sum()
+        unit = str(counts.idxmax())
+        lettered = counts[counts.index.isin(DOUBTFUL_MULTIPLES)]
+        if len(lettered) and lettered.max() <= 0.9 * counts.sum():
+            return ("" if unit in DOUBTFUL_MULTIPLES else unit), True
+        return unit, False
+
+    def _in_unit(self, unit: str, multiples: bool) -> tuple[Floats, Bools]:
+        """Return each text's value, and whether it is something else that is not a gap."""
+        values, units, _ = self._numbers
+        if multiples:
+            values = values * [DOUBTFUL_MULTIPLES.get(letter, 1) for letter in units]
+            units = np.where(np.isin(units, list(DOUBTFUL_MULTIPLES)), "", units)
+        # A bare 45 among percentages could be either 45% or 4500%.
+        fits = (units == unit) | (values == 0) | ((units == "") & (unit != "%"))
+        values = np.where(fits, values, np.nan)
+        if self.typed:
+            return values, np.isinf(self.raw)
+        words = np.isnan(values)
+        words[words] = [self.texts[i] not in NO_NUMBER for i in np.flatnonzero(words)]
+        return values, words
+
+    @cached_property
+    def _own(self) -> tuple[Floats, Bools]:
+        return self._in_unit(*self._unit)
+
+    def _is_short_scale(self, words: Bools) -> bool:
+        """Levels like 2, 3, 4, "5more": each word is as common as a level, and no slip."""
+        if not words.any() or len(self.raw) > SHORT_SCALE:
+            return False
+        for i in np.flatnonzero(words):
+            share = 0.05 if any(map(str.isdigit, self.texts[i])) else 0.25
+            if self.counts[i] < max(5, share * len(self.rows)):
+                return False
+        return True
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        """Whether numbers prevail. A stray word does not change that; many codes do."""
+        if self.categorical:
+            return False
+        values, words = self._own
+        numbers = ~np.isnan(values)
+        plain_words = (words & np.isnan(self._numbers.values)).sum()  # not numbers in another unit
+        if self._is_short_scale(words) or plain_words > max(MANY_WORDS, numbers.sum() / 4):
+            return False
+        by_rows = self.counts[numbers].sum() >= self.counts[words].sum()
+        return bool(numbers.any() and (by_rows or numbers.sum() > words.sum()))
+
+    @cached_property
+    def _categories(self) -> dict[str, str]:
+        missing = self.missing
+        if self.is_numeric and len(set(self.texts) - NO_NUMBER) > 1:
+            missing = NO_NUMBER
+        counts: Counter[str] = Counter()
+        for text, count in zip(self.texts, self.counts.tolist(), strict=True):
+            if text not in missing:
+                counts[text] += count
+        return name_categories(counts)
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """Each row's number or category. A gap, or a stray word, is NaN or None."""
+        if self.is_numeric:
+            return self._own[0][self.codes]
+        return np.array([self._categories.get(text) for text in self.texts], object)[self.codes]
+
+    @cached_property
+    def present(self) -> np.ndarray:
+        """The values that are there, in order."""
+        return self.values[~pd.isna(self.values)]
+
+    @cached_property
+    def distinct(self) -> int:
+        """The number of different values."""
+        return len(pd.unique(self.present))
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it holds whole numbers."""
+        return self.is_numeric and not (self.present % 1).any()
+
+    @property
+    def has_strays(self) -> bool:
+        """Whether it is a column of numbers with a word among them."""
+        return self.is_numeric and bool(self._own[1].any())
+
+    @property
+    def is_tick(self) -> bool:
+        """Whether its cells are either one mark, such as √, or blank."""
+        if self.distinct != 1 or self.typed or self.has_strays:
+            return False
+        return "" in self.texts
+
+    def describe(self, role: str, as_category: bool = False) -> Description:
+        """Return how this column is read."""
+        if self.is_tick and role == "feature":
+            return Description(role, "tick", marks=tuple(self._categories), missing=self.missing)
+        if self.is_numeric and not as_category:
+            return Description(role, "number", self.decimal, *self._unit)
+        if role not in ("feature", "label"):
+            return Description(role, "category")
+        gaps = self.missing | (set(self.texts) - set(self._categories))
+        return Description(role, "category", missing=gaps, categories=self._categories)
+
+    def parse(self, description: Description) -> pd.Series:
+        """Return the cells as numbers, as ticks (1 or 0), or as categories."""
+        if description.type == "number":
+            return pd.Series(self._as_numbers(description)[self.codes], self.rows)
+        if description.type == "tick":
+            return pd.Series(self._as_ticks(description)[self.codes], self.rows)
+        return pd.Series(self._as_categories(description)[self.codes], self.rows, "category")
+
+    def _refuse(self, faults: Bools, advice: str) -> None:
+        rows = np.flatnonzero(faults[self.codes])
+        if len(rows):
+            text = self.texts[self.codes[rows[0]]][:40]
+            more = f" ({len(rows) - 1} more in this column)" if len(rows) > 1 else ""
+            raise InputError(
+                f"row {self.rows[rows[0]]}, column {self.name!r}: {text!r} {advice}{more}"
+            )
+
+    def _as_numbers(self, description: Description) -> Floats:
+        values, words = self._in_unit(description.unit, description.multiples)
+        unit = f"in {description.unit}" if description.unit else "without a unit"
+        self._refuse(
+            words & np.isnan(self._numbers.values) | words & self.typed,
+            "is not a number; mend or empty it, or use --ignore or --categorical",
+        )
+        self._refuse(words, f"is not a number {unit}, as this column's are; write it so")
+        self._refuse(
+            self._numbers.doubtful, "can be read two ways; give --decimal . or --decimal ,"
+        )
+        if description.unit in DOUBTFUL_MULTIPLES:
+            bare = (self._numbers.units == "") & (np.nan_to_num(values) != 0)
+            self._refuse(bare, f"lacks the {description.unit} of this column; write them alike")
+        return values
+
+    def _as_ticks(self, description: Description) -> Floats:
+        marks = set(map(same_key, description.marks))
+        meaning = {"": 0.0, "0": 0.0}
+        if not marks & NO:  # TRAIN's mark is no cross, so a cross is its opposite
+            meaning |= dict.fromkeys(YES, 1.0) | dict.fromkeys(NO, 0.0)
+        meaning |= dict.fromkeys(marks, 1.0)
+        values = np.array([meaning.get(same_key(text), np.nan) for text in self.texts])
+        gaps = np.isin(self.texts, list(description.missing))
+        self._refuse(np.isnan(values) & ~gaps, f"is neither {description.marks[0]!r} nor blank")
+        return values
+
+    def _as_categories(self, description: Description) -> np.ndarray:
+        """A spelling that training lacked goes to the category that it differs least from."""
+        known = description.categories
+        by_spelling = {spelling_key(text): name for text, name in known.items()}
+        by_letters = {same_key(text): name for text, name in reversed(list(known.items()))}
+        names = [
+            None
+            if text in description.missing and text not in known
+            else by_spelling.get(spelling_key(text)) or by_letters.get(same_key(text), text)
+            for text in self.texts
+        ]
+        return np.array(names, object)

@@ -1,0 +1,152 @@
+"""A folder or a zip of images. The class is the subfolder, or the start of the name."""
+
+from __future__ import annotations
+
+import io
+import math
+import re
+import warnings
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from knnlab.system.errors import InputError
+from knnlab.system.progress import progress_bar
+from knnlab.tables.formats.arrays import pixel_layout
+from knnlab.tables.formats.source import Source, is_clutter, opening_as
+from knnlab.tables.layout import Layout
+from knnlab.tables.limits import check_limit
+from knnlab.tables.options import Storage
+
+PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".pbm", ".ppm")
+FORMATS = ["PNG", "JPEG", "BMP", "PPM"]
+SHRINK = "; shrink them, as with --image-shape 64x64"
+_SPLIT = re.compile(r"(?i)train|test|^val(id(ation)?)?$|训练|测试")
+_CLASS_IN_NAME = re.compile(r"(.+)[_\-. ]\(?\d+\)?|(\D+)\d+|([^_]+)_.*")
+Reader = Callable[[str], bytes]
+
+
+def _suffix(name: str) -> str:
+    return PurePosixPath(name).suffix.lower()
+
+
+def _image_names(names: Mapping[str, int], read: Reader) -> list[str]:
+    """The pictures; or, if there are none, the text files of 0 and 1. In a natural order."""
+    found = [name for name in names if _suffix(name) in PICTURES]
+    if not found:
+        texts = [name for name in names if _suffix(name) == ".txt"]
+        found = [n for n in texts if re.search(r"\d", n) or _is_bits(read(n))] if texts[1:] else []
+        if found and not _is_bits(read(found[0])):
+            return []
+    return sorted(found, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(12), name))
+
+
+def _is_bits(data: bytes) -> bool:
+    return bool(re.fullmatch(rb"(\xef\xbb\xbf)?[01\s]+", data))
+
+
+def _open(name: str, data: bytes) -> Image.Image:
+    """Open an image. A picture's pixels are not decoded yet."""
+    if _suffix(name) != ".txt":
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            image = Image.open(io.BytesIO(data), formats=FORMATS)
+        check_limit("pixels in a file", image.width * image.height, f", in {name}")
+        return image
+    lines = [re.findall(rb"[01]", line) for line in data.splitlines() if line.strip()]
+    if not _is_bits(data) or len(set(map(len, lines))) != 1:
+        raise InputError(f"{name} is not rows of 0 and 1 of one length")
+    return Image.fromarray((np.array(lines) == b"1").astype(np.uint8) * 255)
+
+
+def _grey(image: Image.Image) -> Image.Image:
+    """Return grey levels from 0 to 255, upright, on white where the image is transparent."""
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):  # 16 bits
+        return Image.fromarray((np.asarray(image) // 257).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("L")
+
+
+def _classes(names: list[str]) -> np.ndarray | None:
+    """The subfolders, unless there is just one or they are called train and test."""
+    paths = list(map(PurePosixPath, names))
+    folders = [path.parent.name for path in paths]
+    if len(set(folders)) > 1 and not all(_SPLIT.search(folder) for folder in set(folders)):
+        return np.array(folders)
+    found = [_CLASS_IN_NAME.fullmatch(path.stem) for path in paths]
+    starts = [next(filter(None, match.groups())) if match else "" for match in found]
+    if len(set(starts)) == len(starts):  # as in 3_17_a: only the first part is shared
+        starts = [start.partition("_")[0] for start in starts]
+    return np.array(starts) if any(starts) else None
+
+
+def _read(files: Mapping[str, int], read: Reader, storage: Storage) -> Layout:
+    check_limit("rows", len(files))
+    check_limit("bytes", sum(files.values()), " once unpacked")
+    names = _image_names(files, read)
+    if not names:
+        raise InputError("it is a folder without images (PNG, JPEG, BMP, PGM, or text of 0 and 1)")
+    sizes: Counter[tuple[int, int]] = Counter()
+    for name in names:
+        with opening_as(f"images, for {name}"):
+            sizes[_open(name, read(name)).size[::-1]] += 1
+    shape = storage.image_shape or sizes.most_common(1)[0][0]
+    check_limit("pixels an image", math.prod(shape), SHRINK)
+    check_limit("cells", len(names) * math.prod(shape), SHRINK)
+    pixels = np.empty((len(names), *shape), np.uint8)
+    with progress_bar(len(names), "reading images") as bar:
+        for i, name in enumerate(names):
+            with opening_as(f"images, for {name}"):
+                image = _grey(_open(name, read(name)))
+                pixels[i] = np.asarray(image.resize(shape[::-1], Image.Resampling.BOX))
+            bar.update()
+    labels = _classes(names)
+    if not storage.widths and (labels is None or len(set(labels)) < 2):
+        raise InputError("put each class's images in a subfolder, or name them like 3_17.png")
+    return replace(
+        pixel_layout(pixels, labels),
+        files=names,
+        other_files=sorted(set(files) - set(names)),
+        resized=len(names) - sizes[shape],
+    )
+
+
+def read_folder(folder: Path, storage: Storage) -> Layout:
+    files = {}
+    for path in folder.rglob("*"):
+        name = path.relative_to(folder).as_posix()
+        if path.is_file() and not is_clutter(name):
+            files[name] = path.stat().st_size if _suffix(name) in (*PICTURES, ".txt") else 0
+            check_limit("rows", len(files))
+    return _read(files, lambda name: (folder / name).read_bytes(), storage)
+
+
+def _zip_names(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
+    """Chinese Windows stores names in GBK and macOS in UTF-8, neither with the flag for it."""
+    files = [f for f in archive.infolist() if not f.is_dir() and not is_clutter(f.filename)]
+    unflagged = [f for f in files if not f.flag_bits & 0x800 and not f.filename.isascii()]
+    raw = Source(Path(), b"\n".join(f.filename.encode("cp437") for f in unflagged))
+    decoded = [line.rstrip("\n") for line in raw.lines(raw.encoding(None))] if unflagged else []
+    names = dict(zip((f.filename for f in unflagged), decoded, strict=True))
+    return {names.get(f.filename, f.filename): f for f in files}
+
+
+def is_zip_of_images(source: Source) -> bool:
+    if len(source.members) < 2:
+        return False
+    check_limit("bytes", sum(source.members.values()), " once unpacked")
+    with opening_as("a zip"), zipfile.ZipFile(source.stream()) as archive:
+        return 2 * len(_image_names(source.members, archive.read)) > len(source.members)
+
+
+def read_zip(source: Source, storage: Storage) -> Layout:
+    with zipfile.ZipFile(source.stream()) as archive:
+        files = _zip_names(archive)
+        sizes = {name: info.file_size for name, info in files.items()}
+        return _read(sizes, lambda name: archive.read(files[name]), storage)

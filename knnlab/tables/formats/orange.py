@@ -1,0 +1,44 @@
+"""Orange's .tab: a row of names, a row of types and a row of roles, then the data."""
+
+from __future__ import annotations
+
+from knnlab.tables.header import unique_names
+from knnlab.tables.layout import Layout, Records, as_frame
+
+NUMBERS = {"c", "continuous", "numeric", ""}
+TEXTS = {"s", "string", "text", "t", "time"}
+CATEGORIES = {"d", "discrete", "categorical"}  # or a list of the values
+LABEL, UNUSED = {"class", "c"}, {"meta", "m", "ignore", "i", "weight", "w"}
+
+
+def is_orange(records: Records) -> bool:
+    """Say whether rows 2 and 3 hold types and roles."""
+    types = [cell.strip() for cell in records.rows.get(2, [])]
+    roles = {word for cell in records.rows.get(3, []) for word in cell.split() if "=" not in word}
+    named = [cell for cell in types if cell and cell in NUMBERS | TEXTS | CATEGORIES]
+    if not named or 1 not in records.rows or not roles <= LABEL | UNUSED:
+        return False
+    # A row of data can be all letters, but a row of roles is nearly empty.
+    filled = sum(bool(cell.strip()) for cell in records.rows.get(3, []))
+    if filled == len(types) and "class" not in roles:
+        return False
+    return all(cell in named or " " in cell or not cell for cell in types)
+
+
+def find_table(records: Records) -> Layout:
+    """Return the table, with what its header declares."""
+    header = records.rows[1]
+    names = unique_names(header)
+    types = dict(zip(names, map(str.strip, records.rows[2]), strict=False))
+    roles = dict(zip(names, map(str.split, records.rows.get(3, [])), strict=False))
+    body = {number: row for number, row in records.rows.items() if number > 3}
+    frame = as_frame(body, len(names), "\t").set_axis(names, axis=1)
+    return Layout(
+        frame.replace(["?", "~"], ""),
+        header,
+        header_rows=[1, 2, 3],
+        blank=[number for number in records.blank if number > 3],
+        label=next((name for name, words in roles.items() if LABEL & set(words)), None),
+        categorical=[name for name, kind in types.items() if kind not in NUMBERS | TEXTS],
+        ignored=[name for name in names if UNUSED & set(roles.get(name, []))],
+    )

@@ -1,0 +1,211 @@
+"""Which column holds the classes. Where the evidence is even, the user is asked."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from knnlab.system.errors import InputError
+from knnlab.tables.columns import Column
+from knnlab.tables.layout import Layout
+from knnlab.tables.leaks import recodes
+from knnlab.tables.options import Stated, find_column, listing
+
+_LABEL_NAME = re.compile(
+    r"(?i)(class|cls|label|target)(es|s)?([\W_]?(label|name))?|y|outcome|类别?|類別|标签|分类|类别标签"
+)
+FEWEST_ROWS = 10  # for a pattern in them to be more than chance
+Columns = Mapping[str, Column]
+
+
+def looks_like_classes(column: Column) -> bool:
+    """A few words, or very few whole numbers, that each cover several rows."""
+    n = len(column.present)
+    if column.is_numeric:
+        return column.is_whole and 2 <= column.distinct <= max(2, min(n / 4, max(10, n**0.5 / 2)))
+    return 2 <= column.distinct <= max(2, n * 2 / 3)
+
+
+def is_continuous(column: Column) -> bool:
+    """Measurements, which cannot be classes."""
+    n = len(column.present)
+    if column.is_whole:
+        return column.distinct > max(2, min(n / 2, max(20, n / 4)))
+    return column.is_numeric and column.distinct > max(2, min(10, n / 4))
+
+
+def one_hot_blocks(columns: Columns) -> list[list[str]]:
+    """Runs of neighbouring 0/1 columns in which every row has exactly one 1."""
+    names = list(columns)
+    binary = [
+        c.is_whole and c.distinct == 2 and bool(np.isin(c.values, (0, 1)).all())
+        for c in columns.values()
+    ]
+    blocks, end = [], len(names)
+    while end > 1 and len(columns[names[0]].rows) >= FEWEST_ROWS:
+        start, total = end, np.zeros(1)
+        while start and binary[start - 1] and total.max() <= 1 and not total.all():
+            start -= 1
+            total = total + columns[names[start]].values
+        if (total == 1).all():
+            blocks.append(names[start:end])
+        end = start if (total == 1).all() else end - 1
+    return blocks
+
+
+def block_name(block: Sequence[str]) -> str:
+    """Name a block of one-hot columns, as `--label` takes it."""
+    return f"{block[0]}..{block[-1]}"
+
+
+def block_classes(cells: pd.DataFrame) -> pd.Series:
+    """Return, for each row of a block, the name of the column that holds its 1."""
+    ones = np.column_stack([Column(cells[name]).values == 1 for name in cells])
+    names = np.where(
+        ones.sum(axis=1) == 1, np.array(cells.columns, object)[ones.argmax(axis=1)], ""
+    )
+    return pd.Series(names, cells.index, object, block_name(list(cells.columns)))
+
+
+def _candidates(columns: Columns) -> list[str]:
+    """The columns that look like classes, likeliest first. Of a name and its code, the name."""
+    names = list(columns)
+    found = [
+        name
+        for name, column in columns.items()
+        if looks_like_classes(column)
+        or (_LABEL_NAME.fullmatch(name) and column.distinct > 1 and not is_continuous(column))
+    ]
+
+    def rank(name: str) -> tuple[bool, ...]:
+        return not _LABEL_NAME.fullmatch(name), columns[name].is_numeric, name != names[-1]
+
+    found.sort(key=rank)
+    return found[:1] + [n for n in found[1:] if not recodes(columns[n], columns[found[0]].values)]
+
+
+def _ask(problem: str, columns: Columns, candidates: list[str]) -> InputError:
+    if not candidates:
+        return InputError(
+            f"{problem}\nname the classes with --label; the columns are {listing(columns)}"
+        )
+    example = re.sub(r"column (\d+)", r"\1", candidates[0])
+    quoted = example if re.fullmatch(r"[\w.]+", example) else f'"{example}"'
+    return InputError(
+        f"{problem}\nname the classes, as in --label {quoted}; "
+        f"the candidates are {listing(candidates)}"
+    )
+
+
+def _by_name(columns: Columns, candidates: list[str]) -> str:
+    """With a header: the one candidate; or the one at either end that is named like a label."""
+    names = list(columns)
+    named = [name for name in names if _LABEL_NAME.fullmatch(name)]
+    at_an_end = [name for name in named if name in (names[0], names[-1])]
+    if len(named) == 1 and at_an_end and (at_an_end[0] in candidates or named[0].lower() != "y"):
+        return at_an_end[0]
+    if len(candidates) == 1:
+        return candidates[0]
+    problem = "several columns look like classes" if candidates else "no column looks like classes"
+    raise _ask(problem, columns, candidates)
+
+
+def _is_like_the_rest(name: str, others: Sequence[Column], columns: Columns) -> bool:
+    """One of a row of pixels or board squares: it has the very values of all the others."""
+    own = set(columns[name].present)
+    return len(others) > 2 and all(set(other.present) <= own for other in others)
+
+
+def _by_place(columns: Columns, candidates: list[str]) -> str:
+    """With no header: the one candidate; or the last column, if its claim beats the first's."""
+    if len(candidates) == 1:
+        return candidates[0]
+    first, *middle, last = columns
+    between = [columns[name] for name in middle]
+
+    def claim(name: str) -> int:
+        if name not in candidates:
+            return 0
+        if _is_like_the_rest(name, between, columns):
+            return 1
+        return 2 if columns[name].is_numeric or ".." in name else 3  # words outrank numbers
+
+    if claim(last) > claim(first) or not candidates:
+        return last
+    if claim(first) and claim(last):
+        problem = "there is no header, and the first column looks as much like classes as the last"
+        ends = [first, last]
+        raise _ask(problem, columns, ends + [name for name in candidates if name not in ends])
+    raise _ask("there is no header, and several columns look like classes", columns, candidates)
+
+
+def _choose_label(columns: Columns, has_header: bool) -> tuple[str, list[str]]:
+    """Return the column of classes, and the others that looked like it."""
+    candidates = _candidates(columns)
+    label = _by_name(columns, candidates) if has_header else _by_place(columns, candidates)
+    return label, [name for name in candidates if name != label]
+
+
+def _check_label(label: str, columns: Columns) -> None:
+    """Refuse a column that cannot be classes."""
+    column = columns[label]
+    if is_continuous(column):
+        problem = (
+            f"{label!r} is continuous, with {column.distinct} different numbers in "
+            f"{len(column.present)} rows: this is not classification"
+        )
+    elif column.distinct > max(2, 0.8 * len(column.present)):
+        problem = f"{label!r} gives nearly every row a class of its own"
+    else:
+        return
+    raise _ask(problem, columns, [name for name in _candidates(columns) if name != label])
+
+
+def _check_na(column: Column) -> None:
+    """NA among words, and as common as a class: it may be North America, or a gap."""
+    count = sum(n for text, n in zip(column.texts, column.counts, strict=True) if text == "NA")
+    if column.is_numeric or "NA" not in column.missing or not column.distinct:
+        return
+    smallest = pd.Series(column.present).value_counts().min()
+    if count >= max(3, smallest / 2, len(column.rows) / 20):
+        raise InputError(
+            f"{count} rows have NA in {column.name!r}, which may be a class or a missing label\n"
+            "give --na value to make it a class, or --na missing to set those rows aside"
+        )
+
+
+def find_label(
+    layout: Layout, columns: dict[str, Column], stated: Stated
+) -> tuple[Column, list[str], list[str]]:
+    """Return the label, the file's columns that make it, and its rivals."""
+    names = list(layout.frame.columns)
+    blocks = {block_name(block): block for block in one_hot_blocks(columns)}
+    choices = {}
+    for name, column in columns.items():  # a block stands in for its columns
+        block = next((title for title in blocks if name in blocks[title]), None)
+        if block is None:
+            choices[name] = column
+        elif block not in choices:
+            choices[block] = Column(block_classes(layout.frame[blocks[block]]))
+    rivals: list[str] = []
+    wanted = layout.label if stated.label is None else stated.label
+    if wanted is None:
+        taken = {*stated.features, *stated.ignore, *stated.categorical, stated.group}
+        free = {n: c for n, c in choices.items() if not taken & set(blocks.get(n, [n]))}
+        if not free:
+            raise InputError("no column is left for the classes; name it with --label")
+        label, rivals = _choose_label(free, layout.header is not None)
+    elif isinstance(wanted, str) and ".." in wanted and wanted not in names:
+        label = block_name([find_column(end, names) for end in wanted.split("..", 1)])
+        if label not in blocks:
+            raise InputError(f"the columns {label} do not have exactly one 1 in every row")
+    else:
+        label = find_column(wanted, names)
+    known = choices | columns
+    _check_label(label, known)
+    if stated.na is None:
+        _check_na(known[label])
+    return known[label], blocks.get(label, [label]), rivals

@@ -1,0 +1,208 @@
+"""Finding the table among rows of text: its header, its rows, and the notes around it."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from knnlab.system.errors import InputError
+from knnlab.tables.header import Profile, find_header, unique_names
+from knnlab.tables.limits import check_limit
+from knnlab.tables.options import Storage
+from knnlab.tables.values import NO_NUMBER, clean, looks_numeric, number_in, same_key
+
+TOTAL = re.compile(r"(合\s?计|总\s?计|小\s?计|(sub-?|grand )totals?)[:：]?")
+STATISTIC = re.compile(
+    r"(总和|平均[值数分]?|均值|标准差|方差|中位数|最[大小高低][值分]?|计数|totals?|sum|mean|average|avg"
+    r"|median|std|sd|st(an)?d(ard)?\.? ?dev(iation)?|var(iance)?|count|max(imum)?|min(imum)?"
+    r"|25%|50%|75%)[:：]?"
+)
+NAMES_TOO = ("max", "min")  # people are called so
+ROOM_FOR_NOTES = 100  # rows
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A file's table, indexed by row number, and an account of the file's other rows."""
+
+    frame: pd.DataFrame  # text as it stands, or numbers where the format has them
+    header: list[str] | None = None  # as it stands in the file
+    header_rows: Sequence[int] = ()
+    skipped: Sequence[int] = ()  # titles, notes, totals and repeated headers
+    blank: Sequence[int] = ()
+    # How it was stored:
+    separator: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None  # named only if the file has a choice
+    # What the format itself declares:
+    label: str | None = None
+    categorical: Collection[str] = ()  # in these, only an empty cell is missing
+    ignored: Collection[str] = ()
+    omits_zeros: bool = False  # a column that is absent is all zeros
+    image_shape: tuple[int, int] | None = None
+    files: Sequence[str] = ()  # the image that each row came from
+    other_files: Sequence[str] = ()  # beside the images, and not read
+    resized: int = 0  # images
+
+
+class Records:
+    """A file's rows of text cells, by row number."""
+
+    def __init__(self, numbered: Iterable[tuple[int, list[str]]]) -> None:
+        self.rows: dict[int, list[str]] = {}
+        self.blank: list[int] = []
+        cells = 0
+        for number, row in numbered:
+            if not any(map(str.strip, row)):
+                self.blank.append(number)
+                continue
+            self.rows[number] = list(map(sys.intern, row))
+            cells += len(row)
+            check_limit("rows", len(self.rows) - ROOM_FOR_NOTES)
+            check_limit("columns", len(row) - row.count(""))
+            check_limit("cells", cells)
+        if not self.rows:
+            raise InputError("it is empty")
+
+
+def _first_cell(row: list[str]) -> tuple[int, str]:
+    return next(((i, text) for i, cell in enumerate(row) if (text := clean(cell))), (0, ""))
+
+
+def _names_a_statistic(row: list[str], profile: Profile) -> bool:
+    """A row that starts with a word like Total or Std, which no other row has there."""
+    i, text = _first_cell(row)
+    if i < len(profile.counts) and profile.counts[i][text] > 1:
+        return False
+    return bool(TOTAL.fullmatch(same_key(text)) or STATISTIC.fullmatch(same_key(text)))
+
+
+def _adds_up(row: list[str], above: list[list[str]]) -> bool:
+    """A last row, under any name or none, whose numbers are their columns' sums or means."""
+    matches = []
+    for i, cell in enumerate(row):
+        if (shown := number_in(clean(cell))) is None:
+            continue
+        column = [number_in(clean(other[i])) for other in above if i < len(other)]
+        values = np.array([value for value in column if value is not None])
+        if len(values) < 5 or not values.std():
+            continue
+        slack = values.std() / 100
+        is_mean = "." in cell and abs(shown - values.mean()) < slack
+        is_sum = abs(shown - values.sum()) < slack < abs(shown) - np.abs(values).max()
+        if not (is_sum or is_mean):
+            return False
+        matches.append(is_sum)
+    return len(matches) >= (2 if any(matches) else 3)
+
+
+def _is_footnote(row: list[str], profile: Profile) -> bool:
+    """A source or a signature: words that no row of data has, with no number beside them."""
+    i, text = _first_cell(row)
+    known = i < len(profile.counts) and profile.counts[i][text] > 1
+    if text and (text in NO_NUMBER or looks_numeric(text) or known):
+        return False
+    texts = {i: text for i, cell in enumerate(row) if (text := clean(cell))}
+    wordy = not any(looks_numeric(text) or text in NO_NUMBER for text in texts.values())
+    over_numbers = any(profile.numeric[i] for i in texts if i < len(profile.numeric))
+    return profile.is_sparse(row) or (wordy and over_numbers and profile.is_worded(row))
+
+
+def _end_of_data(rows: list[list[str]], first: int, profile: Profile, footnotes: bool) -> int:
+    """Return the place after the last row of data."""
+    last = len(rows)
+    while last > first and (
+        _names_a_statistic(rows[last - 1], profile)
+        or (footnotes and _is_footnote(rows[last - 1], profile))
+    ):
+        last -= 1
+    statistics = [row for row in rows[last:] if _names_a_statistic(row, profile)]
+    lone_name = len(statistics) == 1 and same_key(_first_cell(rows[last])[1]) in NAMES_TOO
+    if lone_name and all(map(clean, rows[last][: profile.width])):
+        return last + 1
+    return last - 1 if last > first and _adds_up(rows[last - 1], rows[first : last - 1]) else last
+
+
+def _is_aside(row: list[str]) -> bool:
+    """A comment or a subtotal between rows of data."""
+    if len(row) == 1 and row[0].startswith("#"):
+        return True
+    return any(TOTAL.fullmatch(cell.strip().lower()) for cell in row[:2])
+
+
+def _with_unnamed_column(header: list[str], rows: list[list[str]]) -> list[str]:
+    """A header one cell short: it leaves out R's row names, or the classes at either end."""
+
+    def is_plain(cells: set[str]) -> bool:  # words or whole numbers, and not measurements
+        return all(cell and (number_in(cell) or 0) % 1 == 0 for cell in cells)
+
+    def could_be_classes(cells: set[str]) -> bool:
+        words = not any(map(looks_numeric, cells))
+        return is_plain(cells) and (words or 3 * len(cells) <= len(rows))
+
+    first, last = ({clean(row[end]) for row in rows} for end in (0, -1))
+    if not any(last):  # the rows only end in a separator
+        return header
+    if len(first) == len(rows) > 1 and is_plain(first):
+        return ["", *header]
+    if could_be_classes(first) and not could_be_classes(last):
+        return ["", *header]
+    if could_be_classes(last) and not could_be_classes(first):
+        return [*header, ""]
+    raise InputError(
+        f"the header has {len(header)} names, but the rows have {len(header) + 1} values; "
+        "add the missing name"
+    )
+
+
+def as_frame(body: dict[int, list[str]], width: int, separator: str | None) -> pd.DataFrame:
+    """Return rows of one width. Short ones are filled with gaps, where that is safe."""
+    if not body:
+        raise InputError("it has no rows of data")
+    check_limit("rows", len(body))
+    check_limit("cells", len(body) * width)
+    cells = np.full((len(body), width), "", object)
+    for line, (number, row) in zip(cells, body.items(), strict=True):
+        # Between spaces a missing value leaves no trace, so nobody can tell which it is.
+        if any(map(str.strip, row[width:])) or (separator == " " and len(row) < width):
+            raise InputError(
+                f"row {number} has {len(row)} values, but the table has {width} columns"
+            )
+        line[: len(row)] = row[:width]
+    return pd.DataFrame(cells, list(body), dtype=object, copy=False)
+
+
+def find_table(records: Records, storage: Storage, separator: str | None = None) -> Layout:
+    """Cut the table out. Each row of the file ends up as data, the header, a skip or a blank."""
+    numbers, rows = list(records.rows), list(records.rows.values())
+    profile = Profile(rows)
+    at, header, first = find_header(rows, profile, storage.header, storage.expected)
+    last = _end_of_data(rows, first, profile, footnotes=not storage.expected)
+    front = rows[:first]
+    body = {
+        number: row
+        for number, row in zip(numbers[first:last], rows[first:last], strict=True)
+        if row not in front and not _is_aside(row)
+    }
+    width = Counter(map(len, body.values())).most_common(1)[0][0] if body else 0
+    if header is not None and len(header) == width - 1:
+        header = _with_unnamed_column(header, list(body.values()))
+    frame = as_frame(body, width if header is None else len(header), separator)
+    titles = header or [""] * frame.shape[1]
+    if frame.shape[1] not in storage.widths:
+        used = [i for i in frame if titles[i].strip() or any(map(str.strip, frame[i]))]
+        frame, titles = frame[used], [titles[i] for i in used]
+    return Layout(
+        frame.set_axis(unique_names(titles), axis=1),
+        header and titles,
+        header_rows=[] if at is None else [numbers[at]],
+        skipped=[n for i, n in enumerate(numbers) if n not in body and i != at],
+        blank=records.blank,
+        separator=separator,
+    )

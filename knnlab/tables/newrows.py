@@ -1,0 +1,195 @@
+"""A second file, parsed by the description of the first and checked against it."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from knn_fast.arrays import Floats
+from knnlab.system.errors import InputError
+from knnlab.tables.columns import Column
+from knnlab.tables.formats import read_layout
+from knnlab.tables.identifiers import counts_rows
+from knnlab.tables.label import block_classes
+from knnlab.tables.layout import Layout
+from knnlab.tables.options import Storage, listing
+from knnlab.tables.reader import decimal_in, reading
+from knnlab.tables.table import Table
+from knnlab.tables.values import same_key
+
+SEVERAL = 5  # rows: fewer can be unusual, or all have a gap, by chance
+WAY_OUT = "mend it, or leave the column out with --ignore"
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """Rows to classify, indexed by their row number in the file."""
+
+    name: str
+    layout: Layout  # the file as it stands
+    data: pd.DataFrame  # the training table's features
+    target: pd.Series | None  # the true classes, NaN where not given; None if the file has none
+    groups: pd.Series | None
+
+
+def _by_name(layout: Layout, table: Table) -> list[str]:
+    found = list(layout.frame.columns)
+    alike = {same_key(name): name for name in table.columns if name not in found}
+    return [name if name in table.columns else alike.pop(same_key(name), name) for name in found]
+
+
+def _by_place(layout: Layout, table: Table) -> list[str]:
+    """No names to go by: the same columns, with or without the label."""
+    without = [name for name in table.columns if name not in table.label_columns]
+    width, first = layout.frame.shape[1], Column(layout.frame.iloc[:, 0])
+    names = {len(table.columns): table.columns, len(without): without}.get(width)
+    numbered = first.is_whole and counts_rows(first.present) and (np.diff(first.present) == 1).all()
+    if numbered and (names is None or table.descriptions[names[0]].role in ("feature", "label")):
+        raise InputError("its first column numbers the rows, and TRAIN's does not; delete it")
+    if names is None:
+        raise InputError(
+            f"it has {width} columns, and no header says which: "
+            f"it needs TRAIN's {len(table.columns)}, or {len(without)} without the label"
+        )
+    return names
+
+
+def _target(frame: pd.DataFrame, table: Table, by_place: bool) -> pd.Series | None:
+    """Return the true classes, unless the column is absent or holds placeholders."""
+    if not set(table.label_columns) <= set(frame.columns):
+        return None
+    cells = (
+        frame[table.label] if table.label in frame else block_classes(frame[table.label_columns])
+    )
+    column = Column(cells)
+    target = column.parse(table.descriptions[table.label_columns[0]]).astype(object)
+    given = target.dropna()
+    if len(given) and given.isin(table.classes).mean() >= 0.5:
+        return target
+    is_placeholder = given.nunique() <= 1 and (len(given) != 1 or not column.is_numeric)
+    if by_place and not is_placeholder:  # the columns have probably moved along by one
+        raise InputError(
+            f"{table.label!r} should hold classes or be empty, but it has "
+            f"{listing(given.unique(), 3)}; give it TRAIN's columns, with or without the label"
+        )
+    return None
+
+
+def _lies_far_outside(new: Floats, known: Floats) -> bool:
+    """Another unit or another column: most values are a whole range away, or ten times smaller."""
+    if len(new) < SEVERAL and np.ptp(np.percentile(known, [5, 95])) == 0:
+        return False  # nearly constant, so its range says little
+    margin = np.ptp(known) * (1 if len(new) >= SEVERAL else 3)
+    if margin and np.mean((new < known.min() - margin) | (new > known.max() + margin)) > 0.5:
+        return True
+    small = np.percentile(np.abs(known), 10 if len(new) >= SEVERAL else 0) / 10
+    return bool(
+        np.mean((np.abs(new) < small) & (new != 0)) > 0.5 and np.abs(new).max() < 10 * small
+    )
+
+
+def _matters(values: pd.Series, target: pd.Series) -> bool:
+    """Say whether a training column tells anything about the class."""
+    if values.dtype != "category":
+        values = pd.qcut(values, 4, duplicates="drop") if values.nunique() > 4 else values
+    counts = pd.crosstab(values, target)
+    counts = counts.loc[counts.any(axis=1), counts.any()]
+    return min(counts.shape) > 1 and stats.chi2_contingency(counts).pvalue < 0.05
+
+
+def _check_column(name: str, new: pd.Series, table: Table) -> None:
+    known, given = table.data[name], new.dropna()
+    if given.empty:
+        if len(new) >= SEVERAL and known.notna().mean() > 0.8 and _matters(known, table.target):
+            raise InputError(f"column {name!r} matters, and is empty; {WAY_OUT}")
+    elif known.dtype == "category":
+        unknown = not given.isin(known.cat.categories).any()
+        if unknown and (len(table.features) == 1 or _matters(known, table.target)):
+            raise InputError(
+                f"column {name!r} holds only values that TRAIN lacks, "
+                f"{listing(given.unique(), 3)}, where TRAIN has "
+                f"{listing(known.cat.categories, 3)}; {WAY_OUT}"
+            )
+    elif known.notna().any() and _lies_far_outside(given.to_numpy(), known.dropna().to_numpy()):
+        raise InputError(
+            f"column {name!r} runs from {given.min():g} to {given.max():g}, but in TRAIN from "
+            f"{known.min():g} to {known.max():g}; is it in another unit? Then {WAY_OUT}"
+        )
+
+
+def _check_pixels(new: Floats, known: Floats) -> None:
+    """Grey levels on another scale, or light on dark where training has dark on light."""
+    top, known_top = np.nanmax(np.abs(new)), np.nanmax(np.abs(known))
+    ours, theirs = np.nanmean(new, axis=1), np.nanmean(known, axis=1)
+    outside = np.abs(ours - np.clip(ours, theirs.min(), theirs.max())) > np.ptp(theirs) / 2
+    if top > 10 * known_top or 0 < top < known_top / 10 or outside.mean() > 0.5:
+        raise InputError(
+            f"its mean grey level is {ours.mean():.3g}, but TRAIN's is {theirs.mean():.3g}; "
+            "give them the same range of levels, and the same background"
+        )
+
+
+def _features(layout: Layout, table: Table, decimal: str | None) -> pd.DataFrame:
+    frame = layout.frame
+    if absent := [name for name in table.features if name not in frame]:
+        if not layout.omits_zeros or not table.layout.omits_zeros:
+            hint = "; give it the header of TRAIN" if layout.header is None else ""
+            columns = "columns" if len(absent) > 1 else "column"
+            raise InputError(f"it lacks the {columns} {listing(absent)}{hint}")
+        frame = frame.reindex(columns=table.features, fill_value=0.0)
+    if layout.image_shape:
+        return frame[table.features].astype(np.float32)
+    # TRAIN's mark holds, unless this file has cells that can be read with the other one alone.
+    shown = decimal or decimal_in(layout) or ("." if layout.separator is None else None)
+    parsed = {}
+    for name in table.features:
+        description = table.descriptions[name]
+        column = Column(frame[name], shown or description.decimal, stated=decimal is not None)
+        parsed[name] = column.parse(description)
+    return pd.DataFrame(parsed)
+
+
+def read_new(
+    path: str | os.PathLike[str],
+    table: Table,
+    *,
+    sheet: str | None = None,
+    header: bool | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> NewRows:
+    """Read a file of new rows or test rows as `table` was read."""
+    names = [name for name in table.columns if not name.startswith("column ")]
+    widths = (len(table.columns), len(table.columns) - len(table.label_columns))
+    if not table.has_header and not names:
+        header = header or False
+    with reading(path) as file:
+        storage = Storage(sheet, header, encoding, table.image_shape, names, widths)
+        layout = read_layout(file, storage)
+        if layout.image_shape not in (None, table.image_shape):
+            raise InputError(f"it holds images of {layout.image_shape}, and TRAIN does not")
+        by_name = bool(names) and layout.header is not None
+        if layout.image_shape:
+            label = [table.label] if layout.label else []
+            titles, by_name = [*table.features, *label], True
+        elif by_name or (table.has_header and not table.image_shape):
+            titles = _by_name(layout, table)
+        else:
+            titles = _by_place(layout, table)
+        named = replace(layout, frame=layout.frame.set_axis(titles, axis=1))
+        target = _target(named.frame, table, by_place=not by_name)
+        data = _features(named, table, decimal)
+        if table.image_shape:
+            _check_pixels(data.to_numpy(), table.data.to_numpy())
+        else:
+            for name in table.features:
+                _check_column(name, data[name], table)
+    group = None if table.groups is None else table.groups.name
+    groups = None
+    if group in named.frame:
+        groups = pd.Series(Column(named.frame[group]).values, data.index, object, group)
+    return NewRows(file.resolve().name, layout, data, target, groups)

@@ -1,0 +1,203 @@
+"""`read_table`: a user's file as features and labels, with an account of every row and column."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from knnlab.system.errors import InputError
+from knnlab.tables.columns import Column, Description
+from knnlab.tables.formats import read_layout
+from knnlab.tables.header import unique_names
+from knnlab.tables.label import (
+    find_label,
+)
+from knnlab.tables.layout import Layout
+from knnlab.tables.limits import check_limit
+from knnlab.tables.options import (
+    Name,
+    Names,
+    Stated,
+    Storage,
+    find_column,
+    find_columns,
+    listing,
+    parse_shape,
+    split_list,
+)
+from knnlab.tables.roles import assign_roles, with_all_pixels
+from knnlab.tables.table import Table
+from knnlab.tables.values import MISSING, clean, decimal_shown
+
+SAMPLE_CELLS = 20_000  # looked at for the decimal mark
+
+
+@contextmanager
+def reading(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Put the file's name before any complaint about it."""
+    try:
+        yield Path(path).expanduser()
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def decimal_in(layout: Layout) -> str | None:
+    """Return the decimal mark that a sample of the file's cells shows, if it shows one."""
+    cells = layout.frame.iloc[:: max(1, layout.frame.size // SAMPLE_CELLS)].to_numpy().ravel()
+    return decimal_shown(clean(cell) for cell in pd.unique(cells) if isinstance(cell, str))
+
+
+def _columns(layout: Layout, names: Sequence[str], stated: Stated) -> dict[str, Column]:
+    # Between commas, and in a workbook, a point is the rule.
+    usual = "." if layout.separator in (",", "，", None) else None
+    decimal = stated.decimal or decimal_in(layout) or usual
+    missing = MISSING - {"NA"} if stated.na == "value" else MISSING
+    return {
+        name: Column(
+            layout.frame[name],
+            decimal,
+            stated=stated.decimal is not None,
+            categorical=name in layout.categorical,
+            missing=frozenset([""]) if name in layout.categorical else missing,
+        )
+        for name in names
+    }
+
+
+def _groups(column: Column, stated: bool) -> pd.Series:
+    """A row with no subject is a group of its own, unless the user named the column."""
+    groups = pd.Series(column.values, column.rows, object, column.name, copy=True)
+    missing = groups.isna()
+    if stated and missing.any():
+        raise InputError(f"row {missing.idxmax()}, column {column.name!r}: the group is missing")
+    groups[missing] = [f"row {row}" for row in column.rows[missing]]
+    return groups
+
+
+def _target(label: Column, description: Description) -> pd.Series:
+    target = label.parse(description).astype(object).rename(label.name)
+    classes = target.nunique()
+    if classes < 2:
+        raise InputError(f"{label.name!r} has {classes} class; at least 2 are needed")
+    check_limit("classes", classes)
+    return target
+
+
+def _features(
+    layout: Layout, columns: dict[str, Column], roles: dict[str, str], stated: Stated
+) -> tuple[pd.DataFrame, dict[str, Description]]:
+    """Return the features, and the description of each column that has a role."""
+    if layout.image_shape:
+        pixels = layout.frame.drop(columns="label").astype(np.float32)
+        return pixels, dict.fromkeys(pixels.columns, Description("feature"))
+    described = {n: columns[n].describe(role, n in stated.categorical) for n, role in roles.items()}
+    features = [name for name, role in roles.items() if role == "feature"]
+    if not features:
+        reasons = listing(f"{name}: {role}" for name, role in roles.items())
+        raise InputError(f"no feature is left ({reasons}); --features overrules this")
+    return pd.DataFrame({n: columns[n].parse(described[n]) for n in features}), described
+
+
+def _read(name: str, layout: Layout, stated: Stated, shape: tuple[int, int] | None) -> Table:
+    names = list(layout.frame.columns)
+    if len(names) < 2:
+        raise InputError("it has one column; a table needs features and a column of classes")
+    named = {*stated.features, *stated.ignore, *([stated.group] if stated.group else [])}
+    if layout.image_shape and (named or stated.categorical or stated.label or not layout.label):
+        raise InputError("it holds images, which need their classes and have no columns to choose")
+    columns = _columns(layout, ["label"] if layout.image_shape else names, stated)
+    label, label_columns, rivals = find_label(layout, columns, stated)
+    if named & set(label_columns):
+        raise InputError(
+            f"{label.name!r} is the label, and cannot also be a feature, a group or ignored"
+        )
+    of_label = label.describe("label", as_category=True)
+    target = _target(label, of_label)
+    unlabelled, target = target.index[target.isna()].tolist(), target.dropna()
+    if unlabelled:
+        layout = replace(layout, frame=layout.frame.loc[target.index])
+        columns = _columns(layout, list(columns), stated)
+
+    roles: dict[str, str] = {}
+    group = None
+    if not layout.image_shape:
+        roles, group = assign_roles(layout, columns, label_columns, pd.factorize(target)[0], stated)
+        if shape:
+            roles = with_all_pixels(roles, shape)
+            group = group if group and roles[group] != "feature" else None
+    data, descriptions = _features(layout, columns, roles, stated)
+    return Table(
+        name=name,
+        label=label.name,
+        data=data,
+        target=target,
+        groups=_groups(columns[group], bool(stated.group)) if group else None,
+        descriptions={name: descriptions.get(name, of_label) for name in names},
+        label_columns=label_columns,
+        unlabelled=unlabelled,
+        rivals=rivals,
+        layout=replace(layout, frame=pd.DataFrame(), image_shape=layout.image_shape or shape),
+    )
+
+
+def _renamed(layout: Layout, names: str | Sequence[str]) -> Layout:
+    given = split_list(names) if isinstance(names, str) else list(map(str, names))
+    old = list(layout.frame.columns)
+    if layout.header is not None:
+        raise InputError("--names is for a file with no header; if this has none, add --no-header")
+    if len(given) != len(old):
+        raise InputError(f"--names gives {len(given)} names, but there are {len(old)} columns")
+    new = unique_names(given)
+    label = layout.label and new[old.index(layout.label)]
+    return replace(layout, frame=layout.frame.set_axis(new, axis=1), label=label)
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    label: Name | None = None,
+    *,
+    features: Names = None,
+    ignore: Names = None,
+    categorical: Names = None,
+    group: Name | Literal[False] | None = None,
+    sheet: str | None = None,
+    header: bool | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    names: str | Sequence[str] | None = None,
+    image_shape: str | Sequence[int] | None = None,
+    na: str | None = None,
+) -> Table:
+    """Read a table or a folder of images; `.data`, `.target` and `.groups` go to `select`.
+
+    Columns are given by name, or by number counted from 1. docs/tables.md explains the options.
+    """
+    if decimal not in (None, ".", ","):
+        raise InputError(f"the decimal mark must be '.' or ',', got {decimal!r}")
+    if na not in (None, "value", "missing"):
+        raise InputError(f"--na must be value or missing, got {na!r}")
+    shape = parse_shape(image_shape)
+    with reading(path) as file:
+        layout = read_layout(file, Storage(sheet, header, encoding, shape))
+        if shape and layout.image_shape not in (None, shape):
+            raise InputError(f"its images are {layout.image_shape}; leave --image-shape out")
+        if names is not None:
+            layout = _renamed(layout, names)
+        titles = list(layout.frame.columns)
+        stated = Stated(
+            label,
+            features=find_columns(features, titles),
+            ignore=find_columns(ignore, titles),
+            categorical=find_columns(categorical, titles),
+            group=group if group is None or group is False else find_column(group, titles),
+            decimal=decimal,
+            na=na,
+        )
+        return _read(file.resolve().name, layout, stated, shape)
