@@ -1,6 +1,5 @@
 import os
 import signal
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -8,6 +7,8 @@ from hypothesis import settings
 
 from knnlab import load_dataset
 from knnlab.system.errors import MissingData
+from knnlab.system.files import OutputFolder
+from tests import DATA
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -33,7 +34,7 @@ def dataset():
 
 @pytest.fixture(scope="session")
 def samples():
-    return Path(__file__).parent / "data"
+    return DATA
 
 
 @pytest.fixture(scope="session")
@@ -61,3 +62,11 @@ def heeding_ctrl_c():
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
     signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.fixture
+def earlier(tmp_path):
+    """A folder with an earlier report and a file of the user's."""
+    OutputFolder(tmp_path).publish({"report.pdf": b"old", "results/a.csv": b"old"}, {}, whole=True)
+    (tmp_path / "notes.txt").write_text("mine")
+    return tmp_path

@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,9 +13,9 @@ import pytest
 from sklearn.base import clone
 
 from knnlab.system.files import OutputFolder
+from tests import DATA, ROOT
 
-RELEASED = Path(__file__).parent / "data" / "released"
-ROOT = RELEASED.parents[2]
+RELEASED = DATA / "released" / "format-1"
 PAGES = [RELEASED / "examples.md", ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXPECTED = json.loads((RELEASED / "expected.json").read_text("utf-8"))
 

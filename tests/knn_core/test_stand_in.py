@@ -1,7 +1,5 @@
 """Code written for scikit-learn's kNN, with the import swapped."""
 
-import subprocess
-import sys
 from copy import deepcopy
 from dataclasses import replace
 
@@ -131,17 +129,3 @@ def test_an_edited_distance_runs_under_numpy_and_nowhere_else(monkeypatch, rows)
     for algorithm, expected in (("numpy", rows - 1), ("auto", 0), ("brute", 0)):
         model = KNNClassifier(1, p=1, algorithm=algorithm).fit(line, line[:, 0] % 2)
         assert model.kneighbors([[0]])[1].item() == expected
-
-
-def test_importing_and_drawing_leave_matplotlibs_settings_alone():
-    code = """
-import importlib, pkgutil, matplotlib
-matplotlib.rcParams["font.size"] = 31
-before = matplotlib.rcParams.copy()
-import knnlab
-for module in pkgutil.walk_packages(knnlab.__path__, "knnlab."):
-    importlib.import_module(module.name)
-knnlab.present.plots.style.svg(knnlab.present.plots.theory.unit_balls())
-assert dict.items(before) == dict.items(matplotlib.rcParams)
-"""
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -7,19 +7,17 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-import knn_core
 from knn_core import KNNClassifier
 from knn_fast.compiled.runtime import run_blocks
 from knn_fast.compiled.vectors import WIDTH
 from knnlab.system.timing import peak_megabytes
+from tests import ROOT
 
-ROOT = Path(knn_core.__file__).parent
 CPUS = {"generic": ("generic", "", 16), "avx2": ("haswell", "+avx,+avx2,+fma,+bmi,+bmi2", 32)}
 
 
@@ -38,10 +36,10 @@ def test_exact_when_compiled_for_a_lesser_cpu(cpu, tmp_path):
         width
     )
     tests = [
-        "tests/test_exactness.py",
-        "tests/test_images.py",
-        "tests/test_sketch.py::test_any_sketch_gives_the_exact_neighbours",
-        "tests/test_sketch.py::test_planes_lose_no_row_at_their_edges",
+        "tests/knn_fast/test_exactness.py",
+        "tests/knnlab/images",
+        "tests/knn_fast/test_sketch.py::test_any_sketch_gives_the_exact_neighbours",
+        "tests/knn_fast/test_sketch.py::test_planes_lose_no_row_at_their_edges",
         "-k",
         "not usps and not mnist and not many_chunks",
     ]

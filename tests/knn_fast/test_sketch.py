@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_exactness import KINDS, QUERIES, assert_same, brute_force
 
 from knn_core import METRICS, KNNClassifier, KNNRegressor, manhattan
 from knn_fast import spaces
@@ -17,6 +16,7 @@ from knn_fast.compiled.sketch import CODED, LENGTH, Sketcher
 from knn_fast.compiled.unit_rows import UnitRows
 from knn_fast.metric import Metric
 from knnlab.system.timing import peak_megabytes
+from tests.brute_force import KINDS, QUERIES, assert_same, brute_force
 
 
 def near_a_subspace(rng, n, d=400):

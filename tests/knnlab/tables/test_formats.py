@@ -17,8 +17,8 @@ from knnlab import read_new, read_table
 from knnlab.cli import main
 from knnlab.system.errors import InputError
 from knnlab.tables.limits import LIMITS
+from tests import DATA
 
-DATA = Path(__file__).parent / "data"
 FLOWERS = pd.read_csv(DATA / "flowers.csv")
 X, Y = FLOWERS.iloc[:, :4].to_numpy(), np.arange(30) // 10
 CSV = (DATA / "flowers.csv").read_bytes()

@@ -8,14 +8,11 @@ import nbformat
 import pandas as pd
 import pytest
 
-from knnlab import ImageKNNClassifier, read_table
-from knnlab.present.exercises import verdict
-from knnlab.present.playground import SHOWN, DigitLab, Explorer, move
+from knnlab import ImageKNNClassifier
 from knnlab.report.chapters import Chapter, our_notebooks
 from knnlab.report.document import Document
 from knnlab.report.execute import execute
-from knnlab.story import locate
-from knnlab.system.errors import BuildError, InputError
+from knnlab.system.errors import BuildError
 from knnlab.system.places import CHECKOUT, NOTEBOOKS
 
 
@@ -82,21 +79,6 @@ def test_a_chapter_has_an_exercise_in_code_with_a_checked_answer(path):
     assert "第 2 题" in tagged["answer"]
 
 
-@pytest.mark.parametrize(
-    ("found", "words"),
-    [
-        ([1, 2.00001], "正确"),
-        (None, "还没有完成"),
-        ([None, None], "还没有完成"),
-        ([1], "形状"),
-        ([1, 3], "有 1 个"),
-    ],
-)
-def test_what_a_student_is_told(found, words):
-    right, sentence = verdict(found, [1, 2])
-    assert (right, words in sentence) == (words == "正确", True)
-
-
 def test_projections(dataset):
     dataset("sonar")
     results = run("projections", datasets=["sonar", "digits"])[1]
@@ -109,28 +91,6 @@ def test_editing():
     whole, _, condensed, _ = run("editing", dataset="digits")[1]["editing"].itertuples()
     assert condensed.kept < whole.kept / 5
     assert condensed.error < condensed.random
-
-
-def test_a_notebook_shows_a_fault_as_one_line_about_its_parameters(samples, tmp_path, monkeypatch):
-    monkeypatch.setenv("KNNLAB_START", str(samples))
-    assert locate("flowers.csv") == samples / "flowers.csv"
-    with pytest.raises(InputError) as error:
-        read_table(locate("awkward/label_first.data"))
-    (line,) = error.value._render_traceback_()
-    assert "label = 1" in line
-    assert "--" not in line.partition("label_first")[2]
-    with pytest.raises(InputError, match=re.escape(str(samples))):
-        locate("none.csv")
-
-
-def test_the_digit_panel_shows_the_neighbours_that_vote(dataset):
-    dataset("usps")
-    lab = DigitLab()
-    for number in range(12):
-        query = move(lab.test[number], 2, 0, 0)[None]
-        for model in lab.models.values():
-            assert model.n_neighbors == SHOWN
-            assert model.predict(query)[0] in lab.labels[lab.deciding_rows(model, query)]
 
 
 def test_theory():
@@ -224,25 +184,6 @@ def test_the_lab_runs_headless(dataset):
         output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
     ]
     assert sum("application/vnd.jupyter.widget-view+json" in data for data in shown) == 2
-
-
-def test_the_panels_follow_their_controls(dataset):
-    dataset("usps")
-    changes = {
-        Explorer(): {
-            "dataset": "wine",
-            "scale": "z-score",
-            "k": 30,
-            "metric": "chebyshev",
-            "weights": "distance",
-        },
-        DigitLab(): {"number": 5, "right": 2, "down": -1, "angle": 20},
-    }
-    for panel, values in changes.items():
-        for name, value in values.items():
-            before = bytes(panel.picture.value)
-            panel.controls[name].value = value
-            assert bytes(panel.picture.value) != before
 
 
 @pytest.mark.parametrize(

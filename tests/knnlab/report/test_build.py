@@ -4,11 +4,7 @@ import _thread
 import base64
 import html
 import io
-import itertools
-import json
-import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -25,7 +21,6 @@ from fontTools.ttLib import TTFont
 from pypdf import PdfReader
 
 from knnlab.cli import main
-from knnlab.present.plots.style import canvas, svg
 from knnlab.report import build
 from knnlab.report.chapters import Chapter, our_notebooks
 from knnlab.report.document import Document
@@ -34,9 +29,8 @@ from knnlab.report.maths import respell_all
 from knnlab.report.pandoc import find_pandoc
 from knnlab.report.writers import render
 from knnlab.story import text
-from knnlab.system.errors import BuildError, InputError, MissingData
-from knnlab.system.files import OutputFolder
-from knnlab.system.places import CHECKOUT
+from knnlab.system.errors import BuildError, MissingData
+from tests.folders import contents
 
 HOSTILE = [
     "<script>x</script>",
@@ -72,10 +66,6 @@ def chapter(markdown, title="题"):
 
 def word_text(path):
     return "".join(node.text for node in docx.Document(path).element.iter("{*}t"))
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_users_text_stays_text_everywhere(tmp_path):
@@ -122,13 +112,6 @@ def test_no_character_costs_the_report(name):
 def test_faults_in_the_prose_fail_the_build(markdown, message):
     with pytest.raises(BuildError, match=message):
         chapter(markdown)
-
-
-def test_a_missing_glyph_in_a_figure_is_an_error():
-    fig, ax = canvas(1)
-    ax.set_title("𪚥")
-    with pytest.raises(UserWarning, match="missing"):
-        svg(fig)
 
 
 def test_the_html_carries_a_glyph_for_each_character():
@@ -214,14 +197,6 @@ def test_without_usps_and_sonar_the_report_says_so(tmp_path, monkeypatch, capsys
     assert (figures / "iris-curves.svg").exists()
 
 
-@pytest.fixture
-def earlier(tmp_path):
-    """A folder with an earlier report and a file of the user's."""
-    OutputFolder(tmp_path).publish({"report.pdf": b"old", "results/a.csv": b"old"}, {}, whole=True)
-    (tmp_path / "notes.txt").write_text("mine")
-    return tmp_path
-
-
 def test_a_failure_leaves_the_earlier_report_whole(earlier, samples):
     before = contents(earlier)
     with pytest.raises(BuildError, match=r"table\.ipynb failed in cell \d"):
@@ -263,39 +238,6 @@ def test_ctrl_c_as_windows_delivers_it_leaves_the_earlier_report_whole(
     assert contents(earlier) == before
 
 
-@pytest.mark.parametrize("failing", range(7))
-def test_a_failure_halfway_through_publishing_is_undone(earlier, monkeypatch, failing):
-    (earlier / "results/a.csv").write_text("annotated")
-    before, calls, move = contents(earlier), itertools.count(), Path.replace
-
-    def replace(source, target):
-        if next(calls) == failing:
-            raise PermissionError
-        move(source, target)
-
-    monkeypatch.setattr(Path, "replace", replace)
-    files = dict.fromkeys(["report.html", "report.pdf", "results/a.csv"], b"new")
-    with pytest.raises(PermissionError):
-        OutputFolder(earlier).publish(files, {}, whole=True)
-    assert contents(earlier) == before
-
-
-def test_publishing_removes_only_what_it_wrote(earlier):
-    OutputFolder(earlier).publish({"report.pdf": b"new"}, {}, whole=True)
-    assert {path.name for path in contents(earlier)} == {".knnlab.json", "report.pdf", "notes.txt"}
-    with pytest.raises(InputError, match="did not write"):
-        OutputFolder(earlier).publish({"notes.txt": b"ours"}, {}, whole=True)
-    assert (earlier / "notes.txt").read_text() == "mine"
-
-
-def test_what_the_user_edited_is_kept(earlier):
-    for name in ("report.pdf", "results/a.csv"):
-        (earlier / name).write_text("annotated")
-    OutputFolder(earlier).publish({"report.pdf": b"new"}, {}, whole=True)
-    kept = {path.name for path, content in contents(earlier).items() if content == b"annotated"}
-    assert kept == {"report-edited-1.pdf", "a-edited-1.csv"}
-
-
 def test_running_a_users_notebook_with_parameters(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     cells = [nbformat.v4.new_code_cell("open('said', 'w').write(repr((offset, ks, name)))")]
@@ -306,33 +248,3 @@ def test_running_a_users_notebook_with_parameters(tmp_path, monkeypatch):
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=metadata), "mine.ipynb")
     assert main(["run", "mine.ipynb", "-p", "offset=1e8", "-p", "ks=[1,3]", "-p", "name=x"]) == 0
     assert Path("said").read_text() == "(100000000.0, [1, 3], 'x')"
-
-
-@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
-def test_make_passes_text_as_text(tmp_path):
-    echo = tmp_path / "bin" / "knnlab"  # make takes it for an active conda environment's
-    echo.parent.mkdir()
-    echo.write_text(f"#!{sys.executable}\nimport json, sys\nprint(json.dumps(sys.argv[1:]))\n")
-    echo.chmod(0o755)
-    nasty = "a b $(shell touch ran) `touch ran` $$x \"q' #;*,)"
-    command = [
-        "make",
-        "-s",
-        "-f",
-        Path(CHECKOUT, "Makefile"),
-        "report",
-        f"DATA={nasty}",
-        f"LABEL={nasty}",
-    ]
-    env = os.environ | {"CONDA_PREFIX": str(tmp_path), "TITLE": "from the shell"}
-    printed = subprocess.check_output(command, cwd=tmp_path, env=env)
-    assert json.loads(printed) == ["report", "--fresh", f"--label={nasty}", "--", nasty]
-    assert not (tmp_path / "ran").exists()
-
-
-@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
-def test_make_looks_in_scripts_on_windows():
-    command = ["make", "--dry-run", "OS=Windows_NT", "VENV=unmade", "CONDA_PREFIX=", "report"]
-    printed = subprocess.check_output(command, cwd=CHECKOUT, text=True)
-    assert '"unmade/Scripts/python" -m pip install' in printed
-    assert '"unmade/Scripts/knnlab" report' in printed

@@ -1,5 +1,4 @@
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,8 @@ from knnlab import read_table, select
 from knnlab.system.errors import InputError
 from knnlab.tables.limits import LIMITS
 from knnlab.tables.values import readings
+from tests import DATA
 
-DATA = Path(__file__).parent / "data"
 CLEAN = (DATA / "flowers.csv").read_text("utf-8")
 HEADER, *LINES = CLEAN.splitlines()
 FLOWERS = pd.read_csv(DATA / "flowers.csv")

@@ -1,5 +1,4 @@
 import itertools
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,8 +18,9 @@ from knn_fast.search import NeighborSearch
 from knn_fast.spaces import Whitener
 from knnlab import sweep
 from knnlab.neighbors.prepare import SCALES, Preparer
+from tests import DATA
 
-REFERENCE = pd.read_csv(Path(__file__).parent / "data" / "accuracy.csv")
+REFERENCE = pd.read_csv(DATA / "accuracy.csv")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Files that are easy to get wrong, each with its right result."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,9 @@ from knnlab import read_new, read_table
 from knnlab.cli import main
 from knnlab.system.errors import InputError
 from knnlab.system.timing import peak_megabytes
+from tests import DATA
 
-AWKWARD = Path(__file__).parent / "data" / "awkward"
+AWKWARD = DATA / "awkward"
 READINGS = {  # label, rows, features, classes
     "label_first_numbers.data": ("column 1", 30, 3, 3),
     "one_hot_label.data": ("column 6..column 9", 60, 5, 4),

@@ -1,0 +1,32 @@
+"""The panels of the interactive lab."""
+
+from knnlab.present.playground import SHOWN, DigitLab, Explorer, move
+
+
+def test_the_digit_panel_shows_the_neighbours_that_vote(dataset):
+    dataset("usps")
+    lab = DigitLab()
+    for number in range(12):
+        query = move(lab.test[number], 2, 0, 0)[None]
+        for model in lab.models.values():
+            assert model.n_neighbors == SHOWN
+            assert model.predict(query)[0] in lab.labels[lab.deciding_rows(model, query)]
+
+
+def test_the_panels_follow_their_controls(dataset):
+    dataset("usps")
+    changes = {
+        Explorer(): {
+            "dataset": "wine",
+            "scale": "z-score",
+            "k": 30,
+            "metric": "chebyshev",
+            "weights": "distance",
+        },
+        DigitLab(): {"number": 5, "right": 2, "down": -1, "angle": 20},
+    }
+    for panel, values in changes.items():
+        for name, value in values.items():
+            before = bytes(panel.picture.value)
+            panel.controls[name].value = value
+            assert bytes(panel.picture.value) != before
