@@ -1,236 +1,400 @@
 """k nearest neighbours in the textbook's order: measure, sort, vote.
 
-This file defines what "nearest" means. With `algorithm="numpy"` its distances and its search
-are what runs, so use that to try your own changes. With any other algorithm `find` hands the
-search to `knn_fast`, which is tested to give the same answer, bit for bit.
+This file is complete, and defines what "nearest" means. It needs NumPy, SciPy and scikit-learn.
+Only sparse rows, `metric="precomputed"` and `metric_params` also need the package knnlab.
 """
 
-from __future__ import annotations
-
-from collections.abc import Iterator
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
-from functools import reduce
+from functools import cached_property
+from importlib import import_module, util
+from numbers import Integral, Real
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, RegressorMixin
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse, spatial
+from sklearn import metrics, neighbors
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.utils import Tags, check_array, multiclass, validation
 
-from knn_fast.arrays import Floats, Found, Ints, Matrix, blocks, dense
-from knn_fast.checks import checked_weights
-from knn_fast.estimator import Estimator, Weights, as_matrices
-from knn_fast.metric import Metric, PairFunction, choose_metric
-from knn_fast.rounding import power, reciprocal, shares_of
-from knn_fast.search import NeighborSearch
-from knn_fast.spaces import UnitLength, Whitener
+Floats = NDArray[np.floating]
+Ints = NDArray[np.intp]
+Neighbors = tuple[Floats, Ints]  # each query's k distances and k row numbers, nearest first
+Metric = str | Callable[..., float]
+Queries = ArrayLike | None  # None stands for the training rows, each left out in turn
+Measure = float | Callable[..., float]  # the p of an Lp distance, or a function of two rows
 
-# 1. Distances. Each takes m queries and n training rows, and returns an (m, n) table.
-
-
-def gaps(queries: Floats, rows: Floats) -> Iterator[Floats]:
-    """Yield, for one feature after another, the difference of each query from each row."""
-    for j in range(rows.shape[1]):
-        yield queries[:, j, None] - rows[:, j]
-
-
-def manhattan(queries: Floats, rows: Floats) -> Floats:
-    return reduce(np.add, (np.abs(gap) for gap in gaps(queries, rows)))
+# 1. Distances. Mahalanobis is Euclidean between whitened rows, and cosine between rows of length 1.
+LP_METRICS = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf}
+METRICS: dict[str, Measure] = {**LP_METRICS, "mahalanobis": 2, "cosine": 2, "hamming": 0}
+ALIASES = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean", "infinity": "chebyshev"}
 
 
-def squared_euclidean(queries: Floats, rows: Floats) -> Floats:
-    return reduce(np.add, (gap**2 for gap in gaps(queries, rows)))
+def reduced_distance(a: Floats, b: Floats, p: float) -> Floats:
+    """Return the Lp distance, squared if p = 2. The features lie along the first axis."""
+    difference = abs(a - b)
+    if p == 0:  # the share of the features that differ
+        return (difference > 0).mean(axis=0)
+    if p in (1, 2):  # Python's sum adds the features in order, so all computers round alike
+        return np.asarray(sum(difference**p))
+    largest = difference.max(axis=0)
+    if p == np.inf:
+        return largest
+    ratios = difference / np.where(largest > 0, largest, 1.0)  # no power of these overflows
+    return largest * power(np.asarray(sum(power(ratios, p))), 1 / p)
 
 
-def chebyshev(queries: Floats, rows: Floats) -> Floats:
-    return reduce(np.maximum, (np.abs(gap) for gap in gaps(queries, rows)))
+def power(base: Floats, p: float) -> Floats:
+    """Return base**p by products and square roots. `**` rounds differently on some CPUs."""
+    result, square, root, fraction = np.ones_like(base), base, base, p % 1
+    for bit in reversed(f"{int(p):b}"):
+        result = result * square if bit == "1" else result
+        square = square * square
+    while fraction:
+        whole, fraction = divmod(2 * fraction, 1)
+        root = np.sqrt(root)
+        result = result * root if whole else result
+    return result
 
 
-def minkowski(queries: Floats, rows: Floats, p: float) -> Floats:
-    """The p-th root of the sum of |gap|^p, measured in units of the largest gap."""
-    largest = chebyshev(queries, rows)
-    unit = np.where(largest > 0, largest, 1.0)
-    total = reduce(np.add, (power(np.abs(gap) / unit, p) for gap in gaps(queries, rows)))
-    return largest * power(total, 1 / p)
+def distance_table(queries: Floats, X_train: Floats, measure: Measure) -> Floats:
+    """Return the (m, n) reduced distances from m queries to n training rows."""
+    if callable(measure):
+        return check_array(spatial.distance.cdist(queries, X_train, measure), input_name="distance")
+    a, b = queries.T.copy()[:, :, None], X_train.T.copy()[:, None]
+    return np.vstack([reduced_distance(a[:, i], b, measure) for i in blocks(len(queries), b.size)])
 
 
-def hamming(queries: Floats, rows: Floats) -> Floats:
-    """The share of the features that differ."""
-    return np.asarray(sum(gap != 0 for gap in gaps(queries, rows))) / rows.shape[1]
+def unit_length(X: Floats, is_query: bool) -> Floats:
+    """Scale rows to length 1. Zero rows get two axes of their own, to be at distance 1 from all."""
+    largest = abs(X).max(axis=1, keepdims=True)
+    is_zero = largest == 0
+    X = X / np.where(is_zero, 1.0, largest)
+    X *= 1 / np.where(is_zero, 1.0, np.sqrt(sum(X.T**2))[:, None])
+    return np.hstack([X, is_zero & (not is_query), is_zero & is_query])
 
 
-def half(squares: Floats) -> Floats:
-    return squares / 2
+class Whitener:
+    """The map that gives the training rows unit covariance. It drops constant directions."""
+
+    def __init__(self, X: Floats) -> None:
+        self.origin, span = X[0].copy(), np.ptp(X, axis=0)
+        self.span = np.where(span > 0, span, np.inf)
+        Z = (X - self.origin) / self.span
+        std = np.where(span > 0, Z.std(axis=0), np.inf)
+        Z = (Z - Z.mean(axis=0)) / std  # standardised, so that the features' units change nothing
+        if len(Z) < Z.shape[1]:  # few rows: the same axes without a d × d matrix
+            axes, lengths, _ = np.linalg.svd(Z.T, full_matrices=False)
+            squares = lengths**2
+        else:
+            squares, axes = np.linalg.eigh(Z.T @ Z)
+        squares[squares <= squares.max() * 16 * Z.shape[1] * np.finfo(float).eps] = np.inf
+        self.matrix = axes * np.sqrt((len(Z) - 1) / squares) / std[:, None]
+
+    def __call__(self, X: Floats) -> Floats:
+        Z = (X - self.origin) / self.span  # Z @ matrix could round two equal rows differently
+        return np.asarray(sum(Z[:, [j]] * self.matrix[j] for j in range(Z.shape[1])))
 
 
-# A root or a halving changes no order, so it waits until the neighbours are found. Mahalanobis
-# is Euclidean after whitening, and 1 − cos is half the squared distance between unit rows.
-# `p` names the search in knn_fast that gives the same numbers; a metric of yours needs none.
-METRICS = {
-    "euclidean": Metric("L2", squared_euclidean, p=2, finish=np.sqrt),
-    "manhattan": Metric("L1", manhattan, p=1),
-    "chebyshev": Metric("L∞", chebyshev, p=np.inf),
-    "mahalanobis": Metric("马氏距离", squared_euclidean, 2, Whitener, np.sqrt, refit=True),
-    "cosine": Metric("余弦距离", squared_euclidean, p=2, space=UnitLength, finish=half),
-    "hamming": Metric("汉明距离", hamming, p=0),
-    "minkowski": Metric("Lp", minkowski),
-}
+# 2. The k nearest.
+def euclidean_candidates(queries: Floats, X_train: Floats, k: int) -> NDArray[np.bool_]:
+    """Mark the rows that may be among each query's k nearest, by ‖a‖² − 2a·b + ‖b‖²."""
+    query_norms = np.vecdot(queries, queries)[:, None]
+    estimates = query_norms - 2 * queries @ X_train.T + np.vecdot(X_train, X_train)
+    kth = np.partition(estimates, k - 1, axis=1)[:, [k - 1]]
+    # Rounding moves an estimate by under 2(d + 2)ε(‖a‖² + ‖b‖²), and ‖b‖² ≤ 2‖a‖² + 2‖a − b‖².
+    error = 8 * (X_train.shape[1] + 2) * np.finfo(float).eps * (query_norms + abs(kth) + 1e-290)
+    return estimates <= kth + 2 * error
+
+
+def nearest(queries: Floats, X_train: Floats, measure: Measure, k: int) -> Neighbors:
+    """Return each query's k least reduced distances and their rows. Of equals, the earlier wins."""
+    if measure == 2:  # Euclidean: only the candidates are measured
+        query, row = np.nonzero(euclidean_candidates(queries, X_train, k))
+        reduced: Floats = np.empty(len(row))
+        for block in blocks(len(row), X_train.shape[1]):
+            reduced[block] = reduced_distance(queries[query[block]].T, X_train[row[block]].T, 2)
+    else:
+        table = distance_table(queries, X_train, measure)
+        query, row = np.nonzero(table <= np.partition(table, k - 1, axis=1)[:, [k - 1]])
+        reduced = table[query, row]
+    order = np.lexsort((reduced, query))  # by query, then by distance; the sort is stable
+    first_k = order[np.searchsorted(query, np.arange(len(queries)))[:, None] + np.arange(k)]
+    return reduced[first_k], row[first_k]
+
+
+class Search:
+    """Training rows under one metric. If `knn_fast` is there, it gives the same answers sooner."""
+
+    def __init__(self, X: Floats, metric: Metric, p: float = 2, algorithm: str = "auto") -> None:
+        if metric in ("minkowski", "p"):
+            if not (isinstance(p, Real) and p >= 1):
+                raise ValueError(f"p must be a number >= 1, got {p!r}")
+            metric = next((name for name in LP_METRICS if LP_METRICS[name] == p), "minkowski")
+        elif not callable(metric):
+            check_choice("metric", metric, [*METRICS, "minkowski", *ALIASES], ", or a function")
+            metric = ALIASES.get(metric, metric)
+        self.metric, self.measure = metric, metric if callable(metric) else METRICS.get(metric, p)
+        self.X_train, self.engine = check_values(X, self.measure), None
+        self.whitener = Whitener(to_dense(X)) if metric == "mahalanobis" else None
+        if algorithm != "numpy" and not callable(self.measure):
+            with suppress(ImportError):
+                self.engine = import_module("knn_fast").Engine(self, algorithm)
+
+    def transform(self, X: Floats, is_query: bool) -> Floats:
+        if self.whitener:
+            return check_values(self.whitener(to_dense(X)), self.measure)
+        return unit_length(to_dense(X), is_query) if self.metric == "cosine" else to_dense(X)
+
+    @cached_property
+    def mapped(self) -> Floats:
+        return self.transform(self.X_train, is_query=False)
+
+    def to_distance(self, reduced: Floats) -> Floats:
+        if self.metric == "cosine":
+            return reduced / 2  # between rows of length 1, ‖a − b‖² / 2 = 1 − cos
+        return np.sqrt(reduced) if self.measure == 2 else reduced
+
+    def kneighbors(self, X: Floats | None, k: int, n_jobs: int | None = None) -> Neighbors:
+        X = self.X_train if X is None else check_values(X, self.measure)
+        if self.engine and (found := self.engine.nearest(X, k, n_jobs)):
+            return self.to_distance(found[0]), found[1]
+        reduced, indices = np.empty((X.shape[0], k)), np.empty((X.shape[0], k), np.intp)
+        for block in blocks(X.shape[0], max(self.X_train.shape), BLOCK + self.X_train.size // 2):
+            queries = self.transform(X[block], is_query=True)
+            reduced[block], indices[block] = nearest(queries, self.mapped, self.measure, k)
+        return self.to_distance(reduced), indices
+
+
+def without_self(distances: Floats, indices: Ints, own: Ints) -> Neighbors:
+    """Leave one out: drop row own[i] from the k + 1 neighbours of query i."""
+    is_other = indices != own[:, None]
+    is_other[is_other.all(axis=1), -1] = False  # k + 1 earlier duplicates hid the row itself
+    return distances[is_other].reshape(len(own), -1), indices[is_other].reshape(len(own), -1)
 
 
 def pairwise_distances(
     X: ArrayLike, Y: ArrayLike | None = None, metric: str = "euclidean", *, p: float = 2
 ) -> Floats:
-    """Return the distances from the rows of X to those of Y (default: X), the training rows.
+    """Return the (m, n) distances from the rows of X to the rows of Y.
 
+    Parameters
+    ----------
+    X, Y : array-like of shapes (m, d) and (n, d). Y holds the training rows, and defaults to X.
+    metric, p : see KNNClassifier
+
+    Examples
+    --------
     >>> pairwise_distances([[0, 0]], [[3, 4], [1, 0]])
     array([[5., 1.]])
     """
-    asked, known = as_matrices(X, Y)
-    stored = NeighborSearch(known, choose_metric(METRICS, metric, p))
-    queries, rows = dense(stored.place(asked)), dense(stored.rows)
-    table = np.empty((len(queries), len(rows)))
-    for block in blocks(len(queries), len(rows)):
-        table[block] = stored.metric.finish(stored.metric.keys(queries[block], rows))
-    return table
-
-
-# 2. The k nearest.
-
-
-def nearest(queries: Floats, rows: Floats, metric: Metric, k: int) -> Found:
-    """Return the distances and the indices of each query's k nearest rows, nearest first.
-
-    The sort is stable: of two rows at the same distance, the earlier one comes first.
-    """
-    distances = np.empty((len(queries), k))
-    indices = np.empty((len(queries), k), dtype=np.intp)
-    for block in blocks(len(queries), len(rows)):  # a few queries at a time, to save memory
-        table = metric.keys(queries[block], rows)
-        indices[block] = np.argsort(table, axis=1, kind="stable")[:, :k]
-        distances[block] = np.take_along_axis(table, indices[block], axis=1)
-    return metric.finish(distances), indices
+    queries, X_train = metrics.pairwise.check_pairwise_arrays(X, Y, ensure_all_finite=False)
+    search = Search(to_dense(X_train), metric, p, algorithm="numpy")
+    queries = search.transform(check_values(queries, search.measure), is_query=True)
+    return search.to_distance(distance_table(queries, search.mapped, search.measure))
 
 
 # 3. The vote. Its arrays have a row for each query, and a column for each neighbour or class.
-
-
-def ballots(distances: Floats, weights: Weights) -> Floats:
+def neighbor_weights(distances: Floats, weights: str | Callable | None) -> Floats:
     """Return each neighbour's weight: 1, or 1 / distance, or what a function makes of it."""
-    if callable(weights):
-        weight = checked_weights(weights(distances), distances)
-    elif weights == "distance":
-        weight = reciprocal(distances)
-    else:
+    if weights in ("uniform", None):
         return np.ones_like(distances)
-    exact = np.isinf(weight)  # a query's exact matches, if it has any, vote alone
-    return np.where(exact.any(axis=1, keepdims=True), exact, weight)
+    with np.errstate(divide="ignore", over="ignore"):
+        scaled = np.ldexp(distances, -np.frexp(distances[:, :1])[1])  # same ratios, no overflow
+        weight = np.asarray(weights(distances), float) if callable(weights) else 1 / scaled
+    if weight.shape != distances.shape or not ((weight >= 0).all() and weight.any(axis=1).all()):
+        raise ValueError("weights must have the distances' shape, none negative and not all zero")
+    is_exact = np.isinf(weight)  # a query's exact matches, if it has any, vote alone
+    return np.where(is_exact.any(axis=1, keepdims=True), is_exact, weight)
 
 
-def tally(labels: Ints, weight: Floats, n_classes: int) -> Floats:
-    """Add each neighbour's weight to its class."""
-    votes = np.zeros((len(labels), n_classes))
-    queries = np.arange(len(labels))
-    for i in range(labels.shape[1]):
-        votes[queries, labels[:, i]] += weight[:, i]
-    return votes
-
-
-def winners(votes: Floats, labels: Ints, tie_break: str) -> Ints:
-    """Return the class with the most votes. Of equals, `argmax` takes the first."""
+def vote(labels: Ints, weight: Floats, n_classes: int, tie_break: str) -> tuple[Floats, Ints]:
+    """Return the votes of each class, and the winning class. Of equals, argmax takes the first."""
+    queries, votes = np.arange(len(labels)), np.zeros((len(labels), n_classes))
+    np.add.at(votes.ravel(), (queries[:, None] * n_classes + labels).ravel(), weight.ravel())
     if tie_break == "lowest":
-        return votes.argmax(axis=1)
+        return votes, votes.argmax(axis=1)
     support = np.take_along_axis(votes, labels, axis=1)  # of each neighbour's class
-    return labels[np.arange(len(labels)), support.argmax(axis=1)]
+    return votes, labels[queries, support.argmax(axis=1)]
 
 
-# 4. The estimators. `Estimator` checks the input, and turns `find` into `kneighbors`.
-
-
+# 4. The estimators.
 @dataclass(eq=False, repr=False)
-class NeighborModel(Estimator):
-    """The settings of scikit-learn's kNN, and the search that both estimators share."""
-
+class NeighborModel(BaseEstimator):
     n_neighbors: int = 5
     _: KW_ONLY
-    metric: str | PairFunction = "minkowski"  # with p = 2 this is the Euclidean distance
+    metric: Metric = "minkowski"
     p: float = 2
     metric_params: dict[str, object] | None = None
-    weights: Weights = "uniform"
-    algorithm: str = "auto"  # it changes the time, never the answer
-    leaf_size: int = 30  # accepted, but the tree chooses its own
-    n_jobs: int | None = None  # threads; None is every core
+    weights: str | Callable | None = "uniform"
+    algorithm: str = "auto"
+    leaf_size: int = 30
+    n_jobs: int | None = None
 
-    metrics = METRICS
+    def _fit(self, X: ArrayLike, y: ArrayLike) -> np.ndarray:
+        """Keep a copy of the rows, and return y as an array. There is no other training."""
+        check_count("n_neighbors", self.n_neighbors)
+        check_count("leaf_size", self.leaf_size)
+        check_choice("algorithm", self.algorithm, ALGORITHMS)
+        if self.weights is not None and not callable(self.weights):
+            check_choice("weights", self.weights, WEIGHTS)
+        if isinstance(X, neighbors.NearestNeighbors):
+            raise ValueError("fit needs the training rows, not a fitted NearestNeighbors")
+        rows, targets = validation.validate_data(self, X, y, copy=True, multi_output=True, **ROWS)
+        if not (sparse.issparse(rows) or self.metric == "precomputed" or self.metric_params):
+            self.search_ = Search(rows, self.metric, self.p, self.algorithm)
+        elif util.find_spec("knnlab"):
+            self.search_ = import_module("knnlab.neighbors.extras").make_search(rows, self)
+        else:
+            raise ValueError("sparse rows, precomputed and metric_params need the package knnlab")
+        self.n_samples_fit_, self.effective_metric_ = rows.shape[0], self.search_.metric
+        return targets
 
-    def remember(self, rows: Matrix) -> None:
-        """Keep a copy of the training rows. There is no other training."""
-        metric = choose_metric(METRICS, self.metric, self.p, self.metric_params)
-        self.search_ = NeighborSearch(rows, metric, self.algorithm)
+    def kneighbors(
+        self, X: Queries = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Neighbors | Ints:
+        """Return the (m, k) distances and the (m, k) row numbers, nearest first."""
+        validation.check_is_fitted(self)
+        k = check_count("k", self.n_neighbors if n_neighbors is None else n_neighbors)
+        n, left_out = self.n_samples_fit_, int(X is None)
+        if k > n - left_out:
+            raise ValueError(f"k = {k} is more than the {n - left_out} training rows")
+        queries = None if left_out else validation.validate_data(self, X, reset=False, **ROWS)
+        found = self.search_.kneighbors(queries, k + left_out, self.n_jobs)
+        found = without_self(*found, own=np.arange(n)) if left_out else found
+        return found if return_distance else found[1]
 
-    def find(self, X: Matrix | slice, k: int) -> Found:
-        """Search with the code above, or hand the search to `knn_fast`."""
-        queries = self.search_.place(X)
-        if self.algorithm == "numpy":
-            return nearest(dense(queries), dense(self.search_.rows), self.search_.metric, k)
-        return self.search_.nearest(queries, k, self.n_jobs)
+    kneighbors_graph = neighbors.NearestNeighbors.kneighbors_graph  # it calls `kneighbors` above
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.sparse = self.metric not in ("precomputed", "mahalanobis")
+        return tags
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class KNNClassifier(ClassifierMixin, NeighborModel):
     """Gives a query the class that most of its k nearest training rows have.
 
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+    metric : a name in METRICS, "minkowski" (default), "precomputed" or a function of two rows
+    p : float, default=2
+        Minkowski's power: 1 is Manhattan, and 2 is Euclidean.
+    metric_params : dict with w, V or VI as in scikit-learn, optional
+    weights : {"uniform", "distance"} or a function of the distances, default="uniform"
+    tie_break : {"nearest", "lowest"}, default="nearest"
+        A tied vote goes to the class with the nearest neighbour, or with the lowest label.
+    algorithm, leaf_size, n_jobs : str, int and int
+        These change only the time. algorithm="numpy" runs nothing but this file's code.
+
+    Examples
+    --------
     >>> KNNClassifier(2).fit([[0], [3]], ["B", "A"]).predict([[1]]).tolist()
     ['B']
     """
 
-    tie_break: str = "nearest"  # the tied class with the nearest neighbour, or the "lowest"
+    tie_break: str = "nearest"
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Store the (n, d) rows, and their (n,) classes as numbers from 0."""
-        rows, classes = self.check_training(X, y)
+        """Store the (n, d) rows. `classes_` lists the classes, and `labels_` numbers each row's."""
+        check_choice("tie_break", self.tie_break, TIE_BREAKS)
+        classes = validation.column_or_1d(self._fit(X, y), warn=True)
+        multiclass.check_classification_targets(classes)
         self.classes_, self.labels_ = np.unique(classes, return_inverse=True)
-        self.remember(rows)
         return self
 
-    def poll(self, X: ArrayLike | None) -> tuple[Ints, Floats]:
-        """Return the class number and the weight of each neighbour."""
+    def _voters(self, X: Queries) -> tuple[Ints, Floats]:
         distances, indices = self.kneighbors(X)
-        return self.labels_[indices], ballots(distances, self.weights)
+        return self.labels_[indices], neighbor_weights(distances, self.weights)
 
-    def predict(self, X: ArrayLike | None) -> np.ndarray:
+    def predict(self, X: Queries) -> np.ndarray:
         """Return the (m,) winning classes. X=None leaves each training row out in turn."""
-        labels, weight = self.poll(X)
-        chosen = np.empty(len(labels), dtype=np.intp)
-        for block in blocks(len(labels), len(self.classes_)):
-            votes = tally(labels[block], weight[block], len(self.classes_))
-            chosen[block] = winners(votes, labels[block], self.tie_break)
-        return self.classes_[chosen]
+        labels, weight = self._voters(X)
+        winners, n_classes = np.empty(len(labels), np.intp), len(self.classes_)
+        for block in blocks(len(labels), n_classes):
+            _, winners[block] = vote(labels[block], weight[block], n_classes, self.tie_break)
+        return self.classes_[winners]
 
-    def predict_proba(self, X: ArrayLike | None) -> Floats:
-        """Return each class's share of the vote, in the order of `classes_`."""
-        labels, weight = self.poll(X)
-        votes = tally(labels, weight, len(self.classes_))
-        return shares_of(votes, winners(votes, labels, self.tie_break))
+    def predict_proba(self, X: Queries) -> Floats:
+        """Return the (m, classes) shares of the vote. A tie's winner leads by the last bit."""
+        votes, winners = vote(*self._voters(X), len(self.classes_), self.tie_break)
+        shares = votes / votes.sum(axis=1, keepdims=True)
+        tied = np.flatnonzero(shares.argmax(axis=1) != winners)
+        shares[tied, winners[tied]] = np.nextafter(shares[tied, winners[tied]], 1)
+        return shares
 
 
-class KNNRegressor(RegressorMixin, NeighborModel):
+class KNNRegressor(RegressorMixin, MultiOutputMixin, NeighborModel):
     """Gives a query the weighted mean of the targets of its k nearest training rows.
 
+    Parameters
+    ----------
+    n_neighbors, metric, p, metric_params, weights, algorithm, leaf_size, n_jobs : see KNNClassifier
+
+    Examples
+    --------
     >>> KNNRegressor(2).fit([[0], [1], [9]], [10, 20, 99]).predict([[0.4]]).tolist()
     [15.0]
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Store the (n, d) rows and their targets, (n,) or (n, outputs)."""
-        rows, targets = self.check_training(X, y)
-        self.targets_ = np.array(targets, dtype=np.float64)
-        self.remember(rows)
+        self.targets_ = check_array(self._fit(X, y), ensure_2d=False, dtype=float, copy=True)
         return self
 
-    def predict(self, X: ArrayLike | None) -> Floats:
+    def predict(self, X: Queries) -> Floats:
         """Return the (m,) or (m, outputs) means."""
         distances, indices = self.kneighbors(X)
-        weight = ballots(distances, self.weights)
-        targets = self.targets_[indices]
+        weight, targets = neighbor_weights(distances, self.weights), self.targets_[indices]
         if targets.ndim == 3:  # several outputs share the weights
             weight = weight[:, :, None]
         return (weight * targets).sum(axis=1) / weight.sum(axis=1)
+
+
+# 5. Helpers.
+ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree", "numpy")
+WEIGHTS = ("uniform", "distance")
+TIE_BREAKS = ("nearest", "lowest")
+BLOCK = 2**19  # values that are worked on at a time
+ROWS = {"accept_sparse": "csr", "order": "C", "ensure_all_finite": False}
+
+
+def blocks(rows: int, width: int, size: int = BLOCK) -> list[slice]:
+    step = max(1, size // width)
+    return [slice(start, start + step) for start in range(0, rows, step)]
+
+
+def to_dense(X: Floats | sparse.sparray) -> Floats:
+    return np.asarray(X if isinstance(X, np.ndarray) else X.toarray(), float)
+
+
+def check_choice(name: str, value: object, choices: Collection[str], more: str = "") -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"unknown {name} {value!r}; choose from {', '.join(choices)}{more}")
+
+
+def check_count(name: str, value: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < 1:
+        raise ValueError(f"{name} must be a whole number >= 1, got {value!r}")
+    return value
+
+
+def check_values(X: Floats, measure: Measure) -> Floats:
+    room = np.finfo(float).max / X.shape[1]
+    limit = (np.sqrt(room) if measure == 2 else room) / 2.001  # beyond it a sum could overflow
+    if not -limit <= X.min() <= X.max() <= limit:
+        i, j = np.argwhere((X != X) + (abs(X) > limit))[0]
+        raise ValueError(f"X has {X[i, j]} at row {i}, column {j}; it is NaN, inf or too large")
+    return X
+
+
+def __getattr__(name: str) -> object:
+    """Pickles of earlier releases name things that are gone. knnlab converts them."""
+    if name.startswith("_") or not util.find_spec("knnlab"):
+        raise AttributeError(name)
+    return getattr(import_module("knnlab.neighbors.stored"), name)

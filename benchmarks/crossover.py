@@ -7,9 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from knn_core import METRICS
+from knn_core import Search
 from knn_fast.compiled.tree import tree_pays
-from knn_fast.search import NeighborSearch
 from knnlab.system.timing import race
 
 from .rivals import CDIST, Array
@@ -18,7 +17,7 @@ DIMENSIONS = (2, 3, 4, 6, 8, 10, 12)
 
 
 def _search(X: Array, queries: Array, metric: str, algorithm: str) -> None:
-    NeighborSearch(X, METRICS[metric], algorithm).nearest(queries, 5)
+    Search(X, metric, algorithm=algorithm).kneighbors(queries, 5)
 
 
 if __name__ == "__main__":

@@ -1,20 +1,18 @@
-"""Migration of pickles in format 1, which knnlab 0.1.0 wrote."""
+"""Pickles of format 2 name three modules of this package that are gone. knnlab converts them."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
-
-from .metric import Metric, choose_metric
-from .search import NeighborSearch
-from .spaces import Space
+import sys
+from importlib import import_module
+from types import ModuleType
 
 
-def upgrade_search(search: NeighborSearch, table: Mapping[str, Metric]) -> None:
-    """Give a search that holds an exponent and a whitener the metric that those stood for."""
-    state = vars(search)
-    if "metric" in state:
-        return
-    p, whitener = state.pop("p"), state.pop("whiten")
-    state["_index"] = state.pop("_compiled")
-    search.metric = choose_metric(table, "mahalanobis" if whitener else "minkowski", p)
-    search.space = whitener or Space(search.rows)
+def _stored_name(name: str) -> object:
+    if name.startswith("__"):
+        raise AttributeError(name)
+    return getattr(import_module("knnlab.neighbors.stored"), name)
+
+
+def register_stored_modules() -> None:
+    """pickle imports `knn_fast` first, and then finds these already loaded."""
+    for name in ("knn_fast.metric", "knn_fast.search", "knn_fast.spaces"):
+        sys.modules[name] = ModuleType(name)
+        vars(sys.modules[name])["__getattr__"] = _stored_name

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import settings
 
+from knn_fast import fallback
 from knnlab import load_dataset
 from knnlab.system.errors import MissingData
 from knnlab.system.files import OutputFolder
@@ -54,6 +55,21 @@ def matches_reference(samples):
             assert (gaps[slack == 0] < 1e-6).all()
 
     return check
+
+
+@pytest.fixture(autouse=True)
+def compiled_code_works():
+    """NumPy would answer for a broken kernel, and the kernel's tests would pass unnoticed."""
+    yield
+    assert not fallback.failures
+
+
+@pytest.fixture
+def without_numba():
+    """Act as a process does once its compiled code has failed."""
+    fallback.failures.append("turned off by a test")
+    yield
+    fallback.failures.clear()
 
 
 @pytest.fixture

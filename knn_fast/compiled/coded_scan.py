@@ -13,9 +13,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..threads import round_up, run_over_rows
 from .coding import BYTES_L1, BYTES_L2, SHORTS_L2, TOP, Codes, Grid, score_limit
 from .ranking import BATCH, finish, rank, workspace
-from .runtime import Array, aligned, kernel, round_up, run_over_rows
+from .runtime import Array, aligned, kernel
 from .scoring import TILE, keep_minima, scores_within, tile_bytes_l1, tile_bytes_l2, tile_shorts_l2
 from .sketch import CODED, Sketcher, Sketches, thin_out
 from .unit_rows import DenseRows, UnitRows

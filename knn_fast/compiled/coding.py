@@ -19,8 +19,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..threads import round_up
 from .ranking import reach
-from .runtime import Array, kernel, loose_kernel, round_up
+from .runtime import Array, kernel, loose_kernel
 from .scoring import BURST, BYTE_LEVELS, BYTES, GAPS, SHORTS, SIGNED_QUERIES, Layout
 from .unit_rows import DenseRows
 

@@ -1,4 +1,4 @@
-"""The running vote of `voting`, one query after another. It gives the same bits."""
+"""The vote of `knn_core` for many k in one pass over the neighbours."""
 
 from __future__ import annotations
 
@@ -9,30 +9,42 @@ from .runtime import Array, kernel
 
 @kernel
 def _count(
-    labels: Array,
-    weights: Array,
+    voters: tuple[Array, Array, Array],
     by_nearest: bool,
     out: tuple[Array, Array],
     by_class: tuple[Array, Array],
 ) -> None:
-    (support, winners), (tally, first), (m, k) = out, by_class, labels.shape
+    (labels, weights, y_true), (winners, brier), (votes, first) = voters, out, by_class
+    m, k = labels.shape
     for query in range(m):
         for i in range(k - 1, -1, -1):
-            tally[labels[query, i]], first[labels[query, i]] = 0.0, i
+            votes[labels[query, i]], first[labels[query, i]] = 0.0, i
         leader, most, leading_rank = 0, -1.0, 0
+        total = for_truth = squares = 0.0
         for i in range(k):
-            label = labels[query, i]
-            votes = tally[label] + weights[query, i]
+            label, weight = labels[query, i], weights[query, i]
+            votes[label] += weight
             rank = first[label] if by_nearest else label  # the lower wins a tie
-            if votes > most or (votes == most and rank < leading_rank):
-                leader, most, leading_rank = label, votes, rank
-            tally[label], support[query, i], winners[query, i] = votes, votes, leader
+            if votes[label] > most or (votes[label] == most and rank < leading_rank):
+                leader, most, leading_rank = label, votes[label], rank
+            winners[query, i] = leader
+            if len(brier):
+                total += weight
+                for_truth += weight * (label == y_true[query])
+                squares += weight * (2 * votes[label] - weight)  # what a vote adds to Σ votes²
+                brier[query, i] = 1 - 2 * for_truth / total + squares / total**2
 
 
-def count_votes(labels: Array, weights: Array, by_nearest: bool) -> tuple[Array, Array]:
-    """Return the (m, k) support and winners, as `RunningVote.count` does."""
-    out = np.empty(labels.shape), np.empty(labels.shape, np.intp)
-    classes = int(labels.max()) + 1
-    by_class = np.empty(classes), np.empty(classes, np.intp)
-    _count(labels, np.ascontiguousarray(weights, np.float64), by_nearest, out, by_class)
+def count_votes(
+    labels: Array, weights: Array, y_true: Array, by_nearest: bool, with_brier: bool
+) -> tuple[Array, Array]:
+    """Return the (m, k) winners and Brier scores. Column k − 1 is for the k nearest."""
+    (m, k), n_classes = labels.shape, int(labels.max()) + 1
+    out = np.empty((m, k), np.intp), np.empty((m if with_brier else 0, k))
+    voters = (
+        np.ascontiguousarray(labels, np.intp),
+        np.ascontiguousarray(weights, np.float64),
+        np.ascontiguousarray(y_true, np.intp),
+    )
+    _count(voters, by_nearest, out, (np.empty(n_classes), np.empty(n_classes, np.intp)))
     return out

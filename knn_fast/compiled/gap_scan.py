@@ -17,10 +17,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..threads import round_up, run_over_rows
 from .coding import sample_columns
 from .planes import CHUNK, ROUND, Lists, doubtful_rows, empty_planes, fill_planes, fits, new_lists
 from .ranking import BATCH, finish, rank, reach, workspace
-from .runtime import Array, kernel, round_up, run_over_rows
+from .runtime import Array, kernel
 
 FEW_ROWS = 512  # a plane has room for so many rows; fewer get no planes
 GROWTH = 4  # a span is at most this many times the rows seen, so that its windows are fresh

@@ -8,13 +8,13 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from ..arrays import spelt_out
 from ..blas import one_blas_thread
+from ..threads import round_up, run_blocks, thread_count
 from .bases import fit_sketcher, sketch_may_pay
 from .coded_scan import CodedScan
 from .coding import MAX_FEATURES
 from .gap_scan import GapScan
-from .runtime import Array, round_up, run_blocks, thread_count
+from .runtime import Array
 from .scoring import TILE
 from .tree import Scan, TreeSearch, crowded, tree_pays
 from .unit_rows import DenseRows
@@ -26,7 +26,7 @@ class Index:
     """C-ordered uint8, float32 or float64 rows, with search structures built on first use."""
 
     def __init__(self, X: DenseRows, p: float, algorithm: str) -> None:
-        self.X = X if p == 2 else spelt_out(X)  # only the L2 scan reads `UnitRows`
+        self.X = X  # `UnitRows` come only with p = 2
         self.p, self.algorithm = p, algorithm
         self._scan: Scan | None = None
         self._tree: Scan | None = None
@@ -41,14 +41,14 @@ class Index:
                 if self.p <= LARGE_P and self.X.shape[1] <= MAX_FEATURES:
                     self._scan = CodedScan(self.X, self.p, n_jobs)
                 else:
-                    self._scan = GapScan(spelt_out(self.X), self.p, n_jobs)
+                    self._scan = GapScan(self.X[:], self.p, n_jobs)
             return self._scan
 
     def tree(self) -> Scan:
         """Return the kd-tree search."""
         with self._lock:
             if self._tree is None:
-                self._tree = TreeSearch(spelt_out(self.X), self.p, self.scan)
+                self._tree = TreeSearch(self.X[:], self.p, self.scan)
             return self._tree
 
     def sketch(self, n_jobs: int | None) -> Scan | None:

@@ -1,4 +1,4 @@
-"""The linear map of `spaces` for many rows. It gives the bits that the NumPy form gives."""
+"""The product of `knn_core.Whitener` for many rows. It gives the bits that NumPy gives there."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ def _project(rows: Array, matrix: Array, out: Array) -> None:
 
 def project(rows: Array, matrix: Array) -> Array:
     """Return rows @ matrix in float64, with every sum taken in feature order."""
+    rows, matrix = np.ascontiguousarray(rows), np.ascontiguousarray(matrix)
     out = np.zeros((len(rows), matrix.shape[1]))
     step = max(1, 2**26 // matrix.size)
     for start in range(0, len(rows), step):  # Ctrl-C is heard between blocks

@@ -97,7 +97,7 @@ def workspace(d: int, spare: int = 0) -> Array:
 
 @kernel
 def _power(work: Array, count: int, p: float) -> None:
-    """Set work[1] to work[2] ** p, with the very operations of `rounding.power`."""
+    """Set work[1] to work[2] ** p, with the very operations of `knn_core.power`."""
     result, square, root = work[1], work[2], work[3]
     for j in range(count):
         result[j], root[j] = 1.0, square[j]

@@ -20,8 +20,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..threads import run_over_rows
 from .ranking import reach
-from .runtime import Array, kernel, loose_kernel, run_over_rows
+from .runtime import Array, kernel, loose_kernel
 from .unit_rows import DenseRows
 from .vectors import prefetch
 

@@ -22,10 +22,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..metric import MISMATCHES
+from ..threads import run_blocks, thread_count
 from .ranking import admit, finish, general_key, workspace
-from .runtime import Array, kernel, run_blocks, thread_count
+from .runtime import Array, kernel
 
+MISMATCHES = 0.0  # the p of the Hamming distance
 COMMON = 1 / 3  # a feature in more of the rows is quicker to read with its zeros
 
 

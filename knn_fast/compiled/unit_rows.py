@@ -1,6 +1,6 @@
 """Many rows at length 1, kept in their own type and spelt out in float64 when they are needed.
 
-They have the bits that `spaces.UnitLength` gives, its two added features included.
+They have the bits that `knn_core.unit_length` gives, its two added features included.
 """
 
 from __future__ import annotations
@@ -10,7 +10,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .runtime import Array, kernel, run_over_rows
+from ..threads import run_over_rows
+from .runtime import Array, kernel
 
 
 @kernel
@@ -55,14 +56,13 @@ class UnitRows:
     def __init__(self, X: Array) -> None:
         n, d = X.shape
         self.shape, self.size = (n, d + 2), n * (d + 2)
-        self.values = np.empty((n, d), X.dtype)
+        self.values = X
         self.scales = np.empty((n, 2))  # the largest value, and 1 / length after dividing by it
 
-        def keep(block: slice) -> None:
-            self.values[block] = X[block]
-            _measure(self.values[block], self.scales[block], np.empty(d))
+        def measure(block: slice) -> None:
+            _measure(X[block], self.scales[block], np.empty(d))
 
-        run_over_rows(keep, X.shape, None)
+        run_over_rows(measure, X.shape, None)
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -10,7 +10,7 @@ import numpy as np
 import sklearn.datasets
 from sklearn.utils import Bunch
 
-from knn_fast.checks import check_choice
+from knn_core import check_choice
 from knnlab.datasets.remote import checksum, load_remote
 
 

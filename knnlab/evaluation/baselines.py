@@ -13,11 +13,12 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 
-from knn_fast.arrays import Bools, Floats, Ints, Matrix, blocks
+from knn_core import blocks
 from knnlab.evaluation.folds import Split
 from knnlab.evaluation.stats import interval, paired_p
 from knnlab.neighbors.frames import Rows, as_rows, take
 from knnlab.neighbors.prepare import Preparer, encoded_width
+from knnlab.system.arrays import Bools, Floats, Ints, Matrix
 from knnlab.system.progress import progress_bar
 
 METHODS = ("svm", "forest", "majority")

@@ -18,7 +18,7 @@ from sklearn.model_selection import (
 )
 from sklearn.utils import check_random_state
 
-from knn_fast.arrays import Ints
+from knnlab.system.arrays import Ints
 from knnlab.system.errors import InputError
 
 Split: TypeAlias = tuple[Ints, Ints]  # the training rows and the test rows

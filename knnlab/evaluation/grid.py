@@ -5,39 +5,47 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.base import TransformerMixin
 from sklearn.pipeline import Pipeline
 from tqdm import tqdm
 
-from knn_core import METRICS, KNNClassifier, ballots
-from knn_fast.arrays import Floats, Ints, Matrix
-from knn_fast.checks import TIE_BREAKS, check_choice, check_count, check_k
-from knn_fast.metric import Metric, choose_metric
-from knn_fast.search import NeighborSearch, without_self
-from knn_fast.voting import RunningVote
+from knn_core import (
+    TIE_BREAKS,
+    KNNClassifier,
+    check_choice,
+    check_count,
+    neighbor_weights,
+    without_self,
+)
 from knnlab.evaluation.folds import Split
 from knnlab.evaluation.settings import Distance, Setting, reducer, split_reduce
-from knnlab.neighbors.frames import Rows
-from knnlab.neighbors.prepare import Preparer, is_ready, prepare
+from knnlab.evaluation.voting import Outcome, vote_for_each_k
+from knnlab.neighbors.frames import Rows, take
+from knnlab.neighbors.prepare import Preparer, is_ready
+from knnlab.neighbors.sparse_search import search_rows
 from knnlab.neighbors.votes import VOTES, BalancedKNNClassifier, class_weights
+from knnlab.system.arrays import Ints, Matrix
 from knnlab.system.errors import InputError
 from knnlab.system.progress import progress_bar
 
 NEIGHBOURS = 2**20  # held at a time
-
-
-class Outcome(NamedTuple):
-    """A row for each setting, and a column for each test row."""
-
-    winners: Ints
-    brier: Floats  # the squared error of the vote's shares; it has no rows unless asked for
+WORK = 2**35  # subtractions between two steps of the progress bar
 
 
 def _joined(parts: Sequence[Outcome], axis: int) -> Outcome:
     return Outcome(*(np.concatenate(some, axis) for some in zip(*parts, strict=True)))
+
+
+def _fit_and_apply(
+    step: TransformerMixin | None, X_train: Rows, y_train: Ints, X_test: Rows
+) -> tuple[Matrix, Matrix]:
+    if step is None:
+        return X_train, X_test
+    step.fit(X_train, y_train)
+    return step.transform(X_train), step.transform(X_test)
 
 
 @dataclass(frozen=True)
@@ -51,7 +59,7 @@ class Grid:
     p: float = 2
     balanced: bool = False  # whether votes are corrected for the sizes of the classes
     n_jobs: int | None = None
-    learned: bool = False  # whether gaps are marked, and the Brier score is worked out
+    learned: bool = False  # whether missing values are marked, and the Brier score is worked out
 
     def __post_init__(self) -> None:
         for k in self.ks:
@@ -75,107 +83,104 @@ class Grid:
             names.append("weights")
         return table[names]
 
+    def transformers(self, scale: str, reduce: str) -> dict[str, TransformerMixin]:
+        """Return the unfitted steps that come before the search, in a model and in a split."""
+        steps = {"prepare": Preparer(scale, mark_gaps=self.learned)}
+        if reduce != "none":
+            steps["reduce"] = reducer(reduce, self.balanced)
+        return steps
+
     def model(self, setting: Setting) -> Pipeline:
         """Return a setting as an unfitted pipeline."""
         kind = BalancedKNNClassifier if self.balanced else KNNClassifier
         classifier = kind(setting.k, metric=setting.metric, weights=VOTES[setting.weights])
         classifier.set_params(p=self.p, tie_break=self.tie_break, n_jobs=self.n_jobs)
-        between = (
-            [] if setting.reduce == "none" else [("reduce", reducer(setting.reduce, self.balanced))]
-        )
-        return Pipeline(
-            [("prepare", Preparer(setting.scale, self.learned)), *between, ("knn", classifier)]
-        )
+        steps = self.transformers(setting.scale, setting.reduce)
+        return Pipeline([*steps.items(), ("knn", classifier)])
 
-    def predict(self, X: Rows, labels: Ints, splits: Sequence[Split]) -> Iterator[Outcome]:
+    def predict(self, X: Rows, y: Ints, splits: Sequence[Split]) -> Iterator[Outcome]:
         """Yield each split's outcome."""
         total = sum(len(test) for _, test in splits) * len(self.distances)
         with progress_bar(total, "searching") as bar:
             for split in splits:
-                yield _joined(self._split(X, labels, split, self.distances, bar), axis=0)
+                yield _joined(self._split(X, y, split, self.distances, bar), axis=0)
 
-    def predict_left_out(self, X: Rows, labels: Ints) -> Outcome:
+    def predict_left_out(self, X: Rows, y: Ints) -> Outcome:
         """Return the outcome when each row is predicted by all the others."""
 
         def needs_refit(distance: Distance) -> bool:  # what is fitted must not see the row
-            fitted = self.balanced or distance.reduce != "none" or self._metric(distance).refit
+            fitted = self.balanced or distance.reduce != "none" or distance.metric == "mahalanobis"
             return fitted or not is_ready(X, distance.scale)
 
-        refitted, rows = list(filter(needs_refit, self.distances)), np.arange(len(labels))
+        refitted, rows = list(filter(needs_refit, self.distances)), np.arange(len(y))
         outcomes = {}
         with progress_bar(len(rows) * len(self.distances), "searching") as bar:
             splits = ((np.delete(rows, i), rows[i : i + 1]) for i in rows if refitted)
-            by_row = [self._split(X, labels, split, refitted, bar) for split in splits]
+            by_row = [self._split(X, y, split, refitted, bar) for split in splits]
             for distance, parts in zip(refitted, zip(*by_row, strict=True), strict=True):
                 outcomes[distance] = _joined(parts, axis=1)
             for distance in self.distances:
                 if distance not in outcomes:
-                    outcomes[distance] = self._poll(X, None, labels, labels, distance, bar)
+                    outcomes[distance] = self._search_and_vote(X, None, y, y, distance.metric, bar)
         return _joined([outcomes[distance] for distance in self.distances], axis=0)
 
-    def _metric(self, distance: Distance) -> Metric:
-        return choose_metric(METRICS, distance.metric, self.p)
-
     def _split(
-        self, X: Rows, labels: Ints, split: Split, distances: Sequence[Distance], bar: tqdm
+        self, X: Rows, y: Ints, split: Split, distances: Sequence[Distance], bar: tqdm
     ) -> list[Outcome]:
         """Each scaling and each projection is fitted once, and serves all that share it."""
         (train, test), outcomes = split, []
-        for scale, scaled in itertools.groupby(distances, lambda distance: distance.scale):
-            known, asked = prepare(X, train, test, scale, self.learned)
-            for name, some in itertools.groupby(scaled, lambda d: split_reduce(d.reduce)[0]):
-                mapped = known, asked
-                if name != "none":
-                    if name != "weighted" and not isinstance(known, np.ndarray):
-                        raise InputError(f"{name} cannot be used on sparse or very wide tables")
-                    fitted = reducer(name, self.balanced).fit(known, labels[train])
-                    mapped = fitted.transform(known), fitted.transform(asked)
+        X_train, X_test, y_train, y_test = take(X, train), take(X, test), y[train], y[test]
+        for scale, same_scale in itertools.groupby(distances, lambda distance: distance.scale):
+            needs_preparing = not (is_ready(X_train, scale) and is_ready(X_test, scale))
+            preparer = self.transformers(scale, "none")["prepare"] if needs_preparing else None
+            prepared = _fit_and_apply(preparer, X_train, y_train, X_test)
+            for name, some in itertools.groupby(same_scale, lambda d: split_reduce(d.reduce)[0]):
+                if name not in ("none", "weighted") and not isinstance(prepared[0], np.ndarray):
+                    raise InputError(f"{name} cannot be used on sparse or very wide tables")
+                step = self.transformers(scale, name).get("reduce")
+                projected = _fit_and_apply(step, prepared[0], y_train, prepared[1])
                 for distance in some:
-                    kept = split_reduce(distance.reduce)[1]
-                    ours, theirs = (rows if kept is None else rows[:, :kept] for rows in mapped)
+                    kept = split_reduce(distance.reduce)[1]  # the best directions come first
+                    Z_train, Z_test = (Z if kept is None else Z[:, :kept] for Z in projected)
                     outcomes.append(
-                        self._poll(ours, theirs, labels[train], labels[test], distance, bar)
+                        self._search_and_vote(
+                            Z_train, Z_test, y_train, y_test, distance.metric, bar
+                        )
                     )
         return outcomes
 
-    def _poll(
+    def _search_and_vote(
         self,
-        known: Matrix,
-        asked: Matrix | None,
-        labels: Ints,
-        truth: Ints,
-        distance: Distance,
+        X_train: Matrix,
+        X_test: Matrix | None,
+        y_train: Ints,
+        y_test: Ints,
+        metric: str,
         bar: tqdm,
     ) -> Outcome:
-        """Search once, and vote in every way. With no queries, each known row is left out."""
-        search, k = NeighborSearch(known, self._metric(distance), copy=False), max(self.ks)
-        check_k(k, len(labels), leave_out=asked is None)
-        correction = class_weights(labels) if self.balanced else None
-        label_type, parts = np.min_scalar_type(labels.max()), []
-        step = max(1, min(NEIGHBOURS // k, max(256, 2**35 // max(1, known.size))))
-        for start in range(0, len(truth), step):
+        """Search once, and vote in every way. X_test=None leaves each training row out."""
+        search, k = search_rows(X_train, metric, self.p), max(self.ks)
+        room = len(y_train) - 1 if X_test is None else len(y_train)
+        if k > room:
+            raise InputError(f"k = {k} is more than the {room} training rows")
+        step, parts = max(1, min(NEIGHBOURS // k, max(256, WORK // max(1, X_train.size)))), []
+        for start in range(0, len(y_test), step):
             block = slice(start, start + step)
-            if asked is None:
-                with_self = search.nearest(search.place(block), k + 1, self.n_jobs)
-                distances, found = without_self(with_self, np.arange(len(truth))[block])
+            if X_test is None:
+                with_self = search.kneighbors(X_train[block], k + 1, self.n_jobs)
+                distances, indices = without_self(*with_self, np.arange(len(y_test))[block])
             else:
-                distances, found = search.nearest(search.place(asked[block]), k, self.n_jobs)
-            running = RunningVote(labels[found], self.tie_break, search.is_compiled)
-            voted = []
+                distances, indices = search.kneighbors(X_test[block], k, self.n_jobs)
+            labels, outcomes = y_train[indices], []
             for vote in self.votes:
-                weight = ballots(distances, VOTES[vote])
-                if correction is not None:
-                    weight = weight * correction[found]
-                voted.append(self._outcome(running, weight, truth[block], label_type))
-            parts.append(_joined(voted, axis=0))
-            bar.update(len(found))
+                weights = neighbor_weights(distances, VOTES[vote])
+                if self.balanced:
+                    weights = weights * class_weights(y_train)[indices]
+                outcomes.append(
+                    vote_for_each_k(
+                        labels, weights, y_test[block], self.ks, self.tie_break, self.learned
+                    )
+                )
+            parts.append(_joined(outcomes, axis=0))
+            bar.update(len(indices))
         return _joined(parts, axis=1)
-
-    def _outcome(
-        self, running: RunningVote, weight: Floats, truth: Ints, label_type: np.dtype
-    ) -> Outcome:
-        columns, (support, winners) = np.subtract(self.ks, 1), running.count(weight)
-        brier = np.empty((len(truth), 0), np.float32)
-        if self.learned:
-            brier = running.brier(weight, support, truth)[:, columns].astype(np.float32)
-        return Outcome(winners[:, columns].astype(label_type).T, brier.T)

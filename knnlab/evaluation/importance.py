@@ -8,11 +8,11 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from knn_fast.arrays import Bools, Ints, Matrix
 from knnlab.evaluation.folds import deal
 from knnlab.evaluation.nesting import FOLDS, Folds
 from knnlab.evaluation.selection import Selection
 from knnlab.neighbors.votes import class_weights
+from knnlab.system.arrays import Bools, Ints, Matrix
 from knnlab.system.progress import progress_bar
 
 MOST_ROWS, FEWEST_ROWS = 1000, 50  # held-out rows that each column is tried on
@@ -35,7 +35,7 @@ def column_importance(X: pd.DataFrame, y: pd.Series, chosen: Selection, seed: in
     The column is shuffled among held-out rows. Two columns that say the same can both score low.
     """
     rng, classes, labels = np.random.default_rng(seed), y.to_numpy(), pd.factorize(y)[0]
-    budget = min(MOST_ROWS, int(MOST_WORK / X.shape[1] / chosen.model[-1].search_.rows.size))
+    budget = min(MOST_ROWS, int(MOST_WORK / X.shape[1] / chosen.model[-1].search_.X_train.size))
     if budget < FEWEST_ROWS:
         return pd.Series(dtype=float)
     weights = class_weights(labels) if chosen.scoring == "balanced_accuracy" else np.ones(len(y))

@@ -9,8 +9,8 @@ from typing import overload
 
 import numpy as np
 
-from knn_fast.arrays import Ints
 from knnlab.evaluation.folds import Seed, Split, deal
+from knnlab.system.arrays import Ints
 from knnlab.system.errors import InputError
 
 FOLDS, FEWEST_FOLDS = 5, 3  # one fold to test on, one to choose on, one to train on

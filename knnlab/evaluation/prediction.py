@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from knn_fast.arrays import Floats, blocks
+from knn_core import blocks
 from knnlab.evaluation.protocol import Protocol, image_classifier, image_hits
 from knnlab.evaluation.scores import Scores
 from knnlab.evaluation.selection import Selection
 from knnlab.neighbors.prepare import Preparer
+from knnlab.system.arrays import Floats
 from knnlab.tables.newrows import NewRows
 from knnlab.tables.table import Table
 

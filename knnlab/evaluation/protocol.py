@@ -10,13 +10,13 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 
-from knn_fast.arrays import Bools
-from knn_fast.checks import check_choice
+from knn_core import check_choice
 from knnlab.evaluation.folds import group_numbers
 from knnlab.evaluation.selection import Selection, select
 from knnlab.evaluation.settings import CLASSIC_METRICS
 from knnlab.images.classifier import ImageKNNClassifier
 from knnlab.neighbors.frames import as_rows
+from knnlab.system.arrays import Bools
 from knnlab.system.errors import InputError
 from knnlab.system.progress import progress_bar
 from knnlab.tables.copies import find_copies, join_groups

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import precision_recall_fscore_support, roc_auc_score, roc_curve
 
-from knn_fast.arrays import Bools, Floats, Ints
 from knnlab.evaluation.stats import interval
 from knnlab.neighbors.votes import class_weights
+from knnlab.system.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)

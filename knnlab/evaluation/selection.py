@@ -10,10 +10,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 
-from knn_fast.arrays import Bools, Floats, Ints
-from knn_fast.checks import check_choice
+from knn_core import check_choice
 from knnlab.evaluation.folds import Seed, Split, group_numbers
-from knnlab.evaluation.grid import Grid, Outcome
+from knnlab.evaluation.grid import Grid
 from knnlab.evaluation.nesting import Nesting
 from knnlab.evaluation.settings import (
     CLASSIC_METRICS,
@@ -25,8 +24,10 @@ from knnlab.evaluation.settings import (
     listed,
 )
 from knnlab.evaluation.stats import interval
+from knnlab.evaluation.voting import Outcome
 from knnlab.neighbors.frames import Rows, as_rows
 from knnlab.neighbors.votes import class_weights
+from knnlab.system.arrays import Bools, Floats, Ints
 from knnlab.system.errors import InputError
 from knnlab.tables.copies import find_copies, join_groups
 
@@ -73,7 +74,7 @@ def _merit(outcome: Outcome, truth: Ints) -> Floats:
     """
     if len(outcome.brier):
         return -outcome.brier.astype(float)
-    return (outcome.winners == truth).astype(float)
+    return (outcome.y_pred == truth).astype(float)
 
 
 def _row_weights(grid: Grid, labels: Ints, counted: Bools) -> Floats:
@@ -187,8 +188,8 @@ def select(
         _row_weights(grid, labels, labels >= 0),
     )
     for test, outcome in _outer(grid, rows, labels, nesting):
-        predicted[test] = outcome.winners[used[test], np.arange(len(test))]
-        right = outcome.winners == labels[test]
+        predicted[test] = outcome.y_pred[used[test], np.arange(len(test))]
+        right = outcome.y_pred == labels[test]
         correct += right.sum(axis=1)
         recalls += right @ per_class[test]
         merits += _merit(outcome, labels[test]) @ counted[test]

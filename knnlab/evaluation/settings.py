@@ -11,9 +11,7 @@ from scipy import sparse
 from sklearn.base import TransformerMixin
 from sklearn.pipeline import FeatureUnion
 
-from knn_core import METRICS
-from knn_fast.checks import check_choice
-from knn_fast.metric import ALIASES
+from knn_core import ALIASES, METRICS, check_choice
 from knnlab.neighbors.feature_weights import FeatureWeighter
 from knnlab.neighbors.frames import Rows, text_columns
 from knnlab.neighbors.prepare import SCALES, encoded_width, stays_sparse
@@ -105,7 +103,7 @@ def all_distances(
         check_choice("scale", scale, SCALES)
     metrics = [ALIASES.get(metric, metric) for metric in metrics]
     for metric in metrics:
-        check_choice("metric", metric, METRICS)
+        check_choice("metric", metric, [*METRICS, "minkowski"])
     sized = [one for name in listed("reduce", reduce) for one in _with_dimensions(name, X, classes)]
     if len(text_columns(X)) == X.shape[1] and len(scales) > 1:
         scales = scales[:1]  # indicators are not scaled

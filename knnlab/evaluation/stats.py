@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import bdtr, ndtr
 
-from knn_fast.arrays import Floats, Ints
+from knnlab.system.arrays import Floats, Ints
 
 Z = 1.959964  # 95% of a normal distribution lies within this many deviations
 ALPHA = 0.05

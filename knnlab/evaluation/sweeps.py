@@ -43,12 +43,12 @@ def sweep(
     grid = Grid(distances, [weights], listed("ks", ks), tie_break, p, n_jobs=n_jobs)
     splits = as_splits(cv, labels, groups)
     if splits is None:
-        hits = grid.predict_left_out(rows, labels).winners == labels
+        hits = grid.predict_left_out(rows, labels).y_pred == labels
         sizes = np.ones(len(labels), int)
     else:
         results = zip(grid.predict(rows, labels, splits), splits, strict=True)
         hits = np.column_stack(
-            [(said.winners == labels[test]).sum(axis=1) for said, (_, test) in results]
+            [(said.y_pred == labels[test]).sum(axis=1) for said, (_, test) in results]
         )
         sizes = np.array([len(test) for _, test in splits])
     correct, shares = hits.sum(axis=1), hits / sizes

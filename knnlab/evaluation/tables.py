@@ -11,12 +11,12 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from knn_fast.arrays import Ints
 from knnlab.evaluation.baselines import METHODS, Hits, baseline_hits, compare, training_limit
 from knnlab.evaluation.importance import column_importance
 from knnlab.evaluation.protocol import Protocol, hold_out, image_classifier, image_hits
 from knnlab.evaluation.scores import Scores
 from knnlab.evaluation.selection import Selection
+from knnlab.system.arrays import Ints
 from knnlab.system.errors import InputError
 from knnlab.tables.copies import patterns
 from knnlab.tables.newrows import NewRows

@@ -7,102 +7,82 @@ from numbers import Integral, Real
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from knn_core import METRICS, KNNClassifier, ballots
-from knn_fast.arrays import Floats, Found, Ints, Matrix, blocks, spelt_out
-from knn_fast.checks import WEIGHTS, check_choice, check_count, check_k, check_values
-from knn_fast.estimator import Weights
-from knn_fast.search import NeighborSearch
-from knnlab.images.features import (
-    gradient_features,
-    gradients,
-    shifted,
-    smooth,
-    tangent_planes,
+from knn_core import (
+    WEIGHTS,
+    KNNClassifier,
+    Queries,
+    Search,
+    check_choice,
+    check_count,
+    neighbor_weights,
 )
-from knnlab.images.hyperplanes import ClassScorer, ClassScores
+from knnlab.images.hyperplanes import ClassScores, HyperplaneSearch, gradient_rows
+from knnlab.images.levels import GreyLevels
+from knnlab.images.reranking import RerankingSearch, fine_features, smoothed_rows
+from knnlab.images.shortlists import Shortlists, with_shifts
+from knnlab.neighbors.votes import Weights
+from knnlab.system.arrays import Floats, Ints
 
 IMAGE_METRICS = ("hyperplane", "tangent", "idm", "combined")
-MOVES = ((0, 0), (0, 1), (1, 0), (0, -1), (-1, 0))  # (down, right) of the shifted copies
-PIXELS = 2**18  # of images whose features are worked out at a time
 
 
-def kernel_ballots(distances: Floats, weights: Weights, bandwidth: float) -> Floats:
-    """Return the weights of `knn_core.ballots`, or a Gaussian kernel's.
-
-    The kernel's width follows the nearest distance, so it needs no unit.
-    """
-    inverse = ballots(distances, "distance" if weights == "kernel" else weights)
-    if weights != "kernel":
-        return inverse
+def kernel_weights(distances: Floats, bandwidth: float) -> Floats:
+    """Return a Gaussian kernel's weights. Its width is a share of the nearest distance."""
+    inverse = neighbor_weights(distances, "distance")
     with np.errstate(divide="ignore", over="ignore"):
         return np.exp((1 - (inverse[:, :1] / inverse) ** 2) / bandwidth)
 
 
-def shape_of(shape: tuple[int, int] | None, pixels: int) -> tuple[int, int]:
-    """Return the height and the width of images with that many pixels."""
-    if shape is None:
-        side = math.isqrt(pixels)
-        if side * side != pixels:
-            raise ValueError(f"X has {pixels} features, which is no square; give image_shape")
-        return side, side
-    if np.shape(shape) != (2,):
-        raise ValueError(f"image_shape must be (height, width), got {shape!r}")
-    height, width = shape
-    for side in (width,) if height == -1 else (height,) if width == -1 else shape:
-        check_count("each side of image_shape", side)
-    if height == -1:
-        height = max(1, pixels // width)
-    if width == -1:
-        width = max(1, pixels // height)
-    if height * width != pixels:
-        raise ValueError(
-            f"image_shape {(height, width)} has {height * width} pixels, "
-            f"but X has {pixels} features"
-        )
-    return int(height), int(width)
-
-
-def combine(tangent: Floats, idm: Floats) -> Floats:
-    """Return the geometric mean of the two distances, which makes their units irrelevant."""
-    return np.sqrt(tangent * idm)
-
-
-def rerank(distances: Floats, rows: Ints, k: int) -> tuple[Floats, Ints]:
-    """Return the k nearest of each shortlist. Copies of one image count once."""
-    order = np.lexsort((distances, rows))
-    distances, rows = np.take_along_axis(distances, order, 1), np.take_along_axis(rows, order, 1)
-    distances[:, 1:][rows[:, 1:] == rows[:, :-1]] = np.inf
-    order = distances.argsort(axis=1, kind="stable")[:, :k]
-    return np.take_along_axis(distances, order, 1), np.take_along_axis(rows, order, 1)
-
-
 class ImageKNNClassifier(KNNClassifier):
-    """kNN on flattened images of `image_shape`, with scikit-learn's interface.
+    """kNN on flattened grey images. It is approximate: only a shortlist is looked at closely.
 
-    It is approximate: only a `shortlist` of the nearest training images is looked at closely.
+    Grey levels may have any range. They are measured from the background, which is the median
+    of the training images' borders, in units of the strongest ink.
 
-    By default (metric="hyperplane") images are compared by their edges' directions. Each of the
-    first classes in the shortlist is then scored by the distance to the hyperplane through its
-    `n_neighbors` nearest images, times the three least distortions onto them; the lowest wins.
-    The other metrics re-rank a shortlist of smoothed images, and the nearest vote.
+    Parameters
+    ----------
+    image_shape : (height, width), optional
+        One side may be -1. None means that the images are square.
+    metric : {"hyperplane", "tangent", "idm", "combined"}, default="hyperplane"
+        "hyperplane" compares the directions of edges. Each of the first classes in the shortlist
+        is scored by the distance to the hyperplane through its nearest images, times the three
+        least distortions onto them, and the lowest score wins. The others re-rank a shortlist
+        of smoothed images, by tangent distance, the image distortion model or both, and the
+        nearest images vote.
+    n_neighbors : int, default=20
+        The number of images that span a class's hyperplane, or that vote.
+    weights : {"kernel", "uniform", "distance"} or callable, default="kernel"
+        The kernel is exp((1 - d² / nearest d²) / bandwidth). With any other weights the nearest
+        images vote, even under "hyperplane".
+    bandwidth : float, default=0.05
+    shortlist : int, default=400
+        The number of images that are looked at closely.
+    sigma : float, default=0.75
+        How much images are smoothed for the re-ranking metrics, in pixels.
+    warp : int, default=2
+        How far the distortion model may move a pixel.
+    shifts : bool, default=False
+        Whether to add copies of the training images, moved by one pixel in four directions.
+    tie_break, n_jobs : see KNNClassifier
 
-    image_shape: (height, width), one of which may be -1; None means square.
-    metric: hyperplane, tangent (two-sided), idm (image distortion model) or combined.
-    sigma: of the Gaussian that smooths images for the re-ranking metrics, in pixels.
-    warp: how far the distortion model may move a pixel.
-    shifts: also compare with each training image moved by one pixel, in four directions.
-    weights: uniform, distance, or kernel for exp((1 - d² / nearest d²) / bandwidth).
-        Hyperplanes always take the kernel: with other weights, the nearest images vote instead.
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
 
-    Grey levels may have any range. They are measured from the background, the median of
-    the training images' borders, in units of the strongest ink.
+    Examples
+    --------
+    >>> from knnlab import load_dataset
+    >>> digits = load_dataset("digits")
+    >>> model = ImageKNNClassifier((8, 8)).fit(digits.data[10:], digits.target[10:])
+    >>> model.predict(digits.data[:4]).tolist()
+    [0, 1, 2, 3]
     """
 
-    weightings = (*WEIGHTS, "kernel")
-    takes_sparse = False
     metric: str
+    search_: HyperplaneSearch | RerankingSearch  # type: ignore[assignment]
 
     def __init__(
         self,
@@ -131,144 +111,79 @@ class ImageKNNClassifier(KNNClassifier):
         self.tie_break = tie_break
         self.n_jobs = n_jobs
 
-    def _check_image_settings(self) -> None:
+    def _check_parameters(self) -> None:
         check_choice("metric", self.metric, IMAGE_METRICS)
+        if self.weights is not None and not callable(self.weights):
+            check_choice("weights", self.weights, (*WEIGHTS, "kernel"))
+        check_count("n_neighbors", self.n_neighbors)
         check_count("shortlist", self.shortlist)
         if not isinstance(self.warp, Integral) or self.warp < 0:
             raise ValueError(f"warp must be a whole number >= 0, got {self.warp!r}")
+        if self.n_jobs is not None and not isinstance(self.n_jobs, Integral):
+            raise ValueError(f"n_jobs must be None or an integer, got {self.n_jobs!r}")
         for name, value in (("sigma", self.sigma), ("bandwidth", self.bandwidth)):
             if not isinstance(value, Real) or not 0 < value < math.inf:
                 raise ValueError(f"{name} must be a number > 0, got {value!r}")
 
-    def remember(self, rows: Matrix) -> None:
-        """Store the (n, height × width) images and what the distances need of them."""
-        self._check_image_settings()
-        check_values(rows, squared=True)
-        border = np.ones(shape_of(self.image_shape, rows.shape[1]), bool)
-        border[1:-1, 1:-1] = False
-        self.background_ = float(np.median(rows[:, border.ravel()]))
-        ink = (float(rows.max()) - self.background_, float(rows.min()) - self.background_)
-        self.ink_ = max(ink, key=abs) or 1.0
-        self.images_ = self._images(rows)
-        copies = (
-            np.concatenate([shifted(self.images_, *move) for move in MOVES])
-            if self.shifts
-            else self.images_
-        )
-        self.search_ = NeighborSearch(self._coarse(copies), METRICS["euclidean"])
-        self.features_ = self._features(copies)
-
-    def _images(self, rows: Floats) -> Floats:
-        images = np.empty(rows.shape, np.float32)
-        for block in blocks(len(rows), rows.shape[1]):
-            levels = np.subtract(rows[block], self.background_, dtype=np.float64) / self.ink_
-            if np.abs(levels).max() > 1e6:
-                raise ValueError("X has a grey level over 1e6 times the training images' range")
-            images[block] = levels
-        return images.reshape(-1, *shape_of(self.image_shape, rows.shape[1]))
-
-    def _coarse(self, images: Floats) -> Floats:
-        """Return the rows by whose Euclidean distance the shortlist is made."""
+    def _fit(self, X: ArrayLike, y: ArrayLike) -> np.ndarray:
+        self._check_parameters()
+        rows, classes = validate_data(self, X, y, multi_output=True, ensure_all_finite=False)
+        levels = GreyLevels.of(rows, self.image_shape)
+        images = levels.images(rows)
+        stored = with_shifts(images) if self.shifts else images
         if self.metric == "hyperplane":
-            return gradient_features(images, self.n_jobs).reshape(len(images), -1)
-        return smooth(images, self.sigma).reshape(len(images), -1)
+            coarse, fine = gradient_rows(stored, self.n_jobs), {}
+        else:
+            coarse = smoothed_rows(stored, self.sigma)
+            fine = fine_features(stored, self.metric, self.sigma, self.warp)
+        self._keep(Shortlists(levels, images, Search(coarse, "euclidean"), self.shortlist), fine)
+        return classes
 
-    def _features(self, images: Floats) -> dict[str, Floats]:
-        from knnlab.images.compiled.distances import flatten
-
-        makers = {
-            "tangent": lambda some: tangent_planes(some, self.sigma),
-            "idm": lambda some: flatten(gradients(some, self.warp)),
-        }
-        features, step = {}, max(1, PIXELS // images[0].size)
-        for name, make in makers.items():
-            if self.metric in (name, "combined"):
-                features[name] = np.empty((len(images), *make(images[:1]).shape[1:]), np.float32)
-                for start in range(0, len(images), step):
-                    features[name][start : start + step] = make(images[start : start + step])
-        return features
-
-    def _measure(self, images: Floats, length: int) -> tuple[dict[str, Floats], Ints]:
-        """Return the distances to each shortlist and its training rows, in Euclidean order."""
-        from knnlab.images.compiled.distances import distortion_squares, tangent_squares
-
-        length = min(length, len(self.search_.rows))
-        coarse, found = self.search_.nearest(self._coarse(images), length, self.n_jobs)
-        height, width = images.shape[1:]
-        distances, shape = {}, (int(height), int(width), int(self.warp))
-        for name, ours in self._features(images).items():
-            pair = (ours, self.features_[name], found)
-            if name == "tangent":
-                distances[name] = np.sqrt(tangent_squares(*pair, self.n_jobs))
-            else:
-                distances[name] = np.sqrt(distortion_squares(*pair, shape, self.n_jobs))
+    def _keep(self, shortlists: Shortlists, fine: dict[str, Floats]) -> None:
+        self.n_samples_fit_, self.effective_metric_ = len(shortlists.images), self.metric
         if self.metric == "hyperplane":
-            distances["hyperplane"] = coarse
-        if self.metric == "combined":
-            distances["combined"] = combine(**distances)
-        return distances, found % len(self.images_)
-
-    def find(self, X: Matrix | slice, k: int) -> Found:
-        """Re-rank each query's shortlist by the image distance."""
-        if not isinstance(X, slice):
-            check_values(X, squared=True)
-        images = self.images_[X] if isinstance(X, slice) else self._images(X)
-        copies = len(self.search_.rows) // len(self.images_)
-        own = copies if isinstance(X, slice) else 0  # places that a training image itself takes
-        length = max(0 if self.metric == "hyperplane" else self.shortlist + own, k * copies)
-        parts = []
-        for block in blocks(len(images), max(images[0].size, length // 4), PIXELS):
-            measured, rows = self._measure(images[block], length)
-            parts.append(rerank(measured[self.metric], rows, k))
-        return np.concatenate([d for d, _ in parts]), np.concatenate([i for _, i in parts])
-
-    def poll(self, X: ArrayLike | None) -> tuple[Ints, Floats]:
-        """Return the class numbers that get votes, best first, and their weights."""
-        if self._by_hyperplanes:
-            names, scores, _ = self.class_scores(X)
-            return names, kernel_ballots(np.sqrt(scores), "kernel", self.bandwidth)
-        distances, indices = self.kneighbors(X)
-        return self.labels_[indices], kernel_ballots(distances, self.weights, self.bandwidth)
+            self.search_ = HyperplaneSearch(shortlists, self.warp)
+        else:
+            self.search_ = RerankingSearch(shortlists, fine, self.metric, self.sigma, self.warp)
 
     @property
-    def _by_hyperplanes(self) -> bool:
+    def _scores_classes(self) -> bool:
+        """Whether hyperplanes decide. Otherwise the nearest images vote."""
         return self.metric == "hyperplane" and self.weights == "kernel"
 
-    def deciding_rows(self, X: ArrayLike | None) -> Ints:
-        """Return the (m, k) training rows behind each verdict: the voters, or the winner's."""
-        return self.class_scores(X).rows if self._by_hyperplanes else self.kneighbors(X)[1]
+    def _voters(self, X: Queries) -> tuple[Ints, Floats]:
+        if self._scores_classes:
+            classes, scores, _ = self.class_scores(X)
+            return classes, kernel_weights(np.sqrt(scores), self.bandwidth)
+        if self.weights != "kernel":
+            return super()._voters(X)
+        distances, indices = self.kneighbors(X)
+        return self.labels_[indices], kernel_weights(distances, self.bandwidth)
 
-    def class_scores(self, X: ArrayLike | None) -> ClassScores:
+    def deciding_rows(self, X: Queries) -> Ints:
+        """Return the (m, k) training rows behind each prediction: the voters, or the winner's."""
+        return self.class_scores(X).rows if self._scores_classes else self.kneighbors(X)[1]
+
+    def class_scores(self, X: Queries) -> ClassScores:
         """Return each query's rival classes and their scores. X=None leaves each image out."""
-        check_is_fitted(self, "search_")
-        check_k(1, len(self.images_), leave_out=X is None)
-        images = self.images_
-        if X is not None:
-            given = self.check_queries(X)
-            check_values(given, squared=True)
-            images = self._images(given)
-        scorer = ClassScorer(
-            self.images_,
-            spelt_out(self.search_.rows),
-            self.labels_,
-            self.n_neighbors,
-            self.warp,
-            self.n_jobs,
-        )
-        parts = []
-        for block in blocks(len(images), max(self.shortlist, images[0].size), 4 * PIXELS):
-            features = self._coarse(images[block])
-            own = np.arange(len(images))[block] if X is None else None
-            parts.append(scorer(images[block], features, self._shortlist(features, own)))
-        return ClassScores(*(np.concatenate(some) for some in zip(*parts, strict=True)))
+        check_is_fitted(self)
+        if not isinstance(self.search_, HyperplaneSearch):
+            raise ValueError('only metric="hyperplane" scores classes; the others have kneighbors')
+        if X is None and self.n_samples_fit_ == 1:
+            raise ValueError("leaving one out needs two training images")
+        rows = None if X is None else validate_data(self, X, reset=False, ensure_all_finite=False)
+        return self.search_.class_scores(rows, self.labels_, self.n_neighbors, self.n_jobs)
 
-    def _shortlist(self, features: Floats, own: Ints | None) -> Ints:
-        """Return the nearest stored images, less each query's `own` and its copies."""
-        stored, n = len(self.search_.rows), len(self.images_)
-        spare = 0 if own is None else stored // n
-        length = min(max(self.shortlist, self.n_neighbors) + spare, stored)
-        found = self.search_.nearest(features, length, self.n_jobs)[1]
-        if own is None:
-            return found
-        others_first = np.argsort(found % n == own[:, None], axis=1, kind="stable")
-        return np.take_along_axis(found, others_first[:, : length - spare], axis=1)
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        return tags
+
+    def __setstate__(self, state: dict) -> None:
+        """Formats 1 and 2 kept the parts of the search in the classifier itself."""
+        parts = ("images_", "background_", "ink_", "features_")
+        super().__setstate__({name: state[name] for name in state if name not in parts})
+        if "images_" in state:
+            levels = GreyLevels(state["images_"].shape[1:], state["background_"], state["ink_"])
+            shortlists = Shortlists(levels, state["images_"], state["search_"], self.shortlist)
+            self._keep(shortlists, state["features_"])

@@ -5,7 +5,9 @@ from __future__ import annotations
 import numpy as np
 from scipy import ndimage
 
-from knn_fast.arrays import Floats
+from knn_core import blocks
+from knnlab.system.arrays import Floats
+from knnlab.system.engines import attempt
 
 
 def smooth(images: Floats, sigma: float, order: tuple[int, int] = (0, 0)) -> Floats:
@@ -63,18 +65,32 @@ def gradients(images: Floats, warp: int) -> Floats:
     return np.stack([across, down], axis=1).astype(np.float32, copy=False)
 
 
+def move_costs(query: Floats, others: Floats, warp: int) -> tuple[Floats, Floats]:
+    """Return the moves (down, right), shortest first, and their (moves, n, h, w) costs.
+
+    A move's cost at a pixel is the squared difference of the `gradients` in the 3 × 3 square
+    around that pixel in the query, and around the moved pixel in one of the others.
+    """
+    span, (height, width) = range(-warp, warp + 1), np.subtract(query.shape[-2:], 2 * warp)
+    moves = sorted(((y, x) for y in span for x in span), key=lambda move: np.hypot(*move))
+
+    def window(some: Floats, y: int, x: int) -> Floats:
+        return some[..., warp + y : warp + y + height, warp + x : warp + x + width]
+
+    squares = [((window(query, 0, 0) - window(others, *move)) ** 2).sum(axis=1) for move in moves]
+    costs = ndimage.correlate(np.array(squares), np.ones((1, 1, 3, 3)))
+    return np.array(moves, dtype=float), costs[..., 1:-1, 1:-1]
+
+
 def warp_field(image: Floats, reference: Floats, warp: int) -> tuple[Floats, Floats]:
     """Return each pixel's best move (down, right), (h, w, 2), and its cost, (h, w).
 
-    This is the distortion model in plain NumPy; the costs add up to its squared
-    distance. Of equally good moves the shortest is taken.
+    The costs add up to the distortion model's squared distance. Of equally good moves the
+    shortest is taken.
     """
-    ours, theirs = gradients(np.stack([image, reference]), warp).astype(np.float64)
-    span, inner = range(-warp, warp + 1), slice(warp + 1, -warp - 1)
-    moves = sorted(((y, x) for y in span for x in span), key=lambda move: np.hypot(*move))
-    gaps = [((ours - shifted(theirs, -y, -x)) ** 2).sum(axis=0) for y, x in moves]
-    costs = ndimage.correlate(np.array(gaps), np.ones((1, 3, 3)))[:, inner, inner]
-    return np.array(moves, dtype=float)[costs.argmin(axis=0)], costs.min(axis=0)
+    both = gradients(np.stack([image, reference]), warp).astype(np.float64)
+    moves, costs = move_costs(both[:1], both[1:], warp)
+    return moves[costs[:, 0].argmin(axis=0)], costs[:, 0].min(axis=0)
 
 
 def pooling_weights(length: int) -> Floats:
@@ -86,16 +102,54 @@ def pooling_weights(length: int) -> Floats:
     return np.exp(-0.5 * ((np.arange(length) - centres[:, None]) / sigma) ** 2)
 
 
+def _directions(images: Floats) -> Floats:
+    """Split each gradient into so much along the nearer axis, and so much along the diagonal."""
+    dx, dy = gradients(images, warp=0)[:, :, 1:-1, 1:-1].swapaxes(0, 1)
+    planes = []
+    for _ in range(4):
+        planes += [dx - abs(dy), 2**0.5 * np.minimum(dx, dy)]
+        dx, dy = dy, -dx  # a quarter turn
+    return np.maximum(np.stack(planes, axis=1), 0)
+
+
 def gradient_features(images: Floats, n_jobs: int | None = None) -> Floats:
-    """Return (n, 8, rows, columns): how much edge of each direction lies around each grid point.
+    """Return how much edge of each of eight directions lies around each point of a grid.
 
-    The square root evens out strong and weak edges, and each image's features have length 1
+    A square root evens out strong and weak edges, and each image's features have length 1
     (after Liu, Nakashima, Sako and Fujisawa, 2003).
-    """
-    from knnlab.images.compiled.gradients import pooled_directions
 
+    Parameters
+    ----------
+    images : ndarray of shape (n, height, width)
+        Grey images whose background is 0.
+    n_jobs : int, optional
+        The number of threads. None means every core.
+
+    Returns
+    -------
+    ndarray of shape (n, 8, rows, columns)
+        The grid has 5 to 8 points along each side.
+
+    Examples
+    --------
+    >>> gradient_features(np.eye(16)[None]).shape
+    (1, 8, 5, 5)
+    """
+    images = np.asarray(images)
+    if images.ndim != 3 or images.dtype.kind not in "biuf":
+        raise ValueError(f"images must be numbers of shape (n, height, width), got {images.shape}")
     down, across = map(pooling_weights, images.shape[1:])
-    pooled = pooled_directions(images, down, across, n_jobs)
+
+    def compiled() -> Floats:
+        from knnlab.images.compiled.gradients import pooled_directions
+
+        return pooled_directions(images, down, across, n_jobs)
+
+    pooled = attempt(compiled)
+    if pooled is None:
+        pooled = np.empty((len(images), 8, len(down), len(across)), np.float32)
+        for block in blocks(len(images), images[0].size):
+            pooled[block] = down @ _directions(images[block].astype(np.float32)) @ across.T
     totals = pooled.sum(axis=(1, 2, 3), keepdims=True)
     pooled /= np.where(totals > 0, totals, 1)
     return np.sqrt(pooled, out=pooled)

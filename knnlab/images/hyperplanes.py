@@ -7,12 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knn_fast.arrays import Bools, Floats, Ints, blocks
-from knn_fast.blas import one_blas_thread
-from knnlab.images.features import gradients
+from knn_core import Neighbors, blocks
+from knnlab.images.distances import distortion_squares, flat_gradients
+from knnlab.images.features import gradient_features
+from knnlab.images.shortlists import PIXELS, Shortlists, rerank
+from knnlab.system.arrays import Bools, Floats, Ints
+from knnlab.system.engines import one_blas_thread, run_blocks
 
 RIVAL_CLASSES = 3  # those whose images come first in a shortlist
 RIDGE = 0.1  # of a hyperplane, for features of length 1
+FLOOR = 1e-6  # without it, images that differ only in contrast would score 0 in every class
 CLEAR = 2  # a class whose squared distance is this many times the best one's is out
 DISTORTED = 3  # of a class's nearest images, the least distorted ones count
 VALUES = 2**19  # gathered at a time
@@ -68,33 +72,65 @@ class ClassScores(NamedTuple):
     rows: Ints  # the best class's nearest training images
 
 
+def gradient_rows(images: Floats, n_jobs: int | None) -> Floats:
+    """Return the rows by whose Euclidean distance the shortlist is made."""
+    return gradient_features(images, n_jobs).reshape(len(images), -1)
+
+
 @dataclass
-class ClassScorer:
-    """The training images. `features` may go on with those of their shifted copies."""
+class HyperplaneSearch:
+    """The search under the metric "hyperplane". Its shortlists go by gradient features."""
 
-    images: Floats
-    features: Floats
-    labels: Ints
-    members: int
+    shortlists: Shortlists
     warp: int
-    n_jobs: int | None
 
-    def __call__(self, images: Floats, features: Floats, shortlists: Ints) -> ClassScores:
-        """Score the first classes in each query's shortlist."""
-        n = len(self.images)
-        labels = np.tile(self.labels, len(self.features) // n)
-        classes, rows, real = by_class(
-            shortlists, labels, min(RIVAL_CLASSES, labels.max() + 1), self.members
-        )
-        # Without the floor, images that differ only in contrast would score 0 in every class.
-        scores = np.where(
-            real[:, :, 0], np.maximum(self._planes(features, rows, real), 1e-6), np.inf
-        )
+    def kneighbors(self, X: Floats | None, k: int, n_jobs: int | None = None) -> Neighbors:
+        """Return the k nearest images by their features. X=None stands for the training images."""
+        shortlists, images = self.shortlists, self.shortlists.queries(X)
+        distances, indices = np.empty((len(images), k)), np.empty((len(images), k), np.intp)
+        for block in blocks(len(images), max(images[0].size, k), PIXELS):
+            features = gradient_rows(images[block], n_jobs)
+            near, rows = shortlists.nearest(features, k * shortlists.copies, n_jobs)
+            distances[block], indices[block] = rerank(near, rows % len(shortlists.images), k)
+        return distances, indices
+
+    def class_scores(
+        self, X: Floats | None, y_train: Ints, k: int, n_jobs: int | None
+    ) -> ClassScores:
+        """Score the first classes in each shortlist by k images. X=None leaves each image out."""
+        images, parts = self.shortlists.queries(X), []
+        length = max(self.shortlists.length, k)
+        for block in blocks(len(images), max(self.shortlists.length, images[0].size), 4 * PIXELS):
+            features = gradient_rows(images[block], n_jobs)
+            own = np.arange(len(images))[block] if X is None else None
+            shortlist = self._shortlist(features, length, own, n_jobs)
+            labels = np.tile(y_train, self.shortlists.copies)
+            rivals = by_class(shortlist, labels, min(RIVAL_CLASSES, labels.max() + 1), k)
+            parts.append(self._score(images[block], features, rivals, n_jobs))
+        return ClassScores(*(np.concatenate(some) for some in zip(*parts, strict=True)))
+
+    def _shortlist(
+        self, features: Floats, length: int, own: Ints | None, n_jobs: int | None
+    ) -> Ints:
+        """Return the nearest stored images, less each query's `own` and its copies."""
+        if own is None:
+            return self.shortlists.nearest(features, length, n_jobs)[1]
+        copies, n = self.shortlists.copies, len(self.shortlists.images)
+        _, rows = self.shortlists.nearest(features, length + copies, n_jobs)
+        others_first = np.argsort(rows % n == own[:, None], axis=1, kind="stable")
+        return np.take_along_axis(rows, others_first[:, :-copies], axis=1)
+
+    def _score(
+        self, images: Floats, features: Floats, rivals: tuple[Ints, Ints, Bools], n_jobs: int | None
+    ) -> ClassScores:
+        (classes, rows, real), n = rivals, len(self.shortlists.images)
+        squares = np.maximum(self._planes(features, rows, real), FLOOR)
+        scores = np.where(real[:, :, 0], squares, np.inf)
         scores[scores > CLEAR * scores.min(axis=1, keepdims=True)] = np.inf
         close = np.isfinite(scores)
         close[close.sum(axis=1) == 1] = False  # a class without a rival needs no closer look
         if close.any():
-            distortions = self._distortions(images[np.nonzero(close)[0]], rows[close] % n)
+            distortions = self._distortions(images[np.nonzero(close)[0]], rows[close] % n, n_jobs)
             least = np.sort(np.where(real[close], distortions, np.nan), axis=1)[:, :DISTORTED]
             scores[close] *= np.nanmean(least, axis=1)
         order = scores.argsort(axis=1, kind="stable")
@@ -108,31 +144,21 @@ class ClassScorer:
         squares = np.empty(rows.shape[:2])
         for block in blocks(len(rows), rows.shape[2] * features.shape[1], VALUES):
             for c in range(rows.shape[1]):
-                members = self.features[rows[block, c]]
-                squares[block, c] = hyperplane_squares(
-                    features[block],
-                    members,
-                    real[block, c],
-                )
+                members = self.shortlists.search.X_train[rows[block, c]]
+                squares[block, c] = hyperplane_squares(features[block], members, real[block, c])
         return squares
 
-    def _distortions(self, images: Floats, rows: Ints) -> Floats:
+    def _distortions(self, images: Floats, rows: Ints, n_jobs: int | None) -> Floats:
         """Return each image's squared distortion onto the training images in its row of `rows`."""
-        from knn_fast.compiled.runtime import run_blocks
-        from knnlab.images.compiled.distances import distortion_squares, flatten
-
-        height, width = images.shape[1:]
-        squares, pixels = np.empty(rows.shape), rows.shape[1] * height * width
+        squares, pixels = np.empty(rows.shape), rows.shape[1] * images[0].size
 
         def task(block: slice, _: np.ndarray) -> None:
             needed, places = np.unique(rows[block].ravel(), return_inverse=True)
-            ours, theirs = (
-                flatten(gradients(some, self.warp)) for some in (images[block], self.images[needed])
-            )
-            shape = (height, width, int(self.warp))
+            queries = flat_gradients(images[block], self.warp)
+            X_train = flat_gradients(self.shortlists.images[needed], self.warp)
             squares[block] = distortion_squares(
-                ours, theirs, places.reshape(len(ours), -1), shape, 1
+                queries, X_train, places.reshape(len(queries), -1), images.shape[1:], self.warp, 1
             )
 
-        run_blocks(task, len(images), max(1, VALUES // 4 // pixels), 500 * pixels, self.n_jobs)
+        run_blocks(task, len(images), max(1, VALUES // 4 // pixels), 500 * pixels, n_jobs)
         return squares

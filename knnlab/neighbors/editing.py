@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.utils.validation import check_X_y
 
 from knn_core import KNNClassifier
-from knn_fast.arrays import Ints
+from knnlab.system.arrays import Ints
 
 
 def edited_rows(X: ArrayLike, y: ArrayLike, k: int = 3) -> Ints:

@@ -14,10 +14,10 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from knn_core import METRICS
-from knn_fast.arrays import Bools, Floats, Ints, Matrix, tidy
-from knn_fast.blas import one_blas_thread
-from knn_fast.search import NeighborSearch, without_self
+from knn_core import without_self
+from knnlab.neighbors.sparse_search import search_rows
+from knnlab.system.arrays import Bools, Floats, Ints, Matrix, canonical
+from knnlab.system.engines import one_blas_thread
 
 ANCHORS, RIVALS = 800, 100  # rows that are fitted, and the nearest rows that each is held against
 MOST_GAPS = 2**24  # values held at a time; wide tables get fewer anchors
@@ -27,7 +27,7 @@ LARGEST_GAP = 1e6  # of scaled features; it keeps the sums within float32
 
 
 def _times(rows: Matrix, factors: Floats) -> Matrix:
-    return rows * factors if isinstance(rows, np.ndarray) else tidy(rows * factors)
+    return rows * factors if isinstance(rows, np.ndarray) else canonical(rows * factors)
 
 
 def _gaps(rows: Matrix, anchors: Ints, rivals: Ints) -> Matrix:
@@ -74,7 +74,7 @@ class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         )
         check_classification_targets(classes)
         labels = np.unique(classes, return_inverse=True)[1]
-        rows = tidy(rows)
+        rows = canonical(rows)
         if isinstance(rows, np.ndarray):
             rows = np.clip(rows - np.median(rows[:ANCHORS], axis=0), -LARGEST_GAP, LARGEST_GAP)
         rows = rows.astype(np.float32)
@@ -83,8 +83,10 @@ class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         anchors, importance = self._anchors(labels, max(50, MOST_GAPS // (count * width)))
         weights = np.ones(rows.shape[1])
         for _ in range(ROUNDS):
-            search = NeighborSearch(_times(rows, weights.astype(np.float32)), METRICS["manhattan"])
-            rivals = without_self(search.nearest(search.rows[anchors], count + 1), anchors)[1]
+            search = search_rows(_times(rows, weights.astype(np.float32)), "manhattan")
+            rivals = without_self(*search.kneighbors(search.X_train[anchors], count + 1), anchors)[
+                1
+            ]
             data = (
                 _gaps(rows, anchors, rivals),
                 labels[rivals] == labels[anchors, None],

@@ -11,10 +11,10 @@ from pandas.api.types import infer_dtype, is_numeric_dtype
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from knn_fast.arrays import Ints, Matrix, tidy
-from knn_fast.estimator import AS_FLOATS
+from knnlab.system.arrays import Ints, Matrix, canonical
 from knnlab.system.errors import InputError
 
+AS_FLOATS = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
 Rows: TypeAlias = Matrix | pd.DataFrame  # a DataFrame only if some column holds categories
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 MOST_NUMERALS = 20  # a text column with more different numbers in it was meant to be numbers
@@ -66,7 +66,7 @@ def check_rows(X: ArrayLike) -> Rows:
         numbers = as_float64(X.drop(columns=X.columns[text]))
         rows = X if text else check_array(numbers, **AS_FLOATS)
     elif sparse.issparse(X):
-        return tidy(check_array(X, accept_sparse="csr"))
+        return canonical(check_array(X, accept_sparse="csr"))
     else:
         rows = numbers = check_array(X, **AS_FLOATS)
     if (infinite := np.isinf(numbers).any(axis=1)).any():

@@ -13,11 +13,10 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from knn_fast.arrays import Floats, Ints, Matrix, tidy
-from knn_fast.checks import check_choice
-from knn_fast.estimator import AS_FLOATS
-from knnlab.neighbors.frames import Rows, as_float64, as_text, take, text_columns
+from knn_core import check_choice
+from knnlab.neighbors.frames import AS_FLOATS, Rows, as_float64, as_text, text_columns
 from knnlab.neighbors.ranks import RankScaler
+from knnlab.system.arrays import Floats, Ints, Matrix, canonical
 from knnlab.system.errors import InputError
 
 SCALERS = {"none": None, "z-score": StandardScaler, "min-max": MinMaxScaler, "rank": RankScaler}
@@ -94,7 +93,7 @@ class Preparer(TransformerMixin, BaseEstimator):
         check_is_fitted(self, "n_features_in_")
         rows = self._in_order(X)
         if hasattr(self, "factors_"):
-            return tidy(sparse.csr_array(rows) * self.factors_)
+            return canonical(sparse.csr_array(rows) * self.factors_)
         given = self._numbers(rows)
         numbers = self._filled(given)
         if self.scaler_:
@@ -105,7 +104,7 @@ class Preparer(TransformerMixin, BaseEstimator):
             return numbers
         flags = self._flags(pd.DataFrame(rows))
         if self.sparse_:
-            return tidy(sparse.hstack([flags, sparse.csr_array(numbers)]))
+            return canonical(sparse.hstack([flags, sparse.csr_array(numbers)]))
         return np.hstack([flags.toarray(), numbers])
 
     def origins(self) -> Ints:
@@ -190,12 +189,3 @@ def is_ready(X: Rows, scale: str) -> bool:
     if scale != "none" or isinstance(X, pd.DataFrame):
         return False
     return not isinstance(X, np.ndarray) or not np.isnan(X.min(initial=0))
-
-
-def prepare(X: Rows, train: Ints, test: Ints, scale: str, mark_gaps: bool) -> tuple[Matrix, Matrix]:
-    """Return the training and the test rows, prepared as the training rows dictate."""
-    known, asked = take(X, train), take(X, test)
-    if is_ready(known, scale) and is_ready(asked, scale):
-        return known, asked
-    steps = Preparer(scale, mark_gaps).fit(known)
-    return steps.transform(known), steps.transform(asked)

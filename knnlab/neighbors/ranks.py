@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from knn_fast.arrays import Floats
+from knnlab.system.arrays import Floats
 
 KNOTS = 1000  # values kept of each feature
 

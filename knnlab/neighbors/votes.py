@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import TypeAlias
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from knn_core import KNNClassifier
-from knn_fast.arrays import Floats, Ints
-from knn_fast.estimator import Weights
-from knn_fast.rounding import reciprocal
+from knn_core import KNNClassifier, Queries, neighbor_weights
+from knnlab.system.arrays import Floats, Ints
+
+Weights: TypeAlias = str | Callable[[Floats], ArrayLike] | None
 
 
 def inverse_square(distances: Floats) -> Floats:
     """Return weights in proportion to 1 / distance²."""
-    return reciprocal(distances) ** 2
+    return neighbor_weights(distances, "distance") ** 2
 
 
 VOTES: dict[str, Weights] = {
@@ -38,7 +41,7 @@ class BalancedKNNClassifier(KNNClassifier):
     ['b']
     """
 
-    def poll(self, X: ArrayLike | None) -> tuple[Ints, Floats]:
+    def _voters(self, X: Queries) -> tuple[Ints, Floats]:
         """Return the class number and the corrected weight of each neighbour."""
-        labels, weight = super().poll(X)
+        labels, weight = super()._voters(X)
         return labels, weight * (1 / np.bincount(self.labels_))[labels]

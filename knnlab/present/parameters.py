@@ -8,8 +8,7 @@ from numbers import Integral, Real
 
 from IPython import get_ipython
 
-from knn_core import METRICS
-from knn_fast.checks import TIE_BREAKS, WEIGHTS
+from knn_core import METRICS, TIE_BREAKS, WEIGHTS
 from knnlab.datasets.named import DATASETS
 from knnlab.neighbors.prepare import SCALES
 from knnlab.neighbors.votes import VOTES
@@ -42,7 +41,7 @@ _POSITIVE: Rule = (lambda v: isinstance(v, Real) and 0 < float(v) < float("inf")
 RULES = {
     "k": _whole(1),
     "ks": _list_of(_whole(1)),
-    "metrics": _list_of(_one_of(*METRICS)),
+    "metrics": _list_of(_one_of(*METRICS, "minkowski")),
     "scales": _list_of(_one_of(*SCALES)),
     "weights": _one_of(*WEIGHTS),
     "tie_break": _one_of(*TIE_BREAKS),

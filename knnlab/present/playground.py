@@ -12,10 +12,7 @@ from matplotlib.figure import Figure
 from scipy import ndimage
 from sklearn.decomposition import PCA
 
-from knn_core import METRICS, KNNClassifier
-from knn_fast.arrays import Floats, Ints
-from knn_fast.blas import one_blas_thread
-from knn_fast.checks import WEIGHTS
+from knn_core import METRICS, WEIGHTS, KNNClassifier
 from knnlab.datasets.named import DATASETS, load_dataset
 from knnlab.evaluation.settings import CLASSIC_METRICS
 from knnlab.evaluation.sweeps import sweep
@@ -27,6 +24,8 @@ from knnlab.present.plots.data import draw_regions
 from knnlab.present.plots.digits import strips
 from knnlab.present.plots.style import styled, svg
 from knnlab.present.wording import TERMS, chinese, percent
+from knnlab.system.arrays import Floats, Ints
+from knnlab.system.engines import one_blas_thread
 from knnlab.system.errors import MissingData
 
 SHOWN = 7  # neighbours of a digit: all that vote are drawn
@@ -94,9 +93,7 @@ class Explorer(Panel):
         super().__init__(
             dataset=_choice("数据集", self.sets, dataset),
             k=_slider("k", k, 1, self.ks[-1]),
-            metric=_choice(
-                "距离", [name for name in METRICS if METRICS[name].p is not None], "euclidean"
-            ),
+            metric=_choice("距离", METRICS, "euclidean"),
             weights=_choice("权重", WEIGHTS, "uniform"),
             scale=_choice("缩放", SCALES, "none"),
         )

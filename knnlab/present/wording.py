@@ -9,13 +9,20 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from knn_core import METRICS
-from knn_fast.arrays import Bools, Floats, Ints
 from knnlab.datasets.named import DATASETS
 from knnlab.evaluation.selection import Selection
 from knnlab.evaluation.stats import ALPHA, interval, paired_p
+from knnlab.system.arrays import Bools, Floats, Ints
 
 TERMS = {
-    **{name: metric.title for name, metric in METRICS.items()},
+    **{name: name for name in METRICS},  # for a metric that has no Chinese name below
+    "euclidean": "L2",
+    "manhattan": "L1",
+    "chebyshev": "L∞",
+    "minkowski": "Lp",
+    "mahalanobis": "马氏距离",
+    "cosine": "余弦距离",
+    "hamming": "汉明距离",
     **{name: entry.title for name, entry in DATASETS.items()},
     "hyperplane": "局部超平面",
     "rank": "秩变换",

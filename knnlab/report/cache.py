@@ -12,7 +12,6 @@ import nbformat
 from nbformat import NotebookNode
 
 import knn_core
-import knn_fast
 from knnlab.report.chapters import PATHS, Chapter
 from knnlab.system.files import write_together
 from knnlab.system.places import PACKAGE
@@ -28,7 +27,7 @@ def _code() -> bytes:
 
     The named data sets are covered too: each is checked against a checksum in that source.
     """
-    folders = (PACKAGE, Path(knn_fast.__file__).parent)
+    folders = (PACKAGE, PACKAGE.with_name("knn_fast"))
     files = [Path(knn_core.__file__), *sorted(p for f in folders for p in f.rglob("*.py"))]
     versions = sorted(f"{package.name} {package.version}" for package in distributions())
     digest = hashlib.sha256(repr((sys.version, hardware(), versions)).encode())

@@ -7,11 +7,11 @@ import pandas as pd
 from scipy import sparse
 from scipy.stats import binomtest
 
-from knn_core import METRICS
-from knn_fast.arrays import Ints, blocks
-from knn_fast.search import NeighborSearch
+from knn_core import Search, blocks
 from knnlab.neighbors.frames import Rows, text_columns
 from knnlab.neighbors.prepare import Preparer
+from knnlab.neighbors.sparse_search import search_rows
+from knnlab.system.arrays import Ints
 
 LARGEST = 50  # rows in a clump
 GAP = 3  # the nearest row outside a clump is this many times as far as the farthest inside
@@ -20,12 +20,12 @@ FEW = 0.03  # as a share of the rows: too few to move an estimate
 FEWEST_CLUMPS = 5  # in a class. With fewer, the clumps are the class, and no copies
 
 
-def _around(search: NeighborSearch, rows: Ints) -> tuple[Ints, Ints]:
+def _around(search: Search, rows: Ints) -> tuple[Ints, Ints]:
     """Return the rows' neighbours, themselves included, and how many of those form a clump."""
-    k = min(LARGEST + 1, search.rows.shape[0] // 4)
+    k = min(LARGEST + 1, search.X_train.shape[0] // 4)
     parts = [
-        search.nearest(search.rows[rows[b]], k)
-        for b in blocks(len(rows), search.rows.shape[1], 2**24)
+        search.kneighbors(search.X_train[rows[b]], k)
+        for b in blocks(len(rows), search.X_train.shape[1], 2**24)
     ]
     distances, found = (np.vstack(some) for some in zip(*parts, strict=True))
     gaps = (distances[:, :-1] > 0) & (distances[:, 1:] > GAP * distances[:, :-1])
@@ -50,7 +50,7 @@ def clump_links(X: Rows, labels: Ints) -> tuple[Ints, Ints]:
     n, none = len(labels), (np.arange(0), np.arange(0))
     if n < 4 * FEWEST_CLUMPS or not _has_measurements(X):
         return none
-    search = NeighborSearch(Preparer().fit_transform(X), METRICS["euclidean"])
+    search = search_rows(Preparer().fit_transform(X), "euclidean")
     sample = np.random.default_rng(0).permutation(n)[:SAMPLE]
     if np.mean(_around(search, sample)[1] > 1) < FEW:
         return none

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from knn_fast.arrays import Bools, Floats
+from knnlab.system.arrays import Bools, Floats
 from knnlab.system.errors import InputError
 from knnlab.tables.values import (
     DOUBTFUL_MULTIPLES,

@@ -22,8 +22,9 @@ from scipy.sparse import coo_array, issparse
 from scipy.sparse.csgraph import connected_components
 from scipy.stats import poisson
 
-from knn_fast.arrays import Bools, Floats, Ints, dense
+from knn_core import to_dense
 from knnlab.neighbors.frames import Rows
+from knnlab.system.arrays import Bools, Floats, Ints
 from knnlab.tables.clumps import clump_links
 
 FEW_PATTERNS = 10  # a table with fewer different rows is coarse, whatever their order
@@ -107,7 +108,7 @@ def exact_copies(X: Rows, labels: Ints) -> Ints:
     """Return for each row an earlier row that it is a copy of, or the row itself."""
     if issparse(X):
         if math.prod(X.shape) <= MOST_SPELT_OUT:
-            X = dense(X)
+            X = to_dense(X)
         else:  # equal rows, and no others, have equal products with a random vector
             X = X @ np.random.default_rng(0).random((X.shape[1], 1))
     pattern, rows = patterns(X, labels), np.arange(len(labels))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from knn_fast.arrays import Floats, Ints
+from knnlab.system.arrays import Floats, Ints
 from knnlab.tables.columns import Column
 from knnlab.tables.values import DATE, MISSING
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from knn_fast.arrays import Floats, Ints
+from knnlab.system.arrays import Floats, Ints
 from knnlab.tables.columns import Column
 from knnlab.tables.identifiers import is_named_as_id, is_named_as_quantity
 

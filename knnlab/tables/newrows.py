@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from knn_fast.arrays import Floats
+from knnlab.system.arrays import Floats
 from knnlab.system.errors import InputError
 from knnlab.tables.columns import Column
 from knnlab.tables.formats import read_layout

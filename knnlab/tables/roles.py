@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from knn_fast.arrays import Ints
+from knnlab.system.arrays import Ints
 from knnlab.system.errors import InputError
 from knnlab.tables.columns import Column
 from knnlab.tables.copies import exact_copies

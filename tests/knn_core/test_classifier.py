@@ -1,11 +1,8 @@
 import pickle
-from collections import Counter
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
@@ -13,9 +10,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from knn_core import KNNClassifier, KNNRegressor, ballots, pairwise_distances, tally, winners
-from knn_fast.spaces import Whitener
-from knn_fast.voting import RunningVote
+from knn_core import (
+    KNNClassifier,
+    KNNRegressor,
+    Search,
+    Whitener,
+    neighbor_weights,
+    pairwise_distances,
+)
 from knnlab import ImageKNNClassifier
 
 
@@ -38,30 +40,6 @@ def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
 
-@given(
-    st.lists(
-        st.tuples(st.integers(0, 4), st.sampled_from([0.5, 1.0, 2.0])), min_size=1, max_size=12
-    ),
-    st.sampled_from(["nearest", "lowest"]),
-    st.booleans(),
-)
-def test_vote_against_counting_by_hand(neighbours, tie_break, compiled):
-    count, expected = Counter(), []
-    for label, weight in neighbours:
-        count[label] += weight
-        tied = [name for name, votes in count.items() if votes == max(count.values())]
-        expected.append(tied[0] if tie_break == "nearest" else min(tied))
-    labels, weights = (np.array([column]) for column in zip(*neighbours, strict=True))
-    vote = RunningVote(np.vstack([labels[:, ::-1], labels]), tie_break, compiled)
-    twice = np.vstack([weights, weights])  # the first query must leave no votes behind
-    support, leaders = vote.count(twice)
-    assert leaders[1].tolist() == expected
-    shares = tally(labels, weights, 5) / weights.sum()
-    brier = vote.brier(twice, support, np.array([0, 2]))[1, -1]
-    assert brier == pytest.approx(((shares - np.eye(5)[2]) ** 2).sum())
-    assert winners(tally(labels, weights, 5), labels, tie_break)[0] == expected[-1]
-
-
 @pytest.mark.parametrize("names", [("B", "A"), ("A", "B"), (9, 1), (True, False)])
 def test_a_tie_goes_to_the_nearest_whatever_the_names(names):
     model = KNNClassifier(2).fit([[0], [3]], names)
@@ -73,7 +51,7 @@ def test_a_tie_goes_to_the_nearest_whatever_the_names(names):
 def test_an_exact_match_wins_under_distance_weights():
     model = KNNClassifier(3, weights="distance").fit([[0], [1e-9], [-1e-9]], list("abb"))
     assert model.predict_proba([[0]]).tolist() == [[1, 0]]
-    assert ballots(np.array([[5e-324, 1e-323]]), "distance").tolist() == [[2, 1]]
+    assert neighbor_weights(np.array([[5e-324, 1e-323]]), "distance").tolist() == [[2, 1]]
 
 
 @pytest.mark.parametrize("weights", ["uniform", "distance"])
@@ -105,19 +83,21 @@ def test_mahalanobis_follows_the_formula_in_any_units(dataset):
 
 def test_mahalanobis_on_a_singular_covariance(dataset):
     X, y = dataset("digits").data, dataset("digits").target
-    assert Whitener(X).matrix.shape == (64, 61)
+    assert np.count_nonzero(Whitener(X).matrix.any(axis=0)) == 61
     assert KNNClassifier(3, metric="mahalanobis").fit(X, y).score(None, y) > 0.94
 
 
 def test_whitening_fewer_rows_than_features():
     X = np.random.default_rng(0).normal(size=(20, 500))
-    np.testing.assert_allclose(np.cov(Whitener(X)(X).T), np.eye(19), atol=1e-9)
+    np.testing.assert_allclose(np.cov(Whitener(X)(X).T), np.diag([1] * 19 + [0]), atol=1e-9)
 
 
 def test_whitening_many_rows_rounds_as_whitening_few():
     X = np.random.default_rng(0).normal(size=(3000, 90))
-    whiten = Whitener(X)
-    np.testing.assert_array_equal(whiten(X)[-3:], whiten(X[-3:]))
+    search = Search(X, "mahalanobis", algorithm="brute")
+    distances, indices = search.kneighbors(X[-3:], 1)
+    assert (distances.tolist(), indices.tolist()) == ([[0]] * 3, [[2997], [2998], [2999]])
+    np.testing.assert_array_equal(search.engine.index.X[-3:], search.whitener(X[-3:]))
 
 
 def test_frames_pipelines_and_pickles(dataset):
@@ -143,9 +123,9 @@ ROWS = [[0, 0], [1, 1], [2, 2]]
 @pytest.mark.parametrize(
     ("options", "train", "query", "message"),
     [
-        ({}, [[0, 0], [1, np.nan], [2, 2]], ROWS, "NaN at row 1, column 1"),
-        ({}, ROWS, [[np.inf, 0]], "infinity at row 0, column 0"),
-        ({}, ROWS, [[0, 1e200]], "1e.200 at row 0, column 1.*overflow"),
+        ({}, [[0, 0], [1, np.nan], [2, 2]], ROWS, "nan at row 1, column 1"),
+        ({}, ROWS, [[np.inf, 0]], "inf at row 0, column 0"),
+        ({}, ROWS, [[0, 1e200]], "1e.200 at row 0, column 1.*too large"),
         ({}, ROWS, np.empty((0, 2)), "0 sample"),
         ({}, ROWS, [[1, 2, 3]], "3 features.*2 features"),
         ({"n_neighbors": 4}, ROWS, ROWS, "k = 4 is more than the 3 training rows"),

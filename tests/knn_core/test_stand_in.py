@@ -1,16 +1,16 @@
 """Code written for scikit-learn's kNN, with the import swapped."""
 
 from copy import deepcopy
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import canberra, cdist
+from sklearn.metrics import DistanceMetric
 from sklearn.model_selection import GridSearchCV, cross_val_score
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 
-from knn_core import METRICS, KNNClassifier, KNNRegressor, pairwise_distances
+from knn_core import KNNClassifier, KNNRegressor, pairwise_distances
 from knnlab.system.timing import peak_megabytes
 
 rng = np.random.default_rng(0)
@@ -101,18 +101,30 @@ def test_sparse_rows_stay_sparse(metric):
 @pytest.mark.parametrize(
     ("options", "rows", "y", "message"),
     [
-        ({"metric": "jaccard"}, X, Y, "metric 'jaccard' is not supported; pass a function"),
+        ({"metric": "jaccard"}, X, Y, "unknown metric 'jaccard'; choose from .* or a function"),
         ({"metric_params": {"q": 1}}, X, Y, r"metric_params \['q'\] are not supported"),
         ({"metric": "cosine", "metric_params": {"w": [1] * 4}}, X, Y, "not supported"),
         ({"metric_params": {"w": [1, 2]}}, X, Y, "one weight for each of the 4"),
-        ({}, X, np.c_[Y, Y], "several columns.*MultiOutputClassifier"),
+        ({}, X, np.c_[Y, Y], "y should be a 1d array.*shape .120, 2."),
         ({"metric": "precomputed"}, X**2, Y, "must be square"),
         ({"metric": "precomputed"}, sparse.eye_array(120), Y, "sparse precomputed graph"),
         ({"metric": "mahalanobis"}, sparse.csr_array(X), Y, "would make sparse rows dense"),
-        ({"metric": lambda a, b: np.nan}, X, Y, "one finite number"),
+        ({"metric": lambda a, b: np.nan}, X, Y, "distance contains NaN"),
         ({"weights": lambda d: -d}, X, Y, "negative"),
-        ({"weights": lambda d: 0 * d}, X, Y, "zero weight"),
+        ({"weights": lambda d: 0 * d}, X, Y, "not all zero"),
         ({"weights": lambda d: 1}, X, Y, "shape"),
+        (
+            {"metric": DistanceMetric.get_metric("euclidean")},
+            X,
+            Y,
+            "EuclideanDistance.* or a function",
+        ),
+        (
+            {},
+            NearestNeighbors().fit(X),
+            Y,
+            "needs the training rows, not a fitted NearestNeighbors",
+        ),
         ({"leaf_size": 0}, X, Y, "leaf_size"),
     ],
 )
@@ -122,9 +134,8 @@ def test_what_is_not_supported_is_refused(options, rows, y, message):
 
 
 @pytest.mark.parametrize("rows", [2, 3000])
-def test_an_edited_distance_runs_under_numpy_and_nowhere_else(monkeypatch, rows):
-    edited = replace(METRICS["manhattan"], keys=lambda a, b: -cdist(a, b))
-    monkeypatch.setitem(METRICS, "manhattan", edited)
+def test_an_edited_distance_runs_under_numpy(monkeypatch, rows):
+    monkeypatch.setattr("knn_core.reduced_distance", lambda a, b, p: -sum(abs(a - b)))
     line = np.arange(rows)[:, None]
     for algorithm, expected in (("numpy", rows - 1), ("auto", 0), ("brute", 0)):
         model = KNNClassifier(1, p=1, algorithm=algorithm).fit(line, line[:, 0] % 2)

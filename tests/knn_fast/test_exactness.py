@@ -11,8 +11,8 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from knn_core import METRICS, KNNClassifier, pairwise_distances
-from knn_fast.blocked import lp_keys, smallest
 from knn_fast.compiled.index import Index
+from knn_fast.scipy_scan import scipy_scan
 from tests.brute_force import CDIST, KINDS, assert_same, brute_force, neighbours, problems
 
 ALGORITHMS = ["numpy", "brute", "kd_tree"]
@@ -28,12 +28,12 @@ def test_every_path_gives_the_bits_of_brute_force(kind, data, metric):
     for algorithm in ALGORITHMS:
         assert_same(neighbours(train, queries, k, metric=metric, algorithm=algorithm), expected)
         assert_same(neighbours(train, None, k, metric=metric, algorithm=algorithm), left_out)
-    keys, found = smallest(lp_keys(queries, train, METRICS[metric].p), k)
-    assert_same((METRICS[metric].finish(keys), found), expected)
+    if metric != "euclidean":
+        assert_same(scipy_scan(queries, train, METRICS[metric], k), expected)
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@given(data=st.data(), metric=st.sampled_from(sorted(set(METRICS) - {"mahalanobis"})))
+@given(data=st.data(), metric=st.sampled_from(sorted({*METRICS, "minkowski"} - {"mahalanobis"})))
 @settings(max_examples=20)
 def test_sparse_and_fast_give_the_bits_of_the_definition(kind, data, metric):
     train, queries, k = data.draw(problems(kind))
@@ -49,6 +49,8 @@ def test_sparse_and_fast_give_the_bits_of_the_definition(kind, data, metric):
         )
     left_out = neighbours(train, None, k, algorithm="numpy", **options)
     assert_same(neighbours(sparse.csc_array(train), None, k, **options), left_out)
+    plain = neighbours(sparse.csr_array(train), queries, k, algorithm="numpy", **options)
+    assert_same(plain, expected)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -59,7 +61,6 @@ def test_every_path_agrees_for_any_p(kind, data, p):
     plain, *others = (neighbours(train, queries, k, p=p, algorithm=a) for a in ALGORITHMS)
     for other in others:
         assert_same(other, plain)
-    assert_same(smallest(lp_keys(queries, train, p), k), plain)
 
 
 @given(problems("normal"), st.sampled_from([1.01, 1.5, 3, 20]))
@@ -147,7 +148,7 @@ class TestCasesThatOtherLibrariesGetWrong:
 @pytest.mark.parametrize(
     "options",
     [
-        *({"metric": metric} for metric in METRICS),
+        *({"metric": metric} for metric in [*METRICS, "minkowski"]),
         *({"p": p, "metric_params": {"w": np.arange(1.0, 21)}} for p in (1, 2, 3)),
         {"metric": "mahalanobis", "metric_params": {"V": np.diag(np.arange(1.0, 21))}},
     ],

@@ -13,8 +13,8 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from knn_core import KNNClassifier
-from knn_fast.compiled.runtime import run_blocks
 from knn_fast.compiled.vectors import WIDTH
+from knn_fast.threads import run_blocks
 from knnlab.system.timing import peak_megabytes
 from tests import ROOT
 

@@ -7,14 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from knn_core import METRICS, KNNClassifier, KNNRegressor, manhattan
-from knn_fast import spaces
+from knn_core import KNNClassifier, KNNRegressor, unit_length
+from knn_fast import engine
 from knn_fast.compiled import planes, ranking
 from knn_fast.compiled.bases import fit_sketcher
 from knn_fast.compiled.coded_scan import CodedScan
 from knn_fast.compiled.sketch import CODED, LENGTH, Sketcher
 from knn_fast.compiled.unit_rows import UnitRows
-from knn_fast.metric import Metric
 from knnlab.system.timing import peak_megabytes
 from tests.brute_force import KINDS, QUERIES, assert_same, brute_force
 
@@ -64,8 +63,8 @@ def test_a_large_search_takes_the_sketch_and_stays_exact(metric):
     X, queries = np.split(rows, [10_100])
     model = KNNClassifier(3, metric=metric, algorithm="brute").fit(X, np.zeros(len(X)))
     distances, found = model.kneighbors(queries)
-    assert model.search_._index.sketch(None).sketcher is not None
-    assert isinstance(model.search_.rows, UnitRows) == (metric == "cosine")
+    assert model.search_.engine.index.sketch(None).sketcher is not None
+    assert isinstance(model.search_.engine.index.X, UnitRows) == (metric == "cosine")
     assert_same((distances[-150:], found[-150:]), by_definition(X, queries[-150:], 3, metric))
 
 
@@ -108,17 +107,16 @@ def test_small_integers_stay_small_and_give_the_same_bits(dtype, size, metric, a
     small = KNNRegressor(4, metric=metric, algorithm=algorithm).fit(X, y)
     wide = KNNRegressor(4, metric=metric, algorithm="numpy").fit(X.astype(float), y)
     assert_same(small.kneighbors(queries), wide.kneighbors(queries.astype(float)))
-    if metric not in ("cosine", "mahalanobis"):
-        assert small.search_.rows.itemsize == size
+    assert small.search_.X_train.dtype == dtype
+    if algorithm == "brute" and metric in ("l2", "l1", "chebyshev"):
+        assert small.search_.engine.index.X.itemsize == size
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_compiled_unit_rows_have_the_bits_of_numpys(kind, monkeypatch):
+def test_compiled_unit_rows_have_the_bits_of_numpys(kind):
     X = KINDS[kind](np.random.default_rng(0), (40, 19))
     X[3] = 0
-    expected = spaces.UnitLength(X)(X)
-    monkeypatch.setattr(spaces, "FEW_VALUES", 0)
-    np.testing.assert_array_equal(spaces.UnitLength(X)(X), expected)
+    np.testing.assert_array_equal(UnitRows(X)[:], unit_length(X.astype(float), is_query=False))
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "numpy", "brute", "kd_tree"])
@@ -128,7 +126,7 @@ def test_unit_rows_that_are_not_spelt_out_give_the_same_neighbours(kind, d, algo
     X, queries = np.split(KINDS[kind](np.random.default_rng(0), (110, d)), [100])
     X[3] = queries[2] = 0
     expected = [by_definition(X, asked, 4, "cosine") for asked in (queries, None)]
-    monkeypatch.setattr(spaces, "FEW_VALUES", 0)
+    monkeypatch.setattr(engine, "FEW_VALUES", 0)
     model = KNNRegressor(4, metric="cosine", algorithm=algorithm).fit(X, np.zeros(len(X)))
     X[:] = 1  # the model has its own copy
     model = pickle.loads(pickle.dumps(model))
@@ -158,12 +156,3 @@ def test_planes_and_codes_stay_in_proportion_to_odd_shapes(shape):
 
     work()  # compiles
     assert peak_megabytes(work) < 5 * X.nbytes / 1e6
-
-
-def test_a_metric_of_ones_own_can_take_l1_between_many_unit_rows(monkeypatch):
-    monkeypatch.setitem(METRICS, "own", Metric("own", manhattan, p=1, space=spaces.UnitLength))
-    X, queries = np.split(np.random.default_rng(0).normal(size=(110, 9)), [100])
-    expected = by_definition(X, queries, 3, "own")
-    monkeypatch.setattr(spaces, "FEW_VALUES", 0)
-    model = KNNRegressor(3, metric="own", algorithm="brute").fit(X, np.zeros(len(X)))
-    assert_same(model.kneighbors(queries), expected)

@@ -9,12 +9,10 @@ from contextlib import contextmanager
 import numpy as np
 from llvmlite import ir
 
-from knn_fast.compiled.runtime import Array, kernel, loose_kernel, run_blocks
+from knn_fast.compiled.runtime import Array, kernel, loose_kernel
 from knn_fast.compiled.vectors import I64, Emitter, Value, emitted
-
-LANES = 16  # pixels handled at a time
-TANGENTS = 7
-RIDGE = 1e-4  # keeps the solve stable when the two tangent planes nearly coincide
+from knn_fast.threads import run_blocks
+from knnlab.images.distances import LANES, RIDGE, TANGENTS
 
 
 @loose_kernel
@@ -143,18 +141,12 @@ def _distortions(
             out[i, j] = total
 
 
-def flatten(gradients: Array) -> Array:
-    """Lay (n, 2, h, w) gradients out so that a shift is an offset and loops can overrun."""
-    return np.pad(gradients.reshape(len(gradients), 2, -1), ((0, 0), (0, 0), (0, LANES)))
-
-
 def distortion_squares(
     ours: Array, theirs: Array, rows: Array, shape: tuple[int, int, int], n_jobs: int | None
 ) -> Array:
     """Return the distortion of ours[i] onto theirs[rows[i, j]].
 
-    `shape` is (height, width, warp). Images are gradients with a margin of warp + 1,
-    through `flatten`.
+    `shape` is (height, width, warp). Images are given as `flat_gradients`.
     """
     out, plane = np.empty(rows.shape), ours.shape[2]
 

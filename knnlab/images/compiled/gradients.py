@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from knn_fast.compiled.runtime import Array, loose_kernel, round_up, run_blocks
+from knn_fast.compiled.runtime import Array, loose_kernel
+from knn_fast.threads import round_up, run_blocks
 
 DIRECTIONS = 8
 

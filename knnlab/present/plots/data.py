@@ -12,11 +12,11 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 
-from knn_core import KNNClassifier
-from knn_fast.arrays import Floats, Ints, dense
+from knn_core import KNNClassifier, to_dense
 from knnlab.neighbors.prepare import Preparer
 from knnlab.present.fonts import printable
 from knnlab.present.plots.style import BLUE, canvas, class_mark, panels, plain_ticks, styled
+from knnlab.system.arrays import Floats, Ints
 
 MOST_POINTS, MOST_CLASSES = 1500, 10  # drawn in a picture of a user's table
 
@@ -126,7 +126,7 @@ def overview(X: pd.DataFrame, y: pd.Series, seed: int, scale: str = "z-score") -
     counts = y.value_counts().head(MOST_CLASSES)
     shown = np.flatnonzero(y.isin(counts.index))
     shown = np.sort(np.random.default_rng(seed).permutation(shown)[:MOST_POINTS])
-    Z = dense(Preparer(scale).fit_transform(X.iloc[shown]))
+    Z = to_dense(Preparer(scale).fit_transform(X.iloc[shown]))
     points = PCA(min(2, *Z.shape), random_state=seed).fit_transform(Z)
     points = np.pad(points, ((0, 0), (0, 2 - points.shape[1])))
     fig, (left, right) = panels(2.9, 2, ratios=[2, 1])

@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from knn_fast.arrays import Floats, Ints
-from knnlab.images.classifier import shape_of
 from knnlab.images.features import smooth, tangent_vectors, warp_field
+from knnlab.images.levels import shape_of
 from knnlab.present.fonts import printable
 from knnlab.present.plots.style import RED, WIDTH, panels, styled
+from knnlab.system.arrays import Floats, Ints
 
 TANGENTS = ("水平平移", "竖直平移", "旋转", "缩放", "轴向拉伸", "对角拉伸", "笔画加粗")
 MOST_COLUMNS = 12

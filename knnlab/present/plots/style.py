@@ -105,7 +105,7 @@ def panels(
 
 def metric_line(metric: str) -> Look:
     """Return the colour, marker, dashes and label that a metric has everywhere."""
-    number = list(METRICS).index(metric)
+    number = [*METRICS, "minkowski"].index(metric)
     return class_mark(number) | {"linestyle": DASHES[number % len(DASHES)], "label": TERMS[metric]}
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from sklearn.base import clone
 
-from knn_core import KNNClassifier, pairwise_distances
-from knn_fast.arrays import Floats, Ints
-from knn_fast.metric import LP_NAMES
-from knn_fast.spaces import Space, Whitener
+from knn_core import LP_METRICS, KNNClassifier, Whitener, pairwise_distances
 from knnlab.present.plots.data import draw_regions
 from knnlab.present.plots.style import (
     BLUE,
@@ -28,6 +25,7 @@ from knnlab.present.plots.style import (
     plain_ticks,
     styled,
 )
+from knnlab.system.arrays import Floats, Ints
 
 _ANGLES = np.linspace(0, 2 * np.pi, 361)
 _CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
@@ -37,7 +35,7 @@ _CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 def unit_balls() -> Figure:
     """The points at distance 1 from the origin, for four values of p."""
     fig, axes = panels(1.9, 4, sharey=True)
-    colours = {p: metric_line(metric)["color"] for p, metric in LP_NAMES.items()}
+    colours = {p: metric_line(metric)["color"] for metric, p in LP_METRICS.items()}
     for ax, p in zip(axes, (1, 2, 4, np.inf), strict=True):
         edge = _CIRCLE / pairwise_distances(_CIRCLE, [[0, 0]], "minkowski", p=p)
         colour = colours.get(p, GREY)
@@ -55,7 +53,10 @@ def whitening(cloud: Floats, marked: Floats) -> Figure:
     whiten, centre = Whitener(cloud), cloud.mean(axis=0)
     ring = centre + 2 * _CIRCLE @ np.linalg.cholesky(np.cov(cloud.T)).T
     fig, axes = panels(2.3, 2)
-    views = (("原始空间", "特征", Space(cloud)), ("白化之后", "白化坐标", whiten))
+    views: list[tuple[str, str, Callable[[Floats], Floats]]] = [
+        ("原始空间", "特征", np.asarray),
+        ("白化之后", "白化坐标", whiten),
+    ]
     for ax, (title, axis, view) in zip(axes, views, strict=True):
         origin = view(centre[None])
         x, y = (view(cloud) - origin).T

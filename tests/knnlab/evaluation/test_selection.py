@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import LeaveOneGroupOut
 
-from knn_fast.search import NeighborSearch
+from knn_core import Search
 from knnlab import Preparer, select, sweep
 from knnlab.evaluation.baselines import baseline_hits
 from knnlab.evaluation.settings import KS
@@ -42,13 +42,13 @@ def test_it_is_nested_cross_validation_done_the_slow_way(dataset):
 def test_a_held_out_row_changes_nothing_that_is_fitted(monkeypatch):
     X = pd.DataFrame(rng(0).normal(size=(40, 3))).add_prefix("x").assign(kind=list("abcd") * 10)
     X.iloc[5::7, 1], y = np.nan, np.arange(40) % 2
-    fitted, build = [], NeighborSearch.__init__
+    fitted, build = [], Search.__init__
 
     def spy(self, *args, **options):
         build(self, *args, **options)
-        fitted.append(self.rows)  # filled, encoded, scaled and whitened
+        fitted.append(self.mapped)  # filled, encoded, scaled and whitened
 
-    monkeypatch.setattr(NeighborSearch, "__init__", spy)
+    monkeypatch.setattr(Search, "__init__", spy)
     monkeypatch.setattr("knnlab.tables.clumps._has_measurements", lambda _: False)
     grid = {"ks": [1, 3], "metrics": ["euclidean", "mahalanobis"]}
     first = select(X, y, **grid)

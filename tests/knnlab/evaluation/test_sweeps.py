@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import canberra
 from sklearn.model_selection import (
     GroupKFold,
     KFold,
@@ -12,10 +13,7 @@ from sklearn.model_selection import (
 )
 from sklearn.pipeline import Pipeline
 
-from knn_core import METRICS, KNNClassifier
-from knn_fast.metric import Metric
-from knn_fast.search import NeighborSearch
-from knn_fast.spaces import Whitener
+from knn_core import METRICS, KNNClassifier, Search
 from knnlab import sweep
 from knnlab.neighbors.prepare import SCALES, Preparer
 from tests import DATA
@@ -51,8 +49,7 @@ def test_each_cell_is_the_classifier_refitted_in_each_fold(cv, monkeypatch):
     rng = np.random.default_rng(0)
     X, y = rng.standard_cauchy((24, 3)) * [1, 30, 900], rng.choice(list("xyz"), 24)
     metrics = ["manhattan", "mahalanobis", "cosine", "mine"]
-    mine = Metric("mine", METRICS["chebyshev"].keys, space=Whitener, refit=True)
-    monkeypatch.setitem(METRICS, "mine", mine)  # one line is all that a new metric takes
+    monkeypatch.setitem(METRICS, "mine", canberra)  # one line is all that a new metric takes
     cells = sweep(X, y, [4, 1], metrics, cv, scales=SCALES, weights="distance")
     for cell, (scale, metric, k) in zip(
         cells.itertuples(), itertools.product(SCALES, metrics, [4, 1]), strict=True
@@ -69,8 +66,8 @@ def test_each_cell_is_the_classifier_refitted_in_each_fold(cv, monkeypatch):
     ids=["folds", "leave one out", "the same as a list"],
 )
 def test_one_search_serves_every_k(cv, searches, dataset, monkeypatch):
-    calls, nearest = [], NeighborSearch.nearest
-    monkeypatch.setattr(NeighborSearch, "nearest", lambda *args: calls.append(1) or nearest(*args))
+    calls, nearest = [], Search.kneighbors
+    monkeypatch.setattr(Search, "kneighbors", lambda *args: calls.append(1) or nearest(*args))
     sweep(dataset("iris").data, dataset("iris").target, metrics=["euclidean", "manhattan"], cv=cv)
     assert len(calls) == searches
 

@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV
 
 from knn_core import KNNClassifier
 from knnlab import ImageKNNClassifier
-from knnlab.images.classifier import IMAGE_METRICS, MOVES
+from knnlab.images.classifier import IMAGE_METRICS
 from knnlab.images.features import (
     gradient_features,
     pooling_weights,
@@ -19,6 +19,7 @@ from knnlab.images.features import (
     warp_field,
 )
 from knnlab.images.hyperplanes import by_class, hyperplane_squares
+from knnlab.images.shortlists import MOVES
 
 
 def measured(shape, seed, **options):
@@ -26,7 +27,7 @@ def measured(shape, seed, **options):
     images = np.random.default_rng(seed).random((5, shape[0] * shape[1]))
     model = ImageKNNClassifier(shape, **options).fit(images, [0, 1, 0, 1, 0])
     distances, found = model.kneighbors(images[:1], 5)
-    return model.images_.astype(float), distances[0, found[0].argsort()]
+    return model.search_.shortlists.images.astype(float), distances[0, found[0].argsort()]
 
 
 @given(st.tuples(st.integers(6, 20), st.integers(6, 20)), st.integers(0, 99))
@@ -161,3 +162,18 @@ def test_classes_that_differ_only_in_contrast():
     X = np.random.default_rng(0).random(64) * np.array([1, 1.1, 3, 3.1])[:, None]
     model = ImageKNNClassifier().fit(X, list("aabb"))
     assert model.predict(X * 1.02).tolist() == list("aabb")
+
+
+@pytest.mark.parametrize("metric", IMAGE_METRICS)
+def test_numpy_gives_what_the_compiled_code_gives(digits, metric, request):
+    X, y = np.vstack([digits[0][:90], np.zeros(64)])[:, :56], digits[1][:91]
+
+    def answers():
+        model = ImageKNNClassifier((7, 8), metric, n_neighbors=5, shortlist=30).fit(X, y)
+        # The blank image is as far from every other one, so rounding picks its own neighbours.
+        return model.kneighbors()[0][:-1], model.predict_proba(None)[:-1]
+
+    compiled = answers()
+    request.getfixturevalue("without_numba")
+    for ours, theirs in zip(answers(), compiled, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3)

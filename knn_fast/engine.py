@@ -1,0 +1,135 @@
+"""Which engine takes a search, if any does. All give the same bits, so this decides only time."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from .fallback import attempt
+from .scipy_scan import SCIPY_METRICS, scipy_scan
+
+if TYPE_CHECKING:
+    from knn_core import Search
+
+    from .compiled.index import Index
+    from .compiled.sparse import SparseIndex
+    from .compiled.unit_rows import DenseRows
+
+Neighbors: TypeAlias = tuple[np.ndarray, np.ndarray]  # (m, k) reduced distances, and rows
+
+# Work is counted in subtractions.
+TINY = 50_000  # this much is done before a compiled search has been set up
+FEWEST_QUERIES = 32  # fewer cost NumPy as much, since it walks all the rows each time
+DENSE_QUERIES = 2**22  # values of sparse queries that are made dense at a time
+FEW_VALUES = 4_000_000  # up to this many, rows of length 1 are held as float64
+FARTHEST = 1e150  # whitened values beyond it could overflow a sum of squares
+
+
+class _Allowance:
+    """The work that may be done before loading the compiled code would have been quicker."""
+
+    def __init__(self, work: int) -> None:
+        self.left = work
+
+    def covers(self, work: int) -> bool:
+        if work <= TINY:
+            return True
+        self.left -= work
+        return self.left > 0
+
+
+_allowance = _Allowance(300_000_000)
+
+
+def _for_kernels(X: np.ndarray) -> np.ndarray:
+    """Return C-ordered rows in the smallest of the kernels' types that holds their values."""
+    exact = (dtype for dtype in (np.uint8, np.float32) if np.can_cast(X.dtype, dtype))
+    return np.ascontiguousarray(X, next(exact, np.float64))
+
+
+class Engine:
+    """The training rows of a search, and the index that is built over them on first use.
+
+    Sparse training rows must be canonical float64 CSR, and be searched without a mapping.
+    """
+
+    def __init__(self, search: Search, algorithm: str) -> None:
+        assert not callable(search.measure)
+        self.X_train, self.p, self.algorithm = search.X_train, float(search.measure), algorithm
+        self.is_cosine, self.whitener = search.metric == "cosine", search.whitener
+        self.index: Index | SparseIndex | None = None
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "index": None}  # its layout suits this CPU only
+
+    def nearest(self, queries: np.ndarray, k: int, n_jobs: int | None) -> Neighbors | None:
+        """Return the k nearest rows of checked queries, or None to leave the search to NumPy."""
+        if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+            raise ValueError(f"n_jobs must be None or a non-zero integer, got {n_jobs!r}")
+        if sparse.issparse(self.X_train):
+            return attempt(lambda: self._search_sparse(queries, int(k), n_jobs))
+        if sparse.issparse(queries):
+            return self._in_dense_blocks(queries, k, n_jobs)
+        found = None
+        if self._compiling_pays(len(queries)):
+            found = attempt(lambda: self._search_dense(queries, int(k), n_jobs))
+        if found is None and self.p in SCIPY_METRICS:
+            found = scipy_scan(queries, self.X_train, self.p, k)
+        return found
+
+    def _compiling_pays(self, n_queries: int) -> bool:
+        if self.p == 0:  # Hamming has no compiled search among dense rows
+            return False
+        whitening = self.X_train.shape[1] if self.whitener else 0  # it costs as much as d queries
+        work = max(n_queries, FEWEST_QUERIES, whitening) * self.X_train.size
+        return self.algorithm != "auto" or not _allowance.covers(work)
+
+    def _in_dense_blocks(
+        self, queries: sparse.csr_array, k: int, n_jobs: int | None
+    ) -> Neighbors | None:
+        (m, d), parts = queries.shape, []
+        step = max(1, DENSE_QUERIES // d)
+        for start in range(0, m, step):
+            part = self.nearest(queries[start : start + step].toarray(), k, n_jobs)
+            if part is None:
+                return None
+            parts.append(part)
+        return np.vstack([part[0] for part in parts]), np.vstack([part[1] for part in parts])
+
+    def _search_sparse(self, queries: sparse.csr_array, k: int, n_jobs: int | None) -> Neighbors:
+        from .compiled.sparse import SparseIndex
+
+        if self.index is None:
+            self.index = SparseIndex(self.X_train, self.p)
+        return self.index.search(queries, k, n_jobs)
+
+    def _search_dense(self, queries: np.ndarray, k: int, n_jobs: int | None) -> Neighbors | None:
+        from .compiled.index import Index
+
+        if self.index is None:
+            self.index = Index(self._transform(self.X_train, False), self.p, self.algorithm)
+        mapped = self._transform(queries, True)[:] if self.is_cosine or self.whitener else queries
+        if self.whitener and not np.abs(mapped).max() < FARTHEST:
+            return None
+        return self.index.search(mapped, k, n_jobs)
+
+    def _transform(self, X: np.ndarray, is_query: bool) -> DenseRows:
+        """Return the bits of `knn_core.Search.transform`."""
+        from .compiled.maps import project
+        from .compiled.unit_rows import UnitRows
+
+        X = _for_kernels(X)
+        if self.whitener:
+            with np.errstate(over="ignore"):
+                scaled = (X - self.whitener.origin) / self.whitener.span
+            return project(scaled, self.whitener.matrix)
+        if not self.is_cosine:
+            return X
+        if not is_query:
+            return UnitRows(X) if X.size > FEW_VALUES else UnitRows(X)[:]
+        unit = UnitRows(X)[:]
+        unit[:, [-2, -1]] = unit[:, [-1, -2]]  # a query of zeros points along the last axis
+        return unit

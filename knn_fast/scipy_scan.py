@@ -1,0 +1,39 @@
+"""A search by SciPy's `cdist`, which needs no compiler: for small inputs, and for Hamming.
+
+It serves only the distances that multiply nothing. On ARM SciPy fuses a product with its sum, and
+then rounds otherwise than the definition does.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+SCIPY_METRICS = {0: "hamming", 1: "cityblock", math.inf: "chebyshev"}  # by p
+PAIRS = 2**16  # measured at a time, so that their distances stay in the CPU's cache
+
+
+def smallest(table: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return what a stable sort of each row would put first, without sorting the rest."""
+    kth = np.partition(table, k - 1, axis=1)[:, k - 1 : k]
+    under, equal = table < kth, table == kth
+    vacant = k - under.sum(axis=1, keepdims=True)  # the earliest equal rows fill these places
+    kept = np.flatnonzero(under | (equal & (equal.cumsum(axis=1) <= vacant))).reshape(-1, k)
+    order = table.take(kept).argsort(axis=1, kind="stable")
+    kept = np.take_along_axis(kept, order, axis=1)
+    return table.take(kept), kept % table.shape[1]
+
+
+def scipy_scan(
+    queries: np.ndarray, X_train: np.ndarray, p: float, k: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distances and the indices of each query's k nearest rows."""
+    X_train, step = np.asarray(X_train, np.float64), max(1, PAIRS // len(X_train))
+    distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
+    for start in range(0, len(queries), step):
+        block = slice(start, start + step)
+        table = cdist(queries[block].astype(np.float64), X_train, SCIPY_METRICS[p])
+        distances[block], indices[block] = smallest(table, k)
+    return distances, indices

@@ -1,0 +1,70 @@
+"""Running blocks of work on threads, so that Ctrl-C can stop them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from functools import cache
+
+import joblib
+import numpy as np
+
+Task = Callable[[slice, np.ndarray], None]
+
+LISTEN = 0.05  # seconds between looks for Ctrl-C, which on Windows ends no wait for a lock
+CACHED_VALUES = 2**18  # a block of so many, and its copies, stay in the CPU's cache
+COST_OF_A_VALUE = 30  # coding or mapping one takes as long as so many of a search's subtractions
+_cores = cache(joblib.cpu_count)
+
+
+def round_up(count: int, multiple: int) -> int:
+    """Return the least multiple of `multiple` that is at least `count`."""
+    return count + -count % multiple
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Read n_jobs as scikit-learn does, except that None means every usable core."""
+    if n_jobs is None:
+        return int(_cores())
+    return int(n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs))
+
+
+def run_blocks(task: Task, count: int, step: int, cost: float, n_jobs: int | None) -> None:
+    """Call task(block, stop) over `count` items, `step` at a time.
+
+    `cost` is the subtractions that one item stands for. Kernels poll stop[0], which
+    is set on Ctrl-C, so the calling thread waits instead of joining in.
+    """
+    stop = np.zeros(1, np.uint8)
+    blocks = [slice(start, start + step) for start in range(0, count, step)]
+    if count * cost < 5e7 or (len(blocks) == 1 and count * cost < 1e9):  # threads would not pay
+        for block in blocks:
+            task(block, stop)
+        return
+    waiting, threads = iter(blocks), min(thread_count(n_jobs), len(blocks))
+
+    def work() -> None:
+        for block in waiting:  # shared: each block goes to the thread that is free first
+            if stop[0]:
+                return
+            task(block, stop)
+
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            running = {pool.submit(work) for _ in range(threads)}
+            while running:
+                ended, running = wait(running, LISTEN, FIRST_COMPLETED)
+                for worker in ended:
+                    worker.result()  # raises what a task raised
+        finally:
+            stop[0] = 1
+
+
+def run_over_rows(
+    task: Callable[[slice], None], shape: tuple[int, ...], n_jobs: int | None
+) -> None:
+    """Call task(block) for light work on each value of some rows. Blocks are whole panels."""
+    n, d = shape
+    step = round_up(math.ceil(CACHED_VALUES / d), 64)
+    run_blocks(lambda block, _: task(block), n, step, COST_OF_A_VALUE * d, n_jobs)

@@ -1,0 +1,60 @@
+"""The searches for what scikit-learn offers beyond `knn_core`, which hands those cases over."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from knn_core import Metric, NeighborModel, Neighbors, Search, check_values
+from knnlab.neighbors.sparse_search import SparseSearch, search_rows, smallest_in_blocks
+from knnlab.neighbors.weighted_search import CovarianceSearch, WeightedSearch
+from knnlab.system.arrays import Floats, Matrix
+
+
+class PrecomputedSearch:
+    """Each row holds a sample's distances to the training rows."""
+
+    metric = "precomputed"
+
+    def __init__(self, X: Matrix) -> None:
+        self.X_train = self._checked(X)
+        if X.shape[0] != X.shape[1]:
+            raise ValueError(f"a precomputed matrix must be square to fit, got shape {X.shape}")
+
+    @staticmethod
+    def _checked(X: Matrix) -> Floats:
+        if sparse.issparse(X):
+            raise ValueError("a sparse precomputed graph is not supported; pass all the distances")
+        if check_values(X, measure=1).min() < 0:
+            raise ValueError("Negative values in data: a precomputed distance is at least 0")
+        return X
+
+    def kneighbors(self, X: Matrix | None, k: int, n_jobs: int | None = None) -> Neighbors:
+        """Return the k least values of each row, and their columns."""
+        table = self.X_train if X is None else self._checked(X)
+        return smallest_in_blocks(lambda block: table[block].astype(np.float64), table.shape, k)
+
+
+def make_search(
+    X: Matrix, model: NeighborModel
+) -> Search | SparseSearch | PrecomputedSearch | WeightedSearch | CovarianceSearch:
+    """Return the search that a model's `metric`, `p` and `metric_params` describe."""
+    metric: Metric = model.metric
+    params: dict = dict(model.metric_params or {})
+    if callable(metric):
+        return search_rows(X, partial(metric, **params), algorithm=model.algorithm)
+    if metric in ("minkowski", "p") and set(params) <= {"p", "w"}:
+        p = params.get("p", model.p)
+        if params.get("w") is None:
+            return search_rows(X, metric, p, model.algorithm)
+        return WeightedSearch(X, params["w"], p, model.algorithm)
+    if metric == "mahalanobis" and set(params) in ({"V"}, {"VI"}):
+        ((name, matrix),) = params.items()
+        return CovarianceSearch(X, matrix, is_inverse=name == "VI", algorithm=model.algorithm)
+    if params:
+        raise ValueError(f"metric_params {sorted(params)} are not supported with metric {metric!r}")
+    if metric == "precomputed":
+        return PrecomputedSearch(X)
+    return search_rows(X, metric, model.p, model.algorithm)

@@ -1,0 +1,42 @@
+"""What knnlab takes from `knn_fast`. The searches themselves go through `knn_core`."""
+
+from __future__ import annotations
+
+from knn_fast.blas import one_blas_thread
+from knn_fast.fallback import attempt, is_loaded
+from knn_fast.scipy_scan import smallest
+from knn_fast.threads import run_blocks
+from knnlab.system.arrays import Floats, Ints
+
+__all__ = [
+    "attempt",
+    "compiled_product",
+    "compiled_votes",
+    "one_blas_thread",
+    "run_blocks",
+    "smallest",
+]
+
+
+def compiled_votes(
+    labels: Ints, weights: Floats, y_true: Ints, tie_break: str, with_brier: bool
+) -> tuple[Ints, Floats] | None:
+    """Return the winners and the Brier scores for every k, or None if NumPy is to count."""
+
+    def count() -> tuple[Ints, Floats]:
+        from knn_fast.compiled.counting import count_votes
+
+        return count_votes(labels, weights, y_true, tie_break == "nearest", with_brier)
+
+    return attempt(count) if is_loaded() else None
+
+
+def compiled_product(rows: Floats, matrix: Floats) -> Floats | None:
+    """Return rows @ matrix with its sums in feature order, or None if NumPy is to multiply."""
+
+    def multiply() -> Floats:
+        from knn_fast.compiled.maps import project
+
+        return project(rows, matrix)
+
+    return attempt(multiply) if is_loaded() else None

@@ -1,0 +1,38 @@
+"""The one vote, and its compiled form, against counting by hand."""
+
+from collections import Counter
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from knn_core import vote
+from knnlab.evaluation.voting import vote_for_each_k
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 4), st.sampled_from([0.5, 1.0, 2.0])), min_size=1, max_size=12
+    ),
+    st.sampled_from(["nearest", "lowest"]),
+    st.booleans(),
+)
+def test_vote_against_counting_by_hand(neighbours, tie_break, compiled):
+    count, expected, errors = Counter(), [], []
+    for label, weight in neighbours:
+        count[label] += weight
+        tied = [name for name, votes in count.items() if votes == max(count.values())]
+        expected.append(tied[0] if tie_break == "nearest" else min(tied))
+        errors.append(sum((count[c] / count.total() - (c == 2)) ** 2 for c in range(5)))
+    labels, weights = (np.array([column]) for column in zip(*neighbours, strict=True))
+    votes, winners = vote(labels, weights, 5, tie_break)
+    assert (votes[0].tolist(), winners[0]) == ([count[c] for c in range(5)], expected[-1])
+    # The first query must leave no votes behind.
+    labels, weights = np.vstack([labels[:, ::-1], labels]), np.vstack([weights, weights])
+    ks = range(1, len(neighbours) + 1)
+    with patch("knnlab.system.engines.is_loaded", lambda: compiled):
+        outcome = vote_for_each_k(labels, weights, np.array([0, 2]), ks, tie_break, with_brier=True)
+    assert outcome.y_pred[:, 1].tolist() == expected
+    assert outcome.brier[:, 1] == pytest.approx(errors, abs=1e-6)
