@@ -7,7 +7,7 @@ Only sparse rows, `metric="precomputed"` and `metric_params` also need the packa
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from importlib import import_module, util
 from numbers import Integral, Real
 from typing import Self
@@ -22,7 +22,6 @@ from sklearn.utils import Tags, check_array, multiclass, validation
 Floats = NDArray[np.floating]
 Ints = NDArray[np.intp]
 Neighbors = tuple[Floats, Ints]  # each query's k distances and k row numbers, nearest first
-Metric = str | Callable[..., float]
 Queries = ArrayLike | None  # None stands for the training rows, each left out in turn
 Measure = float | Callable[..., float]  # the p of an Lp distance, or a function of two rows
 
@@ -30,20 +29,22 @@ Measure = float | Callable[..., float]  # the p of an Lp distance, or a function
 LP_METRICS = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf}
 METRICS: dict[str, Measure] = {**LP_METRICS, "mahalanobis": 2, "cosine": 2, "hamming": 0}
 ALIASES = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean", "infinity": "chebyshev"}
+add_up: Callable[..., Floats] = sum  # unlike np.sum it goes in order, so all computers round alike
 
 
 def reduced_distance(a: Floats, b: Floats, p: float) -> Floats:
     """Return the Lp distance, squared if p = 2. The features lie along the first axis."""
-    difference = abs(a - b)
-    if p == 0:  # the share of the features that differ
-        return (difference > 0).mean(axis=0)
-    if p in (1, 2):  # Python's sum adds the features in order, so all computers round alike
-        return np.asarray(sum(difference**p))
-    largest = difference.max(axis=0)
+    if p == 0:  # Hamming: the share of the features that differ
+        return add_up(a[j] != b[j] for j in range(len(a))) / len(a)
+    if p == 1:
+        return add_up(abs(a[j] - b[j]) for j in range(len(a)))
+    if p == 2:
+        return add_up((a[j] - b[j]) ** 2 for j in range(len(a)))
+    largest = reduce(np.maximum, (abs(a[j] - b[j]) for j in range(len(a))))
     if p == np.inf:
         return largest
-    ratios = difference / np.where(largest > 0, largest, 1.0)  # no power of these overflows
-    return largest * power(np.asarray(sum(power(ratios, p))), 1 / p)
+    unit = np.where(largest > 0, largest, 1.0)  # in this unit no power overflows
+    return largest * power(add_up(power(abs(a[j] - b[j]) / unit, p) for j in range(len(a))), 1 / p)
 
 
 def power(base: Floats, p: float) -> Floats:
@@ -63,8 +64,9 @@ def distance_table(queries: Floats, X_train: Floats, measure: Measure) -> Floats
     """Return the (m, n) reduced distances from m queries to n training rows."""
     if callable(measure):
         return check_array(spatial.distance.cdist(queries, X_train, measure), input_name="distance")
-    a, b = queries.T.copy()[:, :, None], X_train.T.copy()[:, None]
-    return np.vstack([reduced_distance(a[:, i], b, measure) for i in blocks(len(queries), b.size)])
+    a, b = queries.T[:, :, None], X_train.T.copy()
+    parts = blocks(len(queries), len(X_train), 2**16)  # so many distances stay in the CPU's cache
+    return np.vstack([reduced_distance(a[:, block], b, measure) for block in parts])
 
 
 def unit_length(X: Floats, is_query: bool) -> Floats:
@@ -72,7 +74,7 @@ def unit_length(X: Floats, is_query: bool) -> Floats:
     largest = abs(X).max(axis=1, keepdims=True)
     is_zero = largest == 0
     X = X / np.where(is_zero, 1.0, largest)
-    X *= 1 / np.where(is_zero, 1.0, np.sqrt(sum(X.T**2))[:, None])
+    X *= 1 / np.where(is_zero, 1.0, np.sqrt(add_up(X.T**2))[:, None])
     return np.hstack([X, is_zero & (not is_query), is_zero & is_query])
 
 
@@ -95,7 +97,7 @@ class Whitener:
 
     def __call__(self, X: Floats) -> Floats:
         Z = (X - self.origin) / self.span  # Z @ matrix could round two equal rows differently
-        return np.asarray(sum(Z[:, [j]] * self.matrix[j] for j in range(Z.shape[1])))
+        return add_up(Z[:, [j]] * self.matrix[j] for j in range(Z.shape[1]))
 
 
 # 2. The k nearest.
@@ -128,7 +130,7 @@ def nearest(queries: Floats, X_train: Floats, measure: Measure, k: int) -> Neigh
 class Search:
     """Training rows under one metric. If `knn_fast` is there, it gives the same answers sooner."""
 
-    def __init__(self, X: Floats, metric: Metric, p: float = 2, algorithm: str = "auto") -> None:
+    def __init__(self, X: Floats, metric: str | Callable, p: float = 2, algorithm: str = "auto"):
         if metric in ("minkowski", "p"):
             if not (isinstance(p, Real) and p >= 1):
                 raise ValueError(f"p must be a number >= 1, got {p!r}")
@@ -225,13 +227,14 @@ def vote(labels: Ints, weight: Floats, n_classes: int, tie_break: str) -> tuple[
 class NeighborModel(BaseEstimator):
     n_neighbors: int = 5
     _: KW_ONLY
-    metric: Metric = "minkowski"
+    metric: str | Callable[..., float] = "minkowski"
     p: float = 2
     metric_params: dict[str, object] | None = None
     weights: str | Callable | None = "uniform"
     algorithm: str = "auto"
     leaf_size: int = 30
     n_jobs: int | None = None
+    kneighbors_graph = neighbors.NearestNeighbors.kneighbors_graph  # it calls `kneighbors` below
 
     def _fit(self, X: ArrayLike, y: ArrayLike) -> np.ndarray:
         """Keep a copy of the rows, and return y as an array. There is no other training."""
@@ -266,8 +269,6 @@ class NeighborModel(BaseEstimator):
         found = without_self(*found, own=np.arange(n)) if left_out else found
         return found if return_distance else found[1]
 
-    kneighbors_graph = neighbors.NearestNeighbors.kneighbors_graph  # it calls `kneighbors` above
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
@@ -283,9 +284,8 @@ class KNNClassifier(ClassifierMixin, NeighborModel):
     ----------
     n_neighbors : int, default=5
     metric : a name in METRICS, "minkowski" (default), "precomputed" or a function of two rows
-    p : float, default=2
-        Minkowski's power: 1 is Manhattan, and 2 is Euclidean.
-    metric_params : dict with w, V or VI as in scikit-learn, optional
+    p, metric_params : float and dict
+        Minkowski's power, by default 2 (Euclidean); and w, V or VI, as in scikit-learn.
     weights : {"uniform", "distance"} or a function of the distances, default="uniform"
     tie_break : {"nearest", "lowest"}, default="nearest"
         A tied vote goes to the class with the nearest neighbour, or with the lowest label.

@@ -44,7 +44,7 @@ class _Allowance:
 _allowance = _Allowance(300_000_000)
 
 
-def _for_kernels(X: np.ndarray) -> np.ndarray:
+def for_kernels(X: np.ndarray) -> np.ndarray:
     """Return C-ordered rows in the smallest of the kernels' types that holds their values."""
     exact = (dtype for dtype in (np.uint8, np.float32) if np.can_cast(X.dtype, dtype))
     return np.ascontiguousarray(X, next(exact, np.float64))
@@ -121,7 +121,7 @@ class Engine:
         from .compiled.maps import project
         from .compiled.unit_rows import UnitRows
 
-        X = _for_kernels(X)
+        X = for_kernels(X)
         if self.whitener:
             with np.errstate(over="ignore"):
                 scaled = (X - self.whitener.origin) / self.whitener.span

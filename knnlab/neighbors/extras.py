@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from knn_core import Metric, NeighborModel, Neighbors, Search, check_values
+from knn_core import NeighborModel, Neighbors, Search, check_values
 from knnlab.neighbors.sparse_search import SparseSearch, search_rows, smallest_in_blocks
 from knnlab.neighbors.weighted_search import CovarianceSearch, WeightedSearch
 from knnlab.system.arrays import Floats, Matrix
@@ -41,7 +41,7 @@ def make_search(
     X: Matrix, model: NeighborModel
 ) -> Search | SparseSearch | PrecomputedSearch | WeightedSearch | CovarianceSearch:
     """Return the search that a model's `metric`, `p` and `metric_params` describe."""
-    metric: Metric = model.metric
+    metric = model.metric
     params: dict = dict(model.metric_params or {})
     if callable(metric):
         return search_rows(X, partial(metric, **params), algorithm=model.algorithm)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from knn_core import Metric, Neighbors, Search, blocks, check_values, reduced_distance
+from knn_core import Neighbors, Search, blocks, check_values, reduced_distance
 from knnlab.system.arrays import Floats, Ints, Matrix, canonical
 from knnlab.system.engines import smallest
+
+Metric: TypeAlias = str | Callable[..., float]
 
 PAIRS = 2**16  # whose distances are held at a time, so that they stay in the CPU's cache
 WOULD_BE_DENSE = "mahalanobis would make sparse rows dense; if they fit, pass X.toarray()"
@@ -63,14 +66,16 @@ def measure_pairs(
 
 def sparse_unit_length(X: sparse.csr_array, is_query: bool) -> sparse.csr_array:
     """Return the bits of `knn_core.unit_length` for canonical sparse rows."""
-    n, counts = X.shape[0], np.diff(X.indptr)
+    (n, d), counts = X.shape, np.diff(X.indptr)
     row, largest = np.repeat(np.arange(n), counts), np.zeros(n)
     np.maximum.at(largest, row, np.abs(X.data))
     values = X.data / largest[row]
     values *= 1 / np.sqrt(np.bincount(row, values * values, n))[row]
-    unit = sparse.csr_array((values, X.indices, X.indptr), X.shape)
-    zero_axes = np.outer(counts == 0, [not is_query, is_query])
-    return canonical(sparse.hstack([unit, sparse.csr_array(zero_axes)]))
+    unit = sparse.csr_array((values, X.indices, X.indptr), (n, d + 2))
+    if len(zero_rows := np.flatnonzero(counts == 0)):
+        places = (zero_rows, np.full(len(zero_rows), d + is_query))
+        unit = unit + sparse.csr_array((np.ones(len(zero_rows)), places), unit.shape)
+    return canonical(unit)
 
 
 class SparseSearch(Search):
@@ -108,7 +113,7 @@ class SparseSearch(Search):
         def measure(difference: Floats, _: Ints) -> Floats:
             if p == 0:
                 return np.count_nonzero(difference, axis=0) / d
-            return reduced_distance(difference, np.zeros(1), p)
+            return reduced_distance(difference, np.zeros(len(difference)), p)
 
         all_rows = np.tile(np.arange(n), (queries.shape[0], 1))
         return measure_pairs(measure, queries, self.mapped, all_rows)

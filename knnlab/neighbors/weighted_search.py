@@ -13,14 +13,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from knn_core import Neighbors, Search, blocks, check_values, reduced_distance, to_dense
+from knn_core import Neighbors, Search, add_up, blocks, check_values, reduced_distance, to_dense
 from knnlab.neighbors.sparse_search import WOULD_BE_DENSE, measure_pairs, search_rows
 from knnlab.system.arrays import Floats, Ints, Matrix, canonical
-from knnlab.system.engines import compiled_product, one_blas_thread, smallest
+from knnlab.system.engines import (
+    compiled_product,
+    compiled_weighted_distances,
+    one_blas_thread,
+    smallest,
+)
 
 EPS = np.finfo(np.float64).eps
 ROUNDING = 1e-6  # as a share of a distance, more than its sum and its root can lose
-UNDERFLOW = 1e-80  # more than a distance can lose to underflow, unless a weight is over 1e100
+UNDERFLOW = 1e-80  # more than an unweighted distance can lose to underflow
 GROWTH = 4  # where ties leave a query in doubt, it gets this many times the candidates
 SAMPLE = 100  # rows whose median is the origin
 
@@ -48,6 +53,10 @@ class _RefinedSearch(ABC):
     def reach(self, queries: Matrix, distances: Floats) -> Floats:
         """Return how far a row can seem after mapping, if it is within that distance."""
 
+    def measure(self, queries: Matrix, candidates: Ints, n_jobs: int | None) -> Floats:
+        """Return the reduced distance of each query i to the training rows candidates[i]."""
+        return measure_pairs(self.reduced_distance, queries, self.X_train, candidates)
+
     def kneighbors(self, X: Matrix | None, k: int, n_jobs: int | None = None) -> Neighbors:
         """Return the k nearest training rows. X=None stands for the training rows."""
         X = self.X_train if X is None else check_values(X, self.proposer.measure)
@@ -74,8 +83,7 @@ class _RefinedSearch(ABC):
             queries = to_dense(queries)
         estimates, candidates = self.proposer.kneighbors(self.transform(queries), count, n_jobs)
         candidates = np.sort(candidates, axis=1)  # so that the earlier row wins a tie
-        table = measure_pairs(self.reduced_distance, queries, self.X_train, candidates)
-        reduced, places = smallest(table, k)
+        reduced, places = smallest(self.measure(queries, candidates, n_jobs), k)
         distances = self.proposer.to_distance(reduced)
         reach = self.reach(queries, distances[:, -1]) * (1 + ROUNDING) + UNDERFLOW
         is_sure = (estimates[:, -1] > reach) | (count == self.X_train.shape[0])
@@ -101,13 +109,27 @@ class WeightedSearch(_RefinedSearch):
     def transform(self, X: Matrix) -> Matrix:
         """Multiply each feature by the p-th root of its weight."""
         with np.errstate(over="ignore"):  # the proposer refuses what overflowed
-            return canonical((X if self.origin is None else X - self.origin) * self.factors)
+            if self.origin is None:
+                return canonical(X * self.factors)
+            mapped = X - self.origin
+            mapped *= self.factors
+            return mapped
+
+    def measure(self, queries: Matrix, candidates: Ints, n_jobs: int | None) -> Floats:
+        """Dense rows under L1 and L2 have a compiled form."""
+        table = None
+        if self.p in (1, 2) and self.origin is not None:
+            pairs = (queries, self.X_train, candidates)
+            table = compiled_weighted_distances(pairs, self.w, self.p, n_jobs)
+        return super().measure(queries, candidates, n_jobs) if table is None else table
 
     def reduced_distance(self, difference: Floats, features: Ints) -> Floats:
         """For p = 1 and p = 2 no root of a weight is taken, so whole numbers stay exact."""
         if self.p == 2:
-            return np.asarray(sum(self.w[features] * difference**2))
-        return reduced_distance(self.factors[features] * difference, np.zeros(1), self.p)
+            return add_up(self.w[features] * difference**2)
+        return reduced_distance(
+            self.factors[features] * difference, np.zeros(len(features)), self.p
+        )
 
     def reach(self, queries: Matrix, distances: Floats) -> Floats:
         """Mapping moves a row by under 2ε of its length, and a near row is hardly longer."""
@@ -176,8 +198,8 @@ class CovarianceSearch(_RefinedSearch):
         """All sums are in feature order, so that equal differences give equal bits."""
         product = compiled_product(difference.T, self.inverse)
         if product is None:
-            product = np.asarray(sum(map(np.outer, difference, self.inverse)))
-        return np.maximum(sum(difference * product.T), 0)
+            product = add_up(map(np.outer, difference, self.inverse))
+        return np.maximum(add_up(difference * product.T), 0)
 
     def reach(self, queries: Floats, distances: Floats) -> Floats:
         """Bound the scaled difference of a near row first, and by that the rounding."""

@@ -17,10 +17,13 @@ Matrix: TypeAlias = Floats | sparse.csr_array  # a row for each sample
 
 
 def canonical(X: Matrix) -> Matrix:
-    """Return dense rows as they are, and sparse ones as a float64 copy in feature order."""
+    """Return dense rows as they are, and sparse ones as float64 CSR in feature order."""
     if not sparse.issparse(X):
         return X
-    rows = sparse.csr_array(X, dtype=np.float64, copy=True)
+    rows = sparse.csr_array(X, dtype=np.float64)
+    if rows.has_canonical_format and rows.data.all():
+        return rows
+    rows = rows.copy()
     rows.sum_duplicates()
     rows.eliminate_zeros()
     return rows

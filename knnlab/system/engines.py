@@ -12,6 +12,7 @@ __all__ = [
     "attempt",
     "compiled_product",
     "compiled_votes",
+    "compiled_weighted_distances",
     "one_blas_thread",
     "run_blocks",
     "smallest",
@@ -40,3 +41,16 @@ def compiled_product(rows: Floats, matrix: Floats) -> Floats | None:
         return project(rows, matrix)
 
     return attempt(multiply) if is_loaded() else None
+
+
+def compiled_weighted_distances(
+    pairs: tuple[Floats, Floats, Ints], w: Floats, p: float, n_jobs: int | None
+) -> Floats | None:
+    """Return Σ w |a − b|^p between queries and listed rows, or None if NumPy is to measure."""
+
+    def measure() -> Floats:
+        from knn_fast.compiled.weighted import weighted_distances
+
+        return weighted_distances(*pairs, w, p, n_jobs)
+
+    return attempt(measure) if is_loaded() else None

@@ -135,7 +135,7 @@ def test_what_is_not_supported_is_refused(options, rows, y, message):
 
 @pytest.mark.parametrize("rows", [2, 3000])
 def test_an_edited_distance_runs_under_numpy(monkeypatch, rows):
-    monkeypatch.setattr("knn_core.reduced_distance", lambda a, b, p: -sum(abs(a - b)))
+    monkeypatch.setattr("knn_core.reduced_distance", lambda a, b, p: -abs(a[0] - b[0]))
     line = np.arange(rows)[:, None]
     for algorithm, expected in (("numpy", rows - 1), ("auto", 0), ("brute", 0)):
         model = KNNClassifier(1, p=1, algorithm=algorithm).fit(line, line[:, 0] % 2)
