@@ -30,10 +30,10 @@ PY := "$(BIN)/python"
 READY := $(VENV)/.ready
 endif
 
-.PHONY: help setup report lab test lint bench lock clean
+.PHONY: help setup report lab test lint bench lock parameters clean
 
 help: ## list the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-7s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
 
 setup: $(READY) ## create .venv from the lock file; the other targets do so when needed
 
@@ -69,6 +69,9 @@ bench: $(READY) ## install the peers and race them; TABLES=FOLDER adds the accur
 lock: $(READY) ## rewrite requirements.lock from pyproject.toml
 	"$(BIN)/uv" pip compile --quiet --universal --python-version 3.11 --extra test --no-annotate \
 	  --custom-compile-command 'make lock' pyproject.toml -o requirements.lock
+
+parameters: $(READY) ## rewrite the table notebook's parameters from knnlab/options.py
+	$(PY) -m knnlab.present.parameters
 
 clean: ## remove build/
 	rm -rf build

@@ -12,7 +12,7 @@ _HOMES = {
     "read_table": "tables.reader",
     "baseline_hits": "evaluation.baselines",
     "compare": "evaluation.baselines",
-    "Protocol": "evaluation.protocol",
+    "Protocol": "options",
     "select": "evaluation.selection",
     "interval": "evaluation.stats",
     "paired_p": "evaluation.stats",

@@ -21,7 +21,7 @@ from numpy.typing import ArrayLike
 from knnlab.datasets.named import Dataset
 from knnlab.present.escaping import closed_up, text
 from knnlab.present.exercises import verdict
-from knnlab.present.parameters import check_parameters
+from knnlab.present.parameters import check_parameters, table_options
 from knnlab.present.plots.style import svg
 from knnlab.present.references import REFERENCES
 from knnlab.present.tables import markdown_cell, pipe_tables, spell, with_row_names
@@ -39,6 +39,7 @@ __all__ = [
     "references",
     "say",
     "table",
+    "table_options",
     "text",
 ]
 

@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import io
+import re
 import signal
 import sys
 from collections.abc import Sequence
 
 from knnlab.cli.parser import make_parser
-from knnlab.system.errors import BuildError, MissingData
+from knnlab.options import command_words, flag_of
+from knnlab.system.errors import Advice, BuildError, UserError
 from knnlab.system.files import handling_stops, in_plain_words
+
+
+def as_flag(advice: Advice) -> str:
+    """Word an error's advice for the command line."""
+    if advice.value is None:
+        return f"--{flag_of(advice.option)}"
+    words = command_words(advice.option, advice.value)
+    return " ".join(word if re.fullmatch(r"[\w.,=-]+", word) else f'"{word}"' for word in words)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -24,7 +34,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         message = in_plain_words(error)
     except MemoryError:
         message = "out of memory; earlier results are untouched"
-    except (ValueError, MissingData, BuildError) as error:
+    except UserError as error:
+        message = error.message(as_flag)
+    except (ValueError, BuildError) as error:
         message = str(error)
     except KeyboardInterrupt:
         print("knnlab: interrupted; earlier results are untouched", file=sys.stderr)

@@ -11,8 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from knnlab.cli.tables import PROTOCOL, READING, SECOND_FILE, given, read_files
-from knnlab.system.errors import FLAGS, InputError
+from knnlab.cli.tables import given_options, read_files
+from knnlab.system.errors import Advice, InputError
 from knnlab.system.files import handling_stops, write_together
 from knnlab.system.places import CHECKOUT, NOTEBOOKS
 
@@ -53,29 +53,28 @@ def _manifest(args: argparse.Namespace) -> tuple[Manifest, Path]:
         return read_manifest(file), file.parent / out
     if file.suffix.lower() in (".ipynb", ".md"):
         return Manifest(None, [Chapter(file)], exercises="questions"), out
-    read_files(
-        args, file, args.test, sys.stderr
-    )  # a fault in the file shows before any kernel starts
+    read_files(args, file, sys.stderr)  # a fault in the file shows before any kernel starts
     table = Chapter(our_notebooks()["table"], {"path": str(file.absolute())})
     return Manifest(f"{name} 的 k 近邻分类报告", [table]), out
 
 
 def report(args: argparse.Namespace) -> None:
     """build the report.toml here, or else the full lab report; or the report on a FILE"""
-    from knnlab.present.parameters import check_value
     from knnlab.report.build import build
     from knnlab.report.chapters import with_absolute_paths
     from knnlab.report.writers import WRITERS
 
     manifest, usual = _manifest(args)
-    options = given(args, (*READING, *PROTOCOL, *SECOND_FILE, "test"))
+    options = given_options(args)
+    if isinstance(votes := options.get("weights"), list) and len(votes) == 1:
+        options["weights"] = votes[0]  # as the teaching chapters take it
     for name, value in options.items():
-        if name not in manifest.parameter_names():
-            flag = FLAGS.get(name, name).replace("_", "-")
-            raise InputError(f"--{flag} would do nothing: no chapter has the parameter {name!r}")
-        check_value(name, value, optional=True)
-    if len(options.get("weights", ())) == 1:
-        (options["weights"],) = options["weights"]
+        if not any(chapter.parameter_for(name) for chapter in manifest.chapters):
+            raise InputError(
+                Advice(name), f" would do nothing: no chapter has the parameter {name!r}"
+            )
+        for chapter in manifest.chapters:
+            chapter.check(name, value)
     manifest = manifest.with_parameters(with_absolute_paths(options, Path()), win=True)
     fields = {"姓名": args.author, "学号": args.student_id}
     cover = {**manifest.cover, **{name: value for name, value in fields.items() if value}}
@@ -97,7 +96,7 @@ def run(args: argparse.Namespace) -> None:
     import yaml
 
     from knnlab.report.build import run_notebook
-    from knnlab.report.chapters import KEY, Chapter, find_chapter, with_absolute_paths
+    from knnlab.report.chapters import Chapter, find_chapter, with_absolute_paths
 
     parameters: dict[str, object] = {}
     for assignment in args.parameter:
@@ -110,7 +109,8 @@ def run(args: argparse.Namespace) -> None:
             raise InputError(f"write a parameter as NAME=VALUE, like ks=[1,3]; got {assignment!r}")
     source = find_chapter(args.notebook, Path())
     out = args.out or Path("build", source.stem)
-    if KEY in Chapter(source).notebook.metadata:
+    if (chapter := Chapter(source)).is_ours_or_a_copy:
+        parameters = {chapter.parameter_for(name) or name: parameters[name] for name in parameters}
         parameters = with_absolute_paths(parameters, Path())
     run_notebook(Chapter(source, parameters), out)
     print(f"wrote {out / source.name}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,24 +14,24 @@ from sklearn.pipeline import Pipeline
 from tqdm import tqdm
 
 from knn_core import (
-    TIE_BREAKS,
     KNNClassifier,
-    check_choice,
-    check_count,
     neighbor_weights,
     without_self,
 )
 from knnlab.evaluation.folds import Split
-from knnlab.evaluation.settings import Distance, Setting, reducer, split_reduce
+from knnlab.evaluation.settings import KS, Distance, Setting, learned_distances, named_distances
 from knnlab.evaluation.voting import Outcome, vote_for_each_k
 from knnlab.neighbors.frames import Rows, take
 from knnlab.neighbors.prepare import Preparer, is_ready
+from knnlab.neighbors.reducers import reducer, split_reduce
 from knnlab.neighbors.sparse_search import search_rows
 from knnlab.neighbors.votes import VOTES, BalancedKNNClassifier, class_weights
+from knnlab.options import TIE_BREAK, Protocol
 from knnlab.system.arrays import Ints, Matrix
 from knnlab.system.errors import InputError
 from knnlab.system.progress import progress_bar
 
+LEARNED_VOTES: tuple[str, ...] = ("uniform", "inverse-square")
 NEIGHBOURS = 2**20  # held at a time
 WORK = 2**35  # subtractions between two steps of the progress bar
 
@@ -62,11 +63,21 @@ class Grid:
     learned: bool = False  # whether missing values are marked, and the Brier score is worked out
 
     def __post_init__(self) -> None:
-        for k in self.ks:
-            check_count("k", k)
-        for vote in self.votes:
-            check_choice("weights", vote, VOTES)
-        check_choice("tie_break", self.tie_break, TIE_BREAKS)
+        TIE_BREAK.checked("tie_break", self.tie_break)
+
+    @classmethod
+    def of(cls, protocol: Protocol, X: Rows, n_classes: int, **others: Any) -> Self:
+        """Return the settings that a protocol names or, if it names none, the learned ones."""
+        learned = not protocol.names_settings
+        if learned:
+            distances, votes = learned_distances(X, n_classes), LEARNED_VOTES
+        else:
+            distances = named_distances(protocol, X, n_classes)
+            votes = tuple(protocol.weights or ["uniform"])
+        balanced = protocol.scoring == "balanced_accuracy"
+        return cls(
+            distances, votes, list(protocol.ks or KS), balanced=balanced, learned=learned, **others
+        )
 
     def settings(self) -> list[Setting]:
         """Return the settings, in the order of an outcome's rows."""

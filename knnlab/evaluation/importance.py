@@ -38,7 +38,7 @@ def column_importance(X: pd.DataFrame, y: pd.Series, chosen: Selection, seed: in
     budget = min(MOST_ROWS, int(MOST_WORK / X.shape[1] / chosen.model[-1].search_.X_train.size))
     if budget < FEWEST_ROWS:
         return pd.Series(dtype=float)
-    weights = class_weights(labels) if chosen.scoring == "balanced_accuracy" else np.ones(len(y))
+    weights = class_weights(labels) if chosen.balanced else np.ones(len(y))
     folds = Folds(deal(labels, chosen.groups, min(FOLDS, chosen.groups.max() + 1), seed))
     losses, counted = np.zeros(X.shape[1]), 0.0
     with progress_bar(min(budget, len(y)) * X.shape[1], "weighing columns") as bar:

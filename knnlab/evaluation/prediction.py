@@ -9,10 +9,11 @@ import pandas as pd
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from knn_core import blocks
-from knnlab.evaluation.protocol import Protocol, image_classifier, image_hits
+from knnlab.evaluation.protocol import choose, image_classifier, image_hits
 from knnlab.evaluation.scores import Scores
 from knnlab.evaluation.selection import Selection
 from knnlab.neighbors.prepare import Preparer
+from knnlab.options import Protocol
 from knnlab.system.arrays import Floats
 from knnlab.tables.newrows import NewRows
 from knnlab.tables.table import Table
@@ -67,9 +68,9 @@ def predict(
     table: Table, new: NewRows, protocol: Protocol, shares: bool = False, neighbours: int = 0
 ) -> Prediction:
     """Choose a model on the table, and classify each new row that has any feature."""
-    chosen = protocol.choose(table)
+    chosen = choose(table, protocol)
     model, image_accuracy = chosen.model, None
-    if table.image_shape and not protocol.names_settings and chosen.scoring == "accuracy":
+    if table.image_shape and not protocol.names_settings and not chosen.balanced:
         model, image_accuracy = _better_for_images(table, new, chosen)
     width = max(len(table.classes), len(table.features))
     said = pd.concat(

@@ -1,83 +1,40 @@
-"""What an assignment prescribes for a table: the settings to try, and how to score them."""
+"""Carrying a `Protocol` out on a table."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 
-from knn_core import check_choice
 from knnlab.evaluation.folds import group_numbers
 from knnlab.evaluation.selection import Selection, select
 from knnlab.evaluation.settings import CLASSIC_METRICS
 from knnlab.images.classifier import ImageKNNClassifier
 from knnlab.neighbors.frames import as_rows
+from knnlab.options import Protocol
 from knnlab.system.arrays import Bools
-from knnlab.system.errors import InputError
 from knnlab.system.progress import progress_bar
 from knnlab.tables.copies import find_copies, join_groups
 from knnlab.tables.newrows import NewRows
 from knnlab.tables.table import Table
 
 LOPSIDED = 0.85  # with more of the rows in one class, accuracy rewards ignoring the others
-SCORES = {"accuracy": "accuracy", "balanced": "balanced_accuracy"}
 
 
-@dataclass(frozen=True)
-class Protocol:
-    """None leaves a choice to `select`."""
-
-    ks: Iterable[int] | None = None
-    metrics: Iterable[str] | None = None
-    scales: Iterable[str] | None = None
-    reduce: Iterable[str] | None = None
-    weights: Iterable[str] | None = None
-    score: str | None = None  # accuracy or balanced
-    cv: int | float | str | None = None  # folds, "loo", or a share to hold out
-    seed: int = 0
-
-    @property
-    def held_share(self) -> float | None:
-        return self.cv if isinstance(self.cv, float) and 0 < self.cv < 1 else None
-
-    @property
-    def names_settings(self) -> bool:
-        named = (self.ks, self.metrics, self.scales, self.reduce, self.weights)
-        return any(values is not None for values in named)
-
-    def scoring(self, table: Table) -> str:
-        """Return what to choose by: the stated score, or the one that suits the classes' sizes."""
-        if self.score is None:
-            lopsided = max(table.classes.values()) > LOPSIDED * len(table.target)
-            return "balanced_accuracy" if lopsided else "accuracy"
-        if self.score not in SCORES.values():
-            check_choice("score", self.score, SCORES)
-        return SCORES.get(self.score, self.score)
-
-    def choose(self, table: Table) -> Selection:
-        """Run `select` on a table. Pixels share a unit, so by default they are not scaled."""
-        scales, metrics = self.scales, self.metrics
-        if table.image_shape:
-            scales, metrics = scales or ["none"], metrics or CLASSIC_METRICS[:2]
-        if isinstance(self.cv, float) and self.held_share is None:
-            raise InputError(f"a held-out share must lie between 0 and 1, got {self.cv}")
-        return select(
-            table.data,
-            table.target,
-            self.ks,
-            metrics,
-            scales,
-            self.seed,
-            reduce=self.reduce,
-            weights=self.weights,
-            groups=table.groups,
-            scoring=self.scoring(table),
-            cv=None if isinstance(self.cv, float) else self.cv,
-        )
+def choose(table: Table, protocol: Protocol) -> Selection:
+    """Run `select` on a table, with the defaults that suit its classes and its kind."""
+    if protocol.scoring is None:
+        is_lopsided = max(table.classes.values()) > LOPSIDED * len(table.target)
+        protocol = replace(protocol, scoring="balanced_accuracy" if is_lopsided else "accuracy")
+    if table.image_shape:  # pixels share a unit, so by default they are not scaled
+        scales, metrics = protocol.scales or ["none"], protocol.metrics or CLASSIC_METRICS[:2]
+        protocol = replace(protocol, scales=scales, metrics=metrics)
+    options = vars(replace(protocol, cv=None) if protocol.held_share else protocol).copy()
+    seed = options.pop("seed")
+    return select(table.data, table.target, random_state=seed, groups=table.groups, **options)
 
 
 def hold_out(table: Table, share: float, seed: int) -> tuple[Table, NewRows]:

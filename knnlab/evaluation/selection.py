@@ -8,31 +8,21 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from knn_core import check_choice
 from knnlab.evaluation.folds import Seed, Split, group_numbers
 from knnlab.evaluation.grid import Grid
 from knnlab.evaluation.nesting import Nesting
-from knnlab.evaluation.settings import (
-    CLASSIC_METRICS,
-    CLASSIC_SCALES,
-    KS,
-    Setting,
-    all_distances,
-    learned_distances,
-    listed,
-)
+from knnlab.evaluation.settings import Setting
 from knnlab.evaluation.stats import interval
 from knnlab.evaluation.voting import Outcome
 from knnlab.neighbors.frames import Rows, as_rows
 from knnlab.neighbors.votes import class_weights
+from knnlab.options import Protocol
 from knnlab.system.arrays import Bools, Floats, Ints
 from knnlab.system.errors import InputError
 from knnlab.tables.copies import find_copies, join_groups
-
-LEARNED_VOTES = ("uniform", "inverse-square")
-SCORINGS = ("accuracy", "balanced_accuracy")
 
 
 @dataclass(frozen=True)
@@ -58,6 +48,20 @@ class Selection:
     splits: Sequence[Split] = field(repr=False)  # the outer (train, test) rows
     groups: Ints = field(repr=False)  # the sets of rows that were held out together
     fold_models: list[Pipeline] = field(repr=False)  # unfitted: what predicted each outer fold
+    learned: bool = False  # whether the distance was learned, as no setting was named
+
+    @property
+    def balanced(self) -> bool:
+        """Whether the choice went by balanced accuracy, with votes corrected for class size."""
+        return self.scoring == "balanced_accuracy"
+
+    def refitted_folds(
+        self, X: pd.DataFrame, y: pd.Series, rows: Ints
+    ) -> Iterator[tuple[Pipeline, Ints, Ints]]:
+        """Yield each model that predicted any of `rows`, its training rows, and those rows."""
+        for model, (train, test) in zip(self.fold_models, self.splits, strict=True):
+            if len(predicted := np.intersect1d(test, rows)):
+                yield clone(model).fit(X.iloc[train], y.iloc[train]), train, predicted
 
     def summary(self) -> pd.DataFrame:
         """Return the choice and the estimates as one row."""
@@ -66,13 +70,13 @@ class Selection:
         return pd.DataFrame([row | {"low": self.interval[0], "high": self.interval[1]}])
 
 
-def _merit(outcome: Outcome, truth: Ints) -> Floats:
+def _merit(grid: Grid, outcome: Outcome, truth: Ints) -> Floats:
     """Return how well each setting did on each row.
 
     Among many settings the Brier score, which also sees how close a vote was, picks more
     steadily than a count of hits.
     """
-    if len(outcome.brier):
+    if grid.learned:
         return -outcome.brier.astype(float)
     return (outcome.y_pred == truth).astype(float)
 
@@ -94,7 +98,7 @@ def _choose_for_blocks(grid: Grid, rows: Rows, labels: Ints, nesting: Nesting) -
     inner = list(nesting.inner()) if scores.shape[1] > 1 else []
     outcomes = grid.predict(rows, labels, [split for split, _ in inner])
     for outcome, ((_, test), informed) in zip(outcomes, inner, strict=True):
-        merit = _merit(outcome, labels[test])
+        merit = _merit(grid, outcome, labels[test])
         for block in informed:
             scores[block] += merit @ _row_weights(grid, labels, nesting.block != block)[test]
     return np.array([_first_best(row) for row in scores])
@@ -153,26 +157,12 @@ def select(
     >>> found.accuracy, found.model.predict([[3.0]]).tolist()
     (1.0, ['low'])
     """
-    check_choice("scoring", scoring, SCORINGS)
+    protocol = Protocol(ks, metrics, scales, reduce, weights, scoring)
     rows, classes, labels = as_rows(X, y)
     n = len(labels)
     if len(classes) < 2:
         raise InputError("there is only one class, so there is nothing to classify")
-    balanced = scoring == "balanced_accuracy"
-    learned = all(named is None for named in (ks, metrics, scales, reduce, weights))
-    if learned:
-        distances, votes = learned_distances(rows, len(classes)), list(LEARNED_VOTES)
-    else:
-        distances = all_distances(
-            CLASSIC_SCALES if scales is None else scales,
-            ["none"] if reduce is None else reduce,
-            CLASSIC_METRICS if metrics is None else metrics,
-            rows,
-            len(classes),
-        )
-        votes = listed("weights", ["uniform"] if weights is None else weights)
-    ks = listed("ks", KS if ks is None else ks)
-    grid = Grid(distances, votes, ks, tie_break, p, balanced, n_jobs, learned)
+    grid = Grid.of(protocol, rows, len(classes), tie_break=tie_break, p=p, n_jobs=n_jobs)
 
     source = find_copies(rows, labels)
     together = join_groups(source, group_numbers(groups, n))
@@ -192,7 +182,7 @@ def select(
         right = outcome.y_pred == labels[test]
         correct += right.sum(axis=1)
         recalls += right @ per_class[test]
-        merits += _merit(outcome, labels[test]) @ counted[test]
+        merits += _merit(grid, outcome, labels[test]) @ counted[test]
 
     table = grid.table().assign(correct=correct.astype(int), total=n, accuracy=correct / n)
     best, hits = settings[_first_best(merits)], predicted == labels
@@ -200,18 +190,19 @@ def select(
     models = {i: grid.model(settings[i]) for i in set(of_fold)}
     return Selection(
         **best._asdict(),
-        scoring=scoring,
+        scoring=protocol.scoring or "accuracy",
         accuracy=float(hits.mean()),
         interval=interval(hits, together),
         balanced_accuracy=float(np.average(hits, weights=per_class)),
         best_cell_accuracy=float(correct.max() / n),
         copies=int((source != np.arange(n)).sum()),
         model=grid.model(best).fit(X if isinstance(X, pd.DataFrame) else rows, classes[labels]),
-        table=table.assign(balanced_accuracy=recalls) if balanced else table,
+        table=table.assign(balanced_accuracy=recalls) if grid.balanced else table,
         choices=grid.table().iloc[of_fold].reset_index(drop=True),
         predictions=classes[predicted],
         hits=hits,
         splits=nesting.outer,
         groups=together,
         fold_models=[models[i] for i in of_fold],
+        learned=grid.learned,
     )

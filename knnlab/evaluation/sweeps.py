@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from knnlab.evaluation.folds import Splitter, as_splits
 from knnlab.evaluation.grid import Grid
-from knnlab.evaluation.settings import KS, all_distances, listed
+from knnlab.evaluation.settings import KS
 from knnlab.neighbors.frames import as_rows
+from knnlab.options import Protocol
 
 
 def sweep(
@@ -39,8 +40,8 @@ def sweep(
     [4, 0]
     """
     rows, classes, labels = as_rows(X, y)
-    distances = all_distances(scales, reduce, metrics, rows, len(classes))
-    grid = Grid(distances, [weights], listed("ks", ks), tie_break, p, n_jobs=n_jobs)
+    protocol = Protocol(ks, metrics, scales, reduce, [weights])
+    grid = Grid.of(protocol, rows, len(classes), tie_break=tie_break, p=p, n_jobs=n_jobs)
     splits = as_splits(cv, labels, groups)
     if splits is None:
         hits = grid.predict_left_out(rows, labels).y_pred == labels

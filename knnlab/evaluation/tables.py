@@ -13,9 +13,10 @@ from sklearn.pipeline import Pipeline
 
 from knnlab.evaluation.baselines import METHODS, Hits, baseline_hits, compare, training_limit
 from knnlab.evaluation.importance import column_importance
-from knnlab.evaluation.protocol import Protocol, hold_out, image_classifier, image_hits
+from knnlab.evaluation.protocol import choose, hold_out, image_classifier, image_hits
 from knnlab.evaluation.scores import Scores
 from knnlab.evaluation.selection import Selection
+from knnlab.options import Protocol
 from knnlab.system.arrays import Ints
 from knnlab.system.errors import InputError
 from knnlab.tables.copies import patterns
@@ -39,7 +40,7 @@ class Evaluation:
 
     @property
     def balanced(self) -> bool:
-        return self.selection.scoring == "balanced_accuracy"
+        return self.selection.balanced
 
     @property
     def comparison(self) -> pd.DataFrame:
@@ -205,7 +206,7 @@ def _rivals(table: Table, test: NewRows | None, chosen: Selection, seed: int) ->
         X, y = pd.concat([X, test.data]).astype(categories), pd.concat([y, test.target])
         splits = [(np.arange(len(table.data)), np.arange(len(table.data), len(X)))]
     scale = "none" if table.image_shape else "z-score"
-    others = baseline_hits(X, y, splits, scale, seed, chosen.scoring == "balanced_accuracy")
+    others = baseline_hits(X, y, splits, scale, seed, chosen.balanced)
     return others if image is None else {"image": image, **others}
 
 
@@ -224,7 +225,7 @@ def evaluate(
             )
     elif protocol.held_share:
         training, test = hold_out(table, protocol.held_share, protocol.seed)
-    chosen = protocol.choose(training)
+    chosen = choose(training, protocol)
     scores = _test_scores(test, chosen.model) if test else _nested_scores(training, chosen)
     hits = {"knn": scores.hits, **_rivals(training, test, chosen, protocol.seed)}
     return Evaluation(table, protocol, training, test, chosen, scores, hits)

@@ -13,9 +13,9 @@ import pandas as pd
 
 from knnlab.datasets.named import load_dataset
 from knnlab.evaluation.tables import Evaluation, rows_in_training
+from knnlab.options import command_words
 from knnlab.present.escaping import code_block, number, text
 from knnlab.present.wording import chinese, estimate, joined, percent, setting
-from knnlab.system.errors import FLAGS
 from knnlab.tables.reader import read_table
 from knnlab.tables.table import Table
 
@@ -181,7 +181,7 @@ def procedure(evaluation: Evaluation) -> str:
             f"用{validation(evaluation)}评估，准确率是 {estimate(chosen.hits, chosen.groups)}。"
         )
         return "".join(parts)
-    if not evaluation.protocol.names_settings and not evaluation.table.image_shape:
+    if chosen.learned:
         parts.append(
             "候选的距离中有几种是从数据里学来的：特征加权给每个特征学一个权重，"
             "PCA 和 Fisher 判别把特征投影到少数几个方向上；"
@@ -236,30 +236,18 @@ def misread(table: Table, rows: pd.DataFrame) -> dict[str, object]:
     }
 
 
-def _as_option(name: str, value: object) -> list[str]:
-    flag = FLAGS.get(name, name).replace("_", "-")
-    if isinstance(value, bool):
-        return [f"--{flag}" if value else f"--no-{flag}"]
-    items = list(map(str, value)) if isinstance(value, list | tuple | range) else [str(value)]
-    if name in ("features", "ignore", "categorical"):  # a column's name may hold a comma
-        return [f"--{flag}={item}" for item in items]
-    joint = ("x" if name == "image_shape" else ",").join(items)
-    return [f"--{flag}={joint}"] if joint.startswith("-") else [f"--{flag}", joint]
-
-
 def predict_command(evaluation: Evaluation, reading: Mapping[str, object]) -> str:
     """Return the command that classifies new rows by the very setting that was chosen."""
     chosen, protocol = evaluation.selection, evaluation.protocol
     options = dict(vars(protocol), cv=None, seed=protocol.seed or None)
     if protocol.cv is not None:  # `predict` has folds of its own, and might choose otherwise
         options |= {"ks": chosen.k, "metrics": chosen.metric, "scales": chosen.scale}
-        options |= {"reduce": chosen.reduce, "weights": chosen.weights}
-        options["score"] = "balanced" if evaluation.balanced else "accuracy"
+        options |= {"reduce": chosen.reduce, "weights": chosen.weights, "scoring": chosen.scoring}
     new = "new.csv" if Path(evaluation.table.name).suffix else "new"  # images come in a folder
     words = ["knnlab", "predict", evaluation.table.name, new, "--out", "predicted.csv"]
     for name, value in {**reading, **options}.items():
         if value is not None:
-            words += _as_option(name, value)
+            words += command_words(name, value)
     if os.name == "nt":
         return code_block(subprocess.list2cmdline(words))
     plain = [all(c.isalnum() or c in "-_.,:=" for c in word) for word in words]

@@ -1,89 +1,131 @@
-"""Checking a notebook's parameters. papermill itself only warns of a misspelt one."""
+"""A notebook's parameters. papermill itself only warns of a misspelt one, and checks no value."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from numbers import Integral, Real
+from collections.abc import Collection, Mapping
+from dataclasses import fields
+from typing import Any
 
+import nbformat
 from IPython import get_ipython
 
-from knn_core import METRICS, TIE_BREAKS, WEIGHTS
+from knn_core import WEIGHTS
 from knnlab.datasets.named import DATASETS
-from knnlab.neighbors.prepare import SCALES
-from knnlab.neighbors.votes import VOTES
-from knnlab.system.errors import InputError
+from knnlab.options import GROUPS, OPTIONS, TIE_BREAK, Protocol, Reading, SecondFile, usual_name
+from knnlab.system.errors import Advice, InputError
+from knnlab.system.places import NOTEBOOKS
+from knnlab.system.value_types import Counts, OneOf, Positive, Several, ValueType, Whole
 
-Rule = tuple[Callable[[object], bool], str]
-
-
-def _whole(least: int) -> Rule:
-    def test(v: object) -> bool:
-        return isinstance(v, Integral) and not isinstance(v, bool) and least <= int(v) < 2**31
-
-    return test, f"a whole number >= {least}"
-
-
-def _one_of(*choices: object) -> Rule:
-    return (lambda v: v in choices), f"one of {', '.join(map(str, choices))}"
-
-
-def _list_of(rule: Rule) -> Rule:
-    def test(v: object) -> bool:
-        if not isinstance(v, list | tuple | range):
-            return False
-        return all(map(rule[0], v)) and len(set(v)) == len(v) > 0
-
-    return test, f"a list without repeats, each item {rule[1]}"
-
-
-_POSITIVE: Rule = (lambda v: isinstance(v, Real) and 0 < float(v) < float("inf")), "a number > 0"
-RULES = {
-    "k": _whole(1),
-    "ks": _list_of(_whole(1)),
-    "metrics": _list_of(_one_of(*METRICS, "minkowski")),
-    "scales": _list_of(_one_of(*SCALES)),
-    "weights": _one_of(*WEIGHTS),
-    "tie_break": _one_of(*TIE_BREAKS),
-    "seed": _whole(0),
-    "folds": _whole(2),
-    "repeats": _whole(1),
-    "noise": _POSITIVE,
-    "offset": _POSITIVE,
-    "sigma": _POSITIVE,
-    "warp": _whole(0),
-    "shortlists": _list_of(_whole(15)),
-    "dimensions": _list_of(_whole(1)),
-    "irrelevant": _list_of(_whole(0)),
-    "dataset": _one_of(*DATASETS),
-    "datasets": _list_of(_one_of(*DATASETS)),
+DATASET = OneOf(lambda: DATASETS)
+# The parameters that the teaching chapters have beside the options of a table.
+CHAPTER_TYPES: dict[str, ValueType] = {
+    "k": Whole(1),
+    "weights": OneOf(lambda: WEIGHTS),  # a chapter gives one to `KNNClassifier`
+    "tie_break": TIE_BREAK,
+    "folds": Whole(2),
+    "repeats": Whole(1),
+    "noise": Positive(),
+    "offset": Positive(),
+    "sigma": Positive(),
+    "warp": Whole(0),
+    "shortlists": Several(Whole(15)),
+    "dimensions": Counts(),
+    "irrelevant": Several(Whole(0)),
+    "dataset": DATASET,
+    "datasets": Several(DATASET),
 }
 
 
-def check_value(name: str, value: object, optional: bool = False) -> None:
-    """Refuse a value that breaks its parameter's rule.
-
-    Where parameters are `optional`, as for a table, None leaves the choice open, and one value
-    stands for a list of one.
-    """
-    if name not in RULES or (optional and value is None):
+def check_value(name: str, value: object, parameters: Collection[str]) -> None:
+    """Refuse a value that a notebook of ours, which has these parameters, cannot use."""
+    name = usual_name(name)
+    if "path" in parameters:  # the table chapter, where None leaves a choice open
+        if name in OPTIONS and value is not None:
+            OPTIONS[name].type.checked(name, value)
         return
-    test, wanted = RULES[name]
-    if optional and name == "weights":
-        test, wanted = _list_of(_one_of(*VOTES))
-    if not test(value) and not (optional and test([value])):
-        raise InputError(f"{name} must be {wanted}, got {value!r}")
+    kind = CHAPTER_TYPES.get(name) or (OPTIONS[name].type if name in OPTIONS else ValueType())
+    checked = kind.checked(name, value)
+    # A chapter's cells use the value as it stands.
+    items = list(value) if isinstance(value, list | tuple | range) else []
+    if isinstance(checked, list) and len(items) != len(checked):
+        raise InputError(Advice(name), f" must be a list without repeats, got {value!r}")
+
+
+def _injected_names(parameters: Collection[str]) -> list[str]:
+    """Return the names that papermill set in the cell before this one, if all are parameters."""
+    shell = get_ipython()
+    cell = ["", "", *shell.user_ns["In"]][-2] if shell else ""
+    names = re.findall(r"(?m)^(\S+) = ", cell) if cell.startswith("# Parameters") else []
+    for name in names:
+        if usual_name(name) not in parameters and name not in parameters:
+            raise InputError(
+                f"unknown parameter {name!r}; this notebook has {', '.join(parameters)}"
+            )
+    return names
 
 
 def check_parameters(**values: object) -> None:
-    """Refuse a value that breaks its rule, and an injected name that is not among these.
+    """Refuse a wrong value, and a parameter that papermill set but the notebook lacks.
 
-    Call it in the cell after the parameters.
+    Call it in the cell that follows the parameters.
+
+    Parameters
+    ----------
+    **values
+        All the notebook's parameters. Values are checked for the names that our chapters use.
+
+    Examples
+    --------
+    >>> check_parameters(ks=[1, 3], metrics=["l1"], seed=0)
     """
-    shell = get_ipython()
-    cell = ["", "", *shell.user_ns["In"]][-2] if shell else ""
-    for name in re.findall(r"(?m)^(\S+) = ", cell) if cell.startswith("# Parameters") else []:
-        if name not in values:
-            raise InputError(f"unknown parameter {name!r}; this notebook has {', '.join(values)}")
+    _injected_names(values)
     for name, value in values.items():
-        check_value(name, value, optional="path" in values)
+        check_value(name, value, values)
+
+
+def table_options(
+    variables: Mapping[str, object],
+) -> tuple[dict[str, Any], dict[str, Any], Protocol]:
+    """Check the table notebook's parameters, and sort them by who takes them.
+
+    Call it in the cell that follows the parameters.
+
+    Parameters
+    ----------
+    variables : mapping
+        The notebook's `globals()`.
+
+    Returns
+    -------
+    reading : dict
+        The arguments for `read_table`.
+    second_file : dict
+        The arguments for `read_new`.
+    protocol : Protocol
+
+    Examples
+    --------
+    >>> reading, second_file, protocol = table_options({"label": 4, "ks": 3})
+    >>> reading["label"], protocol.ks
+    (4, [3])
+    """
+    names = [*OPTIONS, *_injected_names(["path", *OPTIONS])]
+    values = {name: variables.get(name) for name in names}
+    reading = Reading.among(values)
+    return vars(reading), SecondFile.among(values).reading(reading), Protocol.among(values)
+
+
+def table_parameters_cell() -> str:
+    """Return the source of the table notebook's cell of parameters."""
+    lines = ["path = None  # 表格文件或图像文件夹；None 表示用 Iris 作示例"]
+    for group in GROUPS:
+        lines += [f"{f.name} = {f.default!r}  # {OPTIONS[f.name].note}" for f in fields(group)]
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":  # make parameters
+    notebook = nbformat.read(NOTEBOOKS / "table.ipynb", 4)
+    (cell,) = (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
+    cell.source = table_parameters_cell()
+    nbformat.write(notebook, NOTEBOOKS / "table.ipynb")

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 
 from knnlab.evaluation.prediction import Prediction
-from knnlab.evaluation.protocol import LOPSIDED, Protocol
+from knnlab.evaluation.protocol import LOPSIDED
 from knnlab.evaluation.scores import Scores
 from knnlab.evaluation.selection import Selection
 from knnlab.evaluation.stats import ALPHA
 from knnlab.evaluation.tables import Evaluation, rows_in_training
+from knnlab.options import Protocol
 from knnlab.tables.layout import Layout
 from knnlab.tables.newrows import NewRows
-from knnlab.tables.options import listing
+from knnlab.tables.stated import listing
 from knnlab.tables.table import Table
 
 REASONS = {
@@ -109,10 +110,10 @@ def _choice(chosen: Selection, protocol: Protocol) -> list[str]:
     lines, parts = [], [f"k = {chosen.k}", chosen.metric, f"scaling {chosen.scale}"]
     if chosen.copies:
         lines.append(f"copies of other rows, exact or nearly, kept in their fold: {chosen.copies}")
-    if chosen.scoring == "balanced_accuracy":
+    if chosen.balanced:
         lines.append("choosing by balanced accuracy, with votes corrected for the classes' sizes")
-        if protocol.score is None:
-            lines[-1] += f", as one class has over {LOPSIDED:.0%} of the rows (--score overrules)"
+        if protocol.scoring is None:
+            lines[-1] += f", as one class has over {LOPSIDED:.0%} of the rows (--scoring overrules)"
     if chosen.reduce != "none":
         parts.append(f"reduce {chosen.reduce}")
     if chosen.weights != "uniform":

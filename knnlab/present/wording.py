@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from knn_core import METRICS
+from knn_core import ALIASES, METRICS
 from knnlab.datasets.named import DATASETS
 from knnlab.evaluation.selection import Selection
 from knnlab.evaluation.stats import ALPHA, interval, paired_p
@@ -72,6 +72,7 @@ TERMS = {
     "od280/od315_of_diluted_wines": "吸光度比",
     "proline": "脯氨酸",
 }
+TERMS |= {alias: TERMS[name] for alias, name in ALIASES.items()}
 PUBLISHED_USPS = (  # error rates on the official split, and their references
     ("L2 最近邻", "5.5%", "esl"),
     ("切线距离最近邻", "2.6%", "esl"),

@@ -17,7 +17,7 @@ from knnlab.datasets.remote import REMOTE
 from knnlab.present.references import REFERENCES
 from knnlab.report import appendices
 from knnlab.report.cache import Cache
-from knnlab.report.chapters import Chapter
+from knnlab.report.chapters import PATHS, Chapter
 from knnlab.report.document import Document, absent_notebooks, carried_files
 from knnlab.report.execute import execute
 from knnlab.report.manifest import Manifest
@@ -146,12 +146,7 @@ def build(manifest: Manifest, out: Path, figures: Path | None = None, fresh: boo
         pandoc, document, manifest.title, manifest.cover, references, list(manifest.references)
     )
     # An earlier result may be the very table that was read, and is then not to be removed.
-    inputs = [
-        Path(str(c.parameters[n]))
-        for c in chapters
-        for n in ("path", "test")
-        if c.parameters.get(n)
-    ]
+    inputs = [Path(str(c.parameters[n])) for c in chapters for n in PATHS if c.parameters.get(n)]
     whole = not any(path.resolve().is_relative_to(out.resolve()) for path in inputs)
     folder.publish(document.files | notebooks | rendered, copies, whole=whole)
     cache.prune()

@@ -13,6 +13,8 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
+from knnlab.options import usual_name
+from knnlab.present.parameters import check_value
 from knnlab.system.errors import InputError, did_you_mean
 from knnlab.system.places import NOTEBOOKS
 
@@ -55,6 +57,27 @@ class Chapter:
     def is_ours(self) -> bool:
         return self.source.resolve().parent == NOTEBOOKS and self.source.suffix == ".ipynb"
 
+    @property
+    def is_ours_or_a_copy(self) -> bool:
+        """Whether its parameters mean what they mean in our chapters."""
+        return KEY in self.notebook.metadata
+
+    def parameter_for(self, name: str) -> str | None:
+        """Return the parameter that a name sets here, if any. Ours also go by their aliases."""
+        if name in self.defaults:
+            return name
+        same = (own for own in self.defaults if usual_name(own) == usual_name(name))
+        return next(same, None) if self.is_ours_or_a_copy else None
+
+    def accepted(self, parameters: Mapping[str, object]) -> dict[str, object]:
+        """Return those of some parameters that it has, under its own names."""
+        return {own: parameters[name] for name in parameters if (own := self.parameter_for(name))}
+
+    def check(self, name: str, value: object) -> None:
+        """Refuse a value that it cannot use. What a user's notebook can use is not known."""
+        if self.is_ours_or_a_copy and self.parameter_for(name):
+            check_value(name, value, self.defaults)
+
     @cached_property
     def notebook(self) -> NotebookNode:
         """The file as a notebook, not yet run."""
@@ -95,7 +118,7 @@ class Chapter:
     @property
     def data(self) -> list[str]:
         """The named data sets that it loads."""
-        if KEY not in self.notebook.metadata:
+        if not self.is_ours_or_a_copy:
             return []
         values = {**self.defaults, **self.parameters}
         several = values.get("datasets")

@@ -159,7 +159,7 @@ class Document:
         return "" if is_widget or _BARE_OBJECT.fullmatch(plain) else printed(plain, exact)
 
     def _prose(self, markdown: str, chapter: Chapter, pasted: dict[str, dict[str, str]]) -> str:
-        if KEY in chapter.notebook.metadata:
+        if chapter.is_ours_or_a_copy:
             markdown = without_absent(markdown, self.absent)
         markdown = _BOLD_THEN_MARK.sub(r"**\1**\2", markdown)
         markdown = respell_all(self.pictures.gather(markdown, chapter.source.parent, pasted))

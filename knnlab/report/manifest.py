@@ -10,8 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from knnlab.present.parameters import check_value
-from knnlab.report.chapters import KEY, Chapter, find_chapter, with_absolute_paths
+from knnlab.report.chapters import Chapter, find_chapter, with_absolute_paths
 from knnlab.system.errors import InputError, did_you_mean
 
 EXERCISES = ("none", "questions", "answers")
@@ -35,13 +34,10 @@ class Manifest:
         """Give parameters to each chapter that has them. If they `win`, they replace its own."""
         chapters = []
         for chapter in self.chapters:
-            shared = {name: value for name, value in parameters.items() if name in chapter.defaults}
+            shared = chapter.accepted(parameters)
             merged = {**chapter.parameters, **shared} if win else {**shared, **chapter.parameters}
             chapters.append(replace(chapter, parameters=merged))
         return replace(self, chapters=chapters)
-
-    def parameter_names(self) -> list[str]:
-        return list(dict.fromkeys(name for chapter in self.chapters for name in chapter.defaults))
 
 
 class _Reader:
@@ -102,15 +98,13 @@ class _Reader:
         self, values: dict[str, object], chapters: list[Chapter], number: int | None = None
     ) -> dict[str, object]:
         """Check names and, for our chapters and their copies, values."""
-        self.known(
-            values, dict.fromkeys(n for c in chapters for n in c.defaults), "parameter", number
-        )
-        ours = [chapter for chapter in chapters if KEY in chapter.notebook.metadata]
+        unknown = {name: 0 for name in values if not any(c.parameter_for(name) for c in chapters)}
+        names = dict.fromkeys(name for chapter in chapters for name in chapter.defaults)
+        self.known(unknown, names, "parameter", number)
         for name, value in values.items():
             try:
-                for chapter in ours:
-                    if name in chapter.defaults:
-                        check_value(name, value, optional="path" in chapter.defaults)
+                for chapter in chapters:
+                    chapter.check(name, value)
             except InputError as error:
                 raise self.fault(name, str(error), number) from None
         return with_absolute_paths(values, self.path.parent)
@@ -127,7 +121,8 @@ class _Reader:
         except InputError as error:
             raise self.fault("use", str(error), number) from None
         parameters = self.parameters(self.get(entry, "parameters", {}, number), [chapter], number)
-        return Chapter(chapter.source, parameters, self.get(entry, "title", "", number) or None)
+        title = self.get(entry, "title", "", number) or None
+        return Chapter(chapter.source, chapter.accepted(parameters), title)
 
 
 def read_manifest(path: Path) -> Manifest:

@@ -1,45 +1,58 @@
 """Errors that a user can mend. The command line prints them without a traceback."""
 
+from __future__ import annotations
+
 import difflib
-import re
-from collections.abc import Iterable
-
-FLAGS = {"ks": "k", "metrics": "metric", "scales": "scale"}  # the options whose parameter differs
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 
-def as_parameters(message: str) -> str:
-    """Reword advice on the command line's options for a notebook's parameters.
+class Advice(NamedTuple):
+    """An option that an error's message points to, and the value to give it, if that is known."""
 
-    >>> as_parameters("give --decimal , or --label 3, or --no-header, or --ignore")
-    "give decimal = ',' or label = 3, or header = False, or the parameter ignore"
+    option: str
+    value: object = None
+
+
+def as_parameter(advice: Advice) -> str:
+    """Word advice for Python and notebooks. The command line words it as a flag."""
+    if advice.value is None:
+        return f"the parameter {advice.option}"
+    return f"{advice.option} = {advice.value!r}"
+
+
+class UserError(Exception):
+    """Its arguments are the parts of its message: text, and `Advice`.
+
+    >>> print(UserError("name the classes, as in ", Advice("label", 3)))
+    name the classes, as in label = 3
     """
 
-    def reword(found: re.Match[str]) -> str:
-        flag, value = found["flag"], found["value"]
-        name = {v: k for k, v in FLAGS.items()}.get(flag, flag).replace("-", "_")
-        if found["no"]:
-            return f"{name} = False"
-        if value is None or value in ("NAME", "COL"):
-            return f"the parameter {name}"
-        return f"{name} = {value if value.isdecimal() or value[0] == chr(34) else repr(value)}"
+    def message(self, word: Callable[[Advice], str]) -> str:
+        """Return the message, with its advice as `word` puts it."""
+        return "".join(word(part) if isinstance(part, Advice) else str(part) for part in self.args)
 
-    words = "or|and|is|to|out|needs|must|gives|overrules|it"
-    value = rf'"[^"]*"|(?!(?:{words})\b)\w[\w.-]*(?<!\.)|[.,](?= |$)'
-    return re.sub(rf"--(?P<no>no-)?(?P<flag>[a-z][a-z-]*)(?: (?P<value>{value}))?", reword, message)
+    def __str__(self) -> str:
+        return self.message(as_parameter)
 
-
-class _Mendable(Exception):
     def _render_traceback_(self) -> list[str]:
         """Have IPython show one line, and no traceback."""
-        return [as_parameters("; ".join(str(self).splitlines()))]
+        return ["; ".join(str(self).splitlines())]
 
 
-class InputError(_Mendable, ValueError):
+class InputError(UserError, ValueError):
     """A file, option or parameter that cannot be used."""
 
 
-class MissingData(_Mendable, RuntimeError):
-    """A data set that is not on disk and could not be downloaded."""
+class MissingData(UserError, RuntimeError):
+    """A named data set is not on disk, and could not be downloaded.
+
+    The message says which files to fetch, and where to put them.
+
+    See Also
+    --------
+    load_dataset : Raises this error.
+    """
 
 
 class BuildError(RuntimeError):

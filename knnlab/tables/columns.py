@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from knnlab.system.arrays import Bools, Floats
-from knnlab.system.errors import InputError
+from knnlab.system.errors import Advice, InputError
 from knnlab.tables.values import (
     DOUBTFUL_MULTIPLES,
     MISSING,
@@ -259,13 +259,13 @@ class Column:
             return pd.Series(self._as_ticks(description)[self.codes], self.rows)
         return pd.Series(self._as_categories(description)[self.codes], self.rows, "category")
 
-    def _refuse(self, faults: Bools, advice: str) -> None:
+    def _refuse(self, faults: Bools, *problem: str | Advice) -> None:
         rows = np.flatnonzero(faults[self.codes])
         if len(rows):
             text = self.texts[self.codes[rows[0]]][:40]
             more = f" ({len(rows) - 1} more in this column)" if len(rows) > 1 else ""
             raise InputError(
-                f"row {self.rows[rows[0]]}, column {self.name!r}: {text!r} {advice}{more}"
+                f"row {self.rows[rows[0]]}, column {self.name!r}: {text!r} ", *problem, more
             )
 
     def _as_numbers(self, description: Description) -> Floats:
@@ -273,11 +273,18 @@ class Column:
         unit = f"in {description.unit}" if description.unit else "without a unit"
         self._refuse(
             words & np.isnan(self._numbers.values) | words & self.typed,
-            "is not a number; mend or empty it, or use --ignore or --categorical",
+            "is not a number; mend or empty it, or use ",
+            Advice("ignore"),
+            " or ",
+            Advice("categorical"),
         )
         self._refuse(words, f"is not a number {unit}, as this column's are; write it so")
         self._refuse(
-            self._numbers.doubtful, "can be read two ways; give --decimal . or --decimal ,"
+            self._numbers.doubtful,
+            "can be read two ways; give ",
+            Advice("decimal", "."),
+            " or ",
+            Advice("decimal", ","),
         )
         if description.unit in DOUBTFUL_MULTIPLES:
             bare = (self._numbers.units == "") & (np.nan_to_num(values) != 0)

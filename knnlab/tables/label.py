@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from knnlab.system.errors import InputError
+from knnlab.system.errors import Advice, InputError
 from knnlab.tables.columns import Column
 from knnlab.tables.layout import Layout
 from knnlab.tables.leaks import recodes
-from knnlab.tables.options import Stated, find_column, listing
+from knnlab.tables.stated import Stated, find_column, listing
 
 _LABEL_NAME = re.compile(
     r"(?i)(class|cls|label|target)(es|s)?([\W_]?(label|name))?|y|outcome|类别?|類別|标签|分类|类别标签"
@@ -90,13 +90,16 @@ def _candidates(columns: Columns) -> list[str]:
 def _ask(problem: str, columns: Columns, candidates: list[str]) -> InputError:
     if not candidates:
         return InputError(
-            f"{problem}\nname the classes with --label; the columns are {listing(columns)}"
+            f"{problem}\nname the classes with ",
+            Advice("label"),
+            f"; the columns are {listing(columns)}",
         )
     example = re.sub(r"column (\d+)", r"\1", candidates[0])
-    quoted = example if re.fullmatch(r"[\w.]+", example) else f'"{example}"'
+    is_number = example != candidates[0] and example.isdecimal()
     return InputError(
-        f"{problem}\nname the classes, as in --label {quoted}; "
-        f"the candidates are {listing(candidates)}"
+        f"{problem}\nname the classes, as in ",
+        Advice("label", int(example) if is_number else example),
+        f"; the candidates are {listing(candidates)}",
     )
 
 
@@ -173,7 +176,11 @@ def _check_na(column: Column) -> None:
     if count >= max(3, smallest / 2, len(column.rows) / 20):
         raise InputError(
             f"{count} rows have NA in {column.name!r}, which may be a class or a missing label\n"
-            "give --na value to make it a class, or --na missing to set those rows aside"
+            "give ",
+            Advice("na", "value"),
+            " to make it a class, or ",
+            Advice("na", "missing"),
+            " to set those rows aside",
         )
 
 
@@ -196,7 +203,7 @@ def find_label(
         taken = {*stated.features, *stated.ignore, *stated.categorical, stated.group}
         free = {n: c for n, c in choices.items() if not taken & set(blocks.get(n, [n]))}
         if not free:
-            raise InputError("no column is left for the classes; name it with --label")
+            raise InputError("no column is left for the classes; name it with ", Advice("label"))
         label, rivals = _choose_label(free, layout.header is not None)
     elif isinstance(wanted, str) and ".." in wanted and wanted not in names:
         label = block_name([find_column(end, names) for end in wanted.split("..", 1)])

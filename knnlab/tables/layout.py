@@ -14,7 +14,7 @@ import pandas as pd
 from knnlab.system.errors import InputError
 from knnlab.tables.header import Profile, find_header, unique_names
 from knnlab.tables.limits import check_limit
-from knnlab.tables.options import Storage
+from knnlab.tables.stated import Storage
 from knnlab.tables.values import NO_NUMBER, clean, looks_numeric, number_in, same_key
 
 TOTAL = re.compile(r"(合\s?计|总\s?计|小\s?计|(sub-?|grand )totals?)[:：]?")

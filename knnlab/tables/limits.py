@@ -1,6 +1,6 @@
 """The largest input that is accepted."""
 
-from knnlab.system.errors import InputError
+from knnlab.system.errors import Advice, InputError
 
 LIMITS = {
     "bytes": 500_000_000,  # of a file, and of what a .gz or .zip unpacks to
@@ -14,10 +14,10 @@ LIMITS = {
 }
 
 
-def check_limit(what: str, count: float, advice: str = "") -> None:
+def check_limit(what: str, count: float, *advice: str | Advice) -> None:
     """Refuse more of something than its limit."""
     if count > LIMITS[what]:
-        raise InputError(f"it has more than the limit of {LIMITS[what]:,} {what}{advice}")
+        raise InputError(f"it has more than the limit of {LIMITS[what]:,} {what}", *advice)
 
 
 def check_shape(rows: int, columns: int) -> None:

@@ -10,19 +10,19 @@ import pandas as pd
 from scipy import stats
 
 from knnlab.system.arrays import Floats
-from knnlab.system.errors import InputError
+from knnlab.system.errors import Advice, InputError
 from knnlab.tables.columns import Column
 from knnlab.tables.formats import read_layout
 from knnlab.tables.identifiers import counts_rows
 from knnlab.tables.label import block_classes
 from knnlab.tables.layout import Layout
-from knnlab.tables.options import Storage, listing
 from knnlab.tables.reader import decimal_in, reading
+from knnlab.tables.stated import Storage, listing
 from knnlab.tables.table import Table
 from knnlab.tables.values import same_key
 
 SEVERAL = 5  # rows: fewer can be unusual, or all have a gap, by chance
-WAY_OUT = "mend it, or leave the column out with --ignore"
+WAY_OUT = ("mend it, or leave the column out with ", Advice("ignore"))
 
 
 @dataclass(frozen=True)
@@ -105,19 +105,21 @@ def _check_column(name: str, new: pd.Series, table: Table) -> None:
     known, given = table.data[name], new.dropna()
     if given.empty:
         if len(new) >= SEVERAL and known.notna().mean() > 0.8 and _matters(known, table.target):
-            raise InputError(f"column {name!r} matters, and is empty; {WAY_OUT}")
+            raise InputError(f"column {name!r} matters, and is empty; ", *WAY_OUT)
     elif known.dtype == "category":
         unknown = not given.isin(known.cat.categories).any()
         if unknown and (len(table.features) == 1 or _matters(known, table.target)):
             raise InputError(
                 f"column {name!r} holds only values that TRAIN lacks, "
                 f"{listing(given.unique(), 3)}, where TRAIN has "
-                f"{listing(known.cat.categories, 3)}; {WAY_OUT}"
+                f"{listing(known.cat.categories, 3)}; ",
+                *WAY_OUT,
             )
     elif known.notna().any() and _lies_far_outside(given.to_numpy(), known.dropna().to_numpy()):
         raise InputError(
             f"column {name!r} runs from {given.min():g} to {given.max():g}, but in TRAIN from "
-            f"{known.min():g} to {known.max():g}; is it in another unit? Then {WAY_OUT}"
+            f"{known.min():g} to {known.max():g}; is it in another unit? Then ",
+            *WAY_OUT,
         )
 
 

@@ -7,12 +7,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from knnlab.system.errors import InputError
+from knnlab.options import Name, Reading
+from knnlab.system.errors import Advice, InputError
+from knnlab.system.value_types import split_list
 from knnlab.tables.columns import Column, Description
 from knnlab.tables.formats import read_layout
 from knnlab.tables.header import unique_names
@@ -21,18 +23,14 @@ from knnlab.tables.label import (
 )
 from knnlab.tables.layout import Layout
 from knnlab.tables.limits import check_limit
-from knnlab.tables.options import (
-    Name,
-    Names,
+from knnlab.tables.roles import assign_roles, with_all_pixels
+from knnlab.tables.stated import (
     Stated,
     Storage,
     find_column,
     find_columns,
     listing,
-    parse_shape,
-    split_list,
 )
-from knnlab.tables.roles import assign_roles, with_all_pixels
 from knnlab.tables.table import Table
 from knnlab.tables.values import MISSING, clean, decimal_shown
 
@@ -45,7 +43,7 @@ def reading(path: str | os.PathLike[str]) -> Iterator[Path]:
     try:
         yield Path(path).expanduser()
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{path}: ", *error.args) from None
 
 
 def decimal_in(layout: Layout) -> str | None:
@@ -101,7 +99,7 @@ def _features(
     features = [name for name, role in roles.items() if role == "feature"]
     if not features:
         reasons = listing(f"{name}: {role}" for name, role in roles.items())
-        raise InputError(f"no feature is left ({reasons}); --features overrules this")
+        raise InputError(f"no feature is left ({reasons}); ", Advice("features"), " overrules this")
     return pd.DataFrame({n: columns[n].parse(described[n]) for n in features}), described
 
 
@@ -151,53 +149,64 @@ def _renamed(layout: Layout, names: str | Sequence[str]) -> Layout:
     given = split_list(names) if isinstance(names, str) else list(map(str, names))
     old = list(layout.frame.columns)
     if layout.header is not None:
-        raise InputError("--names is for a file with no header; if this has none, add --no-header")
+        raise InputError(
+            Advice("names"),
+            " is for a file with no header; if this has none, add ",
+            Advice("header", False),
+        )
     if len(given) != len(old):
-        raise InputError(f"--names gives {len(given)} names, but there are {len(old)} columns")
+        raise InputError(
+            Advice("names"), f" gives {len(given)} names, but there are {len(old)} columns"
+        )
     new = unique_names(given)
     label = layout.label and new[old.index(layout.label)]
     return replace(layout, frame=layout.frame.set_axis(new, axis=1), label=label)
 
 
-def read_table(
-    path: str | os.PathLike[str],
-    label: Name | None = None,
-    *,
-    features: Names = None,
-    ignore: Names = None,
-    categorical: Names = None,
-    group: Name | Literal[False] | None = None,
-    sheet: str | None = None,
-    header: bool | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    names: str | Sequence[str] | None = None,
-    image_shape: str | Sequence[int] | None = None,
-    na: str | None = None,
-) -> Table:
-    """Read a table or a folder of images; `.data`, `.target` and `.groups` go to `select`.
+def read_table(path: str | os.PathLike[str], label: Name | None = None, **options: Any) -> Table:
+    """Read a table, or a folder of images, as features and classes.
 
-    Columns are given by name, or by number counted from 1. docs/tables.md explains the options.
+    A column is given by its name, or by its number counted from 1. What is not stated is judged
+    from the file; docs/tables.md says how.
+
+    Parameters
+    ----------
+    path : str or path
+        Text, a workbook, ARFF, LIBSVM, .mat, .npz, a zip of one of those, or a folder of images.
+    {options}
+
+    Returns
+    -------
+    Table
+        Its `data`, `target` and `groups` go to `select`. `left_out` lists the columns that are
+        not used, each with the reason.
+
+    Examples
+    --------
+    >>> table = read_table("flowers.csv", label="类别", ignore=[1])  # doctest: +SKIP
+    >>> select(table.data, table.target, groups=table.groups)  # doctest: +SKIP
     """
-    if decimal not in (None, ".", ","):
-        raise InputError(f"the decimal mark must be '.' or ',', got {decimal!r}")
-    if na not in (None, "value", "missing"):
-        raise InputError(f"--na must be value or missing, got {na!r}")
-    shape = parse_shape(image_shape)
+    given = Reading(label, **options)
+    shape, group = given.image_shape, given.group
     with reading(path) as file:
-        layout = read_layout(file, Storage(sheet, header, encoding, shape))
+        layout = read_layout(file, Storage(given.sheet, given.header, given.encoding, shape))
         if shape and layout.image_shape not in (None, shape):
-            raise InputError(f"its images are {layout.image_shape}; leave --image-shape out")
-        if names is not None:
-            layout = _renamed(layout, names)
+            raise InputError(
+                f"its images are {layout.image_shape}; leave ", Advice("image_shape"), " out"
+            )
+        if given.names is not None:
+            layout = _renamed(layout, given.names)
         titles = list(layout.frame.columns)
         stated = Stated(
             label,
-            features=find_columns(features, titles),
-            ignore=find_columns(ignore, titles),
-            categorical=find_columns(categorical, titles),
+            features=find_columns(given.features, titles),
+            ignore=find_columns(given.ignore, titles),
+            categorical=find_columns(given.categorical, titles),
             group=group if group is None or group is False else find_column(group, titles),
-            decimal=decimal,
-            na=na,
+            decimal=given.decimal,
+            na=given.na,
         )
         return _read(file.resolve().name, layout, stated, shape)
+
+
+read_table.__doc__ = (read_table.__doc__ or "").replace("{options}", Reading.documentation())

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from knnlab.system.arrays import Ints
-from knnlab.system.errors import InputError
+from knnlab.system.errors import Advice, InputError
 from knnlab.tables.columns import Column
 from knnlab.tables.copies import exact_copies
 from knnlab.tables.identifiers import reason_to_leave_out
@@ -22,7 +22,7 @@ from knnlab.tables.leaks import (
     is_sorted_by_class,
     recodes,
 )
-from knnlab.tables.options import Stated
+from knnlab.tables.stated import Stated
 
 
 def _judge(
@@ -96,6 +96,8 @@ def with_all_pixels(roles: dict[str, str], shape: tuple[int, int]) -> dict[str, 
         if len(pixels) == math.prod(shape):
             return roles | dict.fromkeys(pixels, "feature")
     raise InputError(
-        f"--image-shape {shape[0]}x{shape[1]} needs {math.prod(shape)} columns of pixels, "
-        f"but there are {len(pixels)}; name the others with --ignore"
+        Advice("image_shape", shape),
+        f" needs {math.prod(shape)} columns of pixels, "
+        f"but there are {len(pixels)}; name the others with ",
+        Advice("ignore"),
     )

@@ -16,7 +16,7 @@ from knnlab.system.errors import InputError
 from knnlab.system.files import OutputFolder
 from knnlab.tables.formats import read_layout
 from knnlab.tables.layout import Layout
-from knnlab.tables.options import Storage
+from knnlab.tables.stated import Storage
 from knnlab.tables.values import cell_text, clean, looks_numeric
 
 SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t"}

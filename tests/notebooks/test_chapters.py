@@ -49,7 +49,7 @@ def test_stored_with_parameters_and_without_outputs(path):
     cells = nbformat.read(path, 4).cells
     assert not any(cell.get("outputs") or cell.get("execution_count") for cell in cells)
     (at,) = (i for i, cell in enumerate(cells) if "parameters" in cell.metadata.get("tags", []))
-    assert "check_parameters(" in cells[at + 1].source
+    assert re.search(r"(check_parameters|table_options)\(", cells[at + 1].source)
 
 
 @pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)

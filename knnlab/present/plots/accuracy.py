@@ -41,7 +41,7 @@ def draw_curves(ax: Axes, results: pd.DataFrame) -> None:
 
 
 def _draw_estimate(ax: Axes, chosen: Selection) -> None:
-    if chosen.scoring == "balanced_accuracy":
+    if chosen.balanced:
         ax.plot(0, chosen.balanced_accuracy, "k*", markersize=8)
     else:
         reach = np.abs(np.subtract(chosen.interval, chosen.accuracy))[:, None]

@@ -16,7 +16,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from knn_core import METRICS
+from knn_core import ALIASES, METRICS
 from knnlab.present.fonts import FAMILIES, add_chinese_font, ensure_chinese
 from knnlab.present.wording import TERMS
 
@@ -105,7 +105,7 @@ def panels(
 
 def metric_line(metric: str) -> Look:
     """Return the colour, marker, dashes and label that a metric has everywhere."""
-    number = [*METRICS, "minkowski"].index(metric)
+    number = [*METRICS, "minkowski"].index(ALIASES.get(metric, metric))
     return class_mark(number) | {"linestyle": DASHES[number % len(DASHES)], "label": TERMS[metric]}
 
 

@@ -9,7 +9,7 @@ from knnlab.system.errors import InputError
 from knnlab.tables.formats import archives, arff, arrays, idx, images, libsvm, text, workbook
 from knnlab.tables.formats.source import Source
 from knnlab.tables.layout import Layout
-from knnlab.tables.options import Storage
+from knnlab.tables.stated import Storage
 
 # Each format's test and reader. The first whose test passes is taken; what is left is text.
 FORMATS: list[tuple[Callable[[Source], bool], Callable[[Source, Storage], Layout]]] = [

@@ -6,10 +6,10 @@ import gzip
 import zipfile
 from pathlib import PurePosixPath
 
-from knnlab.system.errors import InputError
+from knnlab.system.errors import Advice, InputError
 from knnlab.tables.formats.source import Source, opening_as
 from knnlab.tables.limits import LIMITS, check_limit
-from knnlab.tables.options import listing
+from knnlab.tables.stated import listing
 
 DESCRIPTIONS = (".names", ".md", ".pdf", ".doc", ".docx", ".info")
 
@@ -37,7 +37,8 @@ def table_in_zip(source: Source, wanted: str | None) -> Source:
         tables = [name for name in tables if wanted in (name, PurePosixPath(name).name)] or tables
     if len(tables) != 1:
         raise InputError(
-            f"the zip holds {listing(tables or source.members)}; pick one table with --sheet NAME"
+            f"the zip holds {listing(tables or source.members)}; pick one table with ",
+            Advice("sheet"),
         )
     check_limit("bytes", source.members[tables[0]], " once unpacked")
     with opening_as("a zip"), zipfile.ZipFile(source.stream()) as archive:

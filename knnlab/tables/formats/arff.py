@@ -8,11 +8,12 @@ import pandas as pd
 from sklearn.externals import _arff  # liac-arff, which has no wheel of its own
 
 from knnlab.system.errors import InputError
+from knnlab.system.value_types import split_list
 from knnlab.tables.formats.source import Source, opening_as
 from knnlab.tables.header import unique_names
 from knnlab.tables.layout import Layout
 from knnlab.tables.limits import check_shape
-from knnlab.tables.options import Storage, split_list
+from knnlab.tables.stated import Storage
 from knnlab.tables.values import cell_text
 
 _ATTRIBUTE = re.compile(r"""(?i)@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(.*)""")

@@ -14,12 +14,12 @@ import pandas as pd
 import scipy.io
 from scipy import sparse
 
-from knnlab.system.errors import InputError
+from knnlab.system.errors import Advice, InputError
 from knnlab.tables.formats.source import Source, opening_as
 from knnlab.tables.header import unique_names
 from knnlab.tables.layout import Layout
 from knnlab.tables.limits import check_limit, check_shape
-from knnlab.tables.options import Storage, listing
+from knnlab.tables.stated import Storage, listing
 from knnlab.tables.values import cell_text
 
 _LABEL_NAME = re.compile(r"(?i)(^|_)(y|t|gnd)($|_)|^y|label|target|class")
@@ -66,9 +66,10 @@ def _choose_samples(matrices: list[str], wanted: str | None) -> str:
         chosen = [name for name in matrices if name == wanted]
     else:
         chosen = [name for name in matrices if _TRAINING.search(name)] or matrices
+    if not matrices:
+        raise InputError("it holds no matrix of numbers")
     if len(chosen) != 1:
-        advice = f"pick the samples with --sheet NAME from {listing(matrices)}"
-        raise InputError(advice if matrices else "it holds no matrix of numbers")
+        raise InputError("pick the samples with ", Advice("sheet"), f" from {listing(matrices)}")
     return chosen[0]
 
 

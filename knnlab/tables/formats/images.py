@@ -15,17 +15,17 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from PIL import Image, ImageOps
 
-from knnlab.system.errors import InputError
+from knnlab.system.errors import Advice, InputError
 from knnlab.system.progress import progress_bar
 from knnlab.tables.formats.arrays import pixel_layout
 from knnlab.tables.formats.source import Source, is_clutter, opening_as
 from knnlab.tables.layout import Layout
 from knnlab.tables.limits import check_limit
-from knnlab.tables.options import Storage
+from knnlab.tables.stated import Storage
 
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".pbm", ".ppm")
 FORMATS = ["PNG", "JPEG", "BMP", "PPM"]
-SHRINK = "; shrink them, as with --image-shape 64x64"
+SHRINK = ("; shrink them, as with ", Advice("image_shape", "64x64"))
 _SPLIT = re.compile(r"(?i)train|test|^val(id(ation)?)?$|训练|测试")
 _CLASS_IN_NAME = re.compile(r"(.+)[_\-. ]\(?\d+\)?|(\D+)\d+|([^_]+)_.*")
 Reader = Callable[[str], bytes]
@@ -97,8 +97,8 @@ def _read(files: Mapping[str, int], read: Reader, storage: Storage) -> Layout:
         with opening_as(f"images, for {name}"):
             sizes[_open(name, read(name)).size[::-1]] += 1
     shape = storage.image_shape or sizes.most_common(1)[0][0]
-    check_limit("pixels an image", math.prod(shape), SHRINK)
-    check_limit("cells", len(names) * math.prod(shape), SHRINK)
+    check_limit("pixels an image", math.prod(shape), *SHRINK)
+    check_limit("cells", len(names) * math.prod(shape), *SHRINK)
     pixels = np.empty((len(names), *shape), np.uint8)
     with progress_bar(len(names), "reading images") as bar:
         for i, name in enumerate(names):

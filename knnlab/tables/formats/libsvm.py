@@ -12,7 +12,7 @@ from sklearn.datasets import load_svmlight_file
 from knnlab.tables.formats.source import Source, opening_as
 from knnlab.tables.layout import Layout
 from knnlab.tables.limits import check_limit, check_shape
-from knnlab.tables.options import Storage
+from knnlab.tables.stated import Storage
 
 _LINE = re.compile(rb"[-+]?[\d.]+(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)*\s*")
 

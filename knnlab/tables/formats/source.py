@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 
 import charset_normalizer
 
-from knnlab.system.errors import InputError
+from knnlab.system.errors import Advice, InputError
 from knnlab.tables.limits import check_limit
 
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "big5", "cp1252"]
@@ -72,8 +72,9 @@ class Source:
         match = charset_normalizer.from_bytes(self.data, cp_isolation=ENCODINGS).best()
         if match is None:
             raise InputError(
-                "it is not text, or its encoding is unclear; "
-                "give one, as in --encoding gbk, or save it as CSV UTF-8"
+                "it is not text, or its encoding is unclear; give one, as in ",
+                Advice("encoding", "gbk"),
+                ", or save it as CSV UTF-8",
             )
         return match.encoding
 
@@ -83,4 +84,6 @@ class Source:
             for line in io.TextIOWrapper(self.stream(), encoding):
                 yield line.replace("\ufeff", "").rstrip("\x1a")
         except (UnicodeError, LookupError) as error:
-            raise InputError(f"it cannot be read with --encoding {encoding} ({error})") from None
+            raise InputError(
+                "it cannot be read with ", Advice("encoding", encoding), f" ({error})"
+            ) from None

@@ -9,12 +9,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from knnlab.system.errors import InputError
+from knnlab.system.errors import Advice, InputError
 from knnlab.tables.formats import orange
 from knnlab.tables.formats.source import Source
 from knnlab.tables.layout import Layout, Records, find_table
 from knnlab.tables.limits import check_limit
-from knnlab.tables.options import Storage
+from knnlab.tables.stated import Storage
 from knnlab.tables.values import looks_numeric
 
 SEPARATORS = ("\t", ";", "；", ",", "，", "|", " ")  # of equally good ones the first is taken
@@ -97,7 +97,7 @@ def read(source: Source, storage: Storage) -> Layout:
     filled = (line for line in source.lines(encoding) if line.strip())
     sample = list(itertools.islice(filled, SAMPLE_LINES))
     if any("\0" in line for line in sample):
-        raise InputError("it is not text; if it is UTF-16, give --encoding utf-16-le")
+        raise InputError("it is not text; if it is UTF-16, give ", Advice("encoding", "utf-16-le"))
     fits = {separator: _fit(sample, separator) for separator in SEPARATORS}
     separator = max(SEPARATORS, key=lambda s: fits[s][0])
     width = fits[separator][1]

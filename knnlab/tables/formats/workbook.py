@@ -14,7 +14,7 @@ from knnlab.system.errors import InputError
 from knnlab.tables.formats.source import Source, opening_as
 from knnlab.tables.layout import Layout, Records, find_table
 from knnlab.tables.limits import check_limit
-from knnlab.tables.options import Storage
+from knnlab.tables.stated import Storage
 from knnlab.tables.values import cell_text
 
 XLS, XLSX, XLSB, ODS = b"\xd0\xcf\x11\xe0", "xl/workbook.xml", "xl/workbook.bin", "content.xml"

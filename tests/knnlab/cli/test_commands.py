@@ -105,13 +105,16 @@ def test_predict_overwrites_only_its_own_output():
         ("evaluate nothing.csv", "nothing.csv: there is no such file"),
         ("evaluate .", "a folder"),
         ("evaluate train.csv --label 1", "not classification"),
-        ("evaluate train.csv --seed -1", "Seed must be"),
+        ("evaluate train.csv --seed -1", "--seed must be a whole number"),
         ("predict train.csv short.csv --out o.csv", "lacks the column '花瓣宽度'"),
         ("predict train.csv new.csv --out o.doc", "must end in"),
         ("predict train.csv new.csv --out train.csv/o.csv", "train.csv"),
         ("report train.csv --out new.csv", "must name a folder"),
         ("report --label 1", "--label would do nothing"),
-        ("evaluate train.csv --metric l7", "unknown metric"),
+        (
+            "evaluate train.csv --metric l7",
+            "--metric must be a list of values that are each one of",
+        ),
         ("evaluate train.csv --reduce pca:9", "more than the 4 dimensions"),
         ("evaluate train.csv --cv 99", "from 2 to the 30"),
         ("evaluate train.csv --test new.csv", "has no column '类别'"),
@@ -128,7 +131,7 @@ def test_errors_are_short_and_plain(capsys, arguments, message):
 
 
 def test_advice_is_printed_whole(capsys, monkeypatch):
-    def fail(*_):
+    def fail(*_, **options):
         raise InputError("cause\nadvice\nthe command")
 
     monkeypatch.setattr("knnlab.tables.reader.read_table", fail)

@@ -89,11 +89,11 @@ def test_long_work_shows_a_bar(monkeypatch, capsys, dataset):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"ks": []}, "ks is empty"),
-        ({"ks": [0]}, "k must be"),
+        ({"ks": []}, "ks must be a list that is not empty"),
+        ({"ks": [0]}, "ks must be .* a whole number >= 1"),
         ({"ks": [121]}, "k = 121 is more than the 120"),
-        ({"metrics": ["l7"]}, "unknown metric"),
-        ({"scales": ["log"]}, "unknown scale"),
+        ({"metrics": ["l7"]}, "metrics must be .* one of 'euclidean'"),
+        ({"scales": ["log"]}, "scales must be .* one of 'none'"),
         ({"cv": [([0], [999])]}, "cv must list rows"),
         ({"X": np.r_[np.ones((140, 1)), np.full((10, 1), np.inf)]}, "infinity at row 140"),
         ({"y": ["a"] * 149 + [np.nan]}, "no label at row 149"),

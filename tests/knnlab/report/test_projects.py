@@ -44,7 +44,7 @@ IRIS = '[[chapter]]\nuse = "iris"\n'
     [
         (f'titel = "a"\n{IRIS}', "line 1: unknown key 'titel' .did you mean 'title'"),
         (f"{IRIS}{IRIS}parameters = {{ kss = [1] }}", "line 5, chapter 2: unknown parameter 'kss'"),
-        (f"{IRIS}parameters = {{ ks = 3 }}", "line 3, chapter 1: ks must be a list"),
+        (f"{IRIS}parameters = {{ ks = 3 }}", "line 3, chapter 1: the parameter ks must be a list"),
         (f"[parameters]\nfolds = 3\n{IRIS}", "line 2: unknown parameter 'folds'"),
         (f'{IRIS}exercises = "none"', "line 3, chapter 1: 'exercises' belongs at the top"),
         (f'[cover]\nexercises = "none"\n{IRIS}', "line 2: 'exercises' belongs at the top"),

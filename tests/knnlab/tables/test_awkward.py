@@ -62,9 +62,9 @@ def test_values():
 @pytest.mark.parametrize(
     ("name", "message", "options", "rows"),
     [
-        ("label_first.data", "--label 1; .*'column 1', 'column 4'", {"label": 1}, 30),
-        ("class_named_NA.csv", "--na value", {"na": "value"}, 120),
-        ("class_named_NA.csv", "--na missing", {"na": "missing"}, 84),
+        ("label_first.data", "label = 1; .*'column 1', 'column 4'", {"label": 1}, 30),
+        ("class_named_NA.csv", "na = 'value'", {"na": "value"}, 120),
+        ("class_named_NA.csv", "na = 'missing'", {"na": "missing"}, 84),
     ],
 )
 def test_even_evidence_stops_with_the_way_out(name, message, options, rows):

@@ -86,7 +86,10 @@ def test_a_feature_that_new_libsvm_rows_lack_is_zero(tmp_path):
         (lambda path: path.write_text("<html><table>"), "really a web page"),
         (lambda path: zipped(path, a=CSV, b=CSV), "holds 'a', 'b'; pick one"),
         (lambda path: path.write_bytes(gzip.compress(CSV)[:99]), "cannot be opened as a .gz"),
-        (lambda path: savemat(path, {"w1": X, "w2": X}, appendmat=False), "--sheet NAME from"),
+        (
+            lambda path: savemat(path, {"w1": X, "w2": X}, appendmat=False),
+            "the parameter sheet from",
+        ),
     ],
 )
 def test_named_for_what_it_is(tmp_path, write, message):

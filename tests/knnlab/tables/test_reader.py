@@ -97,7 +97,7 @@ def test_a_stated_encoding_wins(read, encoding):
     text = lines("x1,男", *(f"{i / 7:.3f},{'是一'[i % 2]}" for i in range(20)))
     table = read(text.encode(encoding), encoding=encoding)
     assert (table.label, table.classes) == ("男", {"是": 10, "一": 10})
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="encoding = '"):
         read(text.encode(encoding), encoding="ascii")
 
 
@@ -190,7 +190,7 @@ def test_a_stray_word_is_reported_with_its_place(read, word, row):
 
 def test_choosing_the_label(read):
     frame = FLOWERS.rename(columns={"类别": "种"}).assign(grade=N % 2)
-    with pytest.raises(InputError, match="--label 种; the candidates are '种', 'grade'"):
+    with pytest.raises(InputError, match="label = '种'; the candidates are '种', 'grade'"):
         read(frame)
     assert read(frame, "Grade").label == read(frame, 6).label == read(frame, "6").label == "grade"
     assert read(frame, ignore="种").label == "grade"

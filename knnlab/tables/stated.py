@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
+from knnlab.options import Name, Names
 from knnlab.system.errors import InputError
+from knnlab.system.value_types import split_list
 from knnlab.tables.values import clean, same_key
-
-Name: TypeAlias = str | int  # a column's name, or its number counted from 1
-Names: TypeAlias = Name | Iterable[Name] | None
 
 
 @dataclass(frozen=True)
@@ -35,11 +33,6 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(texts)
 
 
-def split_list(text: str) -> list[str]:
-    """Split at commas of either width."""
-    return [part.strip() for part in re.split("[,，]", text)]
-
-
 def find_column(wanted: Name, names: Sequence[str]) -> str:
     """Return the column that a name, or failing that a number, stands for."""
     text = " ".join(clean(str(wanted)).split())
@@ -61,16 +54,6 @@ def find_columns(wanted: Names, names: Sequence[str]) -> list[str]:
         parts = [item] if isinstance(item, int) or item in names else split_list(item)
         found += [find_column(part, names) for part in parts]
     return found
-
-
-def parse_shape(shape: str | Sequence[int] | None) -> tuple[int, int] | None:
-    """Read an image's height and width from "16x16" or from a pair."""
-    if shape is None:
-        return None
-    sides = re.split(r"\s*[xX×*,]\s*", shape) if isinstance(shape, str) else list(map(str, shape))
-    if len(sides) != 2 or not all(side.isdecimal() and int(side) for side in sides):
-        raise InputError(f"--image-shape must be HEIGHTxWIDTH, like 16x16; got {shape!r}")
-    return int(sides[0]), int(sides[1])
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,331 @@
+"""Every option for a user's table, declared once.
+
+The command line, the table notebook's parameters, the checks of `report.toml`, `read_table`,
+`select` and the recommended command all come from these fields. Nothing heavy is imported here,
+so that `knnlab --help` is instant.
+"""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, InitVar, dataclass, field, fields
+from pkgutil import resolve_name
+from typing import Any, Literal, Self, TypeAlias
+
+from knnlab.system.value_types import (
+    Counts,
+    ImageShape,
+    OneOf,
+    Several,
+    Validation,
+    ValueType,
+    Whole,
+    WrongValue,
+)
+
+Name: TypeAlias = str | int  # a column's name, or its number counted from 1
+Names: TypeAlias = Name | Iterable[Name] | None
+
+
+class Reduction(ValueType):
+    """A projection's name, and perhaps the dimensions to keep."""
+
+    def check(self, value: object) -> object:
+        from knnlab.neighbors.reducers import REDUCERS, split_reduce
+
+        if not isinstance(value, str) or split_reduce(value)[0] not in REDUCERS:
+            raise WrongValue(f"one of {', '.join(REDUCERS)}, or like pca:40")
+        return value
+
+    def parse(self, text: str) -> str:
+        return text.lower()
+
+
+ANY = ValueType()
+METRIC = OneOf(
+    lambda: [*resolve_name("knn_core:METRICS"), "minkowski"],
+    aliases=lambda: resolve_name("knn_core:ALIASES"),
+)
+SCALE = OneOf(lambda: resolve_name("knnlab.neighbors.prepare:SCALERS"))
+VOTE = OneOf(lambda: resolve_name("knnlab.neighbors.votes:VOTES"))
+TIE_BREAK = OneOf(lambda: resolve_name("knn_core:TIE_BREAKS"))
+SCORING = OneOf(
+    lambda: ("accuracy", "balanced_accuracy"), aliases=lambda: {"balanced": "balanced_accuracy"}
+)
+
+
+@dataclass(frozen=True)
+class Option:
+    """One option. Its name and its default are those of the field that it declares."""
+
+    metavar: str  # stands for the value in --help
+    help: str
+    note: str  # the comment in the table notebook
+    type: ValueType = ANY
+    _: KW_ONLY
+    flag: str | None = None  # if that is not the name
+    alias: str | None = None  # the name in format 2 of report.toml, and in notebooks of that time
+    repeats: bool = False  # the flag may be given again, since a column's name may hold a comma
+    if_false: str | None = None  # the help of --no-NAME, if False is a value
+
+
+def declare(option: Option, default: object = None) -> Any:
+    """Return a dataclass field that carries its option."""
+    return field(default=default, metadata={"option": option})
+
+
+@dataclass(frozen=True)
+class Options:
+    """A group of options, which are checked when it is made. None leaves a choice to knnlab."""
+
+    def __post_init__(self) -> None:
+        for name, option in self.declared().items():
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, option.type.checked(name, value))
+
+    @classmethod
+    def declared(cls) -> dict[str, Option]:
+        """Return the group's options by name."""
+        return {each.name: each.metadata["option"] for each in fields(cls)}
+
+    @classmethod
+    def among(cls, values: Mapping[str, object]) -> Self:
+        """Make the group from those of the values that belong to it and are not None."""
+        given = {usual_name(name): value for name, value in values.items() if value is not None}
+        return cls(**{name: given[name] for name in cls.declared() if name in given})
+
+    @classmethod
+    def documentation(cls) -> str:
+        """Return the entries for a docstring's section on parameters."""
+        entries = (f"{name} : optional\n    {o.help}" for name, o in cls.declared().items())
+        return textwrap.indent("\n".join(entries), "    ").lstrip()
+
+
+@dataclass(frozen=True)
+class Reading(Options):
+    """How a table is read. What is stated always wins over what the file looks like."""
+
+    label: Name | None = declare(
+        Option(
+            "COL",
+            "The column of classes, or a block of one-hot columns as FIRST..LAST.",
+            "类别所在的列：列名，或从 1 数起的列号",
+        )
+    )
+    features: Names = declare(
+        Option(
+            "COL,...",
+            "Use just these columns, whatever they look like.",
+            "只用这些列",
+            repeats=True,
+        )
+    )
+    ignore: Names = declare(
+        Option("COL,...", "Leave these columns out.", "不用这些列", repeats=True)
+    )
+    categorical: Names = declare(
+        Option(
+            "COL,...",
+            "Read these columns as categories, not as numbers.",
+            "把这些列当作类别型特征",
+            repeats=True,
+        )
+    )
+    group: Name | Literal[False] | None = declare(
+        Option(
+            "COL",
+            "Keep rows with the same value of this column in one fold.",
+            "这一列取值相同的行分在同一折；False 表示不分组",
+            if_false="Look for no column of groups.",
+        )
+    )
+    sheet: str | None = declare(
+        Option(
+            "NAME",
+            "The sheet of a workbook, the array of a .mat or .npz, or the file of a zip.",
+            "工作表、数组或压缩包中文件的名字",
+        )
+    )
+    header: bool | None = declare(
+        Option(
+            "",
+            "The file has a header row.",
+            "有没有表头：True 或 False",
+            if_false="The file has no header row.",
+        )
+    )
+    names: str | Sequence[str] | None = declare(
+        Option("A,B,...", "Names for the columns of a file with no header.", "没有表头时各列的名字")
+    )
+    decimal: str | None = declare(
+        Option("MARK", "The decimal mark: . or ,", '小数点："." 或 ","', OneOf(lambda: (".", ",")))
+    )
+    encoding: str | None = declare(
+        Option("ENCODING", "The encoding of a text file, such as gbk or utf-8.", '例如 "gbk"')
+    )
+    na: str | None = declare(
+        Option(
+            "MEANING",
+            "What the text NA is: a value, or missing.",
+            'NA 是一个取值（"value"）还是缺失（"missing"）',
+            OneOf(lambda: ("value", "missing")),
+        )
+    )
+    image_shape: tuple[int, int] | None = declare(
+        Option(
+            "HxW",
+            "The features are the pixels of images of this size. Image files are resized to it.",
+            '特征是像素时，例如 "16x16"',
+            ImageShape(),
+        )
+    )
+
+
+@dataclass(frozen=True)
+class SecondFile(Options):
+    """A file of test rows or of new rows, which is otherwise read as the first file was."""
+
+    test: str | None = declare(Option("FILE", "Score the chosen model on this file.", "测试文件"))
+    new_sheet: str | None = declare(
+        Option("NAME", "The sheet of the second file.", "测试文件的工作表")
+    )
+    new_encoding: str | None = declare(
+        Option("ENCODING", "The second file's encoding, if it differs.", "测试文件的编码")
+    )
+
+    def reading(self, first: Reading) -> dict[str, Any]:
+        """Return the arguments of `read_new`."""
+        return {
+            "sheet": self.new_sheet,
+            "header": first.header,
+            "decimal": first.decimal,
+            "encoding": self.new_encoding or first.encoding,
+        }
+
+
+@dataclass(frozen=True)
+class Protocol(Options):
+    """What an assignment prescribes for a table: the settings to try, and how to score them.
+
+    With none of the first five parameters, the distance is learned. With any of them, just the
+    named values are tried, with the classic choices for the rest.
+
+    Parameters
+    ----------
+    {options}
+
+    Examples
+    --------
+    >>> protocol = Protocol(ks=[1, 3], metrics="l1", cv=10)
+    >>> protocol.metrics, protocol.names_settings
+    (['manhattan'], True)
+    """
+
+    ks: Iterable[int] | None = declare(
+        Option(
+            "K,...",
+            "The numbers of neighbours to try. The command line takes 3, 1,3,5 or 1-15.",
+            "例如 [1, 3, 5]",
+            Counts(),
+            flag="k",
+        )
+    )
+    metrics: Iterable[str] | None = declare(
+        Option(
+            "M,...",
+            "The distances to try, such as euclidean (l2), manhattan (l1) or cosine.",
+            '例如 ["euclidean", "manhattan"]',
+            Several(METRIC),
+            flag="metric",
+        )
+    )
+    scales: Iterable[str] | None = declare(
+        Option(
+            "S,...",
+            "The scalings to try: none, z-score, min-max or rank.",
+            '"none"、"z-score"、"min-max"、"rank" 中的几个',
+            Several(SCALE),
+            flag="scale",
+        )
+    )
+    reduce: Iterable[str] | None = declare(
+        Option(
+            "R,...",
+            "The projections to try: none, pca, lda, weighted, blend, or one like pca:40.",
+            '"pca"、"lda" 或 "pca:40"',
+            Several(Reduction()),
+        )
+    )
+    weights: Iterable[str] | None = declare(
+        Option(
+            "W,...",
+            "The votes to try: uniform, distance or inverse-square.",
+            '"uniform"、"distance" 或 "inverse-square"',
+            Several(VOTE),
+        )
+    )
+    scoring: str | None = declare(
+        Option(
+            "SCORE",
+            "What to choose by: accuracy or balanced_accuracy.",
+            '"accuracy" 或 "balanced_accuracy"',
+            SCORING,
+            alias="score",
+        )
+    )
+    cv: int | float | str | None = declare(
+        Option(
+            "CV",
+            "A number of folds, loo for leaving one out, or a share to hold out, such as 0.3.",
+            '折数、"loo"，或留作测试的比例，例如 0.3',
+            Validation(),
+        )
+    )
+    seed: int = declare(
+        Option("N", "The seed for assigning rows to folds; 0 by default.", "随机种子", Whole(0)), 0
+    )
+    score: InitVar[str | None] = None  # the alias of `scoring`
+
+    def __post_init__(self, score: str | None) -> None:
+        object.__setattr__(self, "scoring", self.scoring or score)
+        super().__post_init__()
+
+    @property
+    def held_share(self) -> float | None:
+        """The share of the rows that is held out for testing, if `cv` is one."""
+        return self.cv if isinstance(self.cv, float) else None
+
+    @property
+    def names_settings(self) -> bool:
+        """Whether the user named what to try. If not, knnlab learns the distance."""
+        named = (self.ks, self.metrics, self.scales, self.reduce, self.weights)
+        return any(values is not None for values in named)
+
+
+Protocol.__doc__ = (Protocol.__doc__ or "").replace("{options}", Protocol.documentation())
+GROUPS = (Reading, SecondFile, Protocol)
+OPTIONS = {name: option for group in GROUPS for name, option in group.declared().items()}
+
+
+def usual_name(name: str) -> str:
+    """Return the name that an alias stands for, and any other name as it is."""
+    return next((usual for usual, option in OPTIONS.items() if option.alias == name), name)
+
+
+def flag_of(name: str) -> str:
+    """Return an option's flag, without its hyphens."""
+    flag = OPTIONS[name].flag if name in OPTIONS else None
+    return flag or name.replace("_", "-")
+
+
+def command_words(name: str, value: object) -> list[str]:
+    """Return the words of a command line that give an option this value."""
+    option, flag = OPTIONS[name], flag_of(name)
+    if isinstance(value, bool):
+        return [f"--{flag}" if value else f"--no-{flag}"]
+    if option.repeats:
+        items = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+        return [f"--{flag}={item}" for item in items]
+    text = option.type.write(option.type.checked(name, value))
+    return [f"--{flag}={text}"] if text.startswith("-") else [f"--{flag}", text]
