@@ -17,7 +17,7 @@ _HOMES = {
     "interval": "evaluation.stats",
     "paired_p": "evaluation.stats",
     "sweep": "evaluation.sweeps",
-    "evaluate": "evaluation.tables",
+    "evaluate": "evaluation.evaluate",
     "condensed_rows": "neighbors.editing",
     "edited_rows": "neighbors.editing",
     "FeatureWeighter": "neighbors.feature_weights",

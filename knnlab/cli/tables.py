@@ -57,12 +57,12 @@ def read_files(
 
 def evaluate(args: argparse.Namespace) -> None:
     """choose a model for a table and estimate its accuracy"""
-    from knnlab.evaluation import tables
+    from knnlab.evaluation.evaluate import evaluate as evaluate_table
     from knnlab.present.terminal import describe
 
     protocol = Protocol.among(given_options(args))
     table, test = read_files(args, args.file, sys.stderr if args.json else sys.stdout)
-    evaluation = tables.evaluate(table, protocol, test)
+    evaluation = evaluate_table(table, protocol, test)
     print(json.dumps(evaluation.findings()) if args.json else describe(evaluation))
 
 

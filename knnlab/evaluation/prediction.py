@@ -55,7 +55,7 @@ def _classify(
         columns |= {f"share_{name}": _written(votes[:, i]) for i, name in enumerate(model.classes_)}
     if neighbours:
         distances, found = model[-1].kneighbors(model[:-1].transform(rows), neighbours)
-        numbers, files = table.data.index.to_numpy()[found], table.layout.files
+        numbers, files = table.data.index.to_numpy()[found], table.layout.images.files
         for i in range(neighbours):
             names = [files[n - 1] if files else str(n) for n in numbers[:, i]]
             columns[f"neighbour_{i + 1}_row"] = names

@@ -59,8 +59,9 @@ class Selection:
         self, X: pd.DataFrame, y: pd.Series, rows: Ints
     ) -> Iterator[tuple[Pipeline, Ints, Ints]]:
         """Yield each model that predicted any of `rows`, its training rows, and those rows."""
+        is_wanted = np.isin(np.arange(len(y)), rows)
         for model, (train, test) in zip(self.fold_models, self.splits, strict=True):
-            if len(predicted := np.intersect1d(test, rows)):
+            if len(predicted := test[is_wanted[test]]):
                 yield clone(model).fit(X.iloc[train], y.iloc[train]), train, predicted
 
     def summary(self) -> pd.DataFrame:

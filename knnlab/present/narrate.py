@@ -12,7 +12,8 @@ from pathlib import Path
 import pandas as pd
 
 from knnlab.datasets.named import load_dataset
-from knnlab.evaluation.tables import Evaluation, rows_in_training
+from knnlab.evaluation.evaluate import Evaluation
+from knnlab.evaluation.findings import rows_in_training
 from knnlab.options import command_words
 from knnlab.present.escaping import code_block, number, text
 from knnlab.present.wording import chinese, estimate, joined, percent, setting
@@ -53,10 +54,10 @@ def _quoted(names: list[str]) -> str:
 
 def _about_the_file(table: Table) -> list[str]:
     lines, layout = [], table.layout
-    if layout.sheet:
-        lines.append(f"读取的是文件中的“{text(layout.sheet)}”")
-    if layout.encoding not in (None, "utf_8"):
-        lines.append(f"文件按 {text(layout.encoding)} 编码读入")
+    if layout.origin.sheet:
+        lines.append(f"读取的是文件中的“{text(layout.origin.sheet)}”")
+    if layout.origin.encoding not in (None, "utf_8"):
+        lines.append(f"文件按 {text(layout.origin.encoding)} 编码读入")
     if not table.has_header and table.columns[0] == "column 1":
         lines.append("文件没有表头，各列按位置命名")
     if table.rivals:
@@ -66,8 +67,8 @@ def _about_the_file(table: Table) -> list[str]:
     if table.unlabelled:
         count = len(table.unlabelled)
         lines.append(f"有 {count} 行没有类别，未参与分析，行号是 {joined(table.unlabelled)}")
-    if layout.resized:
-        lines.append(f"有 {layout.resized} 幅图像的大小不同，已缩放到同样大小")
+    if layout.images.resized:
+        lines.append(f"有 {layout.images.resized} 幅图像的大小不同，已缩放到同样大小")
     return lines
 
 

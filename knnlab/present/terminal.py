@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
+from knnlab.evaluation.evaluate import Evaluation
+from knnlab.evaluation.findings import rows_in_training
 from knnlab.evaluation.prediction import Prediction
 from knnlab.evaluation.protocol import LOPSIDED
 from knnlab.evaluation.scores import Scores
 from knnlab.evaluation.selection import Selection
 from knnlab.evaluation.stats import ALPHA
-from knnlab.evaluation.tables import Evaluation, rows_in_training
 from knnlab.options import Protocol
 from knnlab.tables.layout import Layout
 from knnlab.tables.newrows import NewRows
@@ -44,17 +45,22 @@ def _storage(layout: Layout, prefix: str) -> list[str]:
     """Say how a file was opened. `prefix` starts the names of the options that change it."""
     lines = _notes(
         {
-            f"read from the sheet ({prefix}sheet picks another)": [layout.sheet]
-            if layout.sheet
+            f"read from the sheet ({prefix}sheet picks another)": [layout.origin.sheet]
+            if layout.origin.sheet
             else [],
-            "rows taken for titles, notes, totals or repeated headers": layout.skipped,
-            "files that are not images, and were not read": layout.other_files,
+            "rows taken for titles, notes, totals or repeated headers": layout.other_rows.skipped,
+            "files that are not images, and were not read": layout.images.other_files,
         }
     )
-    if layout.encoding and layout.encoding.lower().replace("-", "_") not in ("utf_8", "utf8"):
-        lines.append(f"read as {layout.encoding}; if names look garbled, give {prefix}encoding")
-    if layout.resized:
-        lines.append(f"images resized to {layout.image_shape}: {layout.resized}")
+    if layout.origin.encoding and layout.origin.encoding.lower().replace("-", "_") not in (
+        "utf_8",
+        "utf8",
+    ):
+        lines.append(
+            f"read as {layout.origin.encoding}; if names look garbled, give {prefix}encoding"
+        )
+    if layout.images.resized:
+        lines.append(f"images resized to {layout.images.shape}: {layout.images.resized}")
     return lines
 
 
@@ -90,7 +96,9 @@ def account_of_new(new: NewRows, table: Table) -> list[str]:
     """Say what is worth knowing of a second file."""
     rows = new.data.index
     notes: dict[str, Collection[object]] = {
-        "empty rows, not written": [n for n in new.layout.blank if rows[0] < n < rows[-1]],
+        "empty rows, not written": [
+            n for n in new.layout.other_rows.blank if rows[0] < n < rows[-1]
+        ],
         "rows with missing values": rows[new.data.isna().any(axis=1)].tolist(),
     }
     for name in table.features_read_as("category"):

@@ -198,7 +198,7 @@ def find_label(
         elif block not in choices:
             choices[block] = Column(block_classes(layout.frame[blocks[block]]))
     rivals: list[str] = []
-    wanted = layout.label if stated.label is None else stated.label
+    wanted = layout.schema.label if stated.label is None else stated.label
     if wanted is None:
         taken = {*stated.features, *stated.ignore, *stated.categorical, stated.group}
         free = {n: c for n, c in choices.items() if not taken & set(blocks.get(n, [n]))}

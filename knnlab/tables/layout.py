@@ -6,7 +6,8 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,28 +28,50 @@ NAMES_TOO = ("max", "min")  # people are called so
 ROOM_FOR_NOTES = 100  # rows
 
 
-@dataclass(frozen=True)
-class Layout:
-    """A file's table, indexed by row number, and an account of the file's other rows."""
+class OtherRows(NamedTuple):
+    """The numbers of a file's rows that hold no data."""
 
-    frame: pd.DataFrame  # text as it stands, or numbers where the format has them
-    header: list[str] | None = None  # as it stands in the file
-    header_rows: Sequence[int] = ()
+    header: Sequence[int] = ()
     skipped: Sequence[int] = ()  # titles, notes, totals and repeated headers
     blank: Sequence[int] = ()
-    # How it was stored:
+
+
+class Origin(NamedTuple):
+    """How the table was stored."""
+
     separator: str | None = None
     encoding: str | None = None
     sheet: str | None = None  # named only if the file has a choice
-    # What the format itself declares:
+
+
+class Schema(NamedTuple):
+    """What the format itself declares about the columns."""
+
     label: str | None = None
     categorical: Collection[str] = ()  # in these, only an empty cell is missing
     ignored: Collection[str] = ()
     omits_zeros: bool = False  # a column that is absent is all zeros
-    image_shape: tuple[int, int] | None = None
+
+
+class Images(NamedTuple):
+    """What is known about the images, if the rows are images."""
+
+    shape: tuple[int, int] | None = None
     files: Sequence[str] = ()  # the image that each row came from
     other_files: Sequence[str] = ()  # beside the images, and not read
-    resized: int = 0  # images
+    resized: int = 0
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A file's table, indexed by row number, and what else the file says."""
+
+    frame: pd.DataFrame  # text as it stands, or numbers where the format has them
+    header: list[str] | None = None  # as it stands in the file
+    other_rows: OtherRows = field(default_factory=OtherRows)
+    origin: Origin = field(default_factory=Origin)
+    schema: Schema = field(default_factory=Schema)
+    images: Images = field(default_factory=Images)
 
 
 class Records:
@@ -201,8 +224,9 @@ def find_table(records: Records, storage: Storage, separator: str | None = None)
     return Layout(
         frame.set_axis(unique_names(titles), axis=1),
         header and titles,
-        header_rows=[] if at is None else [numbers[at]],
-        skipped=[n for i, n in enumerate(numbers) if n not in body and i != at],
-        blank=records.blank,
-        separator=separator,
+        OtherRows(
+            header=[] if at is None else [numbers[at]],
+            skipped=[n for i, n in enumerate(numbers) if n not in body and i != at],
+            blank=records.blank,
+        ),
     )

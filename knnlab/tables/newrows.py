@@ -138,15 +138,15 @@ def _check_pixels(new: Floats, known: Floats) -> None:
 def _features(layout: Layout, table: Table, decimal: str | None) -> pd.DataFrame:
     frame = layout.frame
     if absent := [name for name in table.features if name not in frame]:
-        if not layout.omits_zeros or not table.layout.omits_zeros:
+        if not layout.schema.omits_zeros or not table.layout.schema.omits_zeros:
             hint = "; give it the header of TRAIN" if layout.header is None else ""
             columns = "columns" if len(absent) > 1 else "column"
             raise InputError(f"it lacks the {columns} {listing(absent)}{hint}")
         frame = frame.reindex(columns=table.features, fill_value=0.0)
-    if layout.image_shape:
+    if layout.images.shape:
         return frame[table.features].astype(np.float32)
     # TRAIN's mark holds, unless this file has cells that can be read with the other one alone.
-    shown = decimal or decimal_in(layout) or ("." if layout.separator is None else None)
+    shown = decimal or decimal_in(layout) or ("." if layout.origin.separator is None else None)
     parsed = {}
     for name in table.features:
         description = table.descriptions[name]
@@ -172,11 +172,11 @@ def read_new(
     with reading(path) as file:
         storage = Storage(sheet, header, encoding, table.image_shape, names, widths)
         layout = read_layout(file, storage)
-        if layout.image_shape not in (None, table.image_shape):
-            raise InputError(f"it holds images of {layout.image_shape}, and TRAIN does not")
+        if layout.images.shape not in (None, table.image_shape):
+            raise InputError(f"it holds images of {layout.images.shape}, and TRAIN does not")
         by_name = bool(names) and layout.header is not None
-        if layout.image_shape:
-            label = [table.label] if layout.label else []
+        if layout.images.shape:
+            label = [table.label] if layout.schema.label else []
             titles, by_name = [*table.features, *label], True
         elif by_name or (table.has_header and not table.image_shape):
             titles = _by_name(layout, table)

@@ -54,7 +54,7 @@ def decimal_in(layout: Layout) -> str | None:
 
 def _columns(layout: Layout, names: Sequence[str], stated: Stated) -> dict[str, Column]:
     # Between commas, and in a workbook, a point is the rule.
-    usual = "." if layout.separator in (",", "，", None) else None
+    usual = "." if layout.origin.separator in (",", "，", None) else None
     decimal = stated.decimal or decimal_in(layout) or usual
     missing = MISSING - {"NA"} if stated.na == "value" else MISSING
     return {
@@ -62,8 +62,8 @@ def _columns(layout: Layout, names: Sequence[str], stated: Stated) -> dict[str, 
             layout.frame[name],
             decimal,
             stated=stated.decimal is not None,
-            categorical=name in layout.categorical,
-            missing=frozenset([""]) if name in layout.categorical else missing,
+            categorical=name in layout.schema.categorical,
+            missing=frozenset([""]) if name in layout.schema.categorical else missing,
         )
         for name in names
     }
@@ -92,7 +92,7 @@ def _features(
     layout: Layout, columns: dict[str, Column], roles: dict[str, str], stated: Stated
 ) -> tuple[pd.DataFrame, dict[str, Description]]:
     """Return the features, and the description of each column that has a role."""
-    if layout.image_shape:
+    if layout.images.shape:
         pixels = layout.frame.drop(columns="label").astype(np.float32)
         return pixels, dict.fromkeys(pixels.columns, Description("feature"))
     described = {n: columns[n].describe(role, n in stated.categorical) for n, role in roles.items()}
@@ -108,9 +108,11 @@ def _read(name: str, layout: Layout, stated: Stated, shape: tuple[int, int] | No
     if len(names) < 2:
         raise InputError("it has one column; a table needs features and a column of classes")
     named = {*stated.features, *stated.ignore, *([stated.group] if stated.group else [])}
-    if layout.image_shape and (named or stated.categorical or stated.label or not layout.label):
+    if layout.images.shape and (
+        named or stated.categorical or stated.label or not layout.schema.label
+    ):
         raise InputError("it holds images, which need their classes and have no columns to choose")
-    columns = _columns(layout, ["label"] if layout.image_shape else names, stated)
+    columns = _columns(layout, ["label"] if layout.images.shape else names, stated)
     label, label_columns, rivals = find_label(layout, columns, stated)
     if named & set(label_columns):
         raise InputError(
@@ -125,12 +127,13 @@ def _read(name: str, layout: Layout, stated: Stated, shape: tuple[int, int] | No
 
     roles: dict[str, str] = {}
     group = None
-    if not layout.image_shape:
+    if not layout.images.shape:
         roles, group = assign_roles(layout, columns, label_columns, pd.factorize(target)[0], stated)
         if shape:
             roles = with_all_pixels(roles, shape)
             group = group if group and roles[group] != "feature" else None
     data, descriptions = _features(layout, columns, roles, stated)
+    images = layout.images._replace(shape=layout.images.shape or shape)
     return Table(
         name=name,
         label=label.name,
@@ -141,7 +144,7 @@ def _read(name: str, layout: Layout, stated: Stated, shape: tuple[int, int] | No
         label_columns=label_columns,
         unlabelled=unlabelled,
         rivals=rivals,
-        layout=replace(layout, frame=pd.DataFrame(), image_shape=layout.image_shape or shape),
+        layout=replace(layout, frame=pd.DataFrame(), images=images),
     )
 
 
@@ -159,8 +162,9 @@ def _renamed(layout: Layout, names: str | Sequence[str]) -> Layout:
             Advice("names"), f" gives {len(given)} names, but there are {len(old)} columns"
         )
     new = unique_names(given)
-    label = layout.label and new[old.index(layout.label)]
-    return replace(layout, frame=layout.frame.set_axis(new, axis=1), label=label)
+    label = layout.schema.label and new[old.index(layout.schema.label)]
+    schema = layout.schema._replace(label=label)
+    return replace(layout, frame=layout.frame.set_axis(new, axis=1), schema=schema)
 
 
 def read_table(path: str | os.PathLike[str], label: Name | None = None, **options: Any) -> Table:
@@ -190,9 +194,9 @@ def read_table(path: str | os.PathLike[str], label: Name | None = None, **option
     shape, group = given.image_shape, given.group
     with reading(path) as file:
         layout = read_layout(file, Storage(given.sheet, given.header, given.encoding, shape))
-        if shape and layout.image_shape not in (None, shape):
+        if shape and layout.images.shape not in (None, shape):
             raise InputError(
-                f"its images are {layout.image_shape}; leave ", Advice("image_shape"), " out"
+                f"its images are {layout.images.shape}; leave ", Advice("image_shape"), " out"
             )
         if given.names is not None:
             layout = _renamed(layout, given.names)

@@ -83,7 +83,9 @@ def assign_roles(
         elif name in kept:
             roles[name] = "feature"
         else:
-            roles[name] = "ignored" if name in layout.ignored else reasons.get(name, "feature")
+            roles[name] = (
+                "ignored" if name in layout.schema.ignored else reasons.get(name, "feature")
+            )
     return roles, group or None
 
 

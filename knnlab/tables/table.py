@@ -51,7 +51,7 @@ class Table:
     @property
     def skipped(self) -> list[int]:
         """The rows taken for titles, notes, totals and repeated headers."""
-        return list(self.layout.skipped)
+        return list(self.layout.other_rows.skipped)
 
     @property
     def has_header(self) -> bool:
@@ -59,11 +59,11 @@ class Table:
 
     @property
     def sheet(self) -> str | None:
-        return self.layout.sheet
+        return self.layout.origin.sheet
 
     @property
     def image_shape(self) -> tuple[int, int] | None:
-        return self.layout.image_shape
+        return self.layout.images.shape
 
     def features_read_as(self, kind: str) -> list[str]:
         """Return the names of the features of one type: number, category or tick."""

@@ -11,7 +11,7 @@ from knnlab.system.errors import InputError
 from knnlab.system.value_types import split_list
 from knnlab.tables.formats.source import Source, opening_as
 from knnlab.tables.header import unique_names
-from knnlab.tables.layout import Layout
+from knnlab.tables.layout import Layout, Origin, OtherRows, Schema
 from knnlab.tables.limits import check_shape
 from knnlab.tables.stated import Storage
 from knnlab.tables.values import cell_text
@@ -70,11 +70,15 @@ def read(source: Source, storage: Storage) -> Layout:
     return Layout(
         frame,
         list(kinds),
-        header_rows=range(1, start + 1),
-        skipped=[number for number, line in below if line.startswith("%") and line.strip("% ")],
-        blank=[number for number, line in below if not line.strip("% ")],
-        encoding=encoding,
-        label=label,
-        categorical=categorical,
-        ignored=[name for name in kinds if name not in [*roles.get("input", kinds), label]],
+        OtherRows(
+            header=range(1, start + 1),
+            skipped=[number for number, line in below if line.startswith("%") and line.strip("% ")],
+            blank=[number for number, line in below if not line.strip("% ")],
+        ),
+        Origin(encoding=encoding),
+        Schema(
+            label=label,
+            categorical=categorical,
+            ignored=[name for name in kinds if name not in [*roles.get("input", kinds), label]],
+        ),
     )

@@ -17,7 +17,7 @@ from scipy import sparse
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.formats.source import Source, opening_as
 from knnlab.tables.header import unique_names
-from knnlab.tables.layout import Layout
+from knnlab.tables.layout import Images, Layout, Origin, Schema
 from knnlab.tables.limits import check_limit, check_shape
 from knnlab.tables.stated import Storage, listing
 from knnlab.tables.values import cell_text
@@ -33,7 +33,7 @@ def pixel_layout(images: np.ndarray, labels: np.ndarray | None) -> Layout:
     check_limit("rows", n)
     check_limit("cells", images.size)
     names = [f"pixel_{row}_{column}" for row, column in np.ndindex(height, width)]
-    return replace(_layout(images.reshape(n, -1), names, labels), image_shape=(height, width))
+    return replace(_layout(images.reshape(n, -1), names, labels), images=Images((height, width)))
 
 
 def _layout(X: np.ndarray, names: list[str], labels: np.ndarray | None) -> Layout:
@@ -41,7 +41,7 @@ def _layout(X: np.ndarray, names: list[str], labels: np.ndarray | None) -> Layou
     if labels is None:
         return Layout(frame, names)
     frame["label"] = pd.Series([cell_text(v) for v in labels.tolist()], frame.index, object)
-    return Layout(frame, [*names, "label"], label="label")
+    return Layout(frame, [*names, "label"], schema=Schema(label="label"))
 
 
 def _as_labels(array: np.ndarray) -> np.ndarray | None:
@@ -96,7 +96,7 @@ def _table(arrays: Mapping[str, np.ndarray], storage: Storage) -> Layout:
         X = X.squeeze(1 + X.shape[1:].index(1))
     if X.ndim > 3:
         raise InputError(f"{name!r} has the shape {X.shape}; images must be grey")
-    y, sheet = None, name if len(matrices) > 1 else None
+    y, origin = None, Origin(sheet=name if len(matrices) > 1 else None)
     for axis in (0, -1):  # MATLAB programs often keep a sample in each column
         fitting = {
             other: vector
@@ -109,12 +109,12 @@ def _table(arrays: Mapping[str, np.ndarray], storage: Storage) -> Layout:
             X = np.moveaxis(X, axis, 0)
             break
     if X.ndim == 3:
-        return replace(pixel_layout(X, y), sheet=sheet)
+        return replace(pixel_layout(X, y), origin=origin)
     if y is None and storage.widths and X.shape[1] not in storage.widths:
         X = X.T if len(X) in storage.widths else X
     check_shape(*X.shape)
     layout = _layout(X, unique_names([""] * X.shape[1]), y)
-    return replace(layout, header=None, sheet=sheet)
+    return replace(layout, header=None, origin=origin)
 
 
 def is_npz(source: Source) -> bool:

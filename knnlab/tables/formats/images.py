@@ -19,7 +19,7 @@ from knnlab.system.errors import Advice, InputError
 from knnlab.system.progress import progress_bar
 from knnlab.tables.formats.arrays import pixel_layout
 from knnlab.tables.formats.source import Source, is_clutter, opening_as
-from knnlab.tables.layout import Layout
+from knnlab.tables.layout import Images, Layout
 from knnlab.tables.limits import check_limit
 from knnlab.tables.stated import Storage
 
@@ -109,12 +109,8 @@ def _read(files: Mapping[str, int], read: Reader, storage: Storage) -> Layout:
     labels = _classes(names)
     if not storage.widths and (labels is None or len(set(labels)) < 2):
         raise InputError("put each class's images in a subfolder, or name them like 3_17.png")
-    return replace(
-        pixel_layout(pixels, labels),
-        files=names,
-        other_files=sorted(set(files) - set(names)),
-        resized=len(names) - sizes[shape],
-    )
+    others, resized = sorted(set(files) - set(names)), len(names) - sizes[shape]
+    return replace(pixel_layout(pixels, labels), images=Images(shape, names, others, resized))
 
 
 def read_folder(folder: Path, storage: Storage) -> Layout:

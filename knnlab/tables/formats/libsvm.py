@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.datasets import load_svmlight_file
 
 from knnlab.tables.formats.source import Source, opening_as
-from knnlab.tables.layout import Layout
+from knnlab.tables.layout import Layout, OtherRows, Schema
 from knnlab.tables.limits import check_limit, check_shape
 from knnlab.tables.stated import Storage
 
@@ -41,8 +41,9 @@ def read(source: Source, _: Storage) -> Layout:
     return Layout(
         frame,
         list(frame.columns),
-        skipped=[n for n, line in lines.items() if line.strip() and not _content(line)],
-        blank=[n for n, line in lines.items() if not line.strip()],
-        label="label",
-        omits_zeros=True,
+        OtherRows(
+            skipped=[n for n, line in lines.items() if line.strip() and not _content(line)],
+            blank=[n for n, line in lines.items() if not line.strip()],
+        ),
+        schema=Schema(label="label", omits_zeros=True),
     )

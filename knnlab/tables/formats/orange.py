@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from knnlab.tables.header import unique_names
-from knnlab.tables.layout import Layout, Records, as_frame
+from knnlab.tables.layout import Layout, OtherRows, Records, Schema, as_frame
 
 NUMBERS = {"c", "continuous", "numeric", ""}
 TEXTS = {"s", "string", "text", "t", "time"}
@@ -36,9 +36,10 @@ def find_table(records: Records) -> Layout:
     return Layout(
         frame.replace(["?", "~"], ""),
         header,
-        header_rows=[1, 2, 3],
-        blank=[number for number in records.blank if number > 3],
-        label=next((name for name, words in roles.items() if LABEL & set(words)), None),
-        categorical=[name for name, kind in types.items() if kind not in NUMBERS | TEXTS],
-        ignored=[name for name in names if UNUSED & set(roles.get(name, []))],
+        OtherRows(header=[1, 2, 3], blank=[number for number in records.blank if number > 3]),
+        schema=Schema(
+            label=next((name for name, words in roles.items() if LABEL & set(words)), None),
+            categorical=[name for name, kind in types.items() if kind not in NUMBERS | TEXTS],
+            ignored=[name for name in names if UNUSED & set(roles.get(name, []))],
+        ),
     )

@@ -12,7 +12,7 @@ from dataclasses import replace
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.formats import orange
 from knnlab.tables.formats.source import Source
-from knnlab.tables.layout import Layout, Records, find_table
+from knnlab.tables.layout import Layout, Origin, Records, find_table
 from knnlab.tables.limits import check_limit
 from knnlab.tables.stated import Storage
 from knnlab.tables.values import looks_numeric
@@ -112,5 +112,7 @@ def read(source: Source, storage: Storage) -> Layout:
                 f"row {number} opens a quotation mark that swallows the next rows; delete the mark"
             )
     if orange.is_orange(records) and storage.header is not False:
-        return replace(orange.find_table(records), encoding=encoding, separator=separator)
-    return replace(find_table(records, storage, separator), encoding=encoding)
+        layout = orange.find_table(records)
+    else:
+        layout = find_table(records, storage, separator)
+    return replace(layout, origin=Origin(separator, encoding))

@@ -12,7 +12,7 @@ from python_calamine import CalamineWorkbook
 
 from knnlab.system.errors import InputError
 from knnlab.tables.formats.source import Source, opening_as
-from knnlab.tables.layout import Layout, Records, find_table
+from knnlab.tables.layout import Layout, Origin, Records, find_table
 from knnlab.tables.limits import check_limit
 from knnlab.tables.stated import Storage
 from knnlab.tables.values import cell_text
@@ -89,4 +89,5 @@ def read(source: Source, storage: Storage) -> Layout:
                 break
     layout = find_table(Records(rows.items()), storage)
     blank = [n for n in range(1, layout.frame.index[-1]) if n not in rows]
-    return replace(layout, blank=blank, sheet=chosen if len(names) > 1 else None)
+    origin = Origin(sheet=chosen if len(names) > 1 else None)
+    return replace(layout, other_rows=layout.other_rows._replace(blank=blank), origin=origin)

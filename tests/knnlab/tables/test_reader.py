@@ -341,7 +341,13 @@ def test_every_line_is_a_row_a_header_or_a_listed_skip(tmp_path_factory, extras,
         assert re.search(r"row \d+", str(error))  # a refusal says where
         return
     layout = table.layout
-    parts = [table.data.index, table.unlabelled, layout.header_rows, layout.skipped, layout.blank]
+    parts = [
+        table.data.index,
+        table.unlabelled,
+        layout.other_rows.header,
+        layout.other_rows.skipped,
+        layout.other_rows.blank,
+    ]
     assert sorted(n for part in parts for n in part) == list(range(1, len(content) + 1))
     assert [content[n - 1] for n in table.data.index] == LINES
 
