@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TypeAlias
 
 import numpy as np
@@ -37,11 +38,15 @@ def as_float64(X: ArrayLike) -> NDArray[np.float64]:
     return X.astype("Float64").to_numpy(float, na_value=np.nan)
 
 
+def category_text(value: object) -> str:
+    """Write a category. One missing value turns a column of integers into floats, so 1.0 is 1."""
+    return re.sub(r"^(-?\d+)\.0$", r"\1", str(value))
+
+
 def as_text(X: ArrayLike) -> NDArray[np.object_]:
-    """Spell categories out. One gap turns a column of integers into floats, so 1.0 is 1."""
+    """Write all of a table's categories. Pipelines of format 1 call this."""
     frame = pd.DataFrame(X).astype(object)
-    spelt = frame.map(str).replace(r"^(-?\d+)\.0$", r"\1", regex=True)
-    return np.where(frame.isna(), np.nan, spelt.to_numpy(object))
+    return np.where(frame.isna(), np.nan, frame.map(category_text).to_numpy(object))
 
 
 def _check_frame(X: pd.DataFrame) -> None:

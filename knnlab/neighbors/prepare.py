@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import SimpleNamespace
 from typing import Self
 
 import numpy as np
@@ -9,12 +10,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from knn_core import check_choice
-from knnlab.neighbors.frames import AS_FLOATS, Rows, as_float64, as_text, text_columns
+from knnlab.neighbors.categories import Categories
+from knnlab.neighbors.frames import AS_FLOATS, Rows, as_float64, text_columns
 from knnlab.neighbors.ranks import RankScaler
 from knnlab.system.arrays import Floats, Ints, Matrix, canonical
 from knnlab.system.errors import InputError
@@ -23,43 +25,34 @@ SCALERS = {"none": None, "z-score": StandardScaler, "min-max": MinMaxScaler, "ra
 SCALES = tuple(SCALERS)
 MAX_CATEGORIES = 50  # a column's rarer categories share one indicator
 MOST_DENSE, WIDEST_DENSE = 20_000_000, 1000  # indicators; beyond either, they are kept sparse
-
-
-def _spelt(column: pd.Series) -> tuple[Ints, list[str]]:
-    """Return each row's code, -1 for a gap, and the text of each code."""
-    codes, values = pd.factorize(column)
-    return codes, list(as_text(np.asarray(values, object))[:, 0]) if len(values) else []
-
-
-class Indicators:
-    """The 0/1 columns that stand for one column of categories."""
-
-    def __init__(self, column: pd.Series, mark_gaps: bool) -> None:
-        codes, texts = _spelt(column)
-        counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(texts)), texts)
-        ranked = counts.groupby(level=0).sum().sort_values(ascending=False, kind="stable").index
-        pooled = len(ranked) > MAX_CATEGORIES
-        self.names = sorted(ranked[: MAX_CATEGORIES - pooled])
-        self.other = len(self.names) if pooled else -1
-        self.gap = self.names.index(ranked[0]) if len(ranked) else -1
-        self.width = len(self.names) + pooled
-        if mark_gaps and (codes < 0).any():
-            self.gap, self.width = self.width, self.width + 1
-
-    def positions(self, column: pd.Series) -> Ints:
-        """Return the indicator that each row sets, or -1 for none."""
-        codes, texts = _spelt(column)
-        place = {name: i for i, name in enumerate(self.names)}
-        return np.array([*(place.get(text, self.other) for text in texts), self.gap])[codes]
+Indicators = SimpleNamespace  # a name in pickles of format 2
 
 
 class Preparer(TransformerMixin, BaseEstimator):
     """Turns a table into complete, scaled numbers.
 
-    A gap is filled with the median, or the commonest category. A category becomes 0/1
-    indicators, which are not scaled. A DataFrame's columns are matched by name.
+    A missing value is filled with the median, or with the commonest category. A column of
+    categories becomes at most 50 one-hot columns, which are not scaled. The columns of a
+    DataFrame are matched by name.
 
-    mark_gaps: that a value is missing can tell the class, so give that an indicator too.
+    Parameters
+    ----------
+    scale : {"z-score", "min-max", "rank", "none"}, default="z-score"
+        How the numbers are scaled.
+    mark_gaps : bool, default=False
+        Whether to add a 0/1 column for "this value is missing", which can tell the class.
+
+    Attributes
+    ----------
+    medians_ : ndarray of shape (n_numeric_columns,)
+    scaler_ : transformer or None
+    encoder_ : OneHotEncoder or None
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"size": [1.0, None, 3.0], "colour": ["red", "blue", "red"]})
+    >>> Preparer("min-max").fit_transform(table).tolist()
+    [[0.0, 1.0, 0.0], [1.0, 0.0, 0.5], [0.0, 1.0, 1.0]]
     """
 
     def __init__(self, scale: str = "z-score", mark_gaps: bool = False) -> None:
@@ -72,10 +65,18 @@ class Preparer(TransformerMixin, BaseEstimator):
         self.columns_ = X.columns if isinstance(X, pd.DataFrame) else None
         rows = X if isinstance(X, pd.DataFrame) else self._array(X)
         self.n_features_in_ = rows.shape[1]
-        self.indicators_ = {
-            i: Indicators(pd.DataFrame(rows).iloc[:, i], self.mark_gaps) for i in text_columns(rows)
+        self.categories_ = {
+            i: Categories.of(pd.DataFrame(rows).iloc[:, i], self.mark_gaps)
+            for i in text_columns(rows)
         }
-        width = sum(some.width for some in self.indicators_.values())
+        self.encoder_, self.widths_ = None, []
+        if self._encoded:
+            encoder = OneHotEncoder(
+                max_categories=MAX_CATEGORIES, handle_unknown="infrequent_if_exist"
+            )
+            self.encoder_ = encoder.fit(self._category_numbers(rows))
+            self.widths_ = [min(len(some), MAX_CATEGORIES) for some in encoder.categories_]
+        width = sum(self.widths_)
         self.sparse_ = rows.shape[0] * width > MOST_DENSE or width > WIDEST_DENSE
         if sparse.issparse(rows):  # a shift would fill the zeros in, and changes no Lp distance
             self.factors_ = self._sparse_factors(rows)
@@ -100,19 +101,18 @@ class Preparer(TransformerMixin, BaseEstimator):
             numbers = self.scaler_.transform(numbers)
         if len(self.marked_):
             numbers = np.hstack([numbers, np.isnan(given[:, self.marked_])])
-        if not self.indicators_:
+        if self.encoder_ is None:
             return numbers
-        flags = self._flags(pd.DataFrame(rows))
+        flags = self.encoder_.transform(self._category_numbers(rows))
         if self.sparse_:
             return canonical(sparse.hstack([flags, sparse.csr_array(numbers)]))
         return np.hstack([flags.toarray(), numbers])
 
     def origins(self) -> Ints:
         """Return, for each column that `transform` gives, the column of X that it comes from."""
-        numeric = np.setdiff1d(np.arange(self.n_features_in_), list(self.indicators_))
-        widths = [some.width for some in self.indicators_.values()]
+        numeric = np.setdiff1d(np.arange(self.n_features_in_), list(self.categories_))
         marked = numeric[getattr(self, "marked_", [])]
-        return np.r_[np.repeat(list(self.indicators_), widths), numeric, marked].astype(np.intp)
+        return np.r_[np.repeat(list(self._encoded), self.widths_), numeric, marked].astype(np.intp)
 
     def _array(self, X: ArrayLike) -> Matrix:
         options = AS_FLOATS | {"ensure_all_finite": "allow-nan"}
@@ -126,7 +126,7 @@ class Preparer(TransformerMixin, BaseEstimator):
                 raise InputError(f"X lacks the columns {absent.tolist()}, which were fitted")
             rows = X if X.columns.equals(self.columns_) else X[self.columns_]
         else:
-            rows = pd.DataFrame(X) if self.indicators_ else self._array(X)
+            rows = pd.DataFrame(X) if self.categories_ else self._array(X)
         if rows.shape[1] != self.n_features_in_:
             raise InputError(
                 f"X has {rows.shape[1]} features, but Preparer is expecting "
@@ -136,21 +136,19 @@ class Preparer(TransformerMixin, BaseEstimator):
 
     def _numbers(self, rows: Rows) -> Floats:
         if isinstance(rows, pd.DataFrame):
-            return as_float64(rows.drop(columns=rows.columns[list(self.indicators_)]))
+            return as_float64(rows.drop(columns=rows.columns[list(self.categories_)]))
         return as_float64(rows if isinstance(rows, np.ndarray) else rows.toarray())
 
     def _filled(self, numbers: Floats) -> Floats:
         return np.where(np.isnan(numbers), self.medians_, numbers)
 
-    def _flags(self, rows: pd.DataFrame) -> sparse.csr_array:
-        places, start = np.empty((len(rows), len(self.indicators_)), np.int32), 0
-        for j, (i, some) in enumerate(self.indicators_.items()):
-            found = some.positions(rows.iloc[:, i])
-            places[:, j] = np.where(found < 0, -1, start + found)
-            start += some.width
-        known = places >= 0
-        ends = np.append(0, known.sum(axis=1).cumsum())
-        return sparse.csr_array((np.ones(ends[-1]), places[known], ends), (len(rows), start))
+    @property
+    def _encoded(self) -> dict[int, Categories]:
+        return {i: some for i, some in self.categories_.items() if some.missing >= 0}
+
+    def _category_numbers(self, rows: Rows) -> Ints:
+        frame = pd.DataFrame(rows)
+        return np.array([some.numbers(frame.iloc[:, i]) for i, some in self._encoded.items()]).T
 
     def _sparse_factors(self, rows: sparse.csr_array) -> Floats:
         if self.scale == "rank":
@@ -166,6 +164,20 @@ class Preparer(TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+    def __setstate__(self, state: dict) -> None:
+        """Format 2 kept `Indicators`, which pooled the rare categories themselves."""
+        super().__setstate__({name: state[name] for name in state if name != "indicators_"})
+        if (old := state.get("indicators_")) is None:
+            return
+        self.categories_ = {
+            i: Categories(some.names, some.gap, some.other) for i, some in old.items()
+        }
+        self.encoder_, self.widths_ = None, [some.width for some in old.values() if some.width]
+        if self.widths_:
+            ranges = [np.arange(width) for width in self.widths_]
+            encoder = OneHotEncoder(categories=ranges, handle_unknown="ignore")
+            self.encoder_ = encoder.fit(np.zeros((1, len(ranges)), int))
 
 
 def encoded_width(X: Rows) -> int:

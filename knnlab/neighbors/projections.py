@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.covariance import ledoit_wolf_shrinkage
+from sklearn.decomposition import PCA
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -21,9 +22,9 @@ LEAST_SHRINKAGE = 1e-4  # keeps the within-class covariance invertible
 
 def principal_axes(centred: Floats) -> Floats:
     """Return the directions of falling variance, as columns."""
-    if len(centred) < centred.shape[1]:  # few rows: the same axes without a d × d matrix
-        return np.linalg.svd(centred, full_matrices=False).Vh.T
-    return np.linalg.eigh(centred.T @ centred).eigenvectors[:, ::-1]
+    solver = "full" if len(centred) < centred.shape[1] else "covariance_eigh"
+    with np.errstate(invalid="ignore", divide="ignore"):  # constant rows have no shares of variance
+        return PCA(svd_solver=solver).fit(centred).components_.T
 
 
 class _Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
