@@ -1,60 +1,180 @@
-"""What users wrote for, or stored with, knnlab 0.1.0."""
+"""What users wrote for, or stored with, an earlier release. See tests/data/README.md."""
 
+import gzip
 import json
 import pickle
 import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
 
+from knnlab.cli import main
+from knnlab.report.chapters import Chapter
+from knnlab.report.execute import execute
 from knnlab.system.files import OutputFolder
 from tests import DATA, ROOT
 
-RELEASED = DATA / "released" / "format-1"
-PAGES = [RELEASED / "examples.md", ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-EXPECTED = json.loads((RELEASED / "expected.json").read_text("utf-8"))
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+FIRST, SECOND = DATA / "released" / "format-1", DATA / "released" / "format-2"
+PAGES = [
+    FIRST / "examples.md",
+    SECOND / "examples.md",
+    ROOT / "README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+]
+EXPECTED = {
+    folder: json.loads((folder / "expected.json").read_bytes()) for folder in (FIRST, SECOND)
+}
 
 
-@pytest.mark.parametrize("name", EXPECTED["predictions"])
-def test_a_pickled_classifier_predicts_the_same(name):
-    model = pickle.loads((RELEASED / f"{name}.pickle").read_bytes())
-    for loaded in (model, pickle.loads(pickle.dumps(model))):
-        assert loaded.predict(EXPECTED["queries"]).tolist() == EXPECTED["predictions"][name]
-    assert clone(model).get_params() == model.get_params()
+def short(path):
+    return f"{path.parent.name}/{path.name}"
+
+
+def as_loaded_and_stored_again(content):
+    loaded = pickle.loads(content)
+    return loaded, pickle.loads(pickle.dumps(loaded))
+
+
+@pytest.mark.parametrize(
+    "path",
+    [folder / f"{name}.pickle" for folder in EXPECTED for name in EXPECTED[folder]["predictions"]],
+    ids=short,
+)
+def test_a_pickled_model_predicts_the_same(path):
+    expected = EXPECTED[path.parent]
+    for model in as_loaded_and_stored_again(path.read_bytes()):
+        y_pred = model.predict(expected["queries"]).tolist()
+        assert y_pred == pytest.approx(expected["predictions"][path.stem])
+        assert repr(clone(model)) == repr(model)
+
+
+@pytest.mark.skipif(pd.__version__ < "3", reason="pandas 3 wrote the columns' names")
+@pytest.mark.parametrize("name", EXPECTED[SECOND]["frame_predictions"])
+def test_a_pickled_model_from_select_takes_its_frame(name):
+    frame = pd.DataFrame(EXPECTED[SECOND]["frame"])
+    for model in as_loaded_and_stored_again((SECOND / f"{name}.pickle").read_bytes()):
+        assert model.predict(frame).tolist() == EXPECTED[SECOND]["frame_predictions"][name]
+
+
+def test_every_other_kind_of_search_gives_the_neighbours_that_it_gave():
+    content = gzip.decompress((SECOND / "more.pickle.gz").read_bytes())
+    for cases in as_loaded_and_stored_again(content):
+        assert len(cases) == 16
+        for name, case in cases.items():
+            model, queries = case["model"], case["queries"]
+            rounding = 1e-4 if name.startswith("images") else 0  # float32 sums vary by CPU
+            np.testing.assert_allclose(
+                model.predict_proba(queries), case["proba"], 0, 1e-12 + 10 * rounding, err_msg=name
+            )
+            for key, X in (("neighbours", queries), ("left_out", None)):
+                if key in case:
+                    np.testing.assert_allclose(
+                        model.kneighbors(X), case[key], rounding, err_msg=name
+                    )
 
 
 def test_euclidean_with_a_stray_p_stays_euclidean():
-    model = pickle.loads((RELEASED / "euclidean-p1.pickle").read_bytes())
+    model = pickle.loads((FIRST / "euclidean-p1.pickle").read_bytes())
     assert model.fit([[0, 0]], [0]).kneighbors([[3, 4]], 1)[0].item() == 5
 
 
-def test_a_pickle_needs_no_import_first():
+@pytest.mark.parametrize(
+    "path",
+    [
+        FIRST / "images.pickle",
+        FIRST / "mahalanobis.pickle",
+        SECOND / "images.pickle",
+        SECOND / "cosine.pickle",
+    ],
+    ids=short,
+)
+def test_a_pickle_needs_no_import_first(path):
     code = "import pickle, sys; pickle.load(open(sys.argv[1], 'rb')).predict(None)"
-    subprocess.run([sys.executable, "-c", code, RELEASED / "images.pickle"], check=True)
+    subprocess.run([sys.executable, "-c", code, path], check=True)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_a_pickled_model_from_select(samples):
+def test_a_pickled_model_from_the_first_select(samples):
     flowers = pd.read_csv(samples / "flowers.csv")
     X = flowers.iloc[:, :4].assign(size=np.where(flowers.iloc[:, 2] > 4, "big", "small"))
-    model = pickle.loads((RELEASED / "selected.pickle").read_bytes())
+    model = pickle.loads((FIRST / "selected.pickle").read_bytes())
     assert model.predict(X).tolist() == flowers.iloc[:, 4].tolist()
 
 
 def test_an_output_folder_is_still_known(tmp_path):
-    shutil.copy(RELEASED / "manifest.json", tmp_path / ".knnlab.json")
-    assert OutputFolder(tmp_path).ours == json.loads((RELEASED / "manifest.json").read_text())
+    shutil.copy(FIRST / "manifest.json", tmp_path / ".knnlab.json")
+    assert OutputFolder(tmp_path).ours == json.loads((FIRST / "manifest.json").read_text())
+
+
+def test_predict_knows_its_earlier_result(tmp_path, samples):
+    folder, table = (
+        shutil.copytree(SECOND / "predictions", tmp_path / "out"),
+        str(samples / "flowers.csv"),
+    )
+    assert (
+        main(
+            [
+                "predict",
+                table,
+                table,
+                "--k",
+                "1",
+                "--shares",
+                "--out",
+                str(folder / "predicted.csv"),
+            ]
+        )
+        == 0
+    )
+    assert [path.name for path in folder.glob("*.csv")] == ["predicted.csv"]
+    assert b"share_" in (folder / "predicted.csv").read_bytes()
+
+
+def test_a_project_builds_unchanged(tmp_path):
+    folder = shutil.copytree(SECOND / "project", tmp_path / "project")
+    assert main(["report", str(folder)]) == 0
+    page = (folder / "build/report.html").read_text("utf-8")
+    assert all(part in page for part in ("鸢尾花", "我的实验", "实验心得", "周志华"))
+
+
+QUICK = {  # parameters that spare the test the long runs
+    "01-theory": {"repeats": 2},
+    "02-usps": {"ks": [1, 3], "folds": 2},
+    "05a-projections": {"datasets": ["sonar"], "irrelevant": [5]},
+    "05b-editing": {"dataset": "digits"},
+    "06-images": {"shortlists": [25], "folds": 2},
+    "07-speed": {"dataset": "digits", "repeats": 1, "dimensions": [2]},
+    "08-summary": {"datasets": ["iris"]},
+}
+
+
+def test_copied_notebooks_run(dataset):
+    dataset("usps"), dataset("sonar")
+    paths = sorted((SECOND / "notebooks").glob("*.ipynb"))
+    chapters = [Chapter(path, QUICK.get(path.stem, {})) for path in paths]
+    ran = [notebook for _, notebook in execute(chapters, at_once=2)]
+    cells = [cell for notebook in ran for cell in notebook.cells if cell.cell_type == "code"]
+    assert len(ran) == 13 and all(cell.execution_count for cell in cells)
+
+
+@pytest.mark.parametrize("options", [["--score", "balanced"], ["--scoring", "balanced_accuracy"]])
+def test_a_copied_table_notebook_takes_the_options(options, tmp_path, samples, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(SECOND / "notebooks/table.ipynb", "mine.ipynb")
+    shutil.copy(samples / "flowers.csv", "t.csv")
+    Path("report.toml").write_text('[[chapter]]\nuse = "mine.ipynb"\nparameters.path = "t.csv"')
+    assert main(["report", "--k", "3", "--metric", "l1", *options]) == 0
+    assert "按平衡准确率" in Path("build/report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if "```python" in page.read_text("utf-8")],
-    ids=lambda p: p.name,
+    "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=short
 )
 def test_the_examples_in_the_docs_run(page, dataset):
     dataset("usps")
