@@ -24,7 +24,7 @@ RIVALS = {
 
 
 def measure(path: Path) -> dict[str, float]:
-    """Return each method's accuracy. All get the same scaled rows, with their gaps marked."""
+    """Return each method's accuracy. All get the same scaled rows, with missing values marked."""
     table = read_table(path)
     start = time.perf_counter()
     found = select(table.data, table.target, groups=table.groups)
@@ -32,8 +32,8 @@ def measure(path: Path) -> dict[str, float]:
     seconds = time.perf_counter() - start
     for name, rival in RIVALS.items():
         model = make_pipeline(Preparer(mark_gaps=True), rival)
-        said = cross_val_predict(model, table.data, table.target, cv=list(found.splits))
-        row[name] = np.mean(said == table.target)
+        y_pred = cross_val_predict(model, table.data, table.target, cv=list(found.splits))
+        row[name] = np.mean(y_pred == table.target)
     chosen = f"{found.scale}, {found.reduce}, {found.metric}, {found.weights}, k = {found.k}"
     print(f"| {path.stem} | {_cells(row)} | {seconds:.0f} | {chosen} |", flush=True)
     return row

@@ -17,8 +17,8 @@ def measure(name: str) -> None:
         "ours": lambda: ImageKNNClassifier().fit(X, y).predict(X_test),
         "plain": lambda: KNeighborsClassifier(3, n_jobs=-1).fit(floats, y).predict(floats_test),
     }
-    seconds, said = race(rivals, repeats=3, pause=0.25, budget=60)
-    errors = " | ".join(str(np.sum(answers != y_test)) for answers in said.values())
+    seconds, y_pred = race(rivals, repeats=3, pause=0.25, budget=60)
+    errors = " | ".join(str(np.sum(answers != y_test)) for answers in y_pred.values())
     ratio = (seconds.ours / seconds.plain).median()
     print(f"| {name}, {len(y_test):,} | {errors} | {seconds.ours.median():.1f} | {ratio:.2f} |")
 

@@ -68,11 +68,14 @@ def mnist() -> None:
     data = load_dataset("mnist")
     X, queries = np.split(data.data, [data.n_train])
     y = data.target[: data.n_train]
-    floats, asked = X.astype(np.float32), queries.astype(np.float32)  # the peers' quickest input
+    floats, float_queries = (
+        X.astype(np.float32),
+        queries.astype(np.float32),
+    )  # the peers' quickest input
     for metric, share in (("euclidean", 1), ("cosine", 1), ("manhattan", 25)):
         if metric in CDIST:
             check_exact(X, y, queries, 3, metric)
-        peers = contenders(floats, y, asked[::share], 3, metric)
+        peers = contenders(floats, y, float_queries[::share], 3, metric)
         ours = contenders(X, y, queries, 3, metric)[OURS]
         report(f"MNIST, k = 3, {SHORT.get(metric, metric)}", peers | {OURS: ours}, 3, share)
 
@@ -81,9 +84,9 @@ def text() -> None:
     """TF-IDF rows of made-up documents, whose words follow Zipf's law."""
     rng, documents, words, length = np.random.default_rng(0), 12_000, 50_000, 150
     frequency = 1 / np.arange(1, words + 1)
-    said = rng.choice(words, documents * length, p=frequency / frequency.sum())
-    places = (np.repeat(np.arange(documents), length), said)
-    counts = sparse.csr_matrix((np.ones(len(said)), places), (documents, words))
+    tokens = rng.choice(words, documents * length, p=frequency / frequency.sum())
+    places = (np.repeat(np.arange(documents), length), tokens)
+    counts = sparse.csr_matrix((np.ones(len(tokens)), places), (documents, words))
     rows, y = TfidfTransformer().fit_transform(counts), rng.integers(10, size=10_000)
     rivals = contenders(rows[: len(y)], y, rows[len(y) :], 5, "cosine")
     pair = {name: rivals[name] for name in (OURS, "scikit-learn")}

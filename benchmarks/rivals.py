@@ -60,8 +60,8 @@ def check_exact(X: Array, y: Array, queries: Array, k: int, metric: str) -> None
     step = max(1, len(queries) // (25 if X.size >= LARGE else 200))
     found = KNNClassifier(k, metric=metric).fit(X, y).kneighbors(queries, return_distance=False)
     rows = X.astype(np.float64)
-    for query, ours in zip(queries[::step], found[::step], strict=True):
-        keys = cdist(query[None].astype(np.float64), rows, CDIST[metric])[0]
-        near = np.flatnonzero(keys <= np.partition(keys, k - 1)[k - 1])
-        if not np.array_equal(ours, near[keys[near].argsort(kind="stable")[:k]]):
+    for query, indices in zip(queries[::step], found[::step], strict=True):
+        distances = cdist(query[None].astype(np.float64), rows, CDIST[metric])[0]
+        near = np.flatnonzero(distances <= np.partition(distances, k - 1)[k - 1])
+        if not np.array_equal(indices, near[distances[near].argsort(kind="stable")[:k]]):
             raise AssertionError(f"wrong neighbours for {metric}, k = {k}")

@@ -6,11 +6,12 @@ metadata, so a notebook writes no file and can be rerun without harm.
 
 from __future__ import annotations
 
+import inspect
 import os
 import re
 import sys
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -19,7 +20,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from knnlab.datasets.named import Dataset
-from knnlab.present.escaping import closed_up, text
+from knnlab.present.escaping import closed_up, code_block, text
 from knnlab.present.exercises import verdict
 from knnlab.present.parameters import check_parameters, table_options
 from knnlab.present.plots.style import svg
@@ -34,6 +35,7 @@ __all__ = [
     "credit",
     "figure",
     "finding",
+    "listing",
     "locate",
     "record",
     "references",
@@ -114,6 +116,12 @@ def credit(*datasets: Dataset) -> None:
         d.name: {"size": "{} × {}".format(*d.data.shape), "sha256": d.checksum} for d in datasets
     }
     _show("", "", datasets=used)
+
+
+def listing(*functions: Callable[..., object]) -> None:
+    """Show the source of some functions, as it is now."""
+    block = code_block("\n\n".join(map(inspect.getsource, functions)), "python")
+    _show(block, block)
 
 
 def references(*keys: str) -> None:

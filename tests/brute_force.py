@@ -59,8 +59,8 @@ KINDS = {
 }
 
 
-def plain_keys(queries, train, metric):
-    """SciPy's keys; but on ARM it fuses each square with its addition, and rounds otherwise."""
+def plain_distances(queries, train, metric):
+    """SciPy's reduced distances; but on ARM it fuses each square with its addition."""
     queries, train = queries.astype(float), train.astype(float)
     if metric == "euclidean" and platform.machine() in ("arm64", "aarch64", "ARM64"):
         return sum(
@@ -70,12 +70,12 @@ def plain_keys(queries, train, metric):
 
 
 def brute_force(train, queries, k, metric, leave_out=False):
-    keys = plain_keys(queries, train, metric)
+    distances = plain_distances(queries, train, metric)
     if leave_out:
-        np.fill_diagonal(keys, np.inf)
-    found = keys.argsort(axis=1, kind="stable")[:, :k]
-    keys = np.take_along_axis(keys, found, axis=1)
-    return np.sqrt(keys) if metric == "euclidean" else keys, found
+        np.fill_diagonal(distances, np.inf)
+    found = distances.argsort(axis=1, kind="stable")[:, :k]
+    distances = np.take_along_axis(distances, found, axis=1)
+    return np.sqrt(distances) if metric == "euclidean" else distances, found
 
 
 def assert_same(ours, theirs):

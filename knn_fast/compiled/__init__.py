@@ -2,4 +2,6 @@
 
 A cheap pass may discard a row only where a proof, written beside it, shows that the
 row is not among the k nearest. `ranking` measures what is left.
+
+"Distance" here means the reduced distance of `knn_core`: under L2 it is the square.
 """

@@ -62,9 +62,13 @@ def _shares_left(probes: Array, fitted: Array, basis: Array, p: float) -> tuple[
     """Return the shares of rows that a near row leaves in doubt: by coded values, and by all."""
     near = fitted[((fitted * fitted).sum(axis=1) - 2 * probes @ fitted.T).argmin(axis=1)]
     radii = np.linalg.norm(probes - near, p, axis=1, keepdims=True)
-    asked, known, metric = probes @ basis, fitted @ basis, "cityblock" if p == 1 else "euclidean"
-    by_coded = cdist(asked[:, :CODED], known[:, :CODED], metric) <= radii
-    return by_coded.mean(), (cdist(asked, known, metric) <= radii).mean()
+    probe_sketches, row_sketches, metric = (
+        probes @ basis,
+        fitted @ basis,
+        "cityblock" if p == 1 else "euclidean",
+    )
+    by_coded = cdist(probe_sketches[:, :CODED], row_sketches[:, :CODED], metric) <= radii
+    return by_coded.mean(), (cdist(probe_sketches, row_sketches, metric) <= radii).mean()
 
 
 def fit_sketcher(X: DenseRows, p: float) -> Sketcher | None:

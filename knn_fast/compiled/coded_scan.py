@@ -3,7 +3,7 @@
 For a chunk of training rows and one query:
 
 1. score all rows on their integer codes;
-2. measure about k rows with the best scores, which gives a key to beat;
+2. measure about k rows with the best scores, which gives a distance to beat;
 3. measure every other row whose score `coding.score_limit` cannot rule out.
 
 Given a sketcher, the codes are of the rows' sketches, and `thin_out` comes before step 3.
@@ -14,7 +14,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..threads import round_up, run_over_rows
-from .coding import BYTES_L1, BYTES_L2, SHORTS_L2, TOP, Codes, Grid, score_limit
+from .coding import BYTES_L1, BYTES_L2, SHORTS_L2, TOP, Codes, Quantizer, score_limit
 from .ranking import BATCH, finish, rank, workspace
 from .runtime import Array, aligned, kernel
 from .scoring import TILE, keep_minima, scores_within, tile_bytes_l1, tile_bytes_l2, tile_shorts_l2
@@ -104,23 +104,23 @@ def _scan(
     scales: Array | None,
     coded: Codes,
     sketches: tuple[Sketches, Sketches] | None,
-    grid: tuple[int, float, float, Array],
+    settings: tuple[int, float, float, Array],
     queries: Array,
-    asked: Codes,
-    keys: Array,
-    best: Array,
+    query_codes: Codes,
+    distances: Array,
+    indices: Array,
     scratch: tuple[Array, Array, Array, Array],
     stop: Array,
 ) -> None:
-    kind, p, scale, powers = grid
+    kind, p, scale, powers = settings
     table, minima, rows, work = scratch
-    n, d, k = len(X), queries.shape[1], keys.shape[1]
-    size = coded.data.shape[1] // asked.data.shape[1]
+    n, d, k = len(X), queries.shape[1], distances.shape[1]
+    size = coded.data.shape[1] // query_codes.data.shape[1]
     for first in range(0, n, CHUNK):
         count = min(CHUNK, n - first)
         panels = coded.data[first // size : (first + CHUNK) // size]
         for group in range(0, len(queries), GROUP):
-            codes, own = asked.data[group : group + GROUP], asked.terms[group:]
+            codes, own = query_codes.data[group : group + GROUP], query_codes.terms[group:]
             _score(kind, codes, own, panels, coded.terms[first:], powers, table)
             for i in range(group, min(group + GROUP, len(queries))):
                 if stop[0]:
@@ -128,32 +128,32 @@ def _scan(
                 scores = table[i - group, : (count + 63) // 64 * 64]
                 for padding in range(count, len(scores)):
                     scores[padding] = TOP + 1
-                errors = asked.errors[i] + coded.errors[first // CHUNK]
-                low, high = np.int64(0), score_limit(keys[i, 0], p, d, scale, errors)
+                errors = query_codes.errors[i] + coded.errors[first // CHUNK]
+                low, high = np.int64(0), score_limit(distances[i, 0], p, d, scale, errors)
                 alive = count if high == TOP else _collect(scores, low, high, first, rows)
                 if sketches is not None and high < TOP:
-                    alive = thin_out(sketches, i, keys[i, 0], p, d, rows, alive)
-                if high == TOP or alive > 2 * k + 4 * BATCH:  # find a better key to beat first
+                    alive = thin_out(sketches, i, distances[i, 0], p, d, rows, alive)
+                if high == TOP or alive > 2 * k + 4 * BATCH:  # find a better distance to beat first
                     short = min(high, _shortlist_limit(scores, k, minima))
                     alive = _collect(scores, low, short, first, rows)
-                    rank(X, scales, queries[i], p, rows, alive, keys[i], best[i], work)
-                    high = score_limit(keys[i, 0], p, d, scale, errors)
+                    rank(X, scales, queries[i], p, rows, alive, distances[i], indices[i], work)
+                    high = score_limit(distances[i, 0], p, d, scale, errors)
                     alive = _collect(scores, short + 1, high, first, rows)
                     if sketches is not None:
-                        alive = thin_out(sketches, i, keys[i, 0], p, d, rows, alive)
-                rank(X, scales, queries[i], p, rows, alive, keys[i], best[i], work)
-    finish(keys, best)
+                        alive = thin_out(sketches, i, distances[i, 0], p, d, rows, alive)
+                rank(X, scales, queries[i], p, rows, alive, distances[i], indices[i], work)
+    finish(distances, indices)
 
 
-def _panels(X: DenseRows, grid: Grid, n_jobs: int | None) -> Codes:
+def _panels(X: DenseRows, quantizer: Quantizer, n_jobs: int | None) -> Codes:
     """Code the rows in panels. The errors are the worst of each chunk."""
-    (word, size), padded = grid.layout, round_up(len(X), 64)
-    words = grid.row_bytes // word
+    (word, size), padded = quantizer.panel_shape, round_up(len(X), 64)
+    words = quantizer.row_bytes // word
     panels = aligned((padded // size, words, size), f"u{word}")
     terms, errors = np.empty(padded, np.int32), np.empty(padded)
 
     def encode(block: slice) -> None:
-        codes = grid.encode(np.ascontiguousarray(X[block]), 64, queries=False)
+        codes = quantizer.encode(np.ascontiguousarray(X[block]), 64, queries=False)
         by_row = codes.data.view(panels.dtype).reshape(-1, size, words)
         panels[block.start // size : block.stop // size] = by_row.transpose(0, 2, 1)
         terms[block], errors[block] = codes.terms, codes.errors
@@ -174,19 +174,19 @@ class CodedScan:
         self.sketcher = sketcher
         self.sketches = sketcher(X, n_jobs) if sketcher else None
         coded = X if self.sketches is None else self.sketches.values[:, :CODED]
-        self.grid = Grid(coded, p)
-        self.codes = _panels(coded, self.grid, n_jobs)
+        self.quantizer = Quantizer(coded, p)
+        self.codes = _panels(coded, self.quantizer, n_jobs)
 
-    def __call__(self, queries: Array, keys: Array, best: Array, stop: Array) -> None:
-        """Fill `keys` and `best` for a block of float64 queries."""
-        grid, scale, sketches = self.grid, self.grid.scale, None
+    def __call__(self, queries: Array, distances: Array, indices: Array, stop: Array) -> None:
+        """Fill `distances` and `indices` for a block of float64 queries."""
+        quantizer, scale, sketches = self.quantizer, self.quantizer.scale, None
         if self.sketcher is None or self.sketches is None:
-            asked = grid.encode(queries, TILE, queries=True)
+            query_codes = quantizer.encode(queries, TILE, queries=True)
         else:
             sketched = self.sketcher(queries, 1)
-            asked = grid.encode(sketched.values[:, :CODED].copy(), TILE, queries=True)
-            asked.errors[:] += (self.sketches.error + sketched.error) * grid.scale
-            scale, sketches = grid.scale * sketched.scale, (self.sketches, sketched)
+            query_codes = quantizer.encode(sketched.values[:, :CODED].copy(), TILE, queries=True)
+            query_codes.errors[:] += (self.sketches.error + sketched.error) * quantizer.scale
+            scale, sketches = quantizer.scale * sketched.scale, (self.sketches, sketched)
         width = min(CHUNK, round_up(len(self.values), 64)) + 16  # no aliasing in the cache
         scratch = (
             aligned((GROUP, width), np.int32),
@@ -194,6 +194,6 @@ class CodedScan:
             np.empty(width + BATCH, np.intp),
             workspace(queries.shape[1], spare=0 if self.scales is None else BATCH),
         )
-        settings = (grid.kind, grid.p, scale, grid.powers)
-        known = (self.values, self.scales, self.codes, sketches, settings)
-        _scan(*known, queries, asked, keys, best, scratch, stop)
+        settings = (quantizer.kind, quantizer.p, scale, quantizer.powers)
+        training = (self.values, self.scales, self.codes, sketches, settings)
+        _scan(*training, queries, query_codes, distances, indices, scratch, stop)

@@ -22,13 +22,18 @@ import numpy as np
 from ..threads import round_up
 from .ranking import reach
 from .runtime import Array, kernel, loose_kernel
-from .scoring import BURST, BYTE_LEVELS, BYTES, GAPS, SHORTS, SIGNED_QUERIES, Layout
+from .scoring import BURST, BYTE_LEVELS, BYTES, DIFFERENCES, SHORTS, SIGNED_QUERIES, PanelShape
 from .unit_rows import DenseRows
 
 BYTES_L1, BYTES_L2, SHORTS_L2, BYTES_LP = range(4)
-LAYOUTS = {BYTES_L1: GAPS, BYTES_L2: BYTES, SHORTS_L2: SHORTS, BYTES_LP: Layout(1, 64)}
+PANEL_SHAPES = {
+    BYTES_L1: DIFFERENCES,
+    BYTES_L2: BYTES,
+    SHORTS_L2: SHORTS,
+    BYTES_LP: PanelShape(1, 64),
+}
 TOP = 2**31 - 2  # no score is higher
-MAX_FEATURES = TOP // 255  # so that a sum of byte gaps is a score
+MAX_FEATURES = TOP // 255  # so that a sum of byte differences is a score
 SAMPLE = 256  # rows that the box is fitted to
 
 
@@ -94,7 +99,7 @@ def _bytes_suffice(sample: Array, low: Array, width: float) -> bool:
     return bool(rounding < 0.3 * spread)
 
 
-class Grid:
+class Quantizer:
     """A box and a number format, fitted to a sample of the training rows."""
 
     def __init__(self, X: DenseRows, p: float) -> None:
@@ -117,12 +122,12 @@ class Grid:
             if self.levels > 2000:  # there are bits to spare for what the sample missed
                 self.low, width = self.low - width / 2, 2 * width
         self.scale = self.levels / width
-        self.layout = LAYOUTS[self.kind]
+        self.panel_shape = PANEL_SHAPES[self.kind]
         self.dtype = np.dtype(np.int16 if self.kind == SHORTS_L2 else np.uint8)
         self.signed = self.kind == BYTES_L2 and SIGNED_QUERIES
-        together = self.layout.word * (BURST if self.signed else 1)
+        together = self.panel_shape.word * (BURST if self.signed else 1)
         self.row_bytes = round_up(d * self.dtype.itemsize, together)
-        # What a gap adds to a general Lp score, by gap + 255. Rounding down keeps the bound.
+        # What each difference from -255 on adds to a general Lp score, rounded down for the bound.
         self.powers = ((abs(np.arange(-255, 256)) / 255) ** p * (TOP // d)).astype(np.int32)
 
     def encode(self, X: Array, multiple: int, *, queries: bool) -> Codes:
@@ -142,9 +147,9 @@ class Grid:
 
 
 @kernel
-def score_limit(key: float, p: float, d: int, scale: float, errors: float) -> int:
-    """Return the highest score that a row can have if its key is at most `key`."""
-    radius = (reach(key, p, d) * scale + errors) * (1 + 1e-9)
+def score_limit(distance: float, p: float, d: int, scale: float, errors: float) -> int:
+    """Return the highest score that a row can have if its distance is at most `distance`."""
+    radius = (reach(distance, p, d) * scale + errors) * (1 + 1e-9)
     if p == 2:
         radius *= radius
     elif p != 1:

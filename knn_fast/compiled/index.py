@@ -11,15 +11,15 @@ import numpy as np
 from ..blas import one_blas_thread
 from ..threads import round_up, run_blocks, thread_count
 from .bases import fit_sketcher, sketch_may_pay
+from .chebyshev_scan import ChebyshevScan
 from .coded_scan import CodedScan
 from .coding import MAX_FEATURES
-from .gap_scan import GapScan
 from .runtime import Array
 from .scoring import TILE
 from .tree import Scan, TreeSearch, crowded, tree_pays
 from .unit_rows import DenseRows
 
-LARGE_P = 8  # beyond it the largest gap says more about a distance than byte codes do
+LARGE_P = 8  # beyond it the largest difference says more about a distance than byte codes do
 
 
 class Index:
@@ -41,7 +41,7 @@ class Index:
                 if self.p <= LARGE_P and self.X.shape[1] <= MAX_FEATURES:
                     self._scan = CodedScan(self.X, self.p, n_jobs)
                 else:
-                    self._scan = GapScan(self.X[:], self.p, n_jobs)
+                    self._scan = ChebyshevScan(self.X[:], self.p, n_jobs)
             return self._scan
 
     def tree(self) -> Scan:
@@ -61,7 +61,7 @@ class Index:
             return self._sketch
 
     def search(self, queries: Array, k: int, n_jobs: int | None) -> tuple[Array, Array]:
-        """Return the keys and the indices of the k nearest rows, each (m, k)."""
+        """Return the distances and the indices of the k nearest rows, each (m, k)."""
         (n, d), m = self.X.shape, len(queries)
         by_tree = self.algorithm in ("kd_tree", "ball_tree") or (
             self.algorithm == "auto"
@@ -70,14 +70,15 @@ class Index:
         try_sketch = self.p in (1, 2) and not by_tree and sketch_may_pay(n, d, m, k)
         sketch = self.sketch(n_jobs) if try_sketch else None
         engine = sketch or (self.tree() if by_tree else self.scan(n_jobs))
-        keys, best = np.full((m, k), np.inf), np.zeros((m, k), np.intp)
+        distances, indices = np.full((m, k), np.inf), np.zeros((m, k), np.intp)
 
         def task(block: slice, stop: Array) -> None:
-            engine(np.array(queries[block], np.float64, order="C"), keys[block], best[block], stop)
+            some = np.array(queries[block], np.float64, order="C")
+            engine(some, distances[block], indices[block], stop)
 
         # Four blocks a thread even out the load; their float64 copies stay a few MB.
         share = math.ceil(m / (4 * thread_count(n_jobs)))
         step = max(2 * TILE, min(share, 2048 if by_tree else 256, 2**19 // d))
         with one_blas_thread() if sketch else nullcontext():
             run_blocks(task, m, round_up(step, TILE), n * max(d, 16), n_jobs)
-        return keys, best
+        return distances, indices

@@ -29,7 +29,7 @@ BYTES, BITS = ir.VectorType(I8, 64), ir.VectorType(I64, LINE)
 
 
 class Lists(NamedTuple):
-    """The memory that `doubtful_rows` works in."""
+    """The memory that `candidates` works in."""
 
     places: Array  # where a round's planes start
     alive: Array  # a bit for each row of a chunk
@@ -91,7 +91,7 @@ def _narrow(
 
 
 @kernel
-def doubtful_rows(
+def candidates(
     planes: Array,
     start: int,
     end: int,

@@ -1,8 +1,8 @@
-"""Exact keys, and the k best rows of a query. Every compiled search ends here.
+"""Exact distances, and the k best rows of a query. Every compiled search ends here.
 
-A query's best rows are a max-heap on (key, row) in two arrays of length k, filled
-at the start with infinite keys. keys[0] is thus the key that a row has to beat. A short heap
-is kept wholly in order, farthest first: moving its rows is quicker than a heap's comparisons.
+A query's best rows are a max-heap on (distance, row) in two arrays of length k, filled at the
+start with infinite distances. distances[0] is thus the distance that a row has to beat. A short
+heap is kept wholly in order, farthest first: moving its rows is quicker than a heap's comparisons.
 """
 
 from __future__ import annotations
@@ -13,13 +13,13 @@ import numpy as np
 from llvmlite import ir
 
 from .runtime import Array, kernel
-from .unit_rows import spell_row
+from .unit_rows import write_unit_row
 from .vectors import F64, I64, WIDTH, Emitter, Routine, Value, emitted
 
 BATCH = 8  # rows measured together
 LANES = 8 if WIDTH == 64 else 4  # float64 values in a vector; NEON holds it in two registers
-WORK = 4  # rows of a workspace: a batch's keys, and three for powers
-SPELT = WORK + np.arange(BATCH)  # the spare rows of a workspace, in which unit rows are spelt out
+WORK = 4  # rows of a workspace: a batch's distances, and three for powers
+UNIT_ROWS = WORK + np.arange(BATCH)  # the spare rows of a workspace, which take rows of length 1
 SHORT = 128  # heaps up to this length are kept in order
 
 
@@ -34,8 +34,8 @@ def _transpose(e: Emitter, vectors: list[Value]) -> list[Value]:
     return vectors
 
 
-def _batch_keys(p: float) -> Routine:
-    """Make the routine that writes the keys of BATCH rows to `out`.
+def _batch_distances(p: float) -> Routine:
+    """Make the routine that writes the distances of BATCH rows to `out`.
 
     A lane holds one row's running sum, so each sum is still taken in feature order.
     A maximum is the same in any order, and is moved to its lane only at the end.
@@ -51,9 +51,9 @@ def _batch_keys(p: float) -> Routine:
         maxima = [e.variable(vector(None)) for _ in starts]
         combine = e.larger if p == math.inf else e.fadd
 
-        def terms(theirs: Value, ours: Value) -> Value:
-            gap = e.fsub(theirs, ours)
-            return e.fmul(gap, gap) if p == 2 else e.absolute(gap)
+        def terms(row_values: Value, query_values: Value) -> Value:
+            difference = e.fsub(row_values, query_values)
+            return e.fmul(difference, difference) if p == 2 else e.absolute(difference)
 
         def add_to_totals(by_row: list[Value]) -> None:
             for total, square in zip(totals, squares, strict=True):
@@ -62,11 +62,11 @@ def _batch_keys(p: float) -> Routine:
 
         with e.repeat(e.sdiv(d, I64(LANES))) as loop:
             j = e.mul(loop.index, I64(LANES))
-            ours = e.doubles(e.at(query, j), LANES)
-            by_row = [terms(e.doubles(e.at(start, j), LANES), ours) for start in starts]
+            query_values = e.doubles(e.at(query, j), LANES)
+            by_row = [terms(e.doubles(e.at(start, j), LANES), query_values) for start in starts]
             if p == math.inf:
-                for largest, gaps in zip(maxima, by_row, strict=True):
-                    e.store(e.larger(gaps, e.load(largest)), largest)
+                for largest, differences in zip(maxima, by_row, strict=True):
+                    e.store(e.larger(differences, e.load(largest)), largest)
             else:
                 add_to_totals(by_row)
         if p == math.inf:
@@ -74,20 +74,20 @@ def _batch_keys(p: float) -> Routine:
         left = e.srem(d, I64(LANES))
         with e.repeat(left) as loop:
             j = e.add(e.sub(d, left), loop.index)
-            ours = e.splat(e.load(e.at(query, j)), LANES)
+            query_values = e.splat(e.load(e.at(query, j)), LANES)
             for total, square in zip(totals, squares, strict=True):
-                theirs = vector(None)
+                row_values = vector(None)
                 for lane, start in enumerate(starts[square]):
                     value = e.extract_element(e.doubles(e.at(start, j), 1), I64(0))
-                    theirs = e.insert_element(theirs, value, I64(lane))
-                e.store(combine(terms(theirs, ours), e.load(total)), total)
+                    row_values = e.insert_element(row_values, value, I64(lane))
+                e.store(combine(terms(row_values, query_values), e.load(total)), total)
         for total, square in zip(totals, squares, strict=True):
             e.write(e.at(out, square.start), e.load(total))
 
     return emitted(emit)
 
 
-_keys_l1, _keys_l2, _keys_max = (_batch_keys(p) for p in (1, 2, math.inf))
+_distances_l1, _distances_l2, _distances_max = (_batch_distances(p) for p in (1, 2, math.inf))
 
 
 def workspace(d: int, spare: int = 0) -> Array:
@@ -118,8 +118,8 @@ def _power(work: Array, count: int, p: float) -> None:
 
 
 @kernel
-def general_key(row: Array, query: Array, largest: float, p: float, work: Array) -> float:
-    """Return the Lp key, given the largest gap."""
+def general_distance(row: Array, query: Array, largest: float, p: float, work: Array) -> float:
+    """Return the Lp distance, given the largest difference."""
     unit = largest if largest > 0 else 1.0
     for j in range(len(row)):
         work[2, j] = abs(query[j] - row[j]) / unit
@@ -133,33 +133,34 @@ def general_key(row: Array, query: Array, largest: float, p: float, work: Array)
 
 
 @kernel
-def _sift(keys: Array, best: Array, size: int, key: float, row: int) -> None:
-    """Replace the top of the heap that fills keys[:size]."""
+def _sift(distances: Array, indices: Array, size: int, distance: float, row: int) -> None:
+    """Replace the top of the heap that fills distances[:size]."""
     parent, child = 0, 1
     while child < size:
         other = min(child + 1, size - 1)
-        a, b = keys[child], keys[other]
-        child += (b > a) | ((b == a) & (best[other] > best[child]))
-        if (keys[child] < key) | ((keys[child] == key) & (best[child] < row)):
+        a, b = distances[child], distances[other]
+        child += (b > a) | ((b == a) & (indices[other] > indices[child]))
+        below = distances[child]
+        if (below < distance) | ((below == distance) & (indices[child] < row)):
             break
-        keys[parent], best[parent] = keys[child], best[child]
+        distances[parent], indices[parent] = distances[child], indices[child]
         parent, child = child, 2 * child + 1
-    keys[parent], best[parent] = key, row
+    distances[parent], indices[parent] = distance, row
 
 
 @kernel
-def admit(keys: Array, best: Array, key: float, row: int) -> None:
+def admit(distances: Array, indices: Array, distance: float, row: int) -> None:
     """Put a row in the place of the farthest one."""
-    if len(keys) > SHORT:
-        _sift(keys, best, len(keys), key, row)
+    if len(distances) > SHORT:
+        _sift(distances, indices, len(distances), distance, row)
         return
     at, one = np.uint64(0), np.uint64(1)  # unsigned indices need no test for a negative
-    for after in range(one, np.uint64(len(keys))):
-        if keys[after] <= key and (keys[after] < key or best[after] < row):
+    for after in range(one, np.uint64(len(distances))):
+        if distances[after] <= distance and (distances[after] < distance or indices[after] < row):
             break
-        keys[at], best[at] = keys[after], best[after]
+        distances[at], indices[at] = distances[after], indices[after]
         at += one
-    keys[at], best[at] = key, row
+    distances[at], indices[at] = distance, row
 
 
 @kernel
@@ -170,8 +171,8 @@ def rank(
     p: float,
     rows: Array,
     count: int,
-    keys: Array,
-    best: Array,
+    distances: Array,
+    indices: Array,
     work: Array,
 ) -> None:
     """Measure rows[:count] and keep the best. `rows` needs BATCH spare places.
@@ -184,35 +185,35 @@ def rank(
         earliest = rows[start]
         for i in range(start, min(start + BATCH, count)):
             earliest = min(earliest, rows[i])
-        if keys[0] == 0 and earliest > best[0]:
+        if distances[0] == 0 and earliest > indices[0]:
             continue  # k exact matches stand before these rows
         batch = (X, X.shape[1], X.shape[1], rows[start:], query, work)
         if scales is not None:
             for lane in range(min(BATCH, count - start)):
                 row = rows[start + lane]
-                spell_row(X[row], scales[row], work[SPELT[lane]])
-            _keys_l2((work, work.shape[1], len(query), SPELT, query, work))
+                write_unit_row(X[row], scales[row], work[UNIT_ROWS[lane]])
+            _distances_l2((work, work.shape[1], len(query), UNIT_ROWS, query, work))
         elif p == 2:
-            _keys_l2(batch)
+            _distances_l2(batch)
         elif p == 1:
-            _keys_l1(batch)
+            _distances_l1(batch)
         else:
-            _keys_max(batch)
+            _distances_max(batch)
         for lane in range(min(BATCH, count - start)):
-            key, row = work[0, lane], rows[start + lane]
-            # A general key is the largest gap times a factor of at least 1.
-            if p != 1 and p != 2 and p != math.inf and key <= keys[0]:
-                key = general_key(X[row], query, key, p, work)
-            if key < keys[0] or (key == keys[0] and row < best[0]):
-                admit(keys, best, key, row)
+            distance, row = work[0, lane], rows[start + lane]
+            # A general distance is the largest difference times a factor of at least 1.
+            if p != 1 and p != 2 and p != math.inf and distance <= distances[0]:
+                distance = general_distance(X[row], query, distance, p, work)
+            if distance < distances[0] or (distance == distances[0] and row < indices[0]):
+                admit(distances, indices, distance, row)
 
 
 @kernel
-def finish(keys: Array, best: Array) -> None:
+def finish(distances: Array, indices: Array) -> None:
     """Turn each query's heap into a list, nearest first."""
-    k = keys.shape[1]
-    for i in range(len(keys)):
-        heap, rows = keys[i], best[i]
+    k = distances.shape[1]
+    for i in range(len(distances)):
+        heap, rows = distances[i], indices[i]
         if k <= SHORT:
             for first in range(k // 2):
                 last = k - 1 - first
@@ -220,19 +221,19 @@ def finish(keys: Array, best: Array) -> None:
                 rows[first], rows[last] = rows[last], rows[first]
         else:
             for last in range(k - 1, 0, -1):
-                key, row = heap[last], rows[last]
+                distance, row = heap[last], rows[last]
                 heap[last], rows[last] = heap[0], rows[0]
-                _sift(heap, rows, last, key, row)
+                _sift(heap, rows, last, distance, row)
 
 
 @kernel
-def reach(key: float, p: float, d: int) -> float:
-    """Return a true distance beyond which a row's computed key must exceed `key`.
+def reach(distance: float, p: float, d: int) -> float:
+    """Return a true distance beyond which a row's computed distance must exceed `distance`.
 
-    Proof. A key is built from non-negative terms by a few hundred roundings a term and
+    Proof. A distance is built from non-negative terms by a few hundred roundings a term and
     d additions, each within 2^-53 of its result, so for d < 10^9 it is within 10^-6 of
     the true value. (Squaring towards x^p multiplies an error by p, and the p-th root
     divides it again.) Underflow loses at most 2^-1074 more for each feature.
     """
-    key = key * (1 + 1e-6) + (d + 1) * 2.3e-308
-    return math.sqrt(key) if p == 2 else key
+    distance = distance * (1 + 1e-6) + (d + 1) * 2.3e-308
+    return math.sqrt(distance) if p == 2 else distance

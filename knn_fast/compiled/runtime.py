@@ -24,11 +24,11 @@ _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:8]
 class _CompileNotice(event.Listener):
     """Explains the wait, once, when a kernel is not in Numba's cache."""
 
-    said = False
+    is_shown = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__qualname__.endswith(_DIGEST):
-            self.said = True
+        if not self.is_shown and started.data["dispatcher"].py_func.__qualname__.endswith(_DIGEST):
+            self.is_shown = True
             logging.getLogger("knnlab").warning(
                 "knnlab: compiling the search for this CPU; it takes some seconds, and is then kept"
             )
@@ -59,7 +59,7 @@ def kernel(function: Callable[..., Result], loose: bool = False) -> Callable[...
 
 
 def loose_kernel(function: Callable[..., Result]) -> Callable[..., Result]:
-    """Compile as `kernel`, but let sums be reordered. Never used for a key."""
+    """Compile as `kernel`, but let sums be reordered. Never used for a distance."""
     return kernel(function, loose=True)
 
 

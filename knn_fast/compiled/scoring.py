@@ -38,7 +38,7 @@ SIGNED_QUERIES = not NEON  # x86 multiplies unsigned bytes by signed ones, and A
 Step = Callable[[Emitter, Value, Value, Value], Value]
 
 
-class Layout(NamedTuple):
+class PanelShape(NamedTuple):
     """How codes are stored. A panel has as many rows as leave a tile's sums in registers."""
 
     word: int  # bytes
@@ -46,11 +46,15 @@ class Layout(NamedTuple):
 
 
 if NEON:
-    BYTES, SHORTS, GAPS = Layout(4, 16), Layout(2, 16), Layout(4, 16)
+    BYTES, SHORTS, DIFFERENCES = PanelShape(4, 16), PanelShape(2, 16), PanelShape(4, 16)
 elif WIDTH == 64:
-    BYTES, SHORTS, GAPS = Layout(4, 64), Layout(4, 64), Layout(8, 32)
+    BYTES, SHORTS, DIFFERENCES = PanelShape(4, 64), PanelShape(4, 64), PanelShape(8, 32)
 else:
-    BYTES, SHORTS, GAPS = Layout(4, WIDTH // 2), Layout(4, WIDTH // 2), Layout(8, WIDTH // 4)
+    BYTES, SHORTS, DIFFERENCES = (
+        PanelShape(4, WIDTH // 2),
+        PanelShape(4, WIDTH // 2),
+        PanelShape(8, WIDTH // 4),
+    )
 
 
 def _lanes(e: Emitter, vector: Value, element: ir.IntType) -> Value:
@@ -90,32 +94,34 @@ def _dot_shorts(e: Emitter, total: Value, rows: Value, query: Value) -> Value:
     return e.add(total, _add_pairs(e, e.mul(e.sext(a, wide), e.sext(b, wide))))
 
 
-def _sum_gaps(e: Emitter, total: Value, rows: Value, query: Value) -> Value:
+def _sum_differences(e: Emitter, total: Value, rows: Value, query: Value) -> Value:
     """Add a word's absolute byte differences to each lane."""
     a, b = _lanes(e, rows, I8), _lanes(e, query, I8)
     if NEON:
-        gaps = e.llvm("aarch64.neon.uabd.v16i8", a.type, a, b)
+        differences = e.llvm("aarch64.neon.uabd.v16i8", a.type, a, b)
         if NEON_DOT:
-            return _dot_bytes(e, total, gaps, e.splat(I8(1), WIDTH))
-        pairs = e.llvm("aarch64.neon.uaddlp.v8i16.v16i8", ir.VectorType(I16, 8), gaps)
+            return _dot_bytes(e, total, differences, e.splat(I8(1), WIDTH))
+        pairs = e.llvm("aarch64.neon.uaddlp.v8i16.v16i8", ir.VectorType(I16, 8), differences)
         return e.add(total, e.llvm("aarch64.neon.uaddlp.v4i32.v8i16", total.type, pairs))
     if WIDTH > 16:
         name = "x86.avx512.psad.bw.512" if WIDTH == 64 else "x86.avx2.psad.bw"
         return e.add(total, e.llvm(name, total.type, a, b))
     above = e.icmp_unsigned(">", a, b)
-    gaps = e.sub(e.select(above, a, b), e.select(above, b, a))
+    differences = e.sub(e.select(above, a, b), e.select(above, b, a))
     for element in (I16, I32, I64):  # add neighbouring lanes into one of twice the width
-        gaps, half = _lanes(e, gaps, element), element.width // 2
-        low = e.and_(gaps, e.splat(element(2**half - 1), gaps.type.count))
-        gaps = e.add(low, e.lshr(gaps, e.splat(element(half), gaps.type.count)))
-    return e.add(total, gaps)
+        differences, half = _lanes(e, differences, element), element.width // 2
+        low = e.and_(differences, e.splat(element(2**half - 1), differences.type.count))
+        differences = e.add(
+            low, e.lshr(differences, e.splat(element(half), differences.type.count))
+        )
+    return e.add(total, differences)
 
 
-def _tile(step: Step, layout: Layout, burst: int = 1) -> Routine:
+def _tile(step: Step, panel_shape: PanelShape, burst: int = 1) -> Routine:
     """Make the routine that scores TILE queries against one panel."""
-    size, word = layout.word, ir.IntType(8 * layout.word)
+    size, word = panel_shape.word, ir.IntType(8 * panel_shape.word)
     lanes = WIDTH // size
-    vectors = layout.rows // lanes
+    vectors = panel_shape.rows // lanes
     vector, narrow = ir.VectorType(word, lanes), ir.VectorType(I32, lanes)
     zeros = vector(None) if word == I64 else narrow(None)
 
@@ -158,9 +164,8 @@ def _tile(step: Step, layout: Layout, burst: int = 1) -> Routine:
                 score = e.load(total)
                 if score.type != narrow:
                     score = e.trunc(score, narrow)
-                if (
-                    step is not _sum_gaps
-                ):  # |a|² + |b|² − 2a·b, exact modulo 2³² and known to fit 31 bits
+                if step is not _sum_differences:
+                    # |a|² + |b|² − 2a·b, exact modulo 2³² and known to fit 31 bits
                     norms = e.add(own, e.read(e.at(row_terms, v * lanes), narrow))
                     score = e.sub(norms, e.add(score, score))
                 e.write(e.at(scores, e.mul(stride, I64(q)), v * lanes), score)
@@ -170,7 +175,7 @@ def _tile(step: Step, layout: Layout, burst: int = 1) -> Routine:
 
 tile_bytes_l2 = _tile(_dot_bytes, BYTES, BURST)
 tile_shorts_l2 = _tile(_dot_shorts, SHORTS)
-tile_bytes_l1 = _tile(_sum_gaps, GAPS)
+tile_bytes_l1 = _tile(_sum_differences, DIFFERENCES)
 
 
 @emitted

@@ -94,7 +94,7 @@ class Sketcher:
 
 
 @loose_kernel
-def _sketch_key(a: Array, b: Array, p: float) -> float:
+def _sketch_distance(a: Array, b: Array, p: float) -> float:
     total = np.float32(0)
     if p == 1:
         for j in range(len(a)):
@@ -109,22 +109,22 @@ def _sketch_key(a: Array, b: Array, p: float) -> float:
 def thin_out(
     sketches: tuple[Sketches, Sketches],
     i: int,
-    key: float,
+    distance: float,
     p: float,
     d: int,
     rows: Array,
     count: int,
 ) -> int:
-    """Keep those of rows[:count] that may be within `key` of query i, and return how many."""
-    known, asked = sketches
-    radius = reach(key, p, d) * known.scale + known.error + asked.error
+    """Keep those of rows[:count] that may be within `distance` of query i, and return how many."""
+    of_rows, of_queries = sketches
+    radius = reach(distance, p, d) * of_rows.scale + of_rows.error + of_queries.error
     limit = (radius if p == 1 else radius * radius) * (1 + 1e-4)  # for float32's LENGTH roundings
-    kept, query = 0, asked.values[i]
+    kept, query = 0, of_queries.values[i]
     for at in range(min(AHEAD, count)):
-        prefetch((known.values[rows[at]], query.nbytes))
+        prefetch((of_rows.values[rows[at]], query.nbytes))
     for at in range(count):
         if at + AHEAD < count:
-            prefetch((known.values[rows[at + AHEAD]], query.nbytes))
+            prefetch((of_rows.values[rows[at + AHEAD]], query.nbytes))
         row = rows[kept] = rows[at]  # it stays if `kept` moves on; an `if` would be mispredicted
-        kept += _sketch_key(known.values[row], query, p) <= limit
+        kept += _sketch_distance(of_rows.values[row], query, p) <= limit
     return kept

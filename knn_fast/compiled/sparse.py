@@ -1,15 +1,15 @@
 """The search among sparse rows. It gives the bits that their dense form would.
 
-A feature that is zero in both rows adds exactly nothing to a key, so merging the two rows'
-entries in feature order gives the dense key. For L1, L2 and mismatches few rows need that.
-Their key is a sum of terms t(q_j - x_j), so it equals
+A feature that is zero in both rows adds exactly nothing to a distance, so merging the two rows'
+entries in feature order gives the dense distance. For L1, L2 and mismatches few rows need that.
+Their distance is a sum of terms t(q_j - x_j), so it equals
 
     size(q) + size(x) - Σ overlap_j,    overlap_j = t(q_j) + t(x_j) - t(q_j - x_j),
 
-where size is the key against a row of zeros, and only shared features have an overlap.
-Those are reached through the columns, and give an estimate of every key.
+where size is the distance against a row of zeros, and only shared features have an overlap.
+Those are reached through the columns, and give an estimate of every distance.
 
-Proof that `slack` covers the estimate's error. The estimate and the true key are each built by
+Proof that `slack` covers the estimate's error. The estimate and the true distance are each built by
 fewer than 10 (r + 1) roundings, for r entries in the two rows, of values no greater than
 4 (size(q) + size(x)). Each is within 2^-53 of its result, or 2^-1074 if it underflows.
 """
@@ -23,7 +23,7 @@ import numpy as np
 from scipy import sparse
 
 from ..threads import run_blocks, thread_count
-from .ranking import admit, finish, general_key, workspace
+from .ranking import admit, finish, general_distance, workspace
 from .runtime import Array, kernel
 
 MISMATCHES = 0.0  # the p of the Hamming distance
@@ -43,7 +43,7 @@ def _entries(matrix: sparse.csr_array | sparse.csc_array) -> Entries:
 
 
 class Columns(NamedTuple):
-    """The training rows by feature. Common ones, such as the word "the", are also spelt out."""
+    """The training rows by feature. Common ones, such as the word "the", are also held dense."""
 
     entries: Entries
     common: Array  # (features, n)
@@ -59,12 +59,12 @@ def _columns(X: sparse.csr_array) -> Columns:
 
 
 @kernel
-def _term(gap: float, p: float) -> float:
+def _term(difference: float, p: float) -> float:
     if p == 2:
-        return gap * gap
+        return difference * difference
     if p == MISMATCHES:
-        return 1.0 if gap else 0.0
-    return abs(gap)
+        return 1.0 if difference else 0.0
+    return abs(difference)
 
 
 @kernel
@@ -75,35 +75,35 @@ def _sizes(rows: Entries, p: float, sizes: Array) -> None:
 
 
 @kernel
-def _key(
+def _distance(
     queries: Entries, i: int, rows: Entries, row: int, p: float, limit: float, scratch: Array
 ) -> float:
-    """Return the exact key, or infinity as soon as it cannot get under `limit`."""
+    """Return the exact distance, or infinity as soon as it cannot get under `limit`."""
     a, a_end = np.int64(queries.starts[i]), np.int64(queries.starts[i + 1])
     b, b_end = np.int64(rows.starts[row]), np.int64(rows.starts[row + 1])
-    gaps, zeros = scratch[4], scratch[5]
-    key, count = 0.0, 0
+    differences, zeros = scratch[4], scratch[5]
+    distance, count = 0.0, 0
     while a < a_end or b < b_end:
         if b == b_end or (a < a_end and queries.places[a] < rows.places[b]):
-            gap = queries.values[a]
+            difference = queries.values[a]
             a += 1
         elif a == a_end or rows.places[b] < queries.places[a]:
-            gap = rows.values[b]
+            difference = rows.values[b]
             b += 1
         else:
-            gap = queries.values[a] - rows.values[b]
+            difference = queries.values[a] - rows.values[b]
             a, b = a + 1, b + 1
         if p == 1 or p == 2 or p == MISMATCHES:
-            key += _term(gap, p)
-        else:  # any other key is at least the largest gap
-            key = max(key, abs(gap))
-            gaps[count] = gap
+            distance += _term(difference, p)
+        else:  # any other distance is at least the largest difference
+            distance = max(distance, abs(difference))
+            differences[count] = difference
             count += 1
-        if key >= limit:
+        if distance >= limit:
             return math.inf
     if count and p != math.inf:
-        return general_key(gaps[:count], zeros, key, p, scratch)
-    return key
+        return general_distance(differences[:count], zeros, distance, p, scratch)
+    return distance
 
 
 @kernel
@@ -130,38 +130,38 @@ def _estimate(queries: Entries, i: int, columns: Columns, p: float, out: Array) 
 
 @kernel
 def _scan(
-    known: tuple[Entries, Columns, Array],
-    asked: tuple[Entries, Array],
+    training: tuple[Entries, Columns, Array],
+    block: tuple[Entries, Array],
     settings: tuple[float, float, bool],
-    keys: Array,
-    best: Array,
+    distances: Array,
+    indices: Array,
     work: tuple[Array, Array],
     stop: Array,
 ) -> None:
-    (rows, columns, sizes), (queries, own) = known, asked
+    (rows, columns, sizes), (queries, own) = training, block
     (p, slack, estimated), (least, scratch) = settings, work
-    n, k = len(sizes), keys.shape[1]
-    for i in range(len(keys)):
+    n, k = len(sizes), distances.shape[1]
+    for i in range(len(distances)):
         if stop[0]:
             return
-        heap, heap_rows, ceiling = keys[i], best[i], math.inf
+        heap, heap_rows, ceiling = distances[i], indices[i], math.inf
         if estimated:
             for row in range(n):
                 least[row] = (own[i] + sizes[row]) * (1 - slack) - 1e-300
             _estimate(queries, i, columns, p, least)
-            for row in range(n):  # k keys are no higher than the k-th lowest upper bound
+            for row in range(n):  # k distances are no higher than the k-th lowest upper bound
                 most = least[row] + 2 * ((own[i] + sizes[row]) * slack + 1e-300)
                 if most < heap[0]:
                     admit(heap, heap_rows, most, row)
             ceiling = heap[0]
             for place in range(k):
                 heap[place] = math.inf
-        for row in range(n):  # in order, so a row that only equals the k-th key loses
+        for row in range(n):  # in order, so a row that only equals the k-th distance loses
             if least[row] <= ceiling and heap[0] > 0:
-                key = _key(queries, i, rows, row, p, heap[0], scratch)
-                if key < heap[0]:
-                    admit(heap, heap_rows, key, row)
-    finish(keys, best)
+                distance = _distance(queries, i, rows, row, p, heap[0], scratch)
+                if distance < heap[0]:
+                    admit(heap, heap_rows, distance, row)
+    finish(distances, indices)
 
 
 class SparseIndex:
@@ -174,9 +174,9 @@ class SparseIndex:
         _sizes(self.rows, p, self.sizes)
 
     def search(self, queries: sparse.csr_array, k: int, n_jobs: int | None) -> tuple[Array, Array]:
-        """Return the keys and the indices of the k nearest rows, each (m, k)."""
+        """Return the distances and the indices of the k nearest rows, each (m, k)."""
         (n, d), m = self.shape, queries.shape[0]
-        keys, best = np.full((m, k), np.inf), np.zeros((m, k), np.intp)
+        distances, indices = np.full((m, k), np.inf), np.zeros((m, k), np.intp)
         entries = self.longest + int(np.diff(queries.indptr).max())
         settings = (self.p, 1e-14 * (entries + 1), self.p in (MISMATCHES, 1, 2))
 
@@ -184,10 +184,11 @@ class SparseIndex:
             some = _entries(queries[block])
             own = np.zeros(len(some.starts) - 1)
             _sizes(some, self.p, own)
-            work = (np.zeros(n), workspace(entries, spare=2))  # the spares: the gaps, and zeros
-            known = (self.rows, self.columns, self.sizes)
-            _scan(known, (some, own), settings, keys[block], best[block], work, stop)
+            # The two spare rows hold the differences, and zeros.
+            work = (np.zeros(n), workspace(entries, spare=2))
+            training = (self.rows, self.columns, self.sizes)
+            _scan(training, (some, own), settings, distances[block], indices[block], work, stop)
 
         step = max(1, min(512, m // (4 * thread_count(n_jobs))))
         run_blocks(task, m, step, 100 * n, n_jobs)
-        return (keys / d if self.p == MISMATCHES else keys), best
+        return (distances / d if self.p == MISMATCHES else distances), indices

@@ -1,4 +1,4 @@
-"""The low-dimensional search: SciPy's kd-tree proposes, and exact keys decide.
+"""The low-dimensional search: SciPy's kd-tree proposes, and exact distances decide.
 
 The tree breaks ties as it likes and rounds in its own way. So it is asked for more
 than k rows, and its answer stands only if the last of them is clearly too far.
@@ -6,7 +6,7 @@ than k rows, and its answer stands only if the last of them is clearly too far.
 Proof. The tree measures in Lt with t >= p, and an Lt length is at most the Lp length.
 Every row it did not return is at least as far as its last one, to within its own
 rounding and underflow, for which a margin is added. If that distance is beyond the
-reach of the k-th key, no such row can equal or beat that key.
+reach of the k-th distance, no such row can equal or beat that distance.
 """
 
 from __future__ import annotations
@@ -32,8 +32,8 @@ def _decide(
     queries: Array,
     p: float,
     proposed: Array,
-    keys: Array,
-    best: Array,
+    distances: Array,
+    indices: Array,
     radii: Array,
     scratch: tuple[Array, Array],
 ) -> None:
@@ -42,9 +42,9 @@ def _decide(
     for i in range(len(queries)):
         for j in range(proposed.shape[1]):
             rows[j] = proposed[i, j]
-        rank(X, None, queries[i], p, rows, proposed.shape[1], keys[i], best[i], work)
-        radii[i] = reach(keys[i, 0], p, X.shape[1])
-    finish(keys, best)
+        rank(X, None, queries[i], p, rows, proposed.shape[1], distances[i], indices[i], work)
+        radii[i] = reach(distances[i, 0], p, X.shape[1])
+    finish(distances, indices)
 
 
 class TreeSearch:
@@ -53,38 +53,38 @@ class TreeSearch:
     def __init__(self, X: Array, p: float, fallback: Callable[[], Scan]) -> None:
         X = X.astype(np.float32) if X.dtype == np.uint8 else X
         self.X, self.p, self.fallback = X, p, fallback
-        # SciPy raises gaps to other powers unscaled, which can overflow.
+        # SciPy raises differences to other powers unscaled, which can overflow.
         self.t = p if p in (1, 2) else 2 if p < 2 else math.inf
         self.tree = KDTree(X, leafsize=32, balanced_tree=False, compact_nodes=False)
 
-    def __call__(self, queries: Array, keys: Array, best: Array, stop: Array) -> None:
-        """Fill `keys` and `best` for a block of float64 queries."""
-        n, k = len(self.X), keys.shape[1]
+    def __call__(self, queries: Array, distances: Array, indices: Array, stop: Array) -> None:
+        """Fill `distances` and `indices` for a block of float64 queries."""
+        n, k = len(self.X), distances.shape[1]
         unsure, count = np.arange(len(queries)), k + 1
         while len(unsure) and count <= min(n, max(4 * k + 4, n // 1024)):
             still = []
             for part in np.array_split(unsure, math.ceil(len(unsure) / max(1, PROPOSALS // count))):
                 if stop[0]:
                     return
-                keys[part], best[part], sure = self._propose(queries[part], k, count)
+                distances[part], indices[part], sure = self._propose(queries[part], k, count)
                 still.append(part[~sure])
             unsure, count = np.concatenate(still), 4 * count
         if len(unsure):
             fresh = np.full((len(unsure), k), np.inf), np.zeros((len(unsure), k), np.intp)
             self.fallback()(queries[unsure], *fresh, stop)
-            keys[unsure], best[unsure] = fresh
+            distances[unsure], indices[unsure] = fresh
 
     def _propose(self, queries: Array, k: int, count: int) -> tuple[Array, Array, Array]:
         m, d = queries.shape
-        distances, proposed = self.tree.query(queries, count, p=self.t)
+        by_tree, proposed = self.tree.query(queries, count, p=self.t)
         # Where SciPy's squares overflow it finds no row, and says so with the index n.
-        complete = np.isfinite(distances[:, -1])
+        complete = np.isfinite(by_tree[:, -1])
         proposed[~complete] = 0
-        keys, best, radii = np.full((m, k), np.inf), np.zeros((m, k), np.intp), np.empty(m)
+        distances, indices, radii = np.full((m, k), np.inf), np.zeros((m, k), np.intp), np.empty(m)
         scratch = (np.empty(count + BATCH, np.intp), workspace(d))
-        _decide(self.X, queries, self.p, proposed, keys, best, radii, scratch)
+        _decide(self.X, queries, self.p, proposed, distances, indices, radii, scratch)
         underflow = math.sqrt(d) * 1e-153 if self.t == 2 else 0.0
-        return keys, best, complete & (distances[:, -1] > radii * (1 + 1e-6) + underflow)
+        return distances, indices, complete & (by_tree[:, -1] > radii * (1 + 1e-6) + underflow)
 
 
 def crowded(X: DenseRows) -> bool:

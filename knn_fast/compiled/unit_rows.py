@@ -1,4 +1,4 @@
-"""Many rows at length 1, kept in their own type and spelt out in float64 when they are needed.
+"""Many rows at length 1, kept in their own type and written out in float64 when they are needed.
 
 They have the bits that `knn_core.unit_length` gives, its two added features included.
 """
@@ -36,7 +36,7 @@ def _measure(X: Array, scales: Array, work: Array) -> None:
 
 
 @kernel
-def spell_row(row: Array, scales: Array, out: Array) -> None:
+def write_unit_row(row: Array, scales: Array, out: Array) -> None:
     """Write one row at length 1."""
     d, largest, factor = len(row), scales[0], scales[1]
     for j in range(d):
@@ -45,9 +45,9 @@ def spell_row(row: Array, scales: Array, out: Array) -> None:
 
 
 @kernel
-def _spell_rows(X: Array, scales: Array, out: Array) -> None:
+def _write_unit_rows(X: Array, scales: Array, out: Array) -> None:
     for i in range(len(X)):
-        spell_row(X[i], scales[i], out[i])
+        write_unit_row(X[i], scales[i], out[i])
 
 
 class UnitRows:
@@ -71,10 +71,10 @@ class UnitRows:
         values, scales = self.values[picked], self.scales[picked]
         out = np.empty((len(values), self.shape[1]))
 
-        def spell(block: slice) -> None:
-            _spell_rows(values[block], scales[block], out[block])
+        def write(block: slice) -> None:
+            _write_unit_rows(values[block], scales[block], out[block])
 
-        run_over_rows(spell, out.shape, None)
+        run_over_rows(write, out.shape, None)
         return out
 
 

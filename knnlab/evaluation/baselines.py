@@ -40,22 +40,22 @@ def _for_scikit_learn(rows: Matrix) -> Matrix:
 
 
 def _predict(
-    method: str, known: Rows, labels: Ints, asked: Rows, scale: str, seed: int, balanced: bool
+    method: str, X_train: Rows, labels: Ints, X_test: Rows, scale: str, seed: int, balanced: bool
 ) -> Ints:
-    steps = Preparer(scale, mark_gaps=True).fit(known)
+    steps = Preparer(scale, mark_gaps=True).fit(X_train)
     model = RandomForestClassifier(random_state=seed)
     if method == "svm":
         model = SVC(class_weight="balanced" if balanced else None)
-    model.fit(_for_scikit_learn(steps.transform(known)), labels)
-    said = []
-    for block in blocks(asked.shape[0], asked.shape[1], 2**20):
-        rows = _for_scikit_learn(steps.transform(asked[block]))
+    model.fit(_for_scikit_learn(steps.transform(X_train)), labels)
+    y_pred = []
+    for block in blocks(X_test.shape[0], X_test.shape[1], 2**20):
+        rows = _for_scikit_learn(steps.transform(X_test[block]))
         if balanced and method == "forest":  # its vote is corrected just as the neighbours' is
             votes = model.predict_proba(rows) / np.bincount(labels)[model.classes_]
-            said.append(model.classes_[votes.argmax(axis=1)])
+            y_pred.append(model.classes_[votes.argmax(axis=1)])
         else:
-            said.append(model.predict(rows))
-    return np.concatenate(said)
+            y_pred.append(model.predict(rows))
+    return np.concatenate(y_pred)
 
 
 def baseline_hits(
@@ -77,15 +77,15 @@ def baseline_hits(
     limit, failed = training_limit(rows, len(classes)), set()
 
     def run(method: str, train: Ints, test: Ints) -> None:
-        said = np.full(len(test), np.bincount(labels[train]).argmax())
+        y_pred = np.full(len(test), np.bincount(labels[train]).argmax())
         train = np.sort(np.random.default_rng(seed).permutation(train)[:limit])
         if method != "majority" and np.ptp(labels[train]):
-            known, asked = take(rows, train), take(rows, test)
+            X_train, X_test = take(rows, train), take(rows, test)
             try:
-                said = _predict(method, known, labels[train], asked, scale, seed, balanced)
+                y_pred = _predict(method, X_train, labels[train], X_test, scale, seed, balanced)
             except (MemoryError, ValueError):  # the forest refuses values beyond float32
                 failed.add(method)
-        hits[method][test] = said == labels[test]
+        hits[method][test] = y_pred == labels[test]
 
     jobs = [(method, *split) for method in hits for split in splits]
     with progress_bar(len(jobs), "baselines") as bar:

@@ -18,8 +18,10 @@ if TYPE_CHECKING:
 
 def rows_in_training(table: Table, test: NewRows) -> int:
     """Count the test rows that equal a training row, or belong to one of its groups."""
-    known, asked = (pd.util.hash_pandas_object(t.data, index=False) for t in (table, test))
-    seen = asked.isin(known)
+    training_hashes, test_hashes = (
+        pd.util.hash_pandas_object(t.data, index=False) for t in (table, test)
+    )
+    seen = test_hashes.isin(training_hashes)
     if table.groups is not None and test.groups is not None:
         seen |= test.groups.isin(table.groups)
     return int(seen.sum())

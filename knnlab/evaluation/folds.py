@@ -1,4 +1,4 @@
-"""Dealing rows into folds, and reading the ways in which a caller can describe splits."""
+"""Assigning rows to folds, and reading the ways in which a caller can describe splits."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def group_numbers(groups: ArrayLike | None, n: int) -> Ints:
     return numbers
 
 
-def deal(labels: Ints, groups: Ints, folds: int, random_state: Seed) -> Ints:
+def assign_folds(labels: Ints, groups: Ints, folds: int, random_state: Seed) -> Ints:
     """Return each row's fold. Groups stay whole, and each class is spread evenly."""
     labels = pd.factorize(labels)[0]  # by first appearance: names of classes change nothing
     members = np.split(labels[np.argsort(groups, kind="stable")], np.bincount(groups).cumsum()[:-1])

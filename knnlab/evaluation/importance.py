@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from knnlab.evaluation.folds import deal
+from knnlab.evaluation.folds import assign_folds
 from knnlab.evaluation.nesting import FOLDS, Folds
 from knnlab.evaluation.selection import Selection
 from knnlab.neighbors.votes import class_weights
@@ -25,8 +25,8 @@ def _shuffled(rows: Matrix, columns: Bools, order: Ints) -> Matrix:
     return sparse.csr_array(rows * ~columns + rows[order] * columns)
 
 
-def _true_shares(model: Pipeline, rows: Matrix, truth: np.ndarray) -> np.ndarray:
-    return (model.predict_proba(rows) * (model.classes_ == truth[:, None])).sum(axis=1)
+def _true_shares(model: Pipeline, rows: Matrix, y_true: np.ndarray) -> np.ndarray:
+    return (model.predict_proba(rows) * (model.classes_ == y_true[:, None])).sum(axis=1)
 
 
 def column_importance(X: pd.DataFrame, y: pd.Series, chosen: Selection, seed: int = 0) -> pd.Series:
@@ -39,7 +39,7 @@ def column_importance(X: pd.DataFrame, y: pd.Series, chosen: Selection, seed: in
     if budget < FEWEST_ROWS:
         return pd.Series(dtype=float)
     weights = class_weights(labels) if chosen.balanced else np.ones(len(y))
-    folds = Folds(deal(labels, chosen.groups, min(FOLDS, chosen.groups.max() + 1), seed))
+    folds = Folds(assign_folds(labels, chosen.groups, min(FOLDS, chosen.groups.max() + 1), seed))
     losses, counted = np.zeros(X.shape[1]), 0.0
     with progress_bar(min(budget, len(y)) * X.shape[1], "weighing columns") as bar:
         for train, test in folds:

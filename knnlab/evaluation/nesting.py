@@ -9,7 +9,7 @@ from typing import overload
 
 import numpy as np
 
-from knnlab.evaluation.folds import Seed, Split, deal
+from knnlab.evaluation.folds import Seed, Split, assign_folds
 from knnlab.system.arrays import Ints
 from knnlab.system.errors import InputError
 
@@ -69,14 +69,16 @@ class Nesting:
         count = _fold_count(cv, labels, sets)
         if cv == "loo":
             self.fold = sets
-            self.block = deal(labels, sets, min(count, FOLDS), seed)
+            self.block = assign_folds(labels, sets, min(count, FOLDS), seed)
         else:
-            self.fold = deal(labels, sets, count, seed)
+            self.fold = assign_folds(labels, sets, count, seed)
             self.block = self.fold % FOLDS
         self.outer = Folds(self.fold)
         self.blocks = int(self.block.max()) + 1
         self._halves = (
-            deal(labels + (labels.max() + 1) * self.fold, sets, 2, seed) if count == 2 else None
+            assign_folds(labels + (labels.max() + 1) * self.fold, sets, 2, seed)
+            if count == 2
+            else None
         )
 
     def inner(self) -> Iterator[tuple[Split, tuple[int, ...]]]:

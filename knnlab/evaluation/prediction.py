@@ -73,13 +73,13 @@ def predict(
     if table.image_shape and not protocol.names_settings and not chosen.balanced:
         model, image_accuracy = _better_for_images(table, new, chosen)
     width = max(len(table.classes), len(table.features))
-    said = pd.concat(
+    results = pd.concat(
         _classify(model, new.data.iloc[block], table, shares, neighbours)
         for block in blocks(len(new.data), width, 2**23)
     )
-    said[new.data.isna().all(axis=1)] = ""
+    results[new.data.isna().all(axis=1)] = ""
     scores = None
     if new.target is not None:
         given = new.target.notna()
-        scores = Scores(new.target[given], said.predicted[given].to_numpy())
-    return Prediction(chosen, image_accuracy, said.to_dict("list"), scores)
+        scores = Scores(new.target[given], results.predicted[given].to_numpy())
+    return Prediction(chosen, image_accuracy, results.to_dict("list"), scores)

@@ -52,8 +52,10 @@ def hold_out(table: Table, share: float, seed: int) -> tuple[Table, NewRows]:
     )
     test = np.isin(sets, held)
     groups = pd.Series(sets, table.data.index, name=getattr(table.groups, "name", None))
-    known = replace(table, data=table.data[~test], target=table.target[~test], groups=groups[~test])
-    return known, NewRows(
+    training = replace(
+        table, data=table.data[~test], target=table.target[~test], groups=groups[~test]
+    )
+    return training, NewRows(
         table.name, table.layout, table.data[test], table.target[test], groups[test]
     )
 

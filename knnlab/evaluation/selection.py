@@ -61,8 +61,8 @@ class Selection:
         """Yield each model that predicted any of `rows`, its training rows, and those rows."""
         is_wanted = np.isin(np.arange(len(y)), rows)
         for model, (train, test) in zip(self.fold_models, self.splits, strict=True):
-            if len(predicted := test[is_wanted[test]]):
-                yield clone(model).fit(X.iloc[train], y.iloc[train]), train, predicted
+            if len(y_pred := test[is_wanted[test]]):
+                yield clone(model).fit(X.iloc[train], y.iloc[train]), train, y_pred
 
     def summary(self) -> pd.DataFrame:
         """Return the choice and the estimates as one row."""
@@ -71,7 +71,7 @@ class Selection:
         return pd.DataFrame([row | {"low": self.interval[0], "high": self.interval[1]}])
 
 
-def _merit(grid: Grid, outcome: Outcome, truth: Ints) -> Floats:
+def _merit(grid: Grid, outcome: Outcome, y_true: Ints) -> Floats:
     """Return how well each setting did on each row.
 
     Among many settings the Brier score, which also sees how close a vote was, picks more
@@ -79,7 +79,7 @@ def _merit(grid: Grid, outcome: Outcome, truth: Ints) -> Floats:
     """
     if grid.learned:
         return -outcome.brier.astype(float)
-    return (outcome.y_pred == truth).astype(float)
+    return (outcome.y_pred == y_true).astype(float)
 
 
 def _row_weights(grid: Grid, labels: Ints, counted: Bools) -> Floats:
@@ -172,21 +172,21 @@ def select(
     settings: list[Setting] = grid.settings()
     used = _choose_for_blocks(grid, rows, labels, nesting)[nesting.block]  # for each row
 
-    predicted = np.empty(n, np.intp)
+    y_pred = np.empty(n, np.intp)
     correct, recalls, merits = np.zeros((3, len(settings)))
     per_class, counted = (
         class_weights(labels) / len(classes),
         _row_weights(grid, labels, labels >= 0),
     )
     for test, outcome in _outer(grid, rows, labels, nesting):
-        predicted[test] = outcome.y_pred[used[test], np.arange(len(test))]
+        y_pred[test] = outcome.y_pred[used[test], np.arange(len(test))]
         right = outcome.y_pred == labels[test]
         correct += right.sum(axis=1)
         recalls += right @ per_class[test]
         merits += _merit(grid, outcome, labels[test]) @ counted[test]
 
     table = grid.table().assign(correct=correct.astype(int), total=n, accuracy=correct / n)
-    best, hits = settings[_first_best(merits)], predicted == labels
+    best, hits = settings[_first_best(merits)], y_pred == labels
     of_fold = used[np.unique(nesting.fold, return_index=True)[1]]
     models = {i: grid.model(settings[i]) for i in set(of_fold)}
     return Selection(
@@ -200,7 +200,7 @@ def select(
         model=grid.model(best).fit(X if isinstance(X, pd.DataFrame) else rows, classes[labels]),
         table=table.assign(balanced_accuracy=recalls) if grid.balanced else table,
         choices=grid.table().iloc[of_fold].reset_index(drop=True),
-        predictions=classes[predicted],
+        predictions=classes[y_pred],
         hits=hits,
         splits=nesting.outer,
         groups=together,

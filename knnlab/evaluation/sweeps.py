@@ -49,7 +49,7 @@ def sweep(
     else:
         results = zip(grid.predict(rows, labels, splits), splits, strict=True)
         hits = np.column_stack(
-            [(said.y_pred == labels[test]).sum(axis=1) for said, (_, test) in results]
+            [(outcome.y_pred == labels[test]).sum(axis=1) for outcome, (_, test) in results]
         )
         sizes = np.array([len(test) for _, test in splits])
     correct, shares = hits.sum(axis=1), hits / sizes

@@ -52,8 +52,8 @@ def hyperplane_squares(
     (Vincent and Bengio, 2001). The ridge keeps the query from being matched far out on the plane.
     """
     real = np.ones(members.shape[:2], bool) if real is None else real
-    gaps = members - queries[:, None]
-    products = (gaps @ gaps.transpose(0, 2, 1)).astype(np.float64)
+    differences = members - queries[:, None]
+    products = (differences @ differences.transpose(0, 2, 1)).astype(np.float64)
     share = real / np.maximum(real.sum(axis=1, keepdims=True), 1)
     to_centre = np.einsum("mij,mj->mi", products, share)
     centre = np.einsum("mi,mi->m", to_centre, share)  # |c − q|²

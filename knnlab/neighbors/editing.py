@@ -31,12 +31,12 @@ def condensed_rows(X: ArrayLike, y: ArrayLike) -> Ints:
     rows, classes = check_X_y(X, y, dtype=np.float64)
     labels = np.unique(classes, return_inverse=True)[1]
     kept = np.zeros(len(rows), bool)
-    least, said = np.full(len(rows), np.inf), np.full(len(rows), -1)  # by the nearest kept row
+    least, y_pred = np.full(len(rows), np.inf), np.full(len(rows), -1)  # by the nearest kept row
     position = 0
-    while len(misread := np.flatnonzero((said != labels) & ~kept)):
+    while len(misread := np.flatnonzero((y_pred != labels) & ~kept)):
         position = misread[np.searchsorted(misread, position) % len(misread)]
         kept[position] = True
         squares = cdist(rows[position : position + 1], rows, "sqeuclidean")[0]
         nearer = squares < least
-        least[nearer], said[nearer] = squares[nearer], labels[position]
+        least[nearer], y_pred[nearer] = squares[nearer], labels[position]
     return np.flatnonzero(kept)

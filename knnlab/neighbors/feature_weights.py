@@ -20,36 +20,38 @@ from knnlab.system.arrays import Bools, Floats, Ints, Matrix, canonical
 from knnlab.system.engines import one_blas_thread
 
 ANCHORS, RIVALS = 800, 100  # rows that are fitted, and the nearest rows that each is held against
-MOST_GAPS = 2**24  # values held at a time; wide tables get fewer anchors
+MOST_DIFFERENCES = 2**24  # values held at a time; wide tables get fewer anchors
 ROUNDS, STEPS = 2, 25  # the rivals are found anew in each round
 FLOOR = 0.01  # added to a chance, so that a mislabelled row has only so much say
-LARGEST_GAP = 1e6  # of scaled features; it keeps the sums within float32
+LARGEST_VALUE = 1e6  # of scaled features; it keeps the sums within float32
 
 
 def _times(rows: Matrix, factors: Floats) -> Matrix:
     return rows * factors if isinstance(rows, np.ndarray) else canonical(rows * factors)
 
 
-def _gaps(rows: Matrix, anchors: Ints, rivals: Ints) -> Matrix:
+def _differences(rows: Matrix, anchors: Ints, rivals: Ints) -> Matrix:
     """Return |anchor − rival|, a row for each such pair."""
     if isinstance(rows, np.ndarray):
-        gaps = rows[rivals]
-        gaps -= rows[anchors, None]
-        return np.abs(gaps, out=gaps).reshape(rivals.size, -1)
+        differences = rows[rivals]
+        differences -= rows[anchors, None]
+        return np.abs(differences, out=differences).reshape(rivals.size, -1)
     return abs(rows[rivals.ravel()] - rows[anchors.repeat(rivals.shape[1])])
 
 
-def _cost(weights: Floats, gaps: Matrix, same: Bools, importance: Floats) -> tuple[float, Floats]:
+def _cost(
+    weights: Floats, differences: Matrix, same: Bools, importance: Floats
+) -> tuple[float, Floats]:
     """Return −log of the chances of being right, plus a penalty, and the gradient of that.
 
     An anchor picks one of its rivals with a chance in proportion to exp(−distance).
     """
-    distances = (gaps @ weights.astype(np.float32)).reshape(same.shape)
+    distances = (differences @ weights.astype(np.float32)).reshape(same.shape)
     chances = softmax(-distances, axis=1)
     right = (chances * same).sum(axis=1)
     pull = (importance / (right + FLOOR))[:, None] * chances * (same - right[:, None])
     cost = weights @ weights - importance @ np.log(right + FLOOR)
-    return float(cost), pull.ravel().astype(np.float32) @ gaps + 2 * weights
+    return float(cost), pull.ravel().astype(np.float32) @ differences + 2 * weights
 
 
 class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -76,11 +78,11 @@ class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         labels = np.unique(classes, return_inverse=True)[1]
         rows = canonical(rows)
         if isinstance(rows, np.ndarray):
-            rows = np.clip(rows - np.median(rows[:ANCHORS], axis=0), -LARGEST_GAP, LARGEST_GAP)
+            rows = np.clip(rows - np.median(rows[:ANCHORS], axis=0), -LARGEST_VALUE, LARGEST_VALUE)
         rows = rows.astype(np.float32)
         count = min(RIVALS, len(labels) - 1)
         width = rows.shape[1] if isinstance(rows, np.ndarray) else 4 * rows.nnz // len(labels) + 1
-        anchors, importance = self._anchors(labels, max(50, MOST_GAPS // (count * width)))
+        anchors, importance = self._anchors(labels, max(50, MOST_DIFFERENCES // (count * width)))
         weights = np.ones(rows.shape[1])
         for _ in range(ROUNDS):
             search = search_rows(_times(rows, weights.astype(np.float32)), "manhattan")
@@ -88,7 +90,7 @@ class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 1
             ]
             data = (
-                _gaps(rows, anchors, rivals),
+                _differences(rows, anchors, rivals),
                 labels[rivals] == labels[anchors, None],
                 importance,
             )

@@ -64,7 +64,7 @@ def _check_frame(X: pd.DataFrame) -> None:
 
 
 def check_rows(X: ArrayLike) -> Rows:
-    """Return a table as floats, or as it is if it has categories. Gaps may stay."""
+    """Return a table as floats, or as it is if it has categories. Values may be missing."""
     if isinstance(X, pd.DataFrame):
         _check_frame(X)
         text = text_columns(X)

@@ -90,7 +90,7 @@ class Preparer(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: ArrayLike) -> Matrix:
-        """Return the categories' indicators, then the numbers, then the marks of their gaps."""
+        """Return the categories' indicators, then the numbers, then the marks of missing ones."""
         check_is_fitted(self, "n_features_in_")
         rows = self._in_order(X)
         if hasattr(self, "factors_"):
@@ -192,7 +192,9 @@ def stays_sparse(X: Rows) -> bool:
     if not isinstance(X, pd.DataFrame):
         return bool(sparse.issparse(X))
     text = len(text_columns(X))
-    indicators = encoded_width(X) - X.shape[1] + 2 * text  # with one for each column's gaps
+    indicators = (
+        encoded_width(X) - X.shape[1] + 2 * text
+    )  # with one for each column's missing values
     return len(X) * indicators > MOST_DENSE or indicators > WIDEST_DENSE
 
 

@@ -112,8 +112,8 @@ def what_was_read(evaluation: Evaluation) -> str:
     size = f"共 {len(table.data)} 个样本、{len(table.features)} 个特征"
     if table.image_shape:
         size = "共 {} 幅图像，每幅 {}×{} 个像素".format(len(table.data), *table.image_shape)
-    gaps = table.data.isna().sum().sum()
-    filling = f"有 {gaps} 个缺失值，填补时只依据当次的训练样本" if gaps else "没有缺失值"
+    missing = table.data.isna().sum().sum()
+    filling = f"有 {missing} 个缺失值，填补时只依据当次的训练样本" if missing else "没有缺失值"
     lines = [
         size,
         *_about_the_file(table),
@@ -125,7 +125,7 @@ def what_was_read(evaluation: Evaluation) -> str:
 
 
 def columns(table: Table) -> pd.DataFrame:
-    """Return each column's use, range and gaps. Columns that are not features come first."""
+    """Return each column's use, range and missing values, with the unused columns first."""
     rows: list[tuple[str, str, str, object]] = [
         (text(table.label, 40), "类别", f"{len(table.classes)} 种", len(table.unlabelled)),
         *((text(name, 40), REASONS[why], "—", "—") for name, why in table.left_out.items()),

@@ -66,7 +66,7 @@ def _storage(layout: Layout, prefix: str) -> list[str]:
 
 def account(table: Table) -> list[str]:
     """Say what was read, and what was not."""
-    gaps = table.data.isna().sum()
+    missing = table.data.isna().sum()
     features = f"features ({len(table.features)}): {listing(table.features)}"
     if table.image_shape:
         features = "images of {} × {} pixels".format(*table.image_shape)
@@ -83,7 +83,7 @@ def account(table: Table) -> list[str]:
         "the label was not stated; --label can also pick": table.rivals,
         "encoded as categories": table.features_read_as("category"),
         "read as ticked or blank": table.features_read_as("tick"),
-        f"{gaps.sum()} missing values, in": gaps.index[gaps > 0],
+        f"{missing.sum()} missing values, in": missing.index[missing > 0],
         f"rows set aside for having no label ({len(table.unlabelled)})": table.unlabelled,
         "classes with under 3 rows, too few to be learnt and tested": table.rare_classes(),
         "spellings taken for one class": merged,
@@ -147,11 +147,11 @@ def _recalls(scores: Scores) -> str:
 
 
 def _comparison(evaluation: Evaluation) -> list[str]:
-    lines, ours = [], evaluation.comparison.accuracy[0]
+    lines, knn_score = [], evaluation.comparison.accuracy[0]
     for row in evaluation.comparison.itertuples():
         line = f"  {METHODS[row.method]:17}{row.accuracy:.4f}  [{row.low:.4f}, {row.high:.4f}]"
         if row.method != "knn":
-            ahead = "kNN is better" if row.accuracy < ours else "better than kNN"
+            ahead = "kNN is better" if row.accuracy < knn_score else "better than kNN"
             p = "p < 0.001" if row.p < 0.001 else f"p = {row.p:.3f}"
             line += f"  {ahead if row.p < ALPHA else 'no clear difference'} ({p})"
         lines.append(line)

@@ -109,17 +109,17 @@ def p_value(p: float) -> str:
 
 def versus(
     a: str,
-    ours: ArrayLike,
+    hits: ArrayLike,
     b: str,
-    theirs: ArrayLike,
+    other_hits: ArrayLike,
     groups: Ints | None = None,
     weights: Floats | None = None,
 ) -> str:
     """Say which of two classifiers is better on the same rows, if a paired test can tell."""
-    p = paired_p(ours, theirs, groups, weights)
+    p = paired_p(hits, other_hits, groups, weights)
     verb = (
         "优于"
-        if np.average(np.subtract(ours, theirs, dtype=float), weights=weights) > 0
+        if np.average(np.subtract(hits, other_hits, dtype=float), weights=weights) > 0
         else "不如"
     )
     verdict = f"{a} {verb} {b}" if p < ALPHA else f"{a} 与 {b} 没有明显差别"

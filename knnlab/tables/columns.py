@@ -154,7 +154,7 @@ class Column:
         return unit, False
 
     def _in_unit(self, unit: str, multiples: bool) -> tuple[Floats, Bools]:
-        """Return each text's value, and whether it is something else that is not a gap."""
+        """Return each text's value, and whether it is something else that is not missing."""
         values, units, _ = self._numbers
         if multiples:
             values = values * [DOUBTFUL_MULTIPLES.get(letter, 1) for letter in units]
@@ -208,7 +208,7 @@ class Column:
 
     @cached_property
     def values(self) -> np.ndarray:
-        """Each row's number or category. A gap, or a stray word, is NaN or None."""
+        """Each row's number or category. A missing value, or a stray word, is NaN or None."""
         if self.is_numeric:
             return self._own[0][self.codes]
         return np.array([self._categories.get(text) for text in self.texts], object)[self.codes]
@@ -248,8 +248,8 @@ class Column:
             return Description(role, "number", self.decimal, *self._unit)
         if role not in ("feature", "label"):
             return Description(role, "category")
-        gaps = self.missing | (set(self.texts) - set(self._categories))
-        return Description(role, "category", missing=gaps, categories=self._categories)
+        missing = self.missing | (set(self.texts) - set(self._categories))
+        return Description(role, "category", missing=missing, categories=self._categories)
 
     def parse(self, description: Description) -> pd.Series:
         """Return the cells as numbers, as ticks (1 or 0), or as categories."""
@@ -298,18 +298,18 @@ class Column:
             meaning |= dict.fromkeys(YES, 1.0) | dict.fromkeys(NO, 0.0)
         meaning |= dict.fromkeys(marks, 1.0)
         values = np.array([meaning.get(same_key(text), np.nan) for text in self.texts])
-        gaps = np.isin(self.texts, list(description.missing))
-        self._refuse(np.isnan(values) & ~gaps, f"is neither {description.marks[0]!r} nor blank")
+        missing = np.isin(self.texts, list(description.missing))
+        self._refuse(np.isnan(values) & ~missing, f"is neither {description.marks[0]!r} nor blank")
         return values
 
     def _as_categories(self, description: Description) -> np.ndarray:
         """A spelling that training lacked goes to the category that it differs least from."""
-        known = description.categories
-        by_spelling = {spelling_key(text): name for text, name in known.items()}
-        by_letters = {same_key(text): name for text, name in reversed(list(known.items()))}
+        categories = description.categories
+        by_spelling = {spelling_key(text): name for text, name in categories.items()}
+        by_letters = {same_key(text): name for text, name in reversed(list(categories.items()))}
         names = [
             None
-            if text in description.missing and text not in known
+            if text in description.missing and text not in categories
             else by_spelling.get(spelling_key(text)) or by_letters.get(same_key(text), text)
             for text in self.texts
         ]

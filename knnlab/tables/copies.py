@@ -9,7 +9,7 @@ Equal rows, labels included, count as copies on any of three kinds of evidence:
 3. every row of the table occurs a multiple of some number of times;
 4. their class was oversampled.
 
-Copies that were jittered are found in `clumps`.
+Copies that were jittered are found in `near_duplicates`.
 """
 
 from __future__ import annotations
@@ -25,10 +25,10 @@ from scipy.stats import poisson
 from knn_core import to_dense
 from knnlab.neighbors.frames import Rows
 from knnlab.system.arrays import Bools, Floats, Ints
-from knnlab.tables.clumps import clump_links
+from knnlab.tables.near_duplicates import near_duplicates
 
 FEW_PATTERNS = 10  # a table with fewer different rows is coarse, whatever their order
-MOST_SPELT_OUT = 20_000_000  # values of a sparse table; a larger one is too fine for chance twins
+MOST_DENSE = 20_000_000  # values of a sparse table; a larger one is too fine for chance twins
 LONGEST_RUN = 256  # rows compared at a time
 
 
@@ -107,7 +107,7 @@ def _oversampled(distinct: pd.DataFrame, labels: Ints, counts: Ints) -> Bools:
 def exact_copies(X: Rows, labels: Ints) -> Ints:
     """Return for each row an earlier row that it is a copy of, or the row itself."""
     if issparse(X):
-        if math.prod(X.shape) <= MOST_SPELT_OUT:
+        if math.prod(X.shape) <= MOST_DENSE:
             X = to_dense(X)
         else:  # equal rows, and no others, have equal products with a random vector
             X = X @ np.random.default_rng(0).random((X.shape[1], 1))
@@ -134,7 +134,7 @@ def _components(n: int, starts: Ints, ends: Ints) -> Ints:
 def find_copies(X: Rows, labels: Ints) -> Ints:
     """Return for each row the first of its copies, exact or jittered, which may be itself."""
     rows = np.arange(len(labels))
-    starts, ends = clump_links(X, labels)
+    starts, ends = near_duplicates(X, labels)
     sets = _components(len(rows), np.r_[rows, starts], np.r_[exact_copies(X, labels), ends])
     return np.unique(sets, return_index=True)[1][sets]
 

@@ -168,7 +168,7 @@ def _check_label(label: str, columns: Columns) -> None:
 
 
 def _check_na(column: Column) -> None:
-    """NA among words, and as common as a class: it may be North America, or a gap."""
+    """NA among words, and as common as a class: it may be North America, or missing."""
     count = sum(n for text, n in zip(column.texts, column.counts, strict=True) if text == "NA")
     if column.is_numeric or "NA" not in column.missing or not column.distinct:
         return
@@ -211,8 +211,8 @@ def find_label(
             raise InputError(f"the columns {label} do not have exactly one 1 in every row")
     else:
         label = find_column(wanted, names)
-    known = choices | columns
-    _check_label(label, known)
+    all_columns = choices | columns
+    _check_label(label, all_columns)
     if stated.na is None:
-        _check_na(known[label])
-    return known[label], blocks.get(label, [label]), rivals
+        _check_na(all_columns[label])
+    return all_columns[label], blocks.get(label, [label]), rivals

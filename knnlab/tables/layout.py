@@ -128,8 +128,8 @@ def _adds_up(row: list[str], above: list[list[str]]) -> bool:
 def _is_footnote(row: list[str], profile: Profile) -> bool:
     """A source or a signature: words that no row of data has, with no number beside them."""
     i, text = _first_cell(row)
-    known = i < len(profile.counts) and profile.counts[i][text] > 1
-    if text and (text in NO_NUMBER or looks_numeric(text) or known):
+    is_repeated = i < len(profile.counts) and profile.counts[i][text] > 1
+    if text and (text in NO_NUMBER or looks_numeric(text) or is_repeated):
         return False
     texts = {i: text for i, cell in enumerate(row) if (text := clean(cell))}
     wordy = not any(looks_numeric(text) or text in NO_NUMBER for text in texts.values())
@@ -185,7 +185,7 @@ def _with_unnamed_column(header: list[str], rows: list[list[str]]) -> list[str]:
 
 
 def as_frame(body: dict[int, list[str]], width: int, separator: str | None) -> pd.DataFrame:
-    """Return rows of one width. Short ones are filled with gaps, where that is safe."""
+    """Return rows of one width. Short ones are filled with empty cells, where that is safe."""
     if not body:
         raise InputError("it has no rows of data")
     check_limit("rows", len(body))

@@ -93,8 +93,8 @@ def _acts_as_subject(column: Column, labels: Ints) -> bool:
     They stand together or are numbered, unlike cities that tell the country; and their size
     says nothing of the class, unlike an age that tells who is retired.
     """
-    known = ~pd.isna(column.values)
-    values, labels = column.values[known], labels[known]
+    is_present = ~pd.isna(column.values)
+    values, labels = column.values[is_present], labels[is_present]
     if column.distinct < MANY_SUBJECTS or len(values) < 2 * column.distinct:
         return False
     mixed = _pairs(values, labels) - column.distinct

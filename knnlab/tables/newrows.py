@@ -21,7 +21,7 @@ from knnlab.tables.stated import Storage, listing
 from knnlab.tables.table import Table
 from knnlab.tables.values import same_key
 
-SEVERAL = 5  # rows: fewer can be unusual, or all have a gap, by chance
+SEVERAL = 5  # rows: fewer can be unusual, or all be missing, by chance
 WAY_OUT = ("mend it, or leave the column out with ", Advice("ignore"))
 
 
@@ -79,14 +79,14 @@ def _target(frame: pd.DataFrame, table: Table, by_place: bool) -> pd.Series | No
     return None
 
 
-def _lies_far_outside(new: Floats, known: Floats) -> bool:
+def _lies_far_outside(new: Floats, training: Floats) -> bool:
     """Another unit or another column: most values are a whole range away, or ten times smaller."""
-    if len(new) < SEVERAL and np.ptp(np.percentile(known, [5, 95])) == 0:
+    if len(new) < SEVERAL and np.ptp(np.percentile(training, [5, 95])) == 0:
         return False  # nearly constant, so its range says little
-    margin = np.ptp(known) * (1 if len(new) >= SEVERAL else 3)
-    if margin and np.mean((new < known.min() - margin) | (new > known.max() + margin)) > 0.5:
+    margin = np.ptp(training) * (1 if len(new) >= SEVERAL else 3)
+    if margin and np.mean((new < training.min() - margin) | (new > training.max() + margin)) > 0.5:
         return True
-    small = np.percentile(np.abs(known), 10 if len(new) >= SEVERAL else 0) / 10
+    small = np.percentile(np.abs(training), 10 if len(new) >= SEVERAL else 0) / 10
     return bool(
         np.mean((np.abs(new) < small) & (new != 0)) > 0.5 and np.abs(new).max() < 10 * small
     )
@@ -102,35 +102,45 @@ def _matters(values: pd.Series, target: pd.Series) -> bool:
 
 
 def _check_column(name: str, new: pd.Series, table: Table) -> None:
-    known, given = table.data[name], new.dropna()
+    training, given = table.data[name], new.dropna()
     if given.empty:
-        if len(new) >= SEVERAL and known.notna().mean() > 0.8 and _matters(known, table.target):
+        if (
+            len(new) >= SEVERAL
+            and training.notna().mean() > 0.8
+            and _matters(training, table.target)
+        ):
             raise InputError(f"column {name!r} matters, and is empty; ", *WAY_OUT)
-    elif known.dtype == "category":
-        unknown = not given.isin(known.cat.categories).any()
-        if unknown and (len(table.features) == 1 or _matters(known, table.target)):
+    elif training.dtype == "category":
+        unknown = not given.isin(training.cat.categories).any()
+        if unknown and (len(table.features) == 1 or _matters(training, table.target)):
             raise InputError(
                 f"column {name!r} holds only values that TRAIN lacks, "
                 f"{listing(given.unique(), 3)}, where TRAIN has "
-                f"{listing(known.cat.categories, 3)}; ",
+                f"{listing(training.cat.categories, 3)}; ",
                 *WAY_OUT,
             )
-    elif known.notna().any() and _lies_far_outside(given.to_numpy(), known.dropna().to_numpy()):
+    elif training.notna().any() and _lies_far_outside(
+        given.to_numpy(), training.dropna().to_numpy()
+    ):
         raise InputError(
             f"column {name!r} runs from {given.min():g} to {given.max():g}, but in TRAIN from "
-            f"{known.min():g} to {known.max():g}; is it in another unit? Then ",
+            f"{training.min():g} to {training.max():g}; is it in another unit? Then ",
             *WAY_OUT,
         )
 
 
-def _check_pixels(new: Floats, known: Floats) -> None:
+def _check_pixels(new: Floats, training: Floats) -> None:
     """Grey levels on another scale, or light on dark where training has dark on light."""
-    top, known_top = np.nanmax(np.abs(new)), np.nanmax(np.abs(known))
-    ours, theirs = np.nanmean(new, axis=1), np.nanmean(known, axis=1)
-    outside = np.abs(ours - np.clip(ours, theirs.min(), theirs.max())) > np.ptp(theirs) / 2
-    if top > 10 * known_top or 0 < top < known_top / 10 or outside.mean() > 0.5:
+    top, training_top = np.nanmax(np.abs(new)), np.nanmax(np.abs(training))
+    means, training_means = np.nanmean(new, axis=1), np.nanmean(training, axis=1)
+    outside = (
+        np.abs(means - np.clip(means, training_means.min(), training_means.max()))
+        > np.ptp(training_means) / 2
+    )
+    if top > 10 * training_top or 0 < top < training_top / 10 or outside.mean() > 0.5:
         raise InputError(
-            f"its mean grey level is {ours.mean():.3g}, but TRAIN's is {theirs.mean():.3g}; "
+            f"its mean grey level is {means.mean():.3g}, "
+            f"but TRAIN's is {training_means.mean():.3g}; "
             "give them the same range of levels, and the same background"
         )
 

@@ -60,9 +60,9 @@ def test_same_as_scikit_learn_where_nothing_ties(weights):
     X, y, queries = rng.normal(size=(200, 5)), rng.integers(4, size=200), rng.normal(size=(90, 5))
     ours = KNNClassifier(6, weights=weights, tie_break="lowest").fit(X, y)
     theirs = KNeighborsClassifier(6, weights=weights).fit(X, y)
-    for asked in (queries, None):
-        np.testing.assert_array_equal(ours.predict(asked), theirs.predict(asked))
-        np.testing.assert_allclose(ours.predict_proba(asked), theirs.predict_proba(asked))
+    for X_test in (queries, None):
+        np.testing.assert_array_equal(ours.predict(X_test), theirs.predict(X_test))
+        np.testing.assert_allclose(ours.predict_proba(X_test), theirs.predict_proba(X_test))
 
 
 def test_the_textbook_example():

@@ -18,7 +18,7 @@ X, QUERIES, Y = rng.normal(size=(120, 4)), rng.normal(size=(30, 4)), rng.integer
 COVARIANCE = np.cov(rng.normal(size=(4, 9)))
 
 
-def scaled_gap(a, b, factor):
+def scaled_manhattan(a, b, factor):
     return factor * np.abs(a - b).sum()
 
 
@@ -29,7 +29,7 @@ OPTIONS = [
     {"metric": "euclidean", "p": 1},
     *({"metric": name} for name in ("l1", "l2", "cityblock", "cosine")),
     {"metric": canberra},
-    {"metric": scaled_gap, "metric_params": {"factor": 2}},
+    {"metric": scaled_manhattan, "metric_params": {"factor": 2}},
     {"p": None, "metric_params": {"p": 3}},
     {"p": 3, "metric_params": {"w": [1, 0, 2, 9]}},
     {"metric": "mahalanobis", "metric_params": {"VI": np.linalg.inv(COVARIANCE)}},

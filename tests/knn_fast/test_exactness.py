@@ -41,11 +41,11 @@ def test_sparse_and_fast_give_the_bits_of_the_definition(kind, data, metric):
     train, queries = (rows * (rng.random(rows.shape) < share) for rows in (train, queries))
     options = {"metric": metric, "p": 3}
     expected = neighbours(train, queries, k, algorithm="numpy", **options)
-    for known, asked in itertools.product(
+    for as_train, as_test in itertools.product(
         [np.asarray, sparse.csr_array], [np.asarray, sparse.coo_matrix]
     ):
         assert_same(
-            neighbours(known(train), asked(queries), k, algorithm="brute", **options), expected
+            neighbours(as_train(train), as_test(queries), k, algorithm="brute", **options), expected
         )
     left_out = neighbours(train, None, k, algorithm="numpy", **options)
     assert_same(neighbours(sparse.csc_array(train), None, k, **options), left_out)

@@ -46,12 +46,12 @@ def test_any_sketch_gives_the_exact_neighbours(kind, k, d, p, seed):
     centre = X[0].astype(float)
     unit = max(float(np.abs(X - centre).max()), 1e-100)
     scan = CodedScan(X, p, 1, Sketcher(p, centre, unit, basis.astype(np.float32)))
-    keys, best = np.full((QUERIES, k), np.inf), np.zeros((QUERIES, k), np.intp)
-    scan(queries.astype(float), keys, best, np.zeros(1, np.uint8))
+    distances, indices = np.full((QUERIES, k), np.inf), np.zeros((QUERIES, k), np.intp)
+    scan(queries.astype(float), distances, indices, np.zeros(1, np.uint8))
     if p == 2:
-        assert_same((np.sqrt(keys), best), brute_force(X, queries, k, "euclidean"))
+        assert_same((np.sqrt(distances), indices), brute_force(X, queries, k, "euclidean"))
     else:
-        assert_same((keys, best), brute_force(X, queries, k, "manhattan"))
+        assert_same((distances, indices), brute_force(X, queries, k, "manhattan"))
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
@@ -125,7 +125,7 @@ def test_compiled_unit_rows_have_the_bits_of_numpys(kind):
 def test_unit_rows_that_are_not_spelt_out_give_the_same_neighbours(kind, d, algorithm, monkeypatch):
     X, queries = np.split(KINDS[kind](np.random.default_rng(0), (110, d)), [100])
     X[3] = queries[2] = 0
-    expected = [by_definition(X, asked, 4, "cosine") for asked in (queries, None)]
+    expected = [by_definition(X, X_test, 4, "cosine") for X_test in (queries, None)]
     monkeypatch.setattr(engine, "FEW_VALUES", 0)
     model = KNNRegressor(4, metric="cosine", algorithm=algorithm).fit(X, np.zeros(len(X)))
     X[:] = 1  # the model has its own copy

@@ -1,6 +1,7 @@
 """Every notebook through papermill, with its results held against the reference."""
 
 import ast
+import inspect
 import io
 import re
 
@@ -8,6 +9,7 @@ import nbformat
 import pandas as pd
 import pytest
 
+from knn_core import euclidean_candidates
 from knnlab import ImageKNNClassifier
 from knnlab.report.chapters import Chapter, our_notebooks
 from knnlab.report.document import Document
@@ -109,8 +111,8 @@ def test_usps(dataset, matches_reference):
     prose, results, _ = run("usps")
     for name, protocol in (("usps-sweep", "kfold5"), ("usps-official", "official")):
         matches_reference(results[name], f"protocol == {protocol!r} and tie_break == 'nearest'")
-    assert "96.39%" in prose
-    assert "113" in prose
+    assert "最高的准确率是 96.39%" in prose
+    assert "在测试集上判错 113 幅" in prose
 
 
 def test_sonar(dataset, matches_reference):
@@ -120,7 +122,7 @@ def test_sonar(dataset, matches_reference):
         matches_reference(
             results[f"{name}-sweep"], f"dataset == {name!r} and tie_break == 'nearest'"
         )
-    assert "0.8551" in prose
+    assert "177/207 = 0.8551，" in prose
 
 
 @pytest.mark.parametrize("tie_break", ["nearest", "lowest"])
@@ -160,10 +162,11 @@ def test_images_and_that_the_default_is_what_validation_chooses(dataset):
 
 
 def test_speed():
-    results = run("speed", dataset="digits", repeats=1, dimensions=[2, 8])[1]
-    assert (results["cancellation"].kernel == 1).all()
+    prose, results, _ = run("speed", dataset="digits", repeats=1, dimensions=[2, 8])
+    assert (results["cancellation"][["core", "kernel"]] == 1).all(axis=None)
+    assert inspect.getsource(euclidean_candidates) in prose
     assert results["cancellation"].set_index("offset")["product"][1e8] < 0.1
-    assert results["timing-ladder"].step.tolist() == ["loop", "product", "blocks", "kernel"]
+    assert results["timing-ladder"].step.tolist() == ["loop", "product", "blocks", "core", "kernel"]
 
 
 def test_summary():

@@ -33,21 +33,21 @@ def _project(basis: Array, vector: Array, out: Array) -> None:
 
 
 @kernel
-def _tangent(ours: Array, theirs: Array, gap: Array, work: Array) -> float:
+def _tangent(query: Array, image: Array, difference: Array, work: Array) -> float:
     """Return the squared distance between two tangent planes.
 
-    An image is seven orthonormal tangents and then its pixels. With r the gap between
+    An image is seven orthonormal tangents and then its pixels. With r the difference between
     the images and P, Q their tangents, a = P r, b = Q r and G = Q P', it is
     |r|² - |a|² - v' (I - G G')⁻¹ v for v = b - G a.
     """
-    for j in range(len(gap)):
-        gap[j] = theirs[TANGENTS, j] - ours[TANGENTS, j]
+    for j in range(len(difference)):
+        difference[j] = image[TANGENTS, j] - query[TANGENTS, j]
     a, v, G, L = work[0], work[1], work[2 : 2 + TANGENTS], work[2 + TANGENTS :]
-    _project(ours, gap, a)
-    _project(theirs, gap, v)
+    _project(query, difference, a)
+    _project(image, difference, v)
     squared = a[TANGENTS]
     for i in range(TANGENTS):
-        _project(ours, theirs[i], G[i])
+        _project(query, image[i], G[i])
         squared -= a[i] * a[i]
         for c in range(TANGENTS):
             v[i] -= G[i, c] * a[c]
@@ -66,19 +66,21 @@ def _tangent(ours: Array, theirs: Array, gap: Array, work: Array) -> float:
 
 
 @kernel
-def _tangents(ours: Array, theirs: Array, rows: Array, out: Array, gap: Array, work: Array) -> None:
+def _tangents(
+    queries: Array, X_train: Array, rows: Array, out: Array, difference: Array, work: Array
+) -> None:
     for i in range(len(rows)):
         for j in range(rows.shape[1]):
-            out[i, j] = _tangent(ours[i], theirs[rows[i, j]], gap, work)
+            out[i, j] = _tangent(queries[i], X_train[rows[i, j]], difference, work)
 
 
-def tangent_squares(ours: Array, theirs: Array, rows: Array, n_jobs: int | None) -> Array:
-    """Return the squared tangent distance of ours[i] to theirs[rows[i, j]]."""
-    out, pixels = np.empty(rows.shape), ours.shape[2]
+def tangent_squares(queries: Array, X_train: Array, rows: Array, n_jobs: int | None) -> Array:
+    """Return the squared tangent distance of queries[i] to X_train[rows[i, j]]."""
+    out, pixels = np.empty(rows.shape), queries.shape[2]
 
     def task(block: slice, _: Array) -> None:
-        gap, work = np.empty(pixels, np.float32), np.empty((2 + 2 * TANGENTS, TANGENTS + 1))
-        _tangents(ours[block], theirs, rows[block], out[block], gap, work)
+        difference, work = np.empty(pixels, np.float32), np.empty((2 + 2 * TANGENTS, TANGENTS + 1))
+        _tangents(queries[block], X_train, rows[block], out[block], difference, work)
 
     cost = rows.shape[1] * pixels * 600
     run_blocks(task, len(rows), max(1, 2**29 // cost), cost, n_jobs)
@@ -87,11 +89,11 @@ def tangent_squares(ours: Array, theirs: Array, rows: Array, n_jobs: int | None)
 
 @emitted
 def _try_shift(
-    e: Emitter, ours: Value, theirs: Value, plane: Value, stride: Value, count: Value, work: Value
+    e: Emitter, query: Value, image: Value, plane: Value, stride: Value, count: Value, work: Value
 ) -> None:
     """Lower work[2] to the cost of each pixel's 3×3 context under one shift."""
     vector = ir.VectorType(ir.FloatType(), LANES)
-    gaps, columns, least = (e.at(work, e.mul(plane, I64(row))) for row in range(3))
+    squares, columns, least = (e.at(work, e.mul(plane, I64(row))) for row in range(3))
 
     @contextmanager
     def over(length: Value) -> Iterator[Value]:
@@ -104,13 +106,13 @@ def _try_shift(
 
     with over(count) as j:
         a, b = (
-            e.fsub(e.read(e.at(ours, j, start), vector), e.read(e.at(theirs, j, start), vector))
+            e.fsub(e.read(e.at(query, j, start), vector), e.read(e.at(image, j, start), vector))
             for start in (0, plane)
         )
-        e.write(e.at(gaps, j), e.fadd(e.fmul(a, a), e.fmul(b, b)))
+        e.write(e.at(squares, j), e.fadd(e.fmul(a, a), e.fmul(b, b)))
     inner = e.sub(count, e.add(stride, stride))
     with over(inner) as j:
-        e.write(e.at(columns, j), three(e.at(gaps, j), stride))
+        e.write(e.at(columns, j), three(e.at(squares, j), stride))
     with over(inner) as j:
         old, new = e.read(e.at(least, j), vector), three(e.at(columns, j), I64(1))
         e.write(e.at(least, j), e.select(e.fcmp_ordered("<", new, old), new, old))
@@ -118,20 +120,25 @@ def _try_shift(
 
 @loose_kernel
 def _distortions(
-    ours: Array, theirs: Array, rows: Array, shape: tuple[int, int, int], out: Array, work: Array
+    queries: Array,
+    X_train: Array,
+    rows: Array,
+    shape: tuple[int, int, int],
+    out: Array,
+    work: Array,
 ) -> None:
     """Sum, over the pixels, the best match of their 3×3 contexts within ±warp."""
     height, width, warp = shape
-    stride, plane, least = width + 2 * warp + 2, ours.shape[2], work[2]
+    stride, plane, least = width + 2 * warp + 2, queries.shape[2], work[2]
     count = (height + 1) * stride + width + 2
     for i in range(len(rows)):
-        own = ours[i, 0, warp * stride + warp :]
+        own = queries[i, 0, warp * stride + warp :]
         for j in range(rows.shape[1]):
             for at in range(count):
                 least[at] = np.inf
             for dy in range(2 * warp + 1):
                 for dx in range(2 * warp + 1):
-                    other = theirs[rows[i, j], 0, dy * stride + dx :]
+                    other = X_train[rows[i, j], 0, dy * stride + dx :]
                     _try_shift((own, other, plane, stride, count, work))
             total = 0.0
             for y in range(height):
@@ -142,17 +149,17 @@ def _distortions(
 
 
 def distortion_squares(
-    ours: Array, theirs: Array, rows: Array, shape: tuple[int, int, int], n_jobs: int | None
+    queries: Array, X_train: Array, rows: Array, shape: tuple[int, int, int], n_jobs: int | None
 ) -> Array:
-    """Return the distortion of ours[i] onto theirs[rows[i, j]].
+    """Return the distortion of queries[i] onto X_train[rows[i, j]].
 
     `shape` is (height, width, warp). Images are given as `flat_gradients`.
     """
-    out, plane = np.empty(rows.shape), ours.shape[2]
+    out, plane = np.empty(rows.shape), queries.shape[2]
 
     def task(block: slice, _: Array) -> None:
         work = np.zeros((3, plane), np.float32)
-        _distortions(ours[block], theirs, rows[block], shape, out[block], work)
+        _distortions(queries[block], X_train, rows[block], shape, out[block], work)
 
     cost = rows.shape[1] * plane * (2 * shape[2] + 1) ** 2 * 20
     run_blocks(task, len(rows), max(1, 2**30 // cost), cost, n_jobs)

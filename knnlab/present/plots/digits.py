@@ -46,22 +46,27 @@ def strips(
     tall, wide = shape_of(shape, everything.shape[1])
     low, span = everything.min(), np.ptp(everything) or 1
     is_ink = np.median(everything) < low + span / 4
-    columns, gap = max(len(images) for images, _ in rows.values()), max(1, wide // 8)
-    above = 4 * gap if any(len(notes) for _, notes in rows.values()) else gap
-    sheet = np.ones((len(rows) * (tall + above), columns * (wide + gap)))  # one image is quick
+    columns, margin = max(len(images) for images, _ in rows.values()), max(1, wide // 8)
+    above = 4 * margin if any(len(notes) for _, notes in rows.values()) else margin
+    sheet = np.ones((len(rows) * (tall + above), columns * (wide + margin)))  # one image is quick
     width = min(WIDTH, 0.8 + 0.52 * columns)
     fig = Figure(figsize=(width, min(7, (width - 0.8) * sheet.shape[0] / sheet.shape[1])))
     ax = fig.add_axes((0.8 / width, 0, 1 - 0.8 / width, 1))
     for i, (images, notes) in enumerate(rows.values()):
         top = i * (tall + above) + above
         for j, image in enumerate((np.reshape(images, (-1, tall, wide)) - low) / span):
-            left = j * (wide + gap)
+            left = j * (wide + margin)
             sheet[top : top + tall, left : left + wide] = 0.94 * (1 - image if is_ink else image)
             if len(notes):
                 note, wrong = printable(notes[j], 6), truth is not None and notes[j] != truth[j]
                 note, colour = (f"{note} ×", RED) if wrong else (note, "k")
                 ax.text(
-                    left + (wide - 1) / 2, top - 0.8 * gap, note, color=colour, ha="center", size=8
+                    left + (wide - 1) / 2,
+                    top - 0.8 * margin,
+                    note,
+                    color=colour,
+                    ha="center",
+                    size=8,
                 )
     ax.imshow(sheet, cmap="gray", clim=(0, 1), interpolation="none")
     ax.set_yticks(np.arange(len(rows)) * (tall + above) + above + tall / 2, list(rows))
@@ -112,24 +117,24 @@ def tangents(image: Floats, sigma: float) -> Figure:
 @styled()
 def warp(image: Floats, reference: Floats, reach: int) -> Figure:
     """Where the distortion model sends each pixel, and the reference read through that field."""
-    ours, theirs = _square(image), _square(reference)
-    moves = warp_field(ours, theirs, reach)[0].astype(int)
-    y, x = np.mgrid[: len(ours), : len(ours)]
-    matched = np.pad(theirs, reach)[y + moves[..., 0] + reach, x + moves[..., 1] + reach]
+    query, other = _square(image), _square(reference)
+    moves = warp_field(query, other, reach)[0].astype(int)
+    y, x = np.mgrid[: len(query), : len(query)]
+    matched = np.pad(other, reach)[y + moves[..., 0] + reach, x + moves[..., 1] + reach]
     fig, axes = panels(1.85, 4)
     titles = ("测试图像", "训练图像", "位移场", "形变后的训练图像")
-    for ax, picture, title in zip(axes, (ours, theirs, ours, matched), titles, strict=True):
+    for ax, picture, title in zip(axes, (query, other, query, matched), titles, strict=True):
         _draw(ax, picture, alpha=0.3 if ax is axes[2] else 1)
         ax.set_title(title)
-    ink = np.nonzero((ours > 0.2 * ours.max()) & moves.any(axis=-1))
+    ink = np.nonzero((query > 0.2 * query.max()) & moves.any(axis=-1))
     arrows = (x[ink], y[ink], moves[ink][:, 1], moves[ink][:, 0])
     axes[2].quiver(*arrows, angles="xy", scale_units="xy", scale=1, color=RED, width=0.009)
     return fig
 
 
-def mistakes(images: Floats, truth: Ints, said: Ints) -> Figure:
+def mistakes(images: Floats, truth: Ints, y_pred: Ints) -> Figure:
     """The first misread images, each marked with its class and the verdict."""
-    notes = [f"{a}→{b}" for a, b in zip(truth[:60], said, strict=False)]
+    notes = [f"{a}→{b}" for a, b in zip(truth[:60], y_pred, strict=False)]
     parts = np.array_split(np.arange(len(notes)), math.ceil(len(notes) / 15))
     return strips({f"{p[0] + 1}～{p[-1] + 1}": (images[p], [notes[i] for i in p]) for p in parts})
 

@@ -15,6 +15,7 @@ from matplotlib.ticker import MaxNLocator
 
 from knnlab.present.plots.style import (
     BLUE,
+    DASHES,
     GREY,
     RED,
     Look,
@@ -74,7 +75,7 @@ def crossover(times: pd.DataFrame, n: int) -> Figure:
 @styled()
 def ladder(steps: pd.DataFrame, names: Mapping[str, str]) -> Figure:
     """Each step's time and memory."""
-    fig, axes = panels(1.5, 2, sharey=True)
+    fig, axes = panels(0.5 + 0.25 * len(steps), 2, sharey=True)
     parts = {"用时（毫秒）": 1e3 * steps.seconds, "内存峰值（MB）": steps.megabytes}
     for ax, (label, values) in zip(axes, parts.items(), strict=True):
         bars = ax.barh(steps.step.map(names), values, color=BLUE, height=0.6)
@@ -88,8 +89,11 @@ def ladder(steps: pd.DataFrame, names: Mapping[str, str]) -> Figure:
 def cancellation(shares: pd.DataFrame) -> Figure:
     """How often the neighbours are right as the data moves away from the origin."""
     fig, ax = canvas(1.9, width=5)
-    for i, (column, name) in enumerate({"kernel": "本项目的内核", "product": "展开式"}.items()):
-        look: Look = class_mark(i) | {"linestyle": "--" if i else "-"}
+    names = {"kernel": "编译内核", "product": "展开式", "core": "knn_core.py"}
+    for i, (column, name) in enumerate(names.items()):
+        if column not in shares:
+            continue
+        look: Look = class_mark(i) | {"linestyle": DASHES[i], "markersize": 2.5 if i == 2 else 4.5}
         ax.plot(np.log10(shares.offset), shares[column], label=name, **look)
     ax.set(xlabel="平移量的常用对数", ylabel="近邻全对的比例", title="平移数据之后")
     fig.legend(loc="outside right center")

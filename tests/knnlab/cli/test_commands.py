@@ -58,10 +58,10 @@ def test_categories_gaps_and_groups(capsys):
     frame.loc[:3, ["x", "colour"]] = None
     frame.assign(y=colour == "red").to_csv("mixed.csv", index=False)
     assert main(["evaluate", "mixed.csv", "--label", "y", "--group", "who"]) == 0
-    said = capsys.readouterr().out
-    assert "8 missing values" in said
-    assert "categories: 'colour'" in said
-    assert float(said.split("kNN")[1].split()[0]) > 0.9
+    printed = capsys.readouterr().out
+    assert "8 missing values" in printed
+    assert "categories: 'colour'" in printed
+    assert float(printed.split("kNN")[1].split()[0]) > 0.9
 
 
 def test_predict_keeps_rows_order_and_values():
@@ -156,9 +156,9 @@ def test_predict_reads_new_rows_as_it_read_the_training_rows(capsys):
     Path("new.csv").write_text("flag,tick\nTrue,\n,\nfalse,\nmaybe,\n")
     assert main(["predict", "train.xlsx", "new.csv", "--features", "1,2", "--out", "out.csv"]) == 0
     assert [row[-2] for row in written()[1:3]] == ["a", "b"]
-    said = capsys.readouterr().out
-    assert "empty rows, not written: 3" in said
-    assert "'Flag' not seen in training: 'maybe'" in said
+    printed = capsys.readouterr().out
+    assert "empty rows, not written: 3" in printed
+    assert "'Flag' not seen in training: 'maybe'" in printed
 
 
 def test_predict_never_shifts_columns(samples, capsys):
@@ -192,8 +192,8 @@ def test_an_open_file_is_noticed_before_the_work(monkeypatch, capsys):
     monkeypatch.setattr(Path, "open", locked)
     capsys.readouterr()
     assert predict() == 1
-    said = capsys.readouterr()
-    assert (said.out, "open in another program" in said.err) == ("", True)
+    printed = capsys.readouterr()
+    assert (printed.out, "open in another program" in printed.err) == ("", True)
 
 
 def test_a_full_disk_gets_a_plain_message(monkeypatch, capsys):
@@ -222,10 +222,10 @@ def test_a_single_setting_gets_its_own_accuracy(capsys, wine):
     options = "--k 3 --metric l1 --scale z-score --reduce pca:2 --cv loo"
     found = findings(capsys, "wine.csv", *options.split())
     model = make_pipeline(StandardScaler(), PCA(2), KNNClassifier(3, p=1))
-    said = cross_val_predict(model, *wine, cv=LeaveOneOut())
-    assert found["accuracy"] == np.mean(said == wine[1])
+    y_pred = cross_val_predict(model, *wine, cv=LeaveOneOut())
+    assert found["accuracy"] == np.mean(y_pred == wine[1])
     for name, score in (("precision", precision_score), ("f1", f1_score)):
-        assert list(found[name].values()) == pytest.approx(score(wine[1], said, average=None))
+        assert list(found[name].values()) == pytest.approx(score(wine[1], y_pred, average=None))
 
 
 @pytest.mark.parametrize(("cv", "folds"), [("2", 2), ("10", 10), ("0.3", 5)])
@@ -265,6 +265,6 @@ def test_the_recommended_command_picks_the_same_model(capsys, protocol):
     reading = {"label": 5, "ignore": ["花瓣宽度"], "header": True}
     evaluation = evaluate(read_table("train.csv", **reading), protocol)
     assert main(shlex.split(predict_command(evaluation, reading).splitlines()[1])[1:]) == 0
-    chosen, said = evaluation.selection, capsys.readouterr().out
-    assert f"k = {chosen.k}, {chosen.metric}, scaling {chosen.scale}" in said
-    assert "not asked for: '花瓣宽度'" in said
+    chosen, printed = evaluation.selection, capsys.readouterr().out
+    assert f"k = {chosen.k}, {chosen.metric}, scaling {chosen.scale}" in printed
+    assert "not asked for: '花瓣宽度'" in printed

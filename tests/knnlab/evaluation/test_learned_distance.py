@@ -32,8 +32,8 @@ def test_select_learns_what_the_classic_grid_cannot():
     assert learned.accuracy > 0.85 > 0.7 > classic.accuracy
     assert (learned.reduce, classic.reduce, len(classic.table)) == ("weighted", "none", 225)
     model, (train, test) = learned.fold_models[0], learned.splits[0]
-    said = clone(model).fit(X[train], y[train]).predict(X[test])
-    np.testing.assert_array_equal(said, learned.predictions[test])
+    y_pred = clone(model).fit(X[train], y[train]).predict(X[test])
+    np.testing.assert_array_equal(y_pred, learned.predictions[test])
 
 
 @pytest.mark.parametrize("columns", [4, 100])

@@ -32,8 +32,8 @@ def test_it_is_nested_cross_validation_done_the_slow_way(dataset):
     for i, (train, test) in enumerate(found.splits):
         inner = sweep(X[train], y[train], cv=LeaveOneGroupOut(), groups=fold[train], **grid)
         assert inner.iloc[inner.correct.idxmax(), :3].tolist() == found.choices.iloc[i].tolist()
-        said = clone(found.fold_models[i]).fit(X[train], y[train]).predict(X[test])
-        np.testing.assert_array_equal(said, found.predictions[test])
+        y_pred = clone(found.fold_models[i]).fit(X[train], y[train]).predict(X[test])
+        np.testing.assert_array_equal(y_pred, found.predictions[test])
     assert found.table.correct.equals(sweep(X, y, cv=found.splits, **grid).correct)
     assert found.interval[0] < found.accuracy == np.mean(found.predictions == y) < found.interval[1]
     assert pickle.loads(pickle.dumps(found.model)).score(X, y) > 0.95
@@ -49,7 +49,7 @@ def test_a_held_out_row_changes_nothing_that_is_fitted(monkeypatch):
         fitted.append(self.mapped)  # filled, encoded, scaled and whitened
 
     monkeypatch.setattr(Search, "__init__", spy)
-    monkeypatch.setattr("knnlab.tables.clumps._has_measurements", lambda _: False)
+    monkeypatch.setattr("knnlab.tables.near_duplicates._has_measurements", lambda _: False)
     grid = {"ks": [1, 3], "metrics": ["euclidean", "mahalanobis"]}
     first = select(X, y, **grid)
     before, row = fitted[:], first.splits[0][1][0]
@@ -219,7 +219,7 @@ def test_jittered_copies_share_a_fold(columns, jitter, times):
 
 @pytest.mark.parametrize("columns", [1, 2, 5])
 @pytest.mark.parametrize(("classes", "spread"), [(2, 1), (3, 0.001), (40, 0.001)])
-def test_tight_classes_and_chance_clumps_are_no_copies(columns, classes, spread):
+def test_tight_classes_and_chance_clusters_are_no_copies(columns, classes, spread):
     y = np.arange(400) % classes
     X = rng(0).normal(size=(classes, columns))[y] + rng(1).normal(0, spread, (400, columns))
     assert (find_copies(X, y) == np.arange(400)).all()
@@ -234,8 +234,8 @@ def test_balanced_scoring_finds_the_rare_class():
         balanced_accuracy_score(y, balanced.predictions)
     )
     for model, (train, test) in zip(balanced.fold_models, balanced.splits, strict=True):
-        said = clone(model).fit(X[train], y[train]).predict(X[test])
-        np.testing.assert_array_equal(said, balanced.predictions[test])
+        y_pred = clone(model).fit(X[train], y[train]).predict(X[test])
+        np.testing.assert_array_equal(y_pred, balanced.predictions[test])
     rivals = baseline_hits(X, y, balanced.splits, balanced=True)
     assert min(rivals[method][y].mean() for method in ("svm", "forest")) > 0.5
 

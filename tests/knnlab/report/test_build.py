@@ -170,9 +170,9 @@ def test_a_power_in_word_stands_on_the_whole_bracket():
 def test_a_missing_pandoc_is_noticed_before_anything_runs(monkeypatch, tmp_path, capsys):
     monkeypatch.setenv("PYPANDOC_PANDOC", str(tmp_path / "pandoc"))
     assert main(["report", "--out", str(tmp_path)]) == 1
-    said = capsys.readouterr().err
-    assert "brew install pandoc" in said
-    assert "running" not in said
+    printed = capsys.readouterr().err
+    assert "brew install pandoc" in printed
+    assert "running" not in printed
 
 
 def test_without_usps_and_sonar_the_report_says_so(tmp_path, monkeypatch, capsys):

@@ -100,10 +100,10 @@ def test_a_far_cell_costs_no_memory():
 )
 def test_noise_scores_chance(name, left_out, capsys):
     assert main(["evaluate", str(AWKWARD / name), "--json"]) == 0
-    said = capsys.readouterr()
-    found = json.loads(said.out)
+    printed = capsys.readouterr()
+    found = json.loads(printed.out)
     assert found["left_out"] == left_out
-    assert all(repr(column) in said.err for column in left_out)
+    assert all(repr(column) in printed.err for column in left_out)
     assert found["accuracy"] < 0.66
 
 

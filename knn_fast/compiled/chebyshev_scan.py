@@ -1,10 +1,10 @@
 """The L∞ and large-p search: drop a row at the first feature that rules it out.
 
-A row's key is at least any one of its computed gaps |q_j - x_j|. Rows are met in order,
-so one that only equals the key to beat loses to an earlier row. Hence one gap >= that key
-rules a row out. Each value has a byte code, and `_windows` turns the key into the range
-of codes that a feature may have. (L2 comes here only when rows are too long for its own
-scan; its key is a square, so `reach` stands in for it.)
+A row's distance is at least any one of its computed differences |q_j - x_j|. Rows are met in
+order, so one that only equals the distance to beat loses to an earlier row. Hence one difference
+as large as that distance rules a row out. Each value has a byte code, and `_windows` turns the
+distance into the range of codes that a feature may have. (L2 comes here only when rows are too
+long for its own scan. Its distance is kept as a square, so `reach` stands in for it.)
 
 A maximum can be taken in any order, so each query tries its most unusual features first, on many
 rows at once; see `planes`. The rows that this leaves, or all of a small set, are tested singly.
@@ -19,16 +19,16 @@ import numpy as np
 
 from ..threads import round_up, run_over_rows
 from .coding import sample_columns
-from .planes import CHUNK, ROUND, Lists, doubtful_rows, empty_planes, fill_planes, fits, new_lists
+from .planes import CHUNK, ROUND, Lists, candidates, empty_planes, fill_planes, fits, new_lists
 from .ranking import BATCH, finish, rank, reach, workspace
 from .runtime import Array, kernel
 
 FEW_ROWS = 512  # a plane has room for so many rows; fewer get no planes
 GROWTH = 4  # a span is at most this many times the rows seen, so that its windows are fresh
-STALE = 0.95  # within a span, windows are renewed once the key has fallen to this share
+STALE = 0.95  # within a span, windows are renewed once the distance has fallen to this share
 
 
-class Known(NamedTuple):
+class Training(NamedTuple):
     """What is stored about the training rows. Their own dtype varies, so they are passed apart."""
 
     box: Array  # each feature's low end, high end, and codes in a unit
@@ -36,14 +36,14 @@ class Known(NamedTuple):
     planes: Array
 
 
-class Asked(NamedTuple):
+class QueryBlock(NamedTuple):
     """A block of queries, and what the search knows about each."""
 
     values: Array
     orders: Array  # the features, as they are tried
     windows: Array  # (m, 2, features): the least and the greatest code that a neighbour can have
-    keys: Array
-    best: Array
+    distances: Array
+    indices: Array
 
 
 @kernel
@@ -63,21 +63,21 @@ def _encode(X: Array, box: Array, codes: Array) -> None:
 
 
 @kernel
-def _windows(query: Array, key: float, box: Array, least: Array, most: Array) -> None:
-    """Write, for each feature, the codes outside which the gap is at least `key`.
+def _windows(query: Array, distance: float, box: Array, least: Array, most: Array) -> None:
+    """Write, for each feature, the codes outside which the difference is at least `distance`.
 
-    Proof. `far` is widened by more than the rounding of q ± far, so a value beyond those
-    ends is truly `key` away or more, and rounding a gap cannot take it under a float that
-    it reaches. Codes keep the order, so a code beyond an end's code is such a value. A
-    value coded 0 or 255 is no nearer than the box's edge, whose gap is computed as in a
-    key. That settles exact ties at the extremes, which saturated pixels make common.
+    Proof. `far` is widened by more than the rounding of q ± far, so a value beyond those ends is
+    truly `distance` away or more, and rounding a difference cannot take it under a float that it
+    reaches. Codes keep the order, so a code beyond an end's code is such a value. A value coded 0
+    or 255 is no nearer than the box's edge, whose difference is computed as in a distance. That
+    settles exact ties at the extremes, which saturated pixels make common.
     """
     low, high, scale = box[0], box[1], box[2]
     for j in range(len(query)):
         q = query[j]
-        far = key + (abs(q) + key) * 1e-15
-        floor = 1.0 if q - low[j] >= key else 0.0
-        ceiling = 254.0 if high[j] - q >= key else 255.0
+        far = distance + (abs(q) + distance) * 1e-15
+        floor = 1.0 if q - low[j] >= distance else 0.0
+        ceiling = 254.0 if high[j] - q >= distance else 255.0
         lowest = max(_code(q - far, low[j], high[j], scale[j]), floor)
         highest = min(_code(q + far, low[j], high[j], scale[j]), ceiling)
         least[j], most[j] = np.int32(lowest), np.int32(highest)
@@ -85,32 +85,39 @@ def _windows(query: Array, key: float, box: Array, least: Array, most: Array) ->
 
 @kernel
 def _measure(
-    X: Array, known: Known, asked: Asked, i: int, p: float, rows: Array, batch: Array, work: Array
+    X: Array,
+    training: Training,
+    block: QueryBlock,
+    i: int,
+    p: float,
+    rows: Array,
+    batch: Array,
+    work: Array,
 ) -> None:
     """Measure those of the rows that fit query i's windows, and narrow the windows."""
-    query, keys, best = asked.values[i], asked.keys[i], asked.best[i]
-    least, most = asked.windows[i, 0], asked.windows[i, 1]
-    count, key = 0, keys[0]
+    query, distances, indices = block.values[i], block.distances[i], block.indices[i]
+    least, most = block.windows[i, 0], block.windows[i, 1]
+    count, distance = 0, distances[0]
     for at in range(len(rows)):
         batch[count] = rows[at]  # it stays if `count` moves on; an `if` would be mispredicted
-        count += fits((known.codes[rows[at]], least, most, len(least)))
+        count += fits((training.codes[rows[at]], least, most, len(least)))
         last = at == len(rows) - 1
         if count == BATCH or last:
-            rank(X, None, query, p, batch, count, keys, best, work)
+            rank(X, None, query, p, batch, count, distances, indices, work)
             count = 0
-            if keys[0] == 0:
+            if distances[0] == 0:
                 return
-            if keys[0] < (key if last else STALE * key):
-                key = keys[0]
-                gap = reach(key, p, len(query)) if p == 2 else key
-                _windows(query, gap, known.box, least, most)
+            if distances[0] < (distance if last else STALE * distance):
+                distance = distances[0]
+                difference = reach(distance, p, len(query)) if p == 2 else distance
+                _windows(query, difference, training.box, least, most)
 
 
 @kernel
 def _scan(
     X: Array,
-    known: Known,
-    asked: Asked,
+    training: Training,
+    block: QueryBlock,
     p: float,
     lists: Lists,
     batch: Array,
@@ -119,20 +126,20 @@ def _scan(
 ) -> None:
     n = len(X)
     for first in range(0, n, CHUNK):
-        planes, last = known.planes[first // CHUNK], min(first + CHUNK, n)
-        for i in range(len(asked.values)):
+        planes, last = training.planes[first // CHUNK], min(first + CHUNK, n)
+        for i in range(len(block.values)):
             if stop[0]:
                 return
             start = first
-            while start < last and asked.keys[i, 0] > 0:  # no later row beats k exact matches
+            while start < last and block.distances[i, 0] > 0:  # no later row beats k exact matches
                 end = min(last, max(64, GROWTH * start))
-                count = doubtful_rows(planes, start, end, asked.orders[i], asked.windows[i], lists)
-                _measure(X, known, asked, i, p, lists.rows[:count], batch, work)
+                count = candidates(planes, start, end, block.orders[i], block.windows[i], lists)
+                _measure(X, training, block, i, p, lists.rows[:count], batch, work)
                 start = end
-    finish(asked.keys, asked.best)
+    finish(block.distances, block.indices)
 
 
-class GapScan:
+class ChebyshevScan:
     """Training rows as byte codes, and as planes of bits."""
 
     def __init__(self, X: Array, p: float, n_jobs: int | None) -> None:
@@ -154,7 +161,7 @@ class GapScan:
                 fill_planes(some.T.copy(), block.start, planes)
 
         run_over_rows(encode, X.shape, n_jobs)
-        self.known = Known(box, codes, planes)
+        self.training = Training(box, codes, planes)
 
     def _orders(self, queries: Array) -> Array:
         """Return each query's features, the most unusual first, in whole rounds."""
@@ -167,11 +174,11 @@ class GapScan:
         marks = np.sort(~top >> bits << bits | np.arange(d, dtype=np.uint32), axis=1)
         return marks.take(np.arange(round_up(d, ROUND)) % d, axis=1) & (2**bits - 1)
 
-    def __call__(self, queries: Array, keys: Array, best: Array, stop: Array) -> None:
-        """Fill `keys` and `best` for a block of float64 queries."""
+    def __call__(self, queries: Array, distances: Array, indices: Array, stop: Array) -> None:
+        """Fill `distances` and `indices` for a block of float64 queries."""
         m, d = queries.shape
         windows = np.zeros((m, 2, round_up(d, 64)), np.uint8)
         windows[:, 1] = 255
-        asked = Asked(queries, self._orders(queries), windows, keys, best)
+        block = QueryBlock(queries, self._orders(queries), windows, distances, indices)
         batch = np.empty(2 * BATCH, np.intp)
-        _scan(self.X, self.known, asked, self.p, new_lists(), batch, workspace(d), stop)
+        _scan(self.X, self.training, block, self.p, new_lists(), batch, workspace(d), stop)

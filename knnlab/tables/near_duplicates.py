@@ -1,4 +1,4 @@
-"""Copies of rows that were jittered. They form clumps, far tighter than the rest of the data."""
+"""Copies of rows that were jittered. They form clusters, far tighter than the rest of the data."""
 
 from __future__ import annotations
 
@@ -13,24 +13,24 @@ from knnlab.neighbors.prepare import Preparer
 from knnlab.neighbors.sparse_search import search_rows
 from knnlab.system.arrays import Ints
 
-LARGEST = 50  # rows in a clump
-GAP = 3  # the nearest row outside a clump is this many times as far as the farthest inside
+LARGEST = 50  # rows in a cluster
+SEPARATION = 3  # the nearest row outside a cluster is this many times as far as the farthest inside
 SAMPLE = 500  # rows tried before all are searched
 FEW = 0.03  # as a share of the rows: too few to move an estimate
-FEWEST_CLUMPS = 5  # in a class. With fewer, the clumps are the class, and no copies
+FEWEST_CLUSTERS = 5  # in a class. With fewer, the clusters are the class, and no copies
 
 
 def _around(search: Search, rows: Ints) -> tuple[Ints, Ints]:
-    """Return the rows' neighbours, themselves included, and how many of those form a clump."""
+    """Return the rows' neighbours, themselves included, and how many of those form a cluster."""
     k = min(LARGEST + 1, search.X_train.shape[0] // 4)
     parts = [
         search.kneighbors(search.X_train[rows[b]], k)
         for b in blocks(len(rows), search.X_train.shape[1], 2**24)
     ]
-    distances, found = (np.vstack(some) for some in zip(*parts, strict=True))
-    gaps = (distances[:, :-1] > 0) & (distances[:, 1:] > GAP * distances[:, :-1])
-    sizes = gaps.shape[1] - gaps[:, ::-1].argmax(axis=1)  # up to the outermost gap
-    return found, np.where(gaps.any(axis=1), sizes, 1)
+    distances, indices = (np.vstack(some) for some in zip(*parts, strict=True))
+    is_apart = (distances[:, :-1] > 0) & (distances[:, 1:] > SEPARATION * distances[:, :-1])
+    sizes = is_apart.shape[1] - is_apart[:, ::-1].argmax(axis=1)  # up to the outermost jump
+    return indices, np.where(is_apart.any(axis=1), sizes, 1)
 
 
 def _has_measurements(X: Rows) -> bool:
@@ -41,30 +41,33 @@ def _has_measurements(X: Rows) -> bool:
     return any(column.nunique() > len(frame) / 4 for _, column in numbers.items())
 
 
-def clump_links(X: Rows, labels: Ints) -> tuple[Ints, Ints]:
+def near_duplicates(X: Rows, labels: Ints) -> tuple[Ints, Ints]:
     """Return pairs of rows that are jittered copies of each other, as two arrays.
 
-    Chance makes clumps too, above all in few dimensions. So they count only if they agree on
+    Chance makes clusters too, above all in few dimensions. So they count only if they agree on
     the class nearly always, and clearly more often than with the nearest row outside.
     """
     n, none = len(labels), (np.arange(0), np.arange(0))
-    if n < 4 * FEWEST_CLUMPS or not _has_measurements(X):
+    if n < 4 * FEWEST_CLUSTERS or not _has_measurements(X):
         return none
     search = search_rows(Preparer().fit_transform(X), "euclidean")
     sample = np.random.default_rng(0).permutation(n)[:SAMPLE]
     if np.mean(_around(search, sample)[1] > 1) < FEW:
         return none
-    found, sizes = _around(search, np.arange(n))
-    inside = np.arange(found.shape[1]) < sizes[:, None]
-    first = np.where(inside, found, n).min(axis=1)
-    agrees = labels[found] == labels[:, None]
+    indices, sizes = _around(search, np.arange(n))
+    inside = np.arange(indices.shape[1]) < sizes[:, None]
+    first = np.where(inside, indices, n).min(axis=1)
+    agrees = labels[indices] == labels[:, None]
     pure, outside = (agrees | ~inside).all(axis=1), agrees[np.arange(n), sizes]
-    clumps = np.flatnonzero((sizes > 1) & (first == np.arange(n)))  # one row speaks for each
-    wins, losses = np.sum(pure[clumps] & ~outside[clumps]), np.sum(~pure[clumps] & outside[clumps])
-    if not wins or pure[clumps].mean() < 0.9 or wins - losses < FEW * len(clumps):
+    clusters = np.flatnonzero((sizes > 1) & (first == np.arange(n)))  # one row speaks for each
+    wins, losses = (
+        np.sum(pure[clusters] & ~outside[clusters]),
+        np.sum(~pure[clusters] & outside[clusters]),
+    )
+    if not wins or pure[clusters].mean() < 0.9 or wins - losses < FEW * len(clusters):
         return none
     if binomtest(wins, wins + losses, alternative="greater").pvalue > 0.001:
         return none
     separate = np.bincount(labels, first == np.arange(n))
-    linked = np.flatnonzero((sizes > 1) & pure & (separate[labels] >= FEWEST_CLUMPS))
+    linked = np.flatnonzero((sizes > 1) & pure & (separate[labels] >= FEWEST_CLUSTERS))
     return linked, first[linked]
