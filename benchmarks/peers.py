@@ -54,6 +54,11 @@ def usps() -> None:
         check_exact(X, y, queries, 5, metric)
         floor = {FLOOR: lambda: queries @ X.T} if metric == "euclidean" else {}
         report(f"USPS, k = 5, {name}", contenders(X, y, queries, 5, metric) | floor)
+    alone = {
+        OURS: lambda: KNNClassifier(algorithm="numpy").fit(X, y).predict(queries),
+        "scikit-learn": contenders(X, y, queries, 5, "euclidean")["scikit-learn"],
+    }
+    report("USPS, k = 5, L2, by `knn_core.py` alone", alone)
 
     def one_by_one(model: KNNClassifier | KNeighborsClassifier) -> list[Array]:
         return [model.predict(query[None]) for query in queries[:100]]

@@ -64,19 +64,40 @@ def _file_name(name: str) -> str:
 
 
 def say(markdown: str) -> None:
-    """Show a paragraph whose numbers were just computed."""
+    """Show a paragraph whose numbers were just computed.
+
+    Parameters
+    ----------
+    markdown : str
+        It may be indented. Pass a user's text through `text` first.
+    """
     prose = closed_up(textwrap.dedent(markdown).strip())
     _show(prose, prose)
 
 
 def finding(markdown: str) -> None:
-    """Show a result that goes into the report's abstract."""
+    """Show a result that goes into the report's abstract.
+
+    Parameters
+    ----------
+    markdown : str
+        It may be indented. Pass a user's text through `text` first.
+    """
     prose = closed_up(textwrap.dedent(markdown).strip())
     _show(f"**要点**　{prose}", f"::: finding\n{prose}\n:::")
 
 
 def figure(fig: Figure, name: str, caption: str) -> None:
-    """Show a figure. `[下图](#fig-NAME)` refers to it, and the build saves figures/NAME.svg."""
+    """Show a figure. `[下图](#fig-NAME)` refers to it, and the build saves figures/NAME.svg.
+
+    Parameters
+    ----------
+    fig : matplotlib Figure
+    name : str
+        Letters, digits, - and _.
+    caption : str
+        Markdown that says what to see.
+    """
     path, caption = f"figures/{_file_name(name)}.svg", closed_up(caption) or "&nbsp;"
     metadata = {KEY: {"markdown": "", "figure": path}}
     _show(_anchor(f"fig-{name}"), "")  # above the picture, so that a link brings it into view
@@ -92,9 +113,19 @@ def figure(fig: Figure, name: str, caption: str) -> None:
 def table(
     frame: pd.DataFrame | Mapping[object, Iterable[object]], name: str, caption: str, left: int = 1
 ) -> None:
-    """Show a table of numbers and Markdown, the first `left` columns flush left.
+    """Show a numbered table. `[下表](#tbl-NAME)` refers to it.
 
-    `[下表](#tbl-NAME)` refers to it. A DataFrame's index is shown if it holds names.
+    A DataFrame's index is shown if it holds names.
+
+    Parameters
+    ----------
+    frame : DataFrame or mapping of columns
+        Its cells are numbers or Markdown.
+    name : str
+        Letters, digits, - and _.
+    caption : str
+    left : int, default=1
+        The number of columns that are flush left.
     """
     shown = with_row_names(frame) if isinstance(frame, pd.DataFrame) else pd.DataFrame(frame)
     rows = [[spell(value, markdown_cell) for value in row] for row in shown.itertuples(index=False)]
@@ -105,13 +136,27 @@ def table(
 
 
 def record(frame: pd.DataFrame, name: str) -> None:
-    """Hand the build a result, which it saves as results/NAME.csv."""
+    """Hand the build a result, which it saves as results/NAME.csv.
+
+    Parameters
+    ----------
+    frame : DataFrame
+        Its index is not saved.
+    name : str
+        Letters, digits, - and _.
+    """
     content = frame.to_csv(index=False, float_format="%.10g", lineterminator="\n")
     _show("", "", files={f"results/{_file_name(name)}.csv": content})
 
 
 def credit(*datasets: Dataset) -> None:
-    """Tell the build which named data sets were used, for the appendix on the set-up."""
+    """Tell the build which named data sets were used, for the appendix on the set-up.
+
+    Parameters
+    ----------
+    *datasets : Dataset
+        From `load_dataset`.
+    """
     used = {
         d.name: {"size": "{} × {}".format(*d.data.shape), "sha256": d.checksum} for d in datasets
     }
@@ -119,19 +164,41 @@ def credit(*datasets: Dataset) -> None:
 
 
 def listing(*functions: Callable[..., object]) -> None:
-    """Show the source of some functions, as it is now."""
+    """Show the source of some functions, as it is now.
+
+    Parameters
+    ----------
+    *functions : function
+        Functions that are defined in a file.
+    """
     block = code_block("\n\n".join(map(inspect.getsource, functions)), "python")
     _show(block, block)
 
 
 def references(*keys: str) -> None:
-    """List the works that a chapter cites, for its reader in JupyterLab."""
+    """List the works that a chapter cites, for its reader in JupyterLab.
+
+    Parameters
+    ----------
+    *keys : str
+        The names that `[words](#ref-KEY)` uses.
+    """
     entries = "\n".join(f"1. {_anchor(f'ref-{key}')}{text(REFERENCES[key], 400)}" for key in keys)
     _show(f"## 参考文献\n\n{entries}", "")
 
 
 def check_answer(found: ArrayLike | None, expected: ArrayLike, strict: bool = False) -> None:
-    """Tell a student whether a result is right. If `strict`, a wrong one is an error."""
+    """Tell a student whether a result is right.
+
+    Parameters
+    ----------
+    found : array-like or None
+        The student's result.
+    expected : array-like
+        Numbers may differ from it by one part in 10,000.
+    strict : bool, default=False
+        Whether a wrong result is an error.
+    """
     right, sentence = verdict(found, expected)
     if strict and not right:
         raise AssertionError(sentence)
@@ -139,13 +206,29 @@ def check_answer(found: ArrayLike | None, expected: ArrayLike, strict: bool = Fa
 
 
 def answer(markdown: str) -> None:
-    """Show a worked answer: folded in JupyterLab, and open in the teacher's edition."""
+    """Show a worked answer: folded in JupyterLab, and open in the teacher's edition.
+
+    Parameters
+    ----------
+    markdown : str
+        It may be indented. Pass a user's text through `text` first.
+    """
     prose = closed_up(textwrap.dedent(markdown).strip())
     _show(f"<details><summary>参考答案</summary>\n\n{prose}\n\n</details>", prose)
 
 
 def locate(path: str | os.PathLike[str]) -> Path:
-    """Find a file beside the notebook, or in the folder where `knnlab lab` was started."""
+    """Find a file beside the notebook, or in the folder where `knnlab lab` was started.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    Path
+        A path that exists. If there is none, the error names the folders that were tried.
+    """
     folders = list(dict.fromkeys([Path.cwd(), Path(os.environ.get("KNNLAB_START", Path.cwd()))]))
     for folder in folders:
         if (found := folder / Path(path).expanduser()).exists():

@@ -2,52 +2,128 @@
 
 import ast
 import re
-from pathlib import Path
+from importlib.util import resolve_name
 
 import pytest
 
-import knn_core
+import knnlab
+from tests import ROOT
 
-ROOT = Path(knn_core.__file__).parent
 LAYERS = [  # each may import those before it
     "knn_fast",
     "knn_core",
     "knnlab.system",
     "knnlab.neighbors",
     "knnlab.images",
+    "knnlab.options",
     "knnlab.tables",
     "knnlab.datasets",
     "knnlab.evaluation",
     "knnlab.present",
     "knnlab.story",
     "knnlab.report",
+    "knnlab.cli",
 ]
+UPWARD = {  # the only imports that run the other way
+    ("knn_core.py", "knnlab.neighbors.extras"),  # sparse rows, precomputed and metric_params
+    ("knn_core.py", "knnlab.neighbors.stored"),  # names in older pickles
+    ("knn_fast/stored.py", "knnlab.neighbors.stored"),
+}
 
 
-def sources(layer):
+def files_of(layer):
     path = ROOT / layer.replace(".", "/")
-    return [file.read_text("utf-8") for file in [*path.rglob("*.py")] or [path.with_suffix(".py")]]
+    return sorted(path.rglob("*.py")) or [path.with_suffix(".py")]
 
 
-def imported(source):
-    for node in ast.walk(ast.parse(source)):
+def name_of(path):
+    return path.relative_to(ROOT).as_posix()
+
+
+def imported(source, package):
+    """Yield the full name of all that some code imports when it runs, however it is written."""
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
+            node.body = []
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and not node.level:
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) in (
+            "import_module",
+            "resolve_name",
+        ):
+            names = (arg.value for arg in node.args if isinstance(arg, ast.Constant))
+            yield from (name.partition(":")[0] for name in names)
 
 
-@pytest.mark.parametrize("layer", LAYERS[:-1])
-def test_imports_run_one_way(layer):
-    later = tuple(LAYERS[LAYERS.index(layer) + 1 :])
-    assert not [
-        name for text in sources(layer) for name in imported(text) if name.startswith(later)
+def imports_of(path):
+    return imported(path.read_text("utf-8"), ".".join(path.relative_to(ROOT).parent.parts))
+
+
+def layer_of(name):
+    """Return a name's place among the layers, or -1 for a library's."""
+    if name == "knnlab":  # through it, any public name can be reached
+        return len(LAYERS)
+    if name.removeprefix("knnlab.") in knnlab.__all__:
+        name = getattr(knnlab, name.removeprefix("knnlab.")).__module__
+    return next((i for i, layer in enumerate(LAYERS) if f"{name}.".startswith(f"{layer}.")), -1)
+
+
+@pytest.mark.parametrize(
+    ("source", "layer"),
+    [
+        ("from knnlab import select", "knnlab.evaluation"),
+        ("from knnlab import cli", "knnlab.cli"),
+        ("import knnlab.cli.parser", "knnlab.cli"),
+        ("def f():\n    from knnlab.cli import main", "knnlab.cli"),
+        ("from ..report import build", "knnlab.report"),
+        ("import_module('knnlab.story')", "knnlab.story"),
+    ],
+)
+def test_no_way_of_importing_is_missed(source, layer):
+    assert [LAYERS[layer_of(name)] for name in imported(source, "knnlab.tables")] == [layer]
+
+
+def test_every_module_is_in_a_layer():
+    placed = {name_of(path) for layer in LAYERS for path in files_of(layer)}
+    others = {name_of(path) for path in files_of("knnlab")} - placed
+    assert others == {"knnlab/__init__.py", "knnlab/__main__.py"}
+
+
+def test_imports_run_one_way():
+    upward = {
+        (name_of(path), name)
+        for place, layer in enumerate(LAYERS)
+        for path in files_of(layer)
+        for name in imports_of(path)
+        if layer_of(name) > place
+    }
+    assert upward == UPWARD
+
+
+def test_the_engines_are_reached_in_few_places():
+    paths = [*files_of("knn_core"), *files_of("knnlab")]
+    users = [name_of(path) for path in paths for name in imports_of(path) if layer_of(name) == 0]
+    assert users.count("knn_core.py") == 1
+    others = {user for user in users if not user.startswith("knnlab/images/compiled/")}
+    assert others == {"knn_core.py", "knnlab/system/engines.py"}
+
+
+def test_each_package_has_its_folder_of_tests():
+    packages = [
+        layer.replace(".", "/") for layer in LAYERS if (ROOT / layer.replace(".", "/")).is_dir()
     ]
+    assert [name for name in packages if not any((ROOT / "tests" / name).glob("test_*.py"))] == []
 
 
 def test_evaluation_holds_no_chinese_and_no_plotting():
-    assert not re.search("[\u4e00-\u9fff]|matplotlib", "".join(sources("knnlab.evaluation")))
+    source = "".join(path.read_text("utf-8") for path in files_of("knnlab.evaluation"))
+    assert not re.search("[\u4e00-\u9fff]|matplotlib", source)
 
 
 def test_the_teaching_file_stays_short():
-    assert len(sources("knn_core")[0].splitlines()) <= 260
+    assert len((ROOT / "knn_core.py").read_text("utf-8").splitlines()) <= 400

@@ -79,8 +79,22 @@ DATASETS = {
 
 
 def load_dataset(name: str) -> Dataset:
-    """Return one of `DATASETS`.
+    """Return a named data set, and download it if need be.
 
+    It raises `MissingData` if the set cannot be had. See data/README.md for where it looks.
+
+    Parameters
+    ----------
+    name : {"usps", "sonar", "iris", "wine", "digits", "mnist"}
+
+    Returns
+    -------
+    Dataset
+        It has `data` of shape (n, d), `target`, `feature_names`, `target_names`, `image_shape` and
+        `checksum`. With an official split it also has `n_train`: so many rows come first.
+
+    Examples
+    --------
     >>> iris = load_dataset("iris")
     >>> iris.data.shape, iris.target_names
     ((150, 4), ['setosa', 'versicolor', 'virginica'])

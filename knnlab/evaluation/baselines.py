@@ -70,6 +70,32 @@ def baseline_hits(
 
     The SVM is RBF with C = 1 and gamma = "scale"; the forest has 100 trees. Neither is tuned.
     One that would cost too much, or that runs out of memory, is absent from the result.
+
+    Parameters
+    ----------
+    X : array-like, DataFrame or sparse matrix of shape (n, d)
+        The features. Values may be missing, and a DataFrame may have columns of categories.
+    y : array-like of shape (n,)
+        The classes.
+    splits : sequence of (train, test)
+        The row numbers of each split.
+    scale : str, default="z-score"
+        How the numbers are scaled, as for `Preparer`.
+    seed : int, default=0
+    balanced : bool, default=False
+        Whether the methods are corrected for the sizes of the classes, as kNN is under
+        scoring="balanced_accuracy".
+
+    Returns
+    -------
+    dict of str to ndarray of bool
+        For "svm", "forest" and "majority", a value for each held-out row.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [8], [9], [10]], list("aaabbb")
+    >>> baseline_hits(X, y, [([0, 1, 4, 5], [2, 3])])["svm"].tolist()
+    [True, True]
     """
     rows, classes, labels = as_rows(X, y)
     affordable = len(classes) <= MOST_CLASSES and len(splits) <= MOST_SPLITS
@@ -87,7 +113,9 @@ def baseline_hits(
                 failed.add(method)
         hits[method][test] = y_pred == labels[test]
 
-    jobs = [(method, *split) for method in hits for split in splits]
+    jobs = [
+        (method, np.asarray(train), np.asarray(test)) for method in hits for train, test in splits
+    ]
     with progress_bar(len(jobs), "baselines") as bar:
         pool = ThreadPoolExecutor(min(joblib.cpu_count(), 4))
         try:
@@ -100,9 +128,26 @@ def baseline_hits(
 
 
 def compare(hits: Hits, groups: Ints | None = None, weights: Floats | None = None) -> pd.DataFrame:
-    """Tabulate each method's accuracy, its interval, and its paired p against the first.
+    """Tabulate each method's accuracy, its 95% interval, and its paired test against the first.
 
-    With `weights`, one over each row's class size, all three are for the balanced accuracy.
+    Parameters
+    ----------
+    hits : dict of str to ndarray of bool
+        For each method, whether it predicted each row rightly.
+    groups : ndarray of int, shape (n,), optional
+        Each row's group, numbered from 0. Rows of one group are not independent.
+    weights : ndarray of shape (n,), optional
+        One over the size of each row's class, for the balanced accuracy.
+
+    Returns
+    -------
+    DataFrame
+        The columns are method, accuracy, low, high and p.
+
+    Examples
+    --------
+    >>> compare({"knn": np.arange(10) < 9, "svm": np.arange(10) < 7}).accuracy.tolist()
+    [0.9, 0.7]
     """
     first, rows = next(iter(hits.values())), []
     for method, right in hits.items():

@@ -119,7 +119,28 @@ def _rivals(table: Table, test: NewRows | None, chosen: Selection, seed: int) ->
 def evaluate(
     table: Table, protocol: Protocol | None = None, test: NewRows | None = None
 ) -> Evaluation:
-    """Choose a model on the table alone, and score it beside the baselines."""
+    """Choose a model on the table alone, and score it beside the baselines.
+
+    Parameters
+    ----------
+    table : Table
+        From `read_table`.
+    protocol : Protocol, optional
+        What to try, and how to score it.
+    test : NewRows, optional
+        From `read_new`. These rows are scored, and have no say in the choice.
+
+    Returns
+    -------
+    Evaluation
+        It has the `selection`, its `scores`, and the `comparison` with the baselines. `findings()`
+        gives all that as plain data.
+
+    Examples
+    --------
+    >>> evaluation = evaluate(read_table("flowers.csv"), Protocol(ks=[3], cv=10))  # doctest: +SKIP
+    >>> evaluation.findings()["accuracy"]  # doctest: +SKIP
+    """
     protocol, training = protocol or Protocol(), table
     if test and protocol.held_share:
         raise InputError("give either a test file or a share to hold out, not both")

@@ -145,16 +145,44 @@ def select(
 ) -> Selection:
     """Choose the best setting, and estimate its accuracy by nested cross-validation.
 
-    The rows are dealt into five stratified folds (three or four if a class is that rare),
-    unless `cv` is another number or "loo". Each fold is predicted by the setting that
-    cross-validation on other folds alone prefers. Of equally good settings the first wins.
-    Rows of one group, and copies, share a fold.
+    Each fold is predicted by the setting that cross-validation on the other folds alone prefers.
+    Of equally good settings the first wins.
 
-    By default the distance is learned too. A caller who names `ks`, `metrics`, `scales`,
-    `reduce` or `weights` gets just those, with the classic choices for the rest.
+    Parameters
+    ----------
+    X : array-like, DataFrame or sparse matrix of shape (n, d)
+        The features. Values may be missing, and a DataFrame may have columns of categories.
+    y : array-like of shape (n,)
+        The classes.
+    ks, metrics, scales, reduce, weights : lists, optional
+        What to try, as for `Protocol`. With none of them, the distance is learned too. With any,
+        just the named values are tried, with the classic choices for the rest.
+    random_state : int, RandomState or None, default=0
+        For assigning the rows to folds.
+    groups : array-like of shape (n,), optional
+        Rows with the same value share a fold. So do copies of a row.
+    scoring : {"accuracy", "balanced_accuracy"}, default="accuracy"
+        What to choose by.
+    cv : int or "loo", optional
+        The outer folds. By default there are five stratified ones, or three or four if a class is
+        that rare.
+    tie_break : {"nearest", "lowest"}, default="nearest"
+        As for `KNNClassifier`.
+    p : float, default=2
+        The power of the metric "minkowski".
+    n_jobs : int, optional
+        The number of threads. None means every core.
 
-    >>> found = select(np.arange(20.0)[:, None] + np.repeat([0, 99], 10)[:, None],
-    ...                np.repeat(["low", "high"], 10))
+    Returns
+    -------
+    Selection
+        `model` is the best setting, fitted on all rows. `accuracy` and `interval` are the nested
+        estimate, and `table` has every setting's score.
+
+    Examples
+    --------
+    >>> X, y = np.r_[0:10, 90:100][:, None], np.repeat(["low", "high"], 10)
+    >>> found = select(X, y)
     >>> found.accuracy, found.model.predict([[3.0]]).tolist()
     (1.0, ['low'])
     """

@@ -36,6 +36,24 @@ def interval(
 
     Rows of one group tend to be right or wrong together, and rows of unequal weight tell less
     than equal ones. So n is the number of plain, independent rows that would vary as much.
+
+    Parameters
+    ----------
+    hits : array-like of bool, shape (n,)
+        Whether each row was predicted rightly.
+    groups : ndarray of int, shape (n,), optional
+        Each row's group, numbered from 0. Rows of one group are not independent.
+    weights : ndarray of shape (n,), optional
+        One over the size of each row's class, for the balanced accuracy.
+
+    Returns
+    -------
+    low, high : float
+
+    Examples
+    --------
+    >>> [round(end, 3) for end in interval(np.arange(150) < 147)]
+    [0.943, 0.993]
     """
     right = np.asarray(hits, dtype=float)
     share = np.ones(len(right)) if weights is None else weights
@@ -57,6 +75,24 @@ def paired_p(
     With groups it is the sign test, each group counting once; and 1 if the classifier that
     wins more groups does not get more rows right. With weights it is McNemar's test in its
     normal form, on the weighted differences.
+
+    Parameters
+    ----------
+    first, second : array-like of bool, shape (n,)
+        Whether each classifier predicted each row rightly.
+    groups : ndarray of int, shape (n,), optional
+        Each row's group, numbered from 0. Rows of one group are not independent.
+    weights : ndarray of shape (n,), optional
+        One over the size of each row's class, for the balanced accuracy.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> paired_p([True] * 6, [False] * 6)
+    0.03125
     """
     lead = np.asarray(first, dtype=float) - np.asarray(second, dtype=float)
     if weights is not None:

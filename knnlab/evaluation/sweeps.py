@@ -30,11 +30,39 @@ def sweep(
     groups: ArrayLike | None = None,
     n_jobs: int | None = None,
 ) -> pd.DataFrame:
-    """Cross-validate every scale, metric and k; return a row for each such setting.
+    """Cross-validate every scale, metric and k. One search serves all values of k.
 
-    `cv` is a scikit-learn splitter, a number of stratified folds, or a list of
-    (train, test) index pairs. `correct` and `total` are summed over the splits.
+    Parameters
+    ----------
+    X : array-like, DataFrame or sparse matrix of shape (n, d)
+        The features. Values may be missing, and a DataFrame may have columns of categories.
+    y : array-like of shape (n,)
+        The classes.
+    ks : iterable of int, default=1, 3, ..., 49
+    metrics : iterable of str, default=("euclidean",)
+    cv : int, splitter or list of (train, test), default=5
+        A number of stratified folds, one of scikit-learn's splitters, or the row numbers of each
+        split.
+    scales, reduce : iterables of str, default=("none",)
+        The scalings and the projections to try, as for `Protocol`. They are fitted in each split.
+    weights : {"uniform", "distance", "inverse-square"}, default="uniform"
+    groups : array-like of shape (n,), optional
+        No split may put a group on both sides.
+    tie_break : {"nearest", "lowest"}, default="nearest"
+        As for `KNNClassifier`.
+    p : float, default=2
+        The power of the metric "minkowski".
+    n_jobs : int, optional
+        The number of threads. None means every core.
 
+    Returns
+    -------
+    DataFrame
+        A row for each setting: scale, metric, k, correct, total, accuracy, mean_fold_accuracy and
+        std_fold_accuracy. `correct` and `total` are summed over the splits.
+
+    Examples
+    --------
     >>> from sklearn.model_selection import LeaveOneOut
     >>> sweep([[0], [1], [5], [6]], list("aabb"), ks=[1, 3], cv=LeaveOneOut()).correct.tolist()
     [4, 0]

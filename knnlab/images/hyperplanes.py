@@ -50,6 +50,25 @@ def hyperplane_squares(
 
     With c their mean and V their offsets from it, that is the least |q − c − Vα|² + ridge |α|²
     (Vincent and Bengio, 2001). The ridge keeps the query from being matched far out on the plane.
+
+    Parameters
+    ----------
+    queries : ndarray of shape (m, d)
+    members : ndarray of shape (m, k, d)
+        For each query, the rows that span its hyperplane.
+    real : ndarray of bool, shape (m, k), optional
+        Which members count. By default all do.
+    ridge : float, default=0.1
+
+    Returns
+    -------
+    ndarray of shape (m,)
+
+    Examples
+    --------
+    >>> line = np.array([[[-1.0, 0], [1, 0]]])
+    >>> hyperplane_squares(np.array([[0.0, 3]]), line).tolist()
+    [9.0]
     """
     real = np.ones(members.shape[:2], bool) if real is None else real
     differences = members - queries[:, None]

@@ -14,6 +14,19 @@ from knnlab.system.arrays import Ints
 def edited_rows(X: ArrayLike, y: ArrayLike, k: int = 3) -> Ints:
     """Return the rows that their k nearest others classify rightly (Wilson, 1972).
 
+    Parameters
+    ----------
+    X : array-like of shape (n, d)
+    y : array-like of shape (n,)
+    k : int, default=3
+
+    Returns
+    -------
+    ndarray of int
+        The numbers of the rows to keep, in order.
+
+    Examples
+    --------
     >>> edited_rows([[0], [1], [2], [3], [4]], list("aabaa")).tolist()
     [0, 1, 3, 4]
     """
@@ -25,6 +38,18 @@ def condensed_rows(X: ArrayLike, y: ArrayLike) -> Ints:
 
     Rows are met in order, and the distance is Euclidean.
 
+    Parameters
+    ----------
+    X : array-like of shape (n, d)
+    y : array-like of shape (n,)
+
+    Returns
+    -------
+    ndarray of int
+        The numbers of the rows to keep, in order.
+
+    Examples
+    --------
     >>> condensed_rows([[0], [1], [2], [8], [9]], list("aaabb")).tolist()
     [0, 3]
     """

@@ -61,7 +61,22 @@ class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     and a squared penalty (Yang, Wang and Zuo, 2012). Irrelevant features end at or near 0. The
     cost hardly grows with the rows. Scale the features first.
 
-    balanced: whether each class counts the same, whatever its size.
+    Parameters
+    ----------
+    balanced : bool, default=False
+        Whether each class counts the same, whatever its size.
+    random_state : int or None, default=0
+        For sampling the rows that are fitted.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (d,)
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(100, 3))
+    >>> int(FeatureWeighter().fit(X, X[:, 1] > 0).weights_.argmax())
+    1
     """
 
     def __init__(self, balanced: bool = False, random_state: int | None = 0) -> None:

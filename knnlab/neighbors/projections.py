@@ -49,7 +49,24 @@ class _Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
 
 class PrincipalProjection(_Projection):
-    """PCA: the directions of most variance. It keeps `n_components`, or as many as there are."""
+    """PCA: projects the rows onto their directions of most variance.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        The number of directions to keep. If it is None or too large, all are kept.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, d)
+        The directions, the best first.
+    mean_ : ndarray of shape (d,)
+
+    Examples
+    --------
+    >>> PrincipalProjection(1).fit_transform([[0, 0], [3, 4]]).round(2).tolist()
+    [[-2.5], [2.5]]
+    """
 
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
@@ -70,6 +87,22 @@ class FisherProjection(_Projection):
 
     There is at most one fewer than there are classes. The within-class covariance is shrunk
     towards its diagonal (Ledoit and Wolf, 2004), so it also works with few rows.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        The number of directions to keep. If it is None or too large, all are kept.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, d)
+        The directions, the best first.
+    mean_ : ndarray of shape (d,)
+
+    Examples
+    --------
+    >>> FisherProjection().fit_transform([[0, 1], [1, 0], [5, 1], [6, 0]], list("aabb")).shape
+    (4, 1)
     """
 
     @one_blas_thread()

@@ -19,6 +19,13 @@ class RankScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     Equal values share their mean rank, and a new value falls between its neighbours' ranks.
 
+    Attributes
+    ----------
+    values_, ranks_ : lists of ndarray
+        For each feature, up to 1000 of its training values and their scaled ranks.
+
+    Examples
+    --------
     >>> RankScaler().fit_transform([[1], [2], [1000]]).round(2).ravel().tolist()
     [-1.22, 0.0, 1.22]
     """

@@ -36,6 +36,13 @@ class BalancedKNNClassifier(KNNClassifier):
 
     It finds rare classes that a plain vote would always outvote.
 
+    Parameters
+    ----------
+    n_neighbors, metric, p, metric_params, weights, tie_break, algorithm, leaf_size, n_jobs
+        As for `KNNClassifier`.
+
+    Examples
+    --------
     >>> rows, classes = [[0], [1], [2], [3], [4], [5]], list("aaaaab")
     >>> BalancedKNNClassifier(3).fit(rows, classes).predict([[4]]).tolist()
     ['b']

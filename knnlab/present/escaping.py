@@ -10,7 +10,23 @@ RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def text(value: object, most: int = 60) -> str:
-    """Return a user's text as Markdown that means nothing but that text."""
+    """Return a user's text as Markdown that means nothing but that text.
+
+    Parameters
+    ----------
+    value : object
+    most : int, default=60
+        The number of characters beyond which it is cut.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> text("a*b")
+    'a&#42;b'
+    """
     escaped = re.sub(
         rf"[!-/:-@\[-`{{-~]|(?<=[{HAN}{MARKS}]) | (?=[{MARKS}])",
         lambda c: f"&#{ord(c[0])};",

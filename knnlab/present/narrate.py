@@ -39,7 +39,12 @@ MOST_ROWS = 60  # in a table of columns or classes
 
 
 def example() -> Table:
-    """Return iris, read as if it were a user's file."""
+    """Return iris, read as if it were a user's file.
+
+    Returns
+    -------
+    Table
+    """
     iris = load_dataset("iris")
     frame = pd.DataFrame(iris.data, columns=chinese(iris.feature_names))
     species = pd.Series(iris.target).map(dict(enumerate(chinese(iris.target_names))))
@@ -107,7 +112,13 @@ def _about_leaks(evaluation: Evaluation) -> list[str]:
 
 
 def what_was_read(evaluation: Evaluation) -> str:
-    """Return a list that accounts for every row."""
+    """Return a list that accounts for every row.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        From `evaluate`.
+    """
     table = evaluation.table
     size = f"共 {len(table.data)} 个样本、{len(table.features)} 个特征"
     if table.image_shape:
@@ -125,7 +136,13 @@ def what_was_read(evaluation: Evaluation) -> str:
 
 
 def columns(table: Table) -> pd.DataFrame:
-    """Return each column's use, range and missing values, with the unused columns first."""
+    """Return each column's use, range and missing values, with the unused columns first.
+
+    Parameters
+    ----------
+    table : Table
+        From `read_table`.
+    """
     rows: list[tuple[str, str, str, object]] = [
         (text(table.label, 40), "类别", f"{len(table.classes)} 种", len(table.unlabelled)),
         *((text(name, 40), REASONS[why], "—", "—") for name, why in table.left_out.items()),
@@ -150,7 +167,13 @@ def validation(evaluation: Evaluation) -> str:
 
 
 def headline(evaluation: Evaluation) -> str:
-    """State the accuracy that can be quoted, and where it comes from."""
+    """State the accuracy that can be quoted, and where it comes from.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        From `evaluate`.
+    """
     scores = evaluation.scores
     if evaluation.test:
         source = f"在 {len(scores.truth)} 个测试样本上"
@@ -165,7 +188,13 @@ def headline(evaluation: Evaluation) -> str:
 
 
 def procedure(evaluation: Evaluation) -> str:
-    """Say how the setting was chosen and scored."""
+    """Say how the setting was chosen and scored.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        From `evaluate`.
+    """
     chosen, parts = evaluation.selection, []
     if share := evaluation.protocol.held_share:
         parts.append(f"我们先随机留出 {percent(share, 0)} 的样本作测试集，以下的挑选只用其余样本。")
@@ -198,7 +227,13 @@ def procedure(evaluation: Evaluation) -> str:
 
 
 def by_class(evaluation: Evaluation) -> dict[str, object]:
-    """Lay out precision, recall and F1, the lowest recalls first."""
+    """Lay out precision, recall and F1, the lowest recalls first.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        From `evaluate`.
+    """
     rows = evaluation.scores.by_class().sort_values("recall", kind="stable").head(MOST_ROWS)
     return {
         "类别": rows.index.map(text),
@@ -210,7 +245,13 @@ def by_class(evaluation: Evaluation) -> dict[str, object]:
 
 
 def about_baselines(evaluation: Evaluation) -> str:
-    """Say what the baselines were spared, or given."""
+    """Say what the baselines were spared, or given.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        From `evaluate`.
+    """
     parts = []
     if skipped := evaluation.baselines_skipped:
         parts.append(f"在这张表上代价太大而没有运行的方法：{joined(chinese(skipped))}。")
@@ -224,7 +265,15 @@ def about_baselines(evaluation: Evaluation) -> str:
 
 
 def misread(table: Table, rows: pd.DataFrame) -> dict[str, object]:
-    """Lay out the result of `Evaluation.misread`."""
+    """Lay out the result of `Evaluation.misread`.
+
+    Parameters
+    ----------
+    table : Table
+        The training rows.
+    rows : DataFrame
+        From `Evaluation.misread`.
+    """
     return {
         "行号": rows.row,
         "真实类别": [text(name, 20) for name in rows.truth],
@@ -238,7 +287,15 @@ def misread(table: Table, rows: pd.DataFrame) -> dict[str, object]:
 
 
 def predict_command(evaluation: Evaluation, reading: Mapping[str, object]) -> str:
-    """Return the command that classifies new rows by the very setting that was chosen."""
+    """Return the command that classifies new rows by the very setting that was chosen.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        From `evaluate`.
+    reading : mapping
+        The options that `read_table` was given.
+    """
     chosen, protocol = evaluation.selection, evaluation.protocol
     options = dict(vars(protocol), cv=None, seed=protocol.seed or None)
     if protocol.cv is not None:  # `predict` has folds of its own, and might choose otherwise

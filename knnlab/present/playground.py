@@ -68,7 +68,16 @@ class Panel(widgets.VBox):
 
 
 class Explorer(Panel):
-    """Decision regions and the accuracy curve, for a data set and a classifier of choice."""
+    """Decision regions and the accuracy curve, for a data set and a classifier of choice.
+
+    Parameters
+    ----------
+    dataset : str, default="iris"
+        The data set that is shown first.
+    k : int, default=5
+    seed : int, default=0
+        For sampling the rows of a large set.
+    """
 
     def __init__(self, dataset: str = "iris", k: int = 5, seed: int = 0) -> None:
         self.sets, self.ks = {}, range(1, max(49, k) + 1)
@@ -138,7 +147,13 @@ def move(image: Floats, right: float, down: float, angle: float) -> Floats:
 
 
 class DigitLab(Panel):
-    """A USPS test digit, shifted or turned, and its neighbours under each distance."""
+    """A USPS test digit, shifted or turned, and its neighbours under each distance.
+
+    Attributes
+    ----------
+    controls : dict of str to widget
+        The digit's number, its shifts right and down, and its angle.
+    """
 
     def __init__(self) -> None:
         usps = load_dataset("usps")

@@ -83,12 +83,24 @@ PUBLISHED_USPS = (  # error rates on the official split, and their references
 
 
 def chinese(names: Iterable[str]) -> list[str]:
-    """Return the report's words for metrics, features or classes. Other names stay as they are."""
+    """Return the report's words for metrics, features or classes. Other names stay as they are.
+
+    Parameters
+    ----------
+    names : iterable of str
+    """
     return [TERMS.get(name, name) for name in names]
 
 
 def percent(share: float | np.floating, digits: int = 2) -> str:
-    """Write a share as a percentage."""
+    """Write a share as a percentage.
+
+    Parameters
+    ----------
+    share : float
+    digits : int, default=2
+        The number of decimals.
+    """
     return f"{100 * share:.{digits}f}%"
 
 
@@ -98,7 +110,15 @@ def span(ends: Iterable[float]) -> str:
 
 
 def estimate(hits: ArrayLike, groups: Ints | None = None) -> str:
-    """Write the share of hits with its interval."""
+    """Write the share of hits with its interval.
+
+    Parameters
+    ----------
+    hits : array-like of bool, shape (n,)
+        Whether each row was predicted rightly.
+    groups : ndarray of int, shape (n,), optional
+        Each row's group, numbered from 0. Rows of one group are not independent.
+    """
     return f"{percent(np.asarray(hits).mean())}（95% 区间 {span(interval(hits, groups))}）"
 
 
@@ -115,7 +135,17 @@ def versus(
     groups: Ints | None = None,
     weights: Floats | None = None,
 ) -> str:
-    """Say which of two classifiers is better on the same rows, if a paired test can tell."""
+    """Say which of two classifiers is better on the same rows, if a paired test can tell.
+
+    Parameters
+    ----------
+    a, b : str
+        The classifiers' names.
+    hits, other_hits : array-like of bool, shape (n,)
+        Whether a and b predicted each row rightly.
+    groups, weights : optional
+        As for `paired_p`.
+    """
     p = paired_p(hits, other_hits, groups, weights)
     verb = (
         "优于"
@@ -127,7 +157,14 @@ def versus(
 
 
 def joined(items: Iterable[object], most: int = 10) -> str:
-    """List the first few of some items."""
+    """List the first few of some items.
+
+    Parameters
+    ----------
+    items : iterable
+    most : int, default=10
+        Beyond so many, the items are only counted.
+    """
     texts = list(map(str, items))
     if len(texts) > most:
         return f"{'、'.join(texts[:most])} 等 {len(texts)} 个"
@@ -135,13 +172,23 @@ def joined(items: Iterable[object], most: int = 10) -> str:
 
 
 def reduction(reduce: str) -> str:
-    """Name a projection such as "pca:10"."""
+    """Name a projection such as "pca:10".
+
+    Parameters
+    ----------
+    reduce : str
+    """
     name, _, dimensions = reduce.partition(":")
     return f"{TERMS[name]} 降到 {dimensions} 维" if dimensions else TERMS[name]
 
 
 def setting(chosen: pd.Series | Selection) -> str:
-    """Name the scaling, metric and k of a sweep's row or of a selection."""
+    """Name the scaling, metric and k of a sweep's row or of a selection.
+
+    Parameters
+    ----------
+    chosen : Series or Selection
+    """
     parts = [TERMS[chosen.scale], TERMS[chosen.metric], f"$k = {chosen.k}$"]
     if (reduce := getattr(chosen, "reduce", "none")) != "none":
         parts.insert(1, reduction(reduce))
@@ -151,7 +198,13 @@ def setting(chosen: pd.Series | Selection) -> str:
 
 
 def best_settings(results: pd.DataFrame) -> str:
-    """Say where a sweep's accuracy is highest."""
+    """Say where a sweep's accuracy is highest.
+
+    Parameters
+    ----------
+    results : DataFrame
+        From `sweep`.
+    """
     top = results[results.correct == results.correct.max()]
     places = "；".join(
         f"{TERMS[metric]}，$k$ = {joined(same.k)}"
@@ -165,7 +218,13 @@ def best_settings(results: pd.DataFrame) -> str:
 
 
 def grid_table(results: pd.DataFrame) -> pd.DataFrame:
-    """Lay a sweep out with k running down two halves, and the best settings in bold."""
+    """Lay a sweep out with k running down two halves, and the best settings in bold.
+
+    Parameters
+    ----------
+    results : DataFrame
+        From `sweep`.
+    """
     shown = results.accuracy.map("{:.4f}".format)
     shown = shown.mask(results.correct == results.correct.max(), "**" + shown + "**")
     wide = results.assign(shown=shown).pivot(index="k", columns="metric", values="shown")
@@ -178,7 +237,15 @@ def grid_table(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def comparison_table(comparison: pd.DataFrame, score: str = "准确率") -> dict[str, list[str]]:
-    """Lay out the result of `baselines.compare`."""
+    """Lay out the result of `baselines.compare`.
+
+    Parameters
+    ----------
+    comparison : DataFrame
+        From `compare`.
+    score : str
+        The heading of the column of scores.
+    """
     rows = list(comparison.itertuples())
     return {
         "方法": [TERMS[row.method] for row in rows],
@@ -191,13 +258,27 @@ def comparison_table(comparison: pd.DataFrame, score: str = "准确率") -> dict
 def against_baselines(
     hits: dict[str, Bools], groups: Ints | None = None, weights: Floats | None = None
 ) -> str:
-    """Compare kNN with each other method."""
+    """Compare kNN with each other method.
+
+    Parameters
+    ----------
+    hits : dict of str to ndarray of bool
+        For "knn" and each other method, whether it predicted each row rightly.
+    groups, weights : optional
+        As for `paired_p`.
+    """
     others = (method for method in hits if method != "knn")
     return "；".join(versus("kNN", hits["knn"], TERMS[m], hits[m], groups, weights) for m in others)
 
 
 def trend(results: pd.DataFrame) -> str:
-    """Describe the best metric's curve from its peak to the largest k."""
+    """Describe the best metric's curve from its peak to the largest k.
+
+    Parameters
+    ----------
+    results : DataFrame
+        From `sweep`.
+    """
     best = results.loc[results.correct.idxmax()]
     last = results[results.metric == best.metric].nlargest(1, "k").iloc[0]
     if last.correct == best.correct:
@@ -211,7 +292,15 @@ def trend(results: pd.DataFrame) -> str:
 def holdout_scores(
     runs: Mapping[tuple[str, str], pd.DataFrame], tested: Mapping[str, int]
 ) -> pd.DataFrame:
-    """Lay out `cross_validate`'s results by data set and method. `tested` are a split's rows."""
+    """Lay out `cross_validate`'s results by data set and method. `tested` are a split's rows.
+
+    Parameters
+    ----------
+    runs : mapping of (data set, method) to DataFrame
+        From `cross_validate`.
+    tested : mapping of str to int
+        The number of test rows in a split of each data set.
+    """
     scores = pd.concat(runs, names=["dataset", "metric", "split"]).reset_index()
     total = scores.dataset.map(tested)
     return scores[["dataset", "metric", "split"]].assign(
@@ -223,7 +312,13 @@ def holdout_scores(
 
 
 def holdout_table(scores: pd.DataFrame) -> pd.DataFrame:
-    """Return a row for each data set and method: the first splits, the mean, and the time."""
+    """Return a row for each data set and method: the first splits, the mean, and the time.
+
+    Parameters
+    ----------
+    scores : DataFrame
+        From `holdout_scores`.
+    """
     rows = []
     for (name, metric), some in scores.groupby(["dataset", "metric"], sort=False):
         row = {"数据": TERMS[name], "方法": TERMS[metric]}
@@ -234,7 +329,13 @@ def holdout_table(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def summary_table(comparisons: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """Return a row for each data set, with each method's accuracy and interval in per cent."""
+    """Return a row for each data set, with each method's accuracy and interval in per cent.
+
+    Parameters
+    ----------
+    comparisons : mapping of str to DataFrame
+        The result of `compare` for each data set.
+    """
     rows = []
     for name, comparison in comparisons.items():
         row = {"数据": TERMS[name]}
@@ -245,7 +346,15 @@ def summary_table(comparisons: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def usps_errors(hits: Mapping[str, Bools], winner: str) -> pd.DataFrame:
-    """Return each method's errors on the USPS test set, above the published figures."""
+    """Return each method's errors on the USPS test set, above the published figures.
+
+    Parameters
+    ----------
+    hits : mapping of str to ndarray of bool
+        For each metric, whether it read each test image rightly.
+    winner : str
+        The metric that validation chose.
+    """
     rows: list[tuple[object, ...]] = []
     for metric, right in hits.items():
         name = f"{TERMS[metric]}（选定）" if metric == winner else TERMS[metric]

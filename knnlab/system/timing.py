@@ -22,11 +22,34 @@ def race(
     budget: float = 10.0,
     finalists: int = 0,
 ) -> tuple[pd.DataFrame, dict[str, Result]]:
-    """Return the seconds of each round, a column for each rival, and what each returned.
+    """Time some functions side by side.
 
-    A first round warms up, and the rivals take turns so that a busy moment hits all.
-    `pause` lets a rival's spinning threads go to sleep. A rival that has used `budget`
-    seconds sits the later rounds out, unless it is among the `finalists` quickest.
+    A first round warms up, and the rivals take turns so that a busy moment slows them all.
+
+    Parameters
+    ----------
+    rivals : mapping of str to function
+        Functions without arguments, by name.
+    repeats : int, default=5
+    pause : float, default=0
+        Seconds before each run, which let a rival's spinning threads go to sleep.
+    budget : float, default=10
+        A rival that has used so many seconds is left out of the later rounds.
+    finalists : int, default=0
+        So many of the quickest rivals go on whatever the budget.
+
+    Returns
+    -------
+    seconds : DataFrame
+        A row for each round, and a column for each rival.
+    results : dict
+        What each rival returned.
+
+    Examples
+    --------
+    >>> seconds, results = race({"sum": lambda: sum(range(10))}, repeats=3)
+    >>> seconds.shape, results
+    ((3, 1), {'sum': 45})
     """
     results = {name: work() for name, work in rivals.items()}
     seconds: dict[str, list[float]] = {name: [] for name in rivals}
@@ -42,7 +65,22 @@ def race(
 
 
 def peak_megabytes(work: Callable[[], object]) -> float:
-    """Return the most memory that Python and NumPy held for `work` at one time."""
+    """Return the most memory that Python and NumPy held for `work` at one time.
+
+    Parameters
+    ----------
+    work : function
+        It is called once, without arguments.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(peak_megabytes(lambda: bytes(5_000_000)))
+    5
+    """
     tracemalloc.start()
     try:
         work()

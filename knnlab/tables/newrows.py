@@ -174,7 +174,27 @@ def read_new(
     decimal: str | None = None,
     encoding: str | None = None,
 ) -> NewRows:
-    """Read a file of new rows or test rows as `table` was read."""
+    """Read a file of new rows or test rows as `table` was read.
+
+    Parameters
+    ----------
+    path : str or path
+    table : Table
+        What `read_table` gave for the training file. The columns are matched to its columns by
+        name, or by position if it has no header.
+    sheet, header, decimal, encoding : optional
+        As for `read_table`.
+
+    Returns
+    -------
+    NewRows
+        `data` has the table's features. `target` has the classes, or is None if the file has none.
+
+    Examples
+    --------
+    >>> table = read_table("train.csv")  # doctest: +SKIP
+    >>> evaluate(table, test=read_new("test.csv", table)).scores.accuracy  # doctest: +SKIP
+    """
     names = [name for name in table.columns if not name.startswith("column ")]
     widths = (len(table.columns), len(table.columns) - len(table.label_columns))
     if not table.has_header and not names:

@@ -52,7 +52,15 @@ def _draw_estimate(ax: Axes, chosen: Selection) -> None:
 
 @styled()
 def curves(results: pd.DataFrame, title: str, chosen: Selection | None = None) -> Figure:
-    """The score against k, a panel for each scaling, and a selection's estimate at the side."""
+    """The score against k, a panel for each scaling, and a selection's estimate at the side.
+
+    Parameters
+    ----------
+    results : DataFrame
+        From `sweep`, or the `table` of a selection.
+    title : str
+    chosen : Selection, optional
+    """
     balanced = "balanced_accuracy" in results
     if balanced:
         results = results.assign(accuracy=results.balanced_accuracy)
@@ -76,7 +84,13 @@ def curves(results: pd.DataFrame, title: str, chosen: Selection | None = None) -
 
 @styled()
 def lines(values: pd.DataFrame, xlabel: str, ylabel: str) -> Figure:
-    """A line for each column, against the index."""
+    """A line for each column, against the index.
+
+    Parameters
+    ----------
+    values : DataFrame
+    xlabel, ylabel : str
+    """
     fig, ax = canvas(2.0, width=5)
     for i, name in enumerate(values):
         ax.plot(values.index, values[name], label=name, **class_mark(i))
@@ -88,7 +102,13 @@ def lines(values: pd.DataFrame, xlabel: str, ylabel: str) -> Figure:
 
 @styled()
 def by_dimension(results: Mapping[str, pd.DataFrame]) -> Figure:
-    """The best accuracy at each number of dimensions, a panel for each data set."""
+    """The best accuracy at each number of dimensions, a panel for each data set.
+
+    Parameters
+    ----------
+    results : mapping of str to DataFrame
+        For each panel's title, a sweep over `reduce`.
+    """
     fig, axes = panels(2.4, len(results))
     for ax, (title, rows) in zip(axes, results.items(), strict=True):
         best = rows.groupby("reduce", sort=False).accuracy.max()
@@ -109,7 +129,13 @@ def by_dimension(results: Mapping[str, pd.DataFrame]) -> Figure:
 
 @styled()
 def roc(scores: Scores) -> Figure:
-    """The ROC curve of the rarer of two classes."""
+    """The ROC curve of the rarer of two classes.
+
+    Parameters
+    ----------
+    scores : Scores
+        The `scores` of an evaluation.
+    """
     false_rate, true_rate, area = scores.roc()
     fig, ax = canvas(2.9, width=3.3)
     ax.plot(false_rate, true_rate, color=BLUE, label=f"kNN，AUC = {area:.3f}")
@@ -122,7 +148,14 @@ def roc(scores: Scores) -> Figure:
 
 @styled()
 def confusion(truth: ArrayLike, predicted: ArrayLike, classes: Sequence[object]) -> Figure:
-    """The confusion matrix, with counts where they can be read."""
+    """The confusion matrix, with counts where they can be read.
+
+    Parameters
+    ----------
+    truth, predicted : array-like of shape (n,)
+    classes : sequence
+        The classes, in the order in which they are drawn.
+    """
     counts, n = confusion_matrix(truth, predicted, labels=list(classes)), len(classes)
     names = [printable(name, 12) for name in classes]
     room = 0.12 * max(map(len, names)) if n <= 30 else 0  # inches that the names take
@@ -145,7 +178,13 @@ def confusion(truth: ArrayLike, predicted: ArrayLike, classes: Sequence[object])
 
 @styled()
 def intervals(comparisons: Mapping[str, pd.DataFrame]) -> Figure:
-    """Each method's accuracy and interval, a panel for each data set."""
+    """Each method's accuracy and interval, a panel for each data set.
+
+    Parameters
+    ----------
+    comparisons : mapping of str to DataFrame
+        For each panel's title, the result of `compare`.
+    """
     fig, axes = panels(1.9, len(comparisons), sharey=True)
     for ax, (name, rows) in zip(axes, comparisons.items(), strict=True):
         for i, row in enumerate(rows.itertuples()):
@@ -161,7 +200,13 @@ def intervals(comparisons: Mapping[str, pd.DataFrame]) -> Figure:
 
 @styled()
 def optimism(trials: pd.DataFrame) -> Figure:
-    """The best setting's accuracy and the nested estimate on labels that are pure noise."""
+    """The best setting's accuracy and the nested estimate on labels that are pure noise.
+
+    Parameters
+    ----------
+    trials : DataFrame
+        A row for each trial, with the columns highest and nested.
+    """
     fig, ax = canvas(2.0)
     order = np.arange(1, len(trials) + 1)
     ax.vlines(order, trials.nested, trials.highest, color="#bbbbbb")
@@ -176,7 +221,13 @@ def optimism(trials: pd.DataFrame) -> Figure:
 
 @styled()
 def holdout_dots(scores: pd.DataFrame) -> Figure:
-    """Each split's accuracy, with the mean and standard deviation, a panel for each set."""
+    """Each split's accuracy, with the mean and standard deviation, a panel for each set.
+
+    Parameters
+    ----------
+    scores : DataFrame
+        From `wording.holdout_scores`.
+    """
     parts = list(scores.groupby("dataset", sort=False))
     fig, axes = panels(2.1, len(parts))
     for ax, (name, rows) in zip(axes, parts, strict=True):

@@ -62,7 +62,16 @@ def draw_regions(
 
 @styled()
 def feature_pairs(X: Floats, y: Ints, features: Sequence[str], classes: Sequence[str]) -> Figure:
-    """Features 1 and 2, 3 and 4, and so on, against each other."""
+    """Features 1 and 2, 3 and 4, and so on, against each other.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n, d)
+    y : ndarray of int, shape (n,)
+        The classes, numbered from 0.
+    features, classes : sequences of str
+        The names to print.
+    """
     fig, axes = panels(2.3, len(features) // 2)
     for i, ax in enumerate(axes):
         handles = draw_points(ax, X[:, 2 * i : 2 * i + 2], y, 18)
@@ -73,7 +82,16 @@ def feature_pairs(X: Floats, y: Ints, features: Sequence[str], classes: Sequence
 
 @styled()
 def planes(projections: Mapping[str, Floats], y: Ints, classes: Sequence[str]) -> Figure:
-    """The same rows under several projections to two dimensions."""
+    """The same rows under several projections to two dimensions.
+
+    Parameters
+    ----------
+    projections : mapping of str to ndarray of shape (n, 2)
+        The points for each panel's title.
+    y : ndarray of int, shape (n,)
+        The classes, numbered from 0.
+    classes : sequence of str
+    """
     fig, axes = panels(2.3, len(projections))
     for ax, (title, points) in zip(axes, projections.items(), strict=True):
         handles = draw_points(ax, points, y)
@@ -84,7 +102,15 @@ def planes(projections: Mapping[str, Floats], y: Ints, classes: Sequence[str]) -
 
 @styled()
 def spectra(X: Floats, y: np.ndarray, names: dict[str, str]) -> Figure:
-    """Each class's mean and middle half along the features."""
+    """Each class's mean and middle half along the features.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n, d)
+    y : ndarray of shape (n,)
+    names : dict
+        The name to print for each class.
+    """
     fig, ax = canvas(2.0)
     bands = np.arange(1, X.shape[1] + 1)
     for i, (label, name) in enumerate(names.items()):
@@ -99,7 +125,13 @@ def spectra(X: Floats, y: np.ndarray, names: dict[str, str]) -> Figure:
 
 @styled()
 def spreads(X: Floats, names: Sequence[str]) -> Figure:
-    """Each feature's standard deviation, on a logarithmic axis."""
+    """Each feature's standard deviation, on a logarithmic axis.
+
+    Parameters
+    ----------
+    X : ndarray of shape (n, d)
+    names : sequence of d str
+    """
     fig, ax = canvas(2.5, width=5)
     order = X.std(axis=0).argsort()
     ax.barh(np.array(names)[order], X.std(axis=0)[order], color=BLUE, log=True, height=0.65)
@@ -111,7 +143,15 @@ def spreads(X: Floats, names: Sequence[str]) -> Figure:
 
 @styled()
 def bars(values: pd.Series, label: str) -> Figure:
-    """A bar for each name, the first on top."""
+    """A bar for each name, the first on top.
+
+    Parameters
+    ----------
+    values : Series
+        Its index holds the names.
+    label : str
+        Of the axis of values.
+    """
     fig, ax = canvas(0.7 + 0.17 * len(values), width=5)
     ax.barh(range(len(values)), values, color=BLUE, height=0.65)
     ax.set_yticks(range(len(values)), [printable(name, 24) for name in values.index])
@@ -122,7 +162,17 @@ def bars(values: pd.Series, label: str) -> Figure:
 
 @styled()
 def overview(X: pd.DataFrame, y: pd.Series, seed: int, scale: str = "z-score") -> Figure:
-    """The first two principal components of a sample, beside the largest classes' counts."""
+    """The first two principal components of a sample, beside the largest classes' counts.
+
+    Parameters
+    ----------
+    X : DataFrame of shape (n, d)
+    y : Series of length n
+    seed : int
+        For drawing the sample.
+    scale : str, default="z-score"
+        As for `Preparer`.
+    """
     counts = y.value_counts().head(MOST_CLASSES)
     shown = np.flatnonzero(y.isin(counts.index))
     shown = np.sort(np.random.default_rng(seed).permutation(shown)[:MOST_POINTS])

@@ -41,6 +41,15 @@ def strips(
     """Named rows of images, each under its note; a note that differs from `truth` is marked.
 
     Images are square, unless their `shape` is given. Sparse ink is drawn dark on light.
+
+    Parameters
+    ----------
+    rows : mapping of str to (images, notes)
+        For each row's title, (n, pixels) images and n notes.
+    truth : sequence, optional
+        The right note for each column.
+    shape : (height, width), optional
+        By default the images are square.
     """
     everything = np.nan_to_num(np.vstack([images for images, _ in rows.values()]))
     tall, wide = shape_of(shape, everything.shape[1])
@@ -78,7 +87,17 @@ def strips(
 def samples(
     X: ArrayLike, y: ArrayLike, count: int = 3, shape: tuple[int, int] | None = None
 ) -> Figure:
-    """The first few images of each of the first classes, a column a class."""
+    """The first few images of each of the first classes, a column a class.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, pixels)
+    y : array-like of shape (n,)
+    count : int, default=3
+        The number of images of each class.
+    shape : (height, width), optional
+        By default the images are square.
+    """
     pixels, labels = np.asarray(X), np.asarray(y)
     classes = np.unique(labels)[:MOST_COLUMNS]
     members = [np.flatnonzero(labels == name) for name in classes]
@@ -92,14 +111,31 @@ def samples(
 def with_neighbours(
     queries: Strip, neighbours: Sequence[Strip], shape: tuple[int, int] | None = None
 ) -> Figure:
-    """Images over their nearest training images. A neighbour of another class is marked."""
+    """Images over their nearest training images. A neighbour of another class is marked.
+
+    Parameters
+    ----------
+    queries : (images, classes)
+    neighbours : sequence of (images, classes)
+        The nearest image of each query, then the second nearest, and so on.
+    shape : (height, width), optional
+        By default the images are square.
+    """
     rows = {f"第 {i} 近邻": strip for i, strip in enumerate(neighbours, 1)}
     return strips({"判错的图像": queries, **rows}, queries[1], shape)
 
 
 @styled()
 def tangents(image: Floats, sigma: float) -> Figure:
-    """An image's seven tangents, and the image moved a little along each."""
+    """An image's seven tangents, and the image moved a little along each.
+
+    Parameters
+    ----------
+    image : ndarray of shape (pixels,)
+        A square image.
+    sigma : float
+        How much it is smoothed, in pixels.
+    """
     square = _square(image[None])
     blurred, vectors = smooth(square, sigma)[0], tangent_vectors(square, sigma)[0]
     fig, axes = panels(1.95, 8, rows=2)
@@ -116,7 +152,15 @@ def tangents(image: Floats, sigma: float) -> Figure:
 
 @styled()
 def warp(image: Floats, reference: Floats, reach: int) -> Figure:
-    """Where the distortion model sends each pixel, and the reference read through that field."""
+    """Where the distortion model sends each pixel, and the reference read through that field.
+
+    Parameters
+    ----------
+    image, reference : ndarray of shape (pixels,)
+        Two square images.
+    reach : int
+        How far a pixel may move.
+    """
     query, other = _square(image), _square(reference)
     moves = warp_field(query, other, reach)[0].astype(int)
     y, x = np.mgrid[: len(query), : len(query)]
@@ -133,7 +177,13 @@ def warp(image: Floats, reference: Floats, reach: int) -> Figure:
 
 
 def mistakes(images: Floats, truth: Ints, y_pred: Ints) -> Figure:
-    """The first misread images, each marked with its class and the verdict."""
+    """The first misread images, each marked with its class and the verdict.
+
+    Parameters
+    ----------
+    images : ndarray of shape (n, pixels)
+    truth, y_pred : ndarray of shape (n,)
+    """
     notes = [f"{a}→{b}" for a, b in zip(truth[:60], y_pred, strict=False)]
     parts = np.array_split(np.arange(len(notes)), math.ceil(len(notes) / 15))
     return strips({f"{p[0] + 1}～{p[-1] + 1}": (images[p], [notes[i] for i in p]) for p in parts})
@@ -141,7 +191,15 @@ def mistakes(images: Floats, truth: Ints, y_pred: Ints) -> Figure:
 
 @styled()
 def directions(image: Floats, features: Floats) -> Figure:
-    """An image, and the (8, rows, columns) gradient features that stand for it."""
+    """An image, and the (8, rows, columns) gradient features that stand for it.
+
+    Parameters
+    ----------
+    image : ndarray of shape (pixels,)
+        A square image.
+    features : ndarray of shape (8, rows, columns)
+        From `gradient_features`.
+    """
     fig, axes = panels(0.95, 9)
     _draw(axes[0], _square(image))
     axes[0].set_title("图像", size=8.5)

@@ -45,7 +45,18 @@ def _draw_cuts(ax: Axes, node: Node, low: list[float], high: list[float]) -> Non
 
 @styled()
 def kd_tree(tree: Node, query: Point, visited: Sequence[Point], radius: float) -> Figure:
-    """A tree's cuts of the square from 0 to 10, and one search in it."""
+    """A tree's cuts of the square from 0 to 10, and one search in it.
+
+    Parameters
+    ----------
+    tree : tuple
+        A node: its point, its axis, and its two subtrees or None.
+    query : (x, y)
+    visited : sequence of (x, y)
+        The points that the search measured, in order.
+    radius : float
+        The distance of the nearest point.
+    """
     fig, ax = canvas(2.6, width=3.2)
     _draw_cuts(ax, tree, [0, 0], [10, 10])
     for mark, point in zip("①②③④⑤⑥⑦⑧⑨", visited, strict=False):
@@ -59,7 +70,15 @@ def kd_tree(tree: Node, query: Point, visited: Sequence[Point], radius: float) -
 
 @styled()
 def crossover(times: pd.DataFrame, n: int) -> Figure:
-    """Tree and brute-force time against the dimension."""
+    """Tree and brute-force time against the dimension.
+
+    Parameters
+    ----------
+    times : DataFrame
+        The columns are d, and the seconds of kd_tree and brute.
+    n : int
+        The number of training rows.
+    """
     fig, ax = canvas(2.0, width=5)
     for i, (column, name) in enumerate({"kd_tree": "kd 树", "brute": "暴力搜索"}.items()):
         ax.plot(times.d, 1e3 * times[column], label=name, **class_mark(i))
@@ -74,7 +93,15 @@ def crossover(times: pd.DataFrame, n: int) -> Figure:
 
 @styled()
 def ladder(steps: pd.DataFrame, names: Mapping[str, str]) -> Figure:
-    """Each step's time and memory."""
+    """Each step's time and memory.
+
+    Parameters
+    ----------
+    steps : DataFrame
+        The columns are step, seconds and megabytes.
+    names : mapping of str to str
+        The name to print for each step.
+    """
     fig, axes = panels(0.5 + 0.25 * len(steps), 2, sharey=True)
     parts = {"用时（毫秒）": 1e3 * steps.seconds, "内存峰值（MB）": steps.megabytes}
     for ax, (label, values) in zip(axes, parts.items(), strict=True):
@@ -87,7 +114,13 @@ def ladder(steps: pd.DataFrame, names: Mapping[str, str]) -> Figure:
 
 @styled()
 def cancellation(shares: pd.DataFrame) -> Figure:
-    """How often the neighbours are right as the data moves away from the origin."""
+    """How often the neighbours are right as the data moves away from the origin.
+
+    Parameters
+    ----------
+    shares : DataFrame
+        The columns are offset, and the share of right queries for any of product, core and kernel.
+    """
     fig, ax = canvas(1.9, width=5)
     names = {"kernel": "编译内核", "product": "展开式", "core": "knn_core.py"}
     for i, (column, name) in enumerate(names.items()):

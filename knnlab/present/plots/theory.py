@@ -33,7 +33,12 @@ _CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 @styled()
 def unit_balls() -> Figure:
-    """The points at distance 1 from the origin, for four values of p."""
+    """The points at distance 1 from the origin, for four values of p.
+
+    Returns
+    -------
+    Figure
+    """
     fig, axes = panels(1.9, 4, sharey=True)
     colours = {p: metric_line(metric)["color"] for metric, p in LP_METRICS.items()}
     for ax, p in zip(axes, (1, 2, 4, np.inf), strict=True):
@@ -49,7 +54,13 @@ def unit_balls() -> Figure:
 
 @styled()
 def whitening(cloud: Floats, marked: Floats) -> Figure:
-    """A cloud with two marked points, before and after whitening."""
+    """A cloud with two marked points, before and after whitening.
+
+    Parameters
+    ----------
+    cloud : ndarray of shape (n, 2)
+    marked : ndarray of shape (2, 2)
+    """
     whiten, centre = Whitener(cloud), cloud.mean(axis=0)
     ring = centre + 2 * _CIRCLE @ np.linalg.cholesky(np.cov(cloud.T)).T
     fig, axes = panels(2.3, 2)
@@ -72,7 +83,15 @@ def whitening(cloud: Floats, marked: Floats) -> Figure:
 
 @styled()
 def classic(points: Floats, labels: Sequence[str], ks: Sequence[int]) -> Figure:
-    """Triangles and squares around a green circle at the origin, with a ring for each k."""
+    """Triangles and squares around a green circle at the origin, with a ring for each k.
+
+    Parameters
+    ----------
+    points : ndarray of shape (n, 2)
+    labels : sequence of str
+        Each is "红色三角" or "蓝色方块".
+    ks : two ints
+    """
     fig, ax = canvas(2.0, width=4.2)
     for name, colour, marker in (("红色三角", RED, "^"), ("蓝色方块", BLUE, "s")):
         own = points[np.array(labels) == name]
@@ -91,7 +110,13 @@ def classic(points: Floats, labels: Sequence[str], ks: Sequence[int]) -> Figure:
 
 @styled()
 def regions(cases: Mapping[str, tuple[KNNClassifier, Floats, Ints]]) -> Figure:
-    """The decision regions of several models, each fitted on its points, in one frame."""
+    """The decision regions of several models, each fitted on its points, in one frame.
+
+    Parameters
+    ----------
+    cases : mapping of str to (model, X, y)
+        For each panel's title, a classifier, (n, 2) points, and their classes numbered from 0.
+    """
     fig, axes = panels(min(2.0, 0.5 + 5 / len(cases)), len(cases), sharey=True)
     frame = np.vstack([points for _, points, _ in cases.values()])
     for ax, (title, (model, X, y)) in zip(axes, cases.items(), strict=True):
@@ -103,7 +128,17 @@ def regions(cases: Mapping[str, tuple[KNNClassifier, Floats, Ints]]) -> Figure:
 
 @styled()
 def regression(x: Floats, target: Floats, grid: Floats, fits: Mapping[int, Floats]) -> Figure:
-    """Points along one feature, and the curve that each k fits to them."""
+    """Points along one feature, and the curve that each k fits to them.
+
+    Parameters
+    ----------
+    x, target : ndarray
+        The training points.
+    grid : ndarray
+        Where the curves were worked out.
+    fits : mapping of int to ndarray
+        For two values of k, the predictions on the grid.
+    """
     fig, ax = canvas(1.8, width=5)
     ax.scatter(x, target, s=8, color="k", linewidths=0, label="训练样本", zorder=3)
     for (k, fitted), colour, width in zip(fits.items(), (SKY, RED), (0.8, 1.8), strict=True):
@@ -115,7 +150,13 @@ def regression(x: Floats, target: Floats, grid: Floats, fits: Mapping[int, Float
 
 @styled()
 def cover_hart(errors: pd.DataFrame) -> Figure:
-    """Simulated error rates against the Bayes error, over the region that theory allows."""
+    """Simulated error rates against the Bayes error, over the region that theory allows.
+
+    Parameters
+    ----------
+    errors : DataFrame
+        The columns are bayes, k1 and k49.
+    """
     fig, ax = canvas(2.2, width=5)
     bayes = np.linspace(0, 0.5, 101)
     ax.fill_between(bayes, bayes, 2 * bayes * (1 - bayes), color="#dddddd", label="理论范围")
@@ -128,7 +169,13 @@ def cover_hart(errors: pd.DataFrame) -> Figure:
 
 @styled()
 def error_curves(training: pd.DataFrame, validation: pd.DataFrame) -> Figure:
-    """Training error and cross-validated error against k."""
+    """Training error and cross-validated error against k.
+
+    Parameters
+    ----------
+    training, validation : DataFrame
+        Two results of `sweep`.
+    """
     fig, ax = canvas(2.1, width=5)
     ax.plot(training.k, 1 - training.accuracy, "x--", color=GREY, label="训练误差")
     spread = validation.std_fold_accuracy
