@@ -114,7 +114,7 @@ def euclidean_candidates(queries: Floats, X_train: Floats, k: int) -> NDArray[np
 def nearest(queries: Floats, X_train: Floats, measure: Measure, k: int) -> Neighbors:
     """Return each query's k least reduced distances and their rows. Of equals, the earlier wins."""
     if measure == 2:  # Euclidean: only the candidates are measured
-        query, row = np.nonzero(euclidean_candidates(queries, X_train, k))
+        query, row = divmod(np.flatnonzero(euclidean_candidates(queries, X_train, k)), len(X_train))
         reduced: Floats = np.empty(len(row))
         for block in blocks(len(row), X_train.shape[1]):
             reduced[block] = reduced_distance(queries[query[block]].T, X_train[row[block]].T, 2)

@@ -61,7 +61,13 @@ def whitening(cloud: Floats, marked: Floats) -> Figure:
     cloud : ndarray of shape (n, 2)
     marked : ndarray of shape (2, 2)
     """
-    whiten, centre = Whitener(cloud), cloud.mean(axis=0)
+    whitener, centre = Whitener(cloud), cloud.mean(axis=0)
+    # An eigenvector's sign is left to rounding, so turn each axis towards the marked points.
+    signs = np.where((whitener(marked) - whitener(centre[None])).sum(axis=0) < 0, -1, 1)
+
+    def whiten(points: Floats) -> Floats:
+        return whitener(points) * signs
+
     ring = centre + 2 * _CIRCLE @ np.linalg.cholesky(np.cov(cloud.T)).T
     fig, axes = panels(2.3, 2)
     views: list[tuple[str, str, Callable[[Floats], Floats]]] = [

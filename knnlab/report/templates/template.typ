@@ -20,7 +20,8 @@
   stroke: if it.lang == "output" { (left: 1.5pt + luma(200)) }, {
   show regex("[!-~]{40,}"): word => word.text.clusters().join(sym.zws)
   set par(justify: false, leading: 0.58em, first-line-indent: 0em)
-  text(size: if it.lines.len() > 60 { 6.8pt } else { 8pt }, it)
+  let is-wide = it.lang == "python" and it.lines.any(line => line.text.clusters().len() > 90)
+  text(size: if it.lines.len() > 60 or is-wide { 6.8pt } else { 8pt }, it)
 })
 #show quote: it => block(width: 100%, fill: rgb("#fff4e0"), inset: 9pt, {
   set par(first-line-indent: 0em, justify: false)
