@@ -132,7 +132,7 @@ class Search:
 
     def __init__(self, X: Floats, metric: str | Callable, p: float = 2, algorithm: str = "auto"):
         if metric in ("minkowski", "p"):
-            if not (isinstance(p, Real) and p >= 1):
+            if not (isinstance(p, Real) and (p := float(p)) >= 1):
                 raise ValueError(f"p must be a number >= 1, got {p!r}")
             metric = next((name for name in LP_METRICS if LP_METRICS[name] == p), "minkowski")
         elif not callable(metric):

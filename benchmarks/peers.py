@@ -99,7 +99,7 @@ def text() -> None:
 
 
 def sweeps() -> None:
-    """75 cells against GridSearchCV, which is timed for k = 5 and multiplied by 25."""
+    """75 settings against GridSearchCV, which is timed for k = 5 and multiplied by 25."""
     grid = {"n_neighbors": [5], "metric": list(CDIST)}
     for name, cv, work in (("usps", KFold(5), "5 folds"), ("iris", LeaveOneOut(), "leave one out")):
         data = load_dataset(name)
@@ -108,7 +108,7 @@ def sweeps() -> None:
             OURS: partial(sweep, data.data, data.target, KS, list(CDIST), cv),
             "GridSearchCV": partial(search.fit, data.data, data.target),
         }
-        report(f"{name}, 75 cells, {work}", rivals, repeats=5, times=len(KS))
+        report(f"{name}, 75 settings, {work}", rivals, repeats=5, times=len(KS))
 
 
 def unfriendly_rows() -> Iterator[tuple[str, Array]]:

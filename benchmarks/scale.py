@@ -46,6 +46,7 @@ def measure(name: str, X: Array, y: Array, queries: Array | None, metric: str) -
 def interrupt(X: Array, y: Array, metric: str) -> float:
     """Return the seconds from Ctrl-C to the end of a search."""
     model = KNNClassifier(metric=metric).fit(X, y)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     threading.Timer(1, signal.raise_signal, [signal.SIGINT]).start()
     start = time.perf_counter()
     try:

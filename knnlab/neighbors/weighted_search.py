@@ -97,12 +97,12 @@ class WeightedSearch(_RefinedSearch):
 
     def __init__(self, X: Matrix, w: ArrayLike, p: float, algorithm: str) -> None:
         self.X_train = search_rows(X, "minkowski", p, "numpy").X_train  # this checks X and p
-        self.w, self.p = np.array(w, dtype=np.float64), p
+        self.w, self.p = np.array(w, dtype=np.float64), float(p)
         if self.w.shape != (X.shape[1],):
             raise ValueError(f"w must hold one weight for each of the {X.shape[1]} features")
         if not (np.isfinite(self.w) & (self.w >= 0)).all():
             raise ValueError("the weights w must be finite and at least 0")
-        self.factors = np.where(self.w > 0, self.w ** (1 / p), 0.0)
+        self.factors = np.where(self.w > 0, self.w ** (1 / self.p), 0.0)
         self.origin = None if sparse.issparse(X) else _middle(X)
         self.proposer = search_rows(self.transform(self.X_train), "minkowski", p, algorithm)
 

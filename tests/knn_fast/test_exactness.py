@@ -54,7 +54,7 @@ def test_sparse_and_fast_give_the_bits_of_the_definition(kind, data, metric):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@given(data=st.data(), p=st.sampled_from([1.01, 1.5, 3, 7.9, 20, 1000]))
+@given(data=st.data(), p=st.sampled_from([1.01, 1.5, np.float32(3), 7.9, 20, 1000]))
 @settings(max_examples=12)
 def test_every_path_agrees_for_any_p(kind, data, p):
     train, queries, k = data.draw(problems(kind))
