@@ -185,7 +185,7 @@ def pairwise_distances(
     Parameters
     ----------
     X, Y : array-like of shapes (m, d) and (n, d). Y holds the training rows, and defaults to X.
-    metric, p : see KNNClassifier
+    metric, p : as for KNNClassifier, but without "precomputed"
 
     Examples
     --------
@@ -204,7 +204,7 @@ def neighbor_weights(distances: Floats, weights: str | Callable | None) -> Float
     if weights in ("uniform", None):
         return np.ones_like(distances)
     with np.errstate(divide="ignore", over="ignore"):
-        scaled = np.ldexp(distances, -np.frexp(distances[:, :1])[1])  # same ratios, no overflow
+        scaled = np.ldexp(distances, -np.frexp(distances[:, :1].clip(5e-324))[1])  # same ratios
         weight = np.asarray(weights(distances), float) if callable(weights) else 1 / scaled
     if weight.shape != distances.shape or not ((weight >= 0).all() and weight.any(axis=1).all()):
         raise ValueError("weights must have the distances' shape, none negative and not all zero")
@@ -239,7 +239,6 @@ class NeighborModel(BaseEstimator):
     def _fit(self, X: ArrayLike, y: ArrayLike) -> np.ndarray:
         """Keep a copy of the rows, and return y as an array. There is no other training."""
         check_count("n_neighbors", self.n_neighbors)
-        check_count("leaf_size", self.leaf_size)
         check_choice("algorithm", self.algorithm, ALGORITHMS)
         if self.weights is not None and not callable(self.weights):
             check_choice("weights", self.weights, WEIGHTS)
@@ -361,7 +360,8 @@ ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree", "numpy")
 WEIGHTS = ("uniform", "distance")
 TIE_BREAKS = ("nearest", "lowest")
 BLOCK = 2**19  # values that are worked on at a time
-ROWS = {"accept_sparse": "csr", "order": "C", "ensure_all_finite": False}
+DTYPES = [np.float64, np.float32, np.uint8]  # rows of any other type become the first
+ROWS = {"accept_sparse": "csr", "dtype": DTYPES, "order": "C", "ensure_all_finite": False}
 
 
 def blocks(rows: int, width: int, size: int = BLOCK) -> list[slice]:
@@ -381,7 +381,7 @@ def check_choice(name: str, value: object, choices: Collection[str], more: str =
 def check_count(name: str, value: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or value < 1:
         raise ValueError(f"{name} must be a whole number >= 1, got {value!r}")
-    return value
+    return int(value)
 
 
 def check_values(X: Floats, measure: Measure) -> Floats:

@@ -73,10 +73,8 @@ def mnist() -> None:
     data = load_dataset("mnist")
     X, queries = np.split(data.data, [data.n_train])
     y = data.target[: data.n_train]
-    floats, float_queries = (
-        X.astype(np.float32),
-        queries.astype(np.float32),
-    )  # the peers' quickest input
+    # float32 is the peers' quickest input.
+    floats, float_queries = X.astype(np.float32), queries.astype(np.float32)
     for metric, share in (("euclidean", 1), ("cosine", 1), ("manhattan", 25)):
         if metric in CDIST:
             check_exact(X, y, queries, 3, metric)

@@ -45,7 +45,7 @@ class Reduction(ValueType):
 ANY = ValueType()
 METRIC = OneOf(
     lambda: [*resolve_name("knn_core:METRICS"), "minkowski"],
-    aliases=lambda: resolve_name("knn_core:ALIASES"),
+    aliases=lambda: resolve_name("knn_core:ALIASES") | {"p": "minkowski"},
 )
 SCALE = OneOf(lambda: resolve_name("knnlab.neighbors.prepare:SCALERS"))
 VOTE = OneOf(lambda: resolve_name("knnlab.neighbors.votes:VOTES"))
@@ -288,7 +288,7 @@ class Protocol(Options):
     score: InitVar[str | None] = None  # the alias of `scoring`
 
     def __post_init__(self, score: str | None) -> None:
-        object.__setattr__(self, "scoring", self.scoring or score)
+        object.__setattr__(self, "scoring", score or self.scoring)
         super().__post_init__()
 
     @property

@@ -61,8 +61,8 @@ class Selection:
         """Yield each model that predicted any of `rows`, its training rows, and those rows."""
         is_wanted = np.isin(np.arange(len(y)), rows)
         for model, (train, test) in zip(self.fold_models, self.splits, strict=True):
-            if len(y_pred := test[is_wanted[test]]):
-                yield clone(model).fit(X.iloc[train], y.iloc[train]), train, y_pred
+            if len(held_out := test[is_wanted[test]]):
+                yield clone(model).fit(X.iloc[train], y.iloc[train]), train, held_out
 
     def summary(self) -> pd.DataFrame:
         """Return the choice and the estimates as one row."""

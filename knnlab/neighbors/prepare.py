@@ -15,7 +15,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from knn_core import check_choice
-from knnlab.neighbors.categories import Categories
+from knnlab.neighbors.categories import MAX_CATEGORIES, Categories
 from knnlab.neighbors.frames import AS_FLOATS, Rows, as_float64, text_columns
 from knnlab.neighbors.ranks import RankScaler
 from knnlab.system.arrays import Floats, Ints, Matrix, canonical
@@ -23,7 +23,6 @@ from knnlab.system.errors import InputError
 
 SCALERS = {"none": None, "z-score": StandardScaler, "min-max": MinMaxScaler, "rank": RankScaler}
 SCALES = tuple(SCALERS)
-MAX_CATEGORIES = 50  # a column's rarer categories share one indicator
 MOST_DENSE, WIDEST_DENSE = 20_000_000, 1000  # indicators; beyond either, they are kept sparse
 Indicators = SimpleNamespace  # a name in pickles of format 2
 
@@ -69,14 +68,8 @@ class Preparer(TransformerMixin, BaseEstimator):
             i: Categories.of(pd.DataFrame(rows).iloc[:, i], self.mark_gaps)
             for i in text_columns(rows)
         }
-        self.encoder_, self.widths_ = None, []
-        if self._encoded:
-            encoder = OneHotEncoder(
-                max_categories=MAX_CATEGORIES, handle_unknown="infrequent_if_exist"
-            )
-            self.encoder_ = encoder.fit(self._category_numbers(rows))
-            self.widths_ = [min(len(some), MAX_CATEGORIES) for some in encoder.categories_]
-        width = sum(self.widths_)
+        self.encoder_ = self._encoder()
+        width = sum(some.width for some in self.categories_.values())
         self.sparse_ = rows.shape[0] * width > MOST_DENSE or width > WIDEST_DENSE
         if sparse.issparse(rows):  # a shift would fill the zeros in, and changes no Lp distance
             self.factors_ = self._sparse_factors(rows)
@@ -112,7 +105,8 @@ class Preparer(TransformerMixin, BaseEstimator):
         """Return, for each column that `transform` gives, the column of X that it comes from."""
         numeric = np.setdiff1d(np.arange(self.n_features_in_), list(self.categories_))
         marked = numeric[getattr(self, "marked_", [])]
-        return np.r_[np.repeat(list(self._encoded), self.widths_), numeric, marked].astype(np.intp)
+        widths = [some.width for some in self.categories_.values()]
+        return np.r_[np.repeat(list(self.categories_), widths), numeric, marked].astype(np.intp)
 
     def _array(self, X: ArrayLike) -> Matrix:
         options = AS_FLOATS | {"ensure_all_finite": "allow-nan"}
@@ -144,7 +138,14 @@ class Preparer(TransformerMixin, BaseEstimator):
 
     @property
     def _encoded(self) -> dict[int, Categories]:
-        return {i: some for i, some in self.categories_.items() if some.missing >= 0}
+        return {i: some for i, some in self.categories_.items() if some.width}
+
+    def _encoder(self) -> OneHotEncoder | None:
+        ranges = [np.arange(some.width) for some in self._encoded.values()]
+        if not ranges:
+            return None
+        encoder = OneHotEncoder(categories=ranges, handle_unknown="ignore")
+        return encoder.fit(np.zeros((1, len(ranges)), int))
 
     def _category_numbers(self, rows: Rows) -> Ints:
         frame = pd.DataFrame(rows)
@@ -166,18 +167,14 @@ class Preparer(TransformerMixin, BaseEstimator):
         return tags
 
     def __setstate__(self, state: dict) -> None:
-        """Format 2 kept `Indicators`, which pooled the rare categories themselves."""
+        """Format 2 kept `Indicators`, and had no encoder."""
         super().__setstate__({name: state[name] for name in state if name != "indicators_"})
         if (old := state.get("indicators_")) is None:
             return
         self.categories_ = {
             i: Categories(some.names, some.gap, some.other) for i, some in old.items()
         }
-        self.encoder_, self.widths_ = None, [some.width for some in old.values() if some.width]
-        if self.widths_:
-            ranges = [np.arange(width) for width in self.widths_]
-            encoder = OneHotEncoder(categories=ranges, handle_unknown="ignore")
-            self.encoder_ = encoder.fit(np.zeros((1, len(ranges)), int))
+        self.encoder_ = self._encoder()
 
 
 def encoded_width(X: Rows) -> int:
@@ -192,9 +189,8 @@ def stays_sparse(X: Rows) -> bool:
     if not isinstance(X, pd.DataFrame):
         return bool(sparse.issparse(X))
     text = len(text_columns(X))
-    indicators = (
-        encoded_width(X) - X.shape[1] + 2 * text
-    )  # with one for each column's missing values
+    # Each column of categories may have one more indicator, for its missing values.
+    indicators = encoded_width(X) - X.shape[1] + 2 * text
     return len(X) * indicators > MOST_DENSE or indicators > WIDEST_DENSE
 
 

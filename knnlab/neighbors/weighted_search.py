@@ -8,6 +8,7 @@ candidates, and the definition decides among them.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +16,7 @@ from scipy import sparse
 
 from knn_core import Neighbors, Search, add_up, blocks, check_values, reduced_distance, to_dense
 from knnlab.neighbors.sparse_search import WOULD_BE_DENSE, measure_pairs, search_rows
-from knnlab.system.arrays import Floats, Ints, Matrix, canonical
+from knnlab.system.arrays import Bools, Floats, Ints, Matrix, canonical
 from knnlab.system.engines import (
     compiled_product,
     compiled_weighted_distances,
@@ -35,11 +36,20 @@ def _middle(X: Floats) -> Floats:
     return np.median(to_dense(X[:: max(1, len(X) // SAMPLE)]), axis=0)
 
 
+class _Pool(NamedTuple):
+    """The training rows that may be proposed, and the search among their mapped forms."""
+
+    search: Search
+    rows: Ints
+
+
 class _RefinedSearch(ABC):
     """`proposer` searches the mapped training rows."""
 
     X_train: Matrix
     proposer: Search
+    p: float
+    algorithm: str
 
     @abstractmethod
     def transform(self, X: Matrix) -> Matrix:
@@ -65,28 +75,43 @@ class _RefinedSearch(ABC):
         (m, d), n = X.shape, self.X_train.shape[0]
         distances, indices = np.empty((m, k)), np.empty((m, k), np.intp)
         in_doubt, count = np.arange(m), min(k + 1, n)
+        pool = _Pool(self.proposer, np.arange(n))
         while len(in_doubt):
             is_sure = np.empty(len(in_doubt), bool)
             width = count if sparse.issparse(self.X_train) else count + d
             for block in blocks(len(in_doubt), width, 2**22):
                 some = in_doubt[block]
-                found, is_sure[block] = self._decide(X[some], k, count, n_jobs)
+                found, is_sure[block] = self._decide(X[some], k, pool, count, n_jobs)
                 distances[some], indices[some] = found
-            in_doubt, count = in_doubt[~is_sure], min(GROWTH * count, n)
+            in_doubt = in_doubt[~is_sure]
+            if pool.search is self.proposer and len(in_doubt) * GROWTH * count > n:
+                pool = self._without_surplus_duplicates(k)
+            count = min(GROWTH * count, len(pool.rows))
         return distances, indices
 
+    def _without_surplus_duplicates(self, k: int) -> _Pool:
+        """Of equal rows only the first k can be neighbours, so the rest need not be proposed."""
+        if sparse.issparse(self.X_train):
+            return _Pool(self.proposer, np.arange(self.X_train.shape[0]))
+        X = np.ascontiguousarray(self.X_train)
+        whole_rows = X.view(f"V{X.itemsize * X.shape[1]}").ravel()
+        order = whole_rows.argsort(kind="stable")
+        rows = np.setdiff1d(order, order[k:][whole_rows[order[k:]] == whole_rows[order[:-k]]])
+        mapped = self.proposer.X_train[rows]
+        return _Pool(Search(mapped, "minkowski", self.p, self.algorithm), rows)
+
     def _decide(
-        self, queries: Matrix, k: int, count: int, n_jobs: int | None
-    ) -> tuple[Neighbors, Floats]:
+        self, queries: Matrix, k: int, pool: _Pool, count: int, n_jobs: int | None
+    ) -> tuple[Neighbors, Bools]:
         """Return the k nearest of `count` candidates, and whether no other row can be as near."""
         if not sparse.issparse(self.X_train):
             queries = to_dense(queries)
-        estimates, candidates = self.proposer.kneighbors(self.transform(queries), count, n_jobs)
-        candidates = np.sort(candidates, axis=1)  # so that the earlier row wins a tie
+        estimates, proposed = pool.search.kneighbors(self.transform(queries), count, n_jobs)
+        candidates = np.sort(pool.rows[proposed], axis=1)  # so that the earlier row wins a tie
         reduced, places = smallest(self.measure(queries, candidates, n_jobs), k)
         distances = self.proposer.to_distance(reduced)
         reach = self.reach(queries, distances[:, -1]) * (1 + ROUNDING) + UNDERFLOW
-        is_sure = (estimates[:, -1] > reach) | (count == self.X_train.shape[0])
+        is_sure = (estimates[:, -1] > reach) | (count == len(pool.rows))
         return (distances, np.take_along_axis(candidates, places, axis=1)), is_sure
 
 
@@ -97,7 +122,7 @@ class WeightedSearch(_RefinedSearch):
 
     def __init__(self, X: Matrix, w: ArrayLike, p: float, algorithm: str) -> None:
         self.X_train = search_rows(X, "minkowski", p, "numpy").X_train  # this checks X and p
-        self.w, self.p = np.array(w, dtype=np.float64), float(p)
+        self.w, self.p, self.algorithm = np.array(w, dtype=np.float64), float(p), algorithm
         if self.w.shape != (X.shape[1],):
             raise ValueError(f"w must hold one weight for each of the {X.shape[1]} features")
         if not (np.isfinite(self.w) & (self.w >= 0)).all():
@@ -154,6 +179,7 @@ class CovarianceSearch(_RefinedSearch):
         if sparse.issparse(X):
             raise ValueError(WOULD_BE_DENSE)
         self.X_train, self.origin, d = check_values(X, measure=2), _middle(X), X.shape[1]
+        self.p, self.algorithm = 2, algorithm
         self.inverse = self._inverse(np.asarray(matrix, np.float64), is_inverse, d)
         is_used = self.inverse.diagonal() > 0
         correlation, scales = _correlation(self.inverse)
@@ -171,14 +197,15 @@ class CovarianceSearch(_RefinedSearch):
             raise ValueError(f"V or VI must be a finite {d} × {d} matrix, got shape {matrix.shape}")
         matrix = (matrix + matrix.T) / 2
         correlation, scales = _correlation(matrix)
-        values = np.linalg.eigvalsh(correlation)
+        values, axes = np.linalg.eigh(correlation)
         noise = 16 * d * EPS  # as a share of the largest value
         if values[-1] <= 0 or values[0] < -1e6 * noise * values[-1]:
             raise ValueError("V or VI must be positive semi-definite, as a covariance is")
         if not is_inverse and values[0] > noise * values[-1]:
             matrix = np.linalg.inv(matrix)
-        elif not is_inverse:  # directions without variance are dropped
-            matrix = np.linalg.pinv(correlation, noise, hermitian=True) / np.outer(scales, scales)
+        elif not is_inverse:  # directions without variance are dropped, and those rounded below 0
+            kept = values > noise * values[-1]
+            matrix = (axes[:, kept] / values[kept]) @ axes[:, kept].T / np.outer(scales, scales)
         is_used = (matrix.diagonal() > 0) & (correlation.diagonal() > 0)
         return (matrix + matrix.T) / 2 * np.outer(is_used, is_used)
 

@@ -124,6 +124,7 @@ ROWS = [[0, 0], [1, 1], [2, 2]]
     ("options", "train", "query", "message"),
     [
         ({}, [[0, 0], [1, np.nan], [2, 2]], ROWS, "nan at row 1, column 1"),
+        ({}, [[0, 0], [None, 1], [2, 2]], ROWS, "nan at row 1, column 0"),
         ({}, ROWS, [[np.inf, 0]], "inf at row 0, column 0"),
         ({}, ROWS, [[0, 1e200]], "1e.200 at row 0, column 1.*too large"),
         ({}, ROWS, np.empty((0, 2)), "0 sample"),
@@ -140,3 +141,14 @@ ROWS = [[0, 0], [1, 1], [2, 2]]
 def test_errors_name_the_cause(options, train, query, message):
     with pytest.raises(ValueError, match=message):
         KNNClassifier(**{"n_neighbors": 1} | options).fit(train, [0, 1, 0]).predict(query)
+
+
+@pytest.mark.parametrize("dtype", [str, object, np.float16, ">f8", "timedelta64[s]"])
+def test_rows_of_any_type_that_holds_numbers_are_taken(dtype):
+    X_train, queries = np.array([[0], [9]]).astype(dtype), np.array([[7]]).astype(dtype)
+    assert KNNClassifier(np.uint64(1)).fit(X_train, ["a", "b"]).predict(queries).tolist() == ["b"]
+
+
+def test_an_exact_match_votes_alone_beside_the_least_of_distances():
+    model = KNNClassifier(2, weights="distance", p=1).fit([[0], [1e-310]], [0, 1])
+    assert model.predict_proba([[0]]).tolist() == [[1, 0]]

@@ -125,7 +125,6 @@ def test_sparse_rows_stay_sparse(metric):
             Y,
             "needs the training rows, not a fitted NearestNeighbors",
         ),
-        ({"leaf_size": 0}, X, Y, "leaf_size"),
     ],
 )
 def test_what_is_not_supported_is_refused(options, rows, y, message):

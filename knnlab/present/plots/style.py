@@ -26,18 +26,8 @@ WIDTH = 6.2  # inches: the report's text block
 BLUE, RED, GREEN, PURPLE, ORANGE, SKY, GREY = (
     "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555",
 )  # fmt: skip
-COLOURS = (
-    BLUE,
-    RED,
-    GREEN,
-    PURPLE,
-    ORANGE,
-    SKY,
-    GREY,
-    "#D8CC1A",
-    "#5B2A9D",
-    "#8C3B12",
-)  # and three more
+MORE_COLOURS = ("#D8CC1A", "#5B2A9D", "#8C3B12")  # so that each of ten digits has its own
+COLOURS = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY, GREY, *MORE_COLOURS)
 MARKERS = "os^DvPX*<>"
 DASHES = ("-", "--", ":", "-.")
 SETTINGS = {

@@ -1,6 +1,7 @@
 """Scalers, feature weights and projections."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.optimize import approx_fprime
@@ -12,6 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from knnlab import (
     FeatureWeighter,
     FisherProjection,
+    Preparer,
     PrincipalProjection,
     RankScaler,
 )
@@ -61,3 +63,10 @@ def test_the_projections_are_the_textbooks(dataset):
 def test_ranks_ignore_how_far_an_outlier_is():
     X = np.r_[rng(0).integers(9, size=50), 1e12][:, None]
     np.testing.assert_allclose(RankScaler().fit_transform(X), zscore(rankdata(X, axis=0)))
+
+
+def test_the_mark_of_missing_values_is_not_pooled_with_rare_categories():
+    towns = pd.DataFrame({"town": [f"t{i:02}" for i in range(60)] * 3 + [None]})
+    new = pd.DataFrame({"town": ["t00", "t48", "t49", "unseen", None]})
+    indicators = Preparer(mark_gaps=True).fit(towns).transform(new)
+    assert np.argwhere(indicators)[:, 1].tolist() == [0, 48, 49, 49, 50]

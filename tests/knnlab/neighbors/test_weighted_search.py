@@ -90,3 +90,21 @@ def test_the_candidates_hold_what_measuring_every_row_finds(kind, p, d, seed):
         search = WeightedSearch(X_train, rng.random(d) ** 9 * (rng.random(d) < 0.8), p, "brute")
     everything = search.kneighbors(to_dense(queries), len(X_train))
     assert_same(search.kneighbors(queries, 3), [part[:, :3] for part in everything])
+
+
+def test_a_singular_covariance_that_was_rounded_still_measures():
+    V = [[1, 1 + 1e-9], [1 + 1e-9, 1]]
+    options = {"metric": "mahalanobis", "metric_params": {"V": V}}
+    distances, indices = neighbours(np.array([[0, 0], [5, 5], [9, 9]]), [[8, 8]], 2, **options)
+    assert indices.tolist() == [[2, 1]]
+    np.testing.assert_allclose(distances, [[1, 3]])
+
+
+@pytest.mark.parametrize("k", [1, 5, 60])
+def test_among_many_duplicates_the_earliest_win(k):
+    X_train, queries = np.split(np.random.default_rng(0).integers(2, size=(900, 4)), [600])
+    w = np.array([1, 2, 3, 4])
+    exact = first((w * (queries[:, None] - X_train) ** 2).sum(axis=2), k)
+    for metric, params in [("minkowski", {"w": w}), ("mahalanobis", {"VI": np.diag(w)})]:
+        _, indices = neighbours(X_train, queries, k, metric=metric, metric_params=params)
+        np.testing.assert_array_equal(indices, exact)
