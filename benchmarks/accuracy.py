@@ -47,7 +47,7 @@ def _cells(row: dict[str, float]) -> str:
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit("usage: python -m benchmarks.accuracy FOLDER")
-    print(f"| table | knnlab | {' | '.join(RIVALS)} | less the forest | s | chosen |")
+    print(f"| table | knnlab | {' | '.join(RIVALS)} | knnlab minus forest | s | chosen |")
     print("|---" + "|--:" * (len(RIVALS) + 3) + "|---|")
     rows = []
     for file in sorted(Path(sys.argv[1]).glob("[!.]*")):
