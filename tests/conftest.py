@@ -8,7 +8,7 @@ from hypothesis import settings
 from knn_fast import fallback
 from knnlab import load_dataset
 from knnlab.system.errors import MissingData
-from knnlab.system.files import OutputFolder
+from knnlab.system.output_folder import OutputFolder
 from tests import DATA
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

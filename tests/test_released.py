@@ -17,7 +17,7 @@ from sklearn.base import clone
 from knnlab.cli import main
 from knnlab.report.chapters import Chapter
 from knnlab.report.execute import execute
-from knnlab.system.files import OutputFolder
+from knnlab.system.output_folder import OutputFolder
 from tests import DATA, ROOT
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -109,7 +109,7 @@ def test_a_pickled_model_from_the_first_select(samples):
 
 def test_an_output_folder_is_still_known(tmp_path):
     shutil.copy(FIRST / "manifest.json", tmp_path / ".knnlab.json")
-    assert OutputFolder(tmp_path).ours == json.loads((FIRST / "manifest.json").read_text())
+    assert OutputFolder(tmp_path).ours() == json.loads((FIRST / "manifest.json").read_text())
 
 
 def test_predict_knows_its_earlier_result(tmp_path, samples):

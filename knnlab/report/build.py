@@ -24,7 +24,8 @@ from knnlab.report.manifest import Manifest
 from knnlab.report.pandoc import find_pandoc
 from knnlab.report.writers import WRITERS, render
 from knnlab.system.errors import InputError, MissingData
-from knnlab.system.files import OutputFolder, check_writable
+from knnlab.system.files import check_writable
+from knnlab.system.output_folder import OutputFolder
 
 AT_ONCE = 2  # chapters; more would pass the 2 GB that a build is allowed
 

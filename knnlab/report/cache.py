@@ -66,4 +66,4 @@ class Cache:
     def prune(self) -> None:
         """Remove the runs that this build had no use for."""
         for path in set(self.folder.glob("?" * 64 + ".json")) - self.used:
-            path.unlink()
+            path.unlink(missing_ok=True)  # another build may have removed it

@@ -1,14 +1,10 @@
-"""Writing results so that a failure leaves the old ones whole, and nothing else is touched."""
+"""Writing results so that a failure leaves the old ones whole."""
 
 from __future__ import annotations
 
 import errno
-import hashlib
-import itertools
-import json
 import os
 import signal
-import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,7 +13,6 @@ from types import FrameType
 
 from knnlab.system.errors import InputError
 
-MANIFEST = ".knnlab.json"  # the names and hashes of what knnlab wrote into a folder
 STOPS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
@@ -98,53 +93,3 @@ def write_together(
         for draft in drafts.values():
             if draft.exists():
                 draft.unlink()
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
-class OutputFolder:
-    """A folder that may also hold the user's own files."""
-
-    def __init__(self, path: Path, manifest: str = MANIFEST) -> None:
-        if path.exists() and not path.is_dir():
-            raise InputError(f"{path} is a file; --out must name a folder")
-        self.path, self.manifest = path, path / manifest
-        listed = json.loads(self.manifest.read_text("utf-8")) if self.manifest.exists() else {}
-        inside = (name for name in listed if (path / name).resolve().is_relative_to(path.resolve()))
-        self.ours = {name: listed[name] for name in inside}
-
-    def check(self, names: Iterable[str]) -> None:
-        """Refuse names that cannot be written, or that files of the user's have taken."""
-        for name in names:
-            if name not in self.ours and os.path.lexists(self.path / name):
-                raise InputError(
-                    f"knnlab did not write {self.path / name}; move it, or choose another --out"
-                )
-            check_writable(self.path / name)
-
-    def publish(
-        self, files: Mapping[str, bytes], elsewhere: Mapping[Path, bytes], *, whole: bool
-    ) -> None:
-        """Write the files. If they are a `whole` result, remove the rest of the last one."""
-        self.check(files)
-        stale = set(self.ours) - set(files) if whole else set()
-        edited = {self.path / name for name in stale | set(files) if self._is_edited(name)}
-        aside = {path: _free_name(path) for path in edited}
-        kept = {name: digest for name, digest in self.ours.items() if name not in stale}
-        hashes = kept | {name: _digest(content) for name, content in files.items()}
-        placed = {self.path / name: content for name, content in files.items()}
-        placed[self.manifest] = json.dumps(hashes, indent=0, sort_keys=True).encode()
-        write_together({**placed, **elsewhere}, [self.path / name for name in stale], aside)
-        for path, other in aside.items():
-            print(f"{path} was edited, and is kept as {other.name}", file=sys.stderr)
-
-    def _is_edited(self, name: str) -> bool:
-        path = self.path / name
-        return path.is_file() and _digest(path.read_bytes()) != self.ours[name]
-
-
-def _free_name(path: Path) -> Path:
-    tries = (path.with_stem(f"{path.stem}-edited-{n}") for n in itertools.count(1))
-    return next(other for other in tries if not other.exists())

@@ -13,7 +13,7 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from knnlab.system.errors import InputError
-from knnlab.system.files import OutputFolder
+from knnlab.system.output_folder import OutputFolder
 from knnlab.tables.formats import read_layout
 from knnlab.tables.layout import Layout
 from knnlab.tables.stated import Storage
@@ -87,12 +87,12 @@ class Output:
         if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
             raise InputError(f"{path} is an input; choose another --out")
         self.path, self.folder = path, OutputFolder(path.parent, MANIFEST)
-        if path.exists() and path.name not in self.folder.ours:
+        if path.exists() and path.name not in self.folder.ours():
             if not _holds_predictions(path):
                 raise InputError(
                     f"{path} exists and holds no earlier predictions; choose another --out"
                 )
-            self.folder.ours[path.name] = "unknown"  # it may have been edited, so it will be kept
+            self.folder.adopted.append(path.name)
         self.folder.check([path.name])
 
     def write(self, rows: list[list[str]]) -> None:
