@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -101,10 +102,15 @@ def baseline_hits(
     affordable = len(classes) <= MOST_CLASSES and len(splits) <= MOST_SPLITS
     hits = {m: np.zeros(len(labels), bool) for m in METHODS if affordable or m == "majority"}
     limit, failed = training_limit(rows, len(classes)), set()
+    # One class for all splits: in a fold's own training rows, the held-out class is the rarer.
+    is_trained_on = np.zeros(len(labels), bool)
+    for train, _ in itertools.islice(splits, MOST_SPLITS):
+        is_trained_on[np.asarray(train)] = True
+    majority = np.bincount(labels[is_trained_on]).argmax()
 
     def run(method: str, train: Ints, test: Ints) -> None:
-        y_pred = np.full(len(test), np.bincount(labels[train]).argmax())
         train = np.sort(np.random.default_rng(seed).permutation(train)[:limit])
+        y_pred = np.full(len(test), majority if method == "majority" else labels[train[0]])
         if method != "majority" and np.ptp(labels[train]):
             X_train, X_test = take(rows, train), take(rows, test)
             try:

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import bdtr, ndtr
+from scipy.special import bdtr, ndtr, stdtrit
 
 from knnlab.system.arrays import Floats, Ints
 
@@ -27,6 +27,16 @@ def wilson(accuracy: float, n: float) -> tuple[float, float]:
     half = Z * math.sqrt(accuracy * (1 - accuracy) / n + Z * Z / (4 * n * n))
     low, high = ((centre + sign * half) / (1 + Z * Z / n) for sign in (-1, 1))
     return float(np.clip(low, 0, accuracy)), float(np.clip(high, accuracy, 1))
+
+
+def _caution(groups: int) -> float:
+    """Return the factor on the variance that groups add.
+
+    In cross-validation two groups that are each other's nearest are right or wrong together, which
+    can double it. And it is only estimated, from these few groups, hence Student's t.
+    """
+    freedom = max(1, groups - 1)
+    return 2 * groups / freedom * (float(stdtrit(freedom, 1 - ALPHA / 2)) / Z) ** 2
 
 
 def interval(
@@ -60,8 +70,9 @@ def interval(
     accuracy, share = float(np.average(right, weights=share)), share / share.sum()
     n = 1 / (share**2).sum()
     if groups is not None and 0 < accuracy < 1:
-        variance = (np.bincount(groups, share * (right - accuracy)) ** 2).sum()
-        n = accuracy * (1 - accuracy) / max(variance, accuracy * (1 - accuracy) / n)
+        plain = accuracy * (1 - accuracy) / n
+        clustered = (np.bincount(groups, share * (right - accuracy)) ** 2).sum()
+        n *= plain / (plain + _caution(len(np.unique(groups))) * max(0, clustered - plain))
     elif groups is not None:  # each group acts as one
         n = 1 / (np.bincount(groups, share) ** 2).sum()
     return wilson(accuracy, n)

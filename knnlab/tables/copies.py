@@ -2,7 +2,7 @@
 
 A copy in the training rows gives its twin away, so the two must share a fold. In coarse
 data equal rows are ordinary, and holding them all out together would be as wrong.
-Equal rows, labels included, count as copies on any of three kinds of evidence:
+Equal rows, labels included, count as copies on any of four kinds of evidence:
 
 1. the table is too fine for them to be equal by chance;
 2. they lie in a run of rows that repeats an earlier run, in order;
@@ -20,7 +20,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array, issparse
 from scipy.sparse.csgraph import connected_components
-from scipy.stats import poisson
+from scipy.stats import binom, poisson
 
 from knn_core import to_dense
 from knnlab.neighbors.frames import Rows
@@ -29,11 +29,14 @@ from knnlab.tables.near_duplicates import near_duplicates
 
 FEW_PATTERNS = 10  # a table with fewer different rows is coarse, whatever their order
 MOST_DENSE = 20_000_000  # values of a sparse table; a larger one is too fine for chance twins
+NO_CHANCE = 0.001  # a probability
 LONGEST_RUN = 256  # rows compared at a time
 
 
 def patterns(X: Rows, labels: Ints) -> Ints:
     """Number the different rows, labels included, in order of first appearance."""
+    if not X.shape[1]:
+        return pd.factorize(labels)[0]
     hashes = pd.util.hash_pandas_object(pd.DataFrame(X), index=False).to_numpy()
     return pd.factorize(hashes + labels.astype(np.uint64))[0]
 
@@ -57,15 +60,31 @@ def _likelihood(distinct: pd.DataFrame, labels: Ints) -> tuple[Floats, Bools]:
     return log_chance, near
 
 
-def _too_fine(distinct: pd.DataFrame, labels: Ints, n: int) -> Bools:
-    """Say for each distinct row whether a twin among n rows would be a surprise."""
-    m = len(distinct)
-    unique = np.zeros(m, bool)
-    for _, column in distinct.items() if 4 * m >= n else []:
-        if column.nunique(dropna=False) > 0.9 * m:  # a measurement that hardly ever repeats
-            unique |= ~column.duplicated(keep=False).to_numpy()
-    log_chance, near = _likelihood(distinct, labels)
-    return unique | (~near & (log_chance + math.log(n) < math.log(0.05)))
+def _tied_in_a_measurement(frame: pd.DataFrame, labels: Ints) -> bool:
+    """Rows that tie in the finest column agree in all else, as rows that nearly tie do not."""
+    shuffled = np.random.default_rng(0).permutation(len(frame))
+    frame = frame.iloc[shuffled]
+    finest = frame.nunique().idxmax()
+    codes = pd.factorize(frame[finest], sort=True, use_na_sentinel=False)[0]
+    rest = patterns(frame.drop(columns=finest), labels[shuffled])
+    order = np.argsort(codes, kind="stable")
+    is_tied, agrees = np.diff(codes[order]) == 0, np.diff(rest[order]) == 0
+    chance = (agrees[~is_tied].sum() + 1) / ((~is_tied).sum() + 1)
+    return bool(binom.sf(agrees[is_tied].sum() - 1, is_tied.sum(), chance) < NO_CHANCE)
+
+
+def _too_fine(frame: pd.DataFrame, labels: Ints, first: Ints, counts: Ints) -> Bools:
+    """Say for each distinct row whether its twins are more than chance can give."""
+    distinct = frame.iloc[first]
+    log_chance, near = _likelihood(distinct, labels[first])
+    expected = len(frame) * np.exp(log_chance)  # twins of each row
+    is_fine = ~near & (expected < 0.05)
+    if poisson.sf(np.sum(counts[is_fine] - 1) - 1, expected[is_fine].sum() / 2) >= NO_CHANCE:
+        is_fine[:] = False
+    finest = distinct[distinct.nunique().idxmax()]
+    if finest.nunique() > 0.9 * len(first) and _tied_in_a_measurement(frame, labels):
+        is_fine |= ~finest.duplicated(keep=False).to_numpy()
+    return is_fine
 
 
 def _repeated_runs(pattern: Ints, labels: Ints) -> Ints:
@@ -120,9 +139,9 @@ def exact_copies(X: Rows, labels: Ints) -> Ints:
     if times > 1 and (source != rows).sum() < len(rows) - len(rows) // times:
         sets = np.argsort(pattern, kind="stable").reshape(-1, times)
         source[sets] = sets[:, :1]
-    distinct = pd.DataFrame(X).iloc[first]
-    fine = _too_fine(distinct, labels[first], len(rows))
-    fine |= _oversampled(distinct, labels[first], counts)
+    frame = pd.DataFrame(X)
+    fine = _too_fine(frame, labels, first, counts)
+    fine |= _oversampled(frame.iloc[first], labels[first], counts)
     return np.where(fine[pattern], first[pattern], source)
 
 

@@ -11,13 +11,15 @@ from knn_core import Search, blocks
 from knnlab.neighbors.frames import Rows, text_columns
 from knnlab.neighbors.prepare import Preparer
 from knnlab.neighbors.sparse_search import search_rows
-from knnlab.system.arrays import Ints
+from knnlab.system.arrays import Floats, Ints, Matrix
 
 LARGEST = 50  # rows in a cluster
 SEPARATION = 3  # the nearest row outside a cluster is this many times as far as the farthest inside
 SAMPLE = 500  # rows tried before all are searched
 FEW = 0.03  # as a share of the rows: too few to move an estimate
 FEWEST_CLUSTERS = 5  # in a class. With fewer, the clusters are the class, and no copies
+BY_CHANCE = 0.25  # half the rows are within their median distance; chance may give half of that
+MOST_STRATA = 10
 
 
 def _around(search: Search, rows: Ints) -> tuple[Ints, Ints]:
@@ -33,12 +35,38 @@ def _around(search: Search, rows: Ints) -> tuple[Ints, Ints]:
     return indices, np.where(is_apart.any(axis=1), sizes, 1)
 
 
-def _has_measurements(X: Rows) -> bool:
+def _measurements(X: Rows) -> list[int]:
+    """Return the positions of the columns with many different numbers."""
     if sparse.issparse(X):
-        return False
-    frame = pd.DataFrame(X[:: max(1, X.shape[0] // SAMPLE)])
-    numbers = frame.drop(columns=frame.columns[text_columns(X)])
-    return any(column.nunique() > len(frame) / 4 for _, column in numbers.items())
+        return []
+    frame, text = pd.DataFrame(X[:: max(1, X.shape[0] // SAMPLE)]), text_columns(X)
+    return [i for i in np.flatnonzero(frame.nunique() > len(frame) / 4).tolist() if i not in text]
+
+
+def _to_the_nearest(Z: Matrix, rows: Ints) -> Floats:
+    return search_rows(Z, "euclidean").kneighbors(Z[rows], 2)[0][:, 1]
+
+
+def _are_too_close_for_chance(X: Rows, labels: Ints, rows: Ints, clusters: int) -> bool:
+    """Rows that share their categories lie close together even if their numbers are shuffled.
+
+    The numbers may depend on the class or on a category, so they are also shuffled within those.
+    """
+    frame, measured, rng = pd.DataFrame(X), _measurements(X), np.random.default_rng(0)
+    preparer = Preparer().fit(frame)
+    rows = rng.permutation(rows)[:SAMPLE]
+    radius = np.median(_to_the_nearest(preparer.transform(frame), rows))
+    coarse = [frame.iloc[:, i] for i in range(frame.shape[1]) if i not in measured]
+    strata = [column for column in coarse if FEWEST_CLUSTERS * column.nunique() <= clusters]
+    for stratum in [labels, *strata[:MOST_STRATA]]:
+        codes, shuffled = pd.factorize(stratum)[0], frame.copy()
+        for i in measured:
+            source = np.empty(len(codes), np.intp)
+            source[codes.argsort()] = np.lexsort((rng.random(len(codes)), codes))
+            shuffled.isetitem(i, frame.iloc[source, i].to_numpy())
+        if np.mean(_to_the_nearest(preparer.transform(shuffled), rows) <= radius) > BY_CHANCE:
+            return False
+    return True
 
 
 def near_duplicates(X: Rows, labels: Ints) -> tuple[Ints, Ints]:
@@ -48,7 +76,7 @@ def near_duplicates(X: Rows, labels: Ints) -> tuple[Ints, Ints]:
     the class nearly always, and clearly more often than with the nearest row outside.
     """
     n, none = len(labels), (np.arange(0), np.arange(0))
-    if n < 4 * FEWEST_CLUSTERS or not _has_measurements(X):
+    if n < 4 * FEWEST_CLUSTERS or not _measurements(X):
         return none
     search = search_rows(Preparer().fit_transform(X), "euclidean")
     sample = np.random.default_rng(0).permutation(n)[:SAMPLE]
@@ -70,4 +98,6 @@ def near_duplicates(X: Rows, labels: Ints) -> tuple[Ints, Ints]:
         return none
     separate = np.bincount(labels, first == np.arange(n))
     linked = np.flatnonzero((sizes > 1) & pure & (separate[labels] >= FEWEST_CLUSTERS))
+    if not len(linked) or not _are_too_close_for_chance(X, labels, linked, int(separate.sum())):
+        return none
     return linked, first[linked]
