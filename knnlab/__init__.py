@@ -9,7 +9,7 @@ from knnlab.system.stored import register_stored_names
 _HOMES = {
     "load_dataset": "datasets.named",
     "read_new": "tables.newrows",
-    "read_table": "tables.reader",
+    "read_table": "evaluation.reading",
     "baseline_hits": "evaluation.baselines",
     "compare": "evaluation.baselines",
     "Protocol": "options",

@@ -18,6 +18,7 @@ from knnlab.system.value_types import (
     ImageShape,
     OneOf,
     Several,
+    Switch,
     Validation,
     ValueType,
     Whole,
@@ -121,6 +122,14 @@ class Reading(Options):
             repeats=True,
         )
     )
+    keep: Names = declare(
+        Option(
+            "COL,...",
+            "These columns are honest features, though they look like identifiers or clocks.",
+            "这些列虽然像编号或时间，却是真正的特征",
+            repeats=True,
+        )
+    )
     ignore: Names = declare(
         Option("COL,...", "Leave these columns out.", "不用这些列", repeats=True)
     )
@@ -152,6 +161,7 @@ class Reading(Options):
             "",
             "The file has a header row.",
             "有没有表头：True 或 False",
+            Switch(),
             if_false="The file has no header row.",
         )
     )
@@ -162,7 +172,11 @@ class Reading(Options):
         Option("MARK", "The decimal mark: . or ,", '小数点："." 或 ","', OneOf(lambda: (".", ",")))
     )
     encoding: str | None = declare(
-        Option("ENCODING", "The encoding of a text file, such as gbk or utf-8.", '例如 "gbk"')
+        Option(
+            "ENCODING",
+            "The encoding of text, and of the names in a zip, such as big5.",
+            '例如 "big5"',
+        )
     )
     na: str | None = declare(
         Option(
@@ -284,6 +298,15 @@ class Protocol(Options):
     )
     seed: int = declare(
         Option("N", "The seed for assigning rows to folds; 0 by default.", "随机种子", Whole(0)), 0
+    )
+    copies: bool | None = declare(
+        Option(
+            "",
+            "Keep copies of a row in one fold, as is the default.",
+            "False 表示不查找行的副本",
+            Switch(),
+            if_false="Look for no copies of rows.",
+        )
     )
     score: InitVar[str | None] = None  # the alias of `scoring`
 

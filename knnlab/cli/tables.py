@@ -33,9 +33,9 @@ def read_files(
     args: argparse.Namespace, first: Path, log: TextIO, new: Path | None = None
 ) -> tuple[Table, NewRows | None]:
     """Read a table and, by its description, `new` or any test file. Say what was read."""
+    from knnlab.evaluation.reading import read_table
     from knnlab.present.terminal import account, account_of_new
     from knnlab.tables.newrows import read_new
-    from knnlab.tables.reader import read_table
 
     options = given_options(args)
     reading, second = Reading.among(options), SecondFile.among(options)

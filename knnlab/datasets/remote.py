@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from knnlab.system.errors import MissingData
 from knnlab.system.places import CHECKOUT
-from knnlab.tables.formats.archives import without_gzip
+from knnlab.tables.formats.archives import decompressed
 from knnlab.tables.formats.idx import idx_array
 from knnlab.tables.formats.source import Source
 
@@ -78,7 +78,7 @@ def _read_sonar(paths: list[Path]) -> Arrays:
 
 def _read_mnist(paths: list[Path]) -> Arrays:
     train, train_labels, test, test_labels = (
-        idx_array(without_gzip(Source.from_file(p))) for p in paths
+        idx_array(decompressed(Source.from_file(p))) for p in paths
     )
     pixels = np.concatenate([train, test]).reshape(-1, 28 * 28)
     return pixels, np.concatenate([train_labels, test_labels]).astype(np.intp)

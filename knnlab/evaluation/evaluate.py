@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from knnlab.evaluation.baselines import METHODS, Hits, baseline_hits, compare, training_limit
 from knnlab.evaluation.findings import findings
-from knnlab.evaluation.importance import column_importance
+from knnlab.evaluation.importance import column_importance, decisive_columns
 from knnlab.evaluation.mistakes import worst_mistakes
 from knnlab.evaluation.protocol import choose, hold_out, image_classifier, image_hits
 from knnlab.evaluation.scores import Scores
@@ -62,6 +62,12 @@ class Evaluation:
         if table.image_shape or len(table.features) == 1:
             return pd.Series(dtype=float)
         return column_importance(table.data, table.target, self.selection, self.protocol.seed)
+
+    @cached_property
+    def decisive(self) -> dict[str, float]:
+        """The columns that give the label alone, each with the share of rows that it gets right."""
+        table = self.training
+        return {} if table.image_shape else decisive_columns(table.data, table.target)
 
     def findings(self) -> dict:
         """Return everything as plain data: what `knnlab evaluate --json` prints."""
@@ -151,7 +157,8 @@ def evaluate(
                 f"{name} has no column {table.label!r} with the same classes to score by"
             )
     elif protocol.held_share:
-        training, test = hold_out(table, protocol.held_share, protocol.seed)
+        copies = protocol.copies is not False
+        training, test = hold_out(table, protocol.held_share, protocol.seed, copies)
     chosen = choose(training, protocol)
     scores = _test_scores(test, chosen.model) if test else _nested_scores(training, chosen)
     hits = {"knn": scores.hits, **_rivals(training, test, chosen, protocol.seed)}

@@ -12,11 +12,13 @@ from knnlab.evaluation.folds import assign_folds
 from knnlab.evaluation.nesting import FOLDS, Folds
 from knnlab.evaluation.selection import Selection
 from knnlab.neighbors.votes import class_weights
-from knnlab.system.arrays import Bools, Ints, Matrix
+from knnlab.system.arrays import Bools, Floats, Ints, Matrix
 from knnlab.system.progress import progress_bar
 
 MOST_ROWS, FEWEST_ROWS = 1000, 50  # held-out rows that each column is tried on
 MOST_WORK = 2e11  # subtractions; a table that needs more for the fewest rows is not examined
+DECISIVE = 0.05  # a column's errors, as a share of those of always guessing the largest class
+DECISIVE_SAMPLE, FEWEST_ERRORS = 5000, 10  # rows
 
 
 def _shuffled(rows: Matrix, columns: Bools, order: Ints) -> Matrix:
@@ -55,3 +57,27 @@ def column_importance(X: pd.DataFrame, y: pd.Series, chosen: Selection, seed: in
                 bar.update(len(test))
             budget, counted = budget - len(test), counted + weights[test].sum()
     return pd.Series(losses / counted, X.columns).sort_values(ascending=False, kind="stable")
+
+
+def _nearest_labels(values: Floats, labels: Ints) -> Ints:
+    """Return the class of each row's nearest other row by one column."""
+    order = np.argsort(values, kind="stable")
+    steps = np.nan_to_num(np.diff(values[order]))
+    is_next = np.r_[steps, np.inf] < np.r_[np.inf, steps]
+    nearest = np.empty_like(order)
+    nearest[order] = order[np.arange(len(order)) + np.where(is_next, 1, -1)]
+    return labels[nearest]
+
+
+def decisive_columns(X: pd.DataFrame, y: pd.Series) -> dict[str, float]:
+    """Return the columns that give the class alone, each with the share that it gets right."""
+    rows = np.random.default_rng(0).permutation(len(y))[:DECISIVE_SAMPLE]
+    labels = pd.factorize(y)[0][rows]
+    blind_errors = len(rows) - np.bincount(labels).max()
+    found = {}
+    for name, column in X.iloc[rows].items() if blind_errors >= FEWEST_ERRORS else []:
+        values = column.cat.codes if column.dtype == "category" else column
+        errors = np.sum(_nearest_labels(values.to_numpy(float), labels) != labels)
+        if errors <= DECISIVE * blind_errors:
+            found[name] = float(1 - errors / len(rows))
+    return found

@@ -17,6 +17,7 @@ from knnlab.options import Protocol
 from knnlab.system.arrays import Floats
 from knnlab.tables.newrows import NewRows
 from knnlab.tables.table import Table
+from knnlab.tables.unusual import row_notes
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,8 @@ def predict(
         for block in blocks(len(new.data), width, 2**23)
     )
     results[new.data.isna().all(axis=1)] = ""
+    if notes := row_notes(new.data, table):
+        results["note"] = [notes.get(row, "") for row in results.index]
     scores = None
     if new.target is not None:
         given = new.target.notna()

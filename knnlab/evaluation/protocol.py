@@ -24,23 +24,28 @@ from knnlab.tables.table import Table
 LOPSIDED = 0.85  # with more of the rows in one class, accuracy rewards ignoring the others
 
 
+def is_lopsided(table: Table) -> bool:
+    return max(table.classes.values()) > LOPSIDED * len(table.target)
+
+
 def choose(table: Table, protocol: Protocol) -> Selection:
     """Run `select` on a table, with the defaults that suit its classes and its kind."""
     if protocol.scoring is None:
-        is_lopsided = max(table.classes.values()) > LOPSIDED * len(table.target)
-        protocol = replace(protocol, scoring="balanced_accuracy" if is_lopsided else "accuracy")
+        scoring = "balanced_accuracy" if is_lopsided(table) else "accuracy"
+        protocol = replace(protocol, scoring=scoring)
     if table.image_shape:  # pixels share a unit, so by default they are not scaled
         scales, metrics = protocol.scales or ["none"], protocol.metrics or CLASSIC_METRICS[:2]
         protocol = replace(protocol, scales=scales, metrics=metrics)
     options = vars(replace(protocol, cv=None) if protocol.held_share else protocol).copy()
-    seed = options.pop("seed")
+    seed, options["copies"] = options.pop("seed"), protocol.copies is not False
     return select(table.data, table.target, random_state=seed, groups=table.groups, **options)
 
 
-def hold_out(table: Table, share: float, seed: int) -> tuple[Table, NewRows]:
+def hold_out(table: Table, share: float, seed: int, copies: bool = True) -> tuple[Table, NewRows]:
     """Set a share of each class aside for testing. Groups and copies stay on one side."""
     rows, _, labels = as_rows(table.data, table.target)
-    sets = join_groups(find_copies(rows, labels), group_numbers(table.groups, len(labels)))
+    source = find_copies(rows, labels) if copies else np.arange(len(labels))
+    sets = join_groups(source, group_numbers(table.groups, len(labels)))
     of_set = labels[np.unique(sets, return_index=True)[1]]
     sizes = np.bincount(of_set)
     can_stratify = 1 not in sizes and min(share, 1 - share) * len(of_set) >= len(sizes) + 1

@@ -136,6 +136,7 @@ def select(
     *,
     reduce: Iterable[str] | None = None,
     groups: ArrayLike | None = None,
+    copies: bool = True,
     scoring: str = "accuracy",
     cv: int | str | None = None,
     weights: Iterable[str] | None = None,
@@ -160,7 +161,9 @@ def select(
     random_state : int, RandomState or None, default=0
         For assigning the rows to folds.
     groups : array-like of shape (n,), optional
-        Rows with the same value share a fold. So do copies of a row.
+        Rows with the same value share a fold.
+    copies : bool, default=True
+        Whether to look for copies of rows, which then share a fold too.
     scoring : {"accuracy", "balanced_accuracy"}, default="accuracy"
         What to choose by.
     cv : int or "loo", optional
@@ -193,7 +196,7 @@ def select(
         raise InputError("there is only one class, so there is nothing to classify")
     grid = Grid.of(protocol, rows, len(classes), tie_break=tie_break, p=p, n_jobs=n_jobs)
 
-    source = find_copies(rows, labels)
+    source = find_copies(rows, labels) if copies else np.arange(n)
     together = join_groups(source, group_numbers(groups, n))
     nesting = Nesting(labels, together, cv, random_state)
     grid = _within_reach(grid, nesting)

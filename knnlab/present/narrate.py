@@ -14,14 +14,15 @@ import pandas as pd
 from knnlab.datasets.named import load_dataset
 from knnlab.evaluation.evaluate import Evaluation
 from knnlab.evaluation.findings import rows_in_training
+from knnlab.evaluation.reading import read_table
 from knnlab.options import command_words
 from knnlab.present.escaping import code_block, number, text
 from knnlab.present.wording import chinese, estimate, joined, percent, setting
-from knnlab.tables.reader import read_table
 from knnlab.tables.table import Table
 
 REASONS = {
-    "identifier": "不用：像行号、编号或自由文本",
+    "identifier": "不用：像行号或编号",
+    "free text": "不用：自由文本",
     "date": "不用：日期或时间",
     "constant": "不用：各行都相同",
     "empty": "不用：整列为空",
@@ -34,6 +35,7 @@ LEAKS = {
     "recodes label": "{}只是类别的另一种写法，用作特征就等于直接给出答案，所以不用",
     "row order": "表格按类别排序，而{}只随行的顺序变化，会泄露答案，所以不用",
     "identifier": "{}像行号或编号，不描述样本本身，所以不用",
+    "free text": "{}是自由文本，要先变成数值（例如 TF-IDF）才能比较，所以不用",
 }
 MOST_ROWS = 60  # in a table of columns or classes
 
@@ -50,7 +52,7 @@ def example() -> Table:
     species = pd.Series(iris.target).map(dict(enumerate(chinese(iris.target_names))))
     with tempfile.TemporaryDirectory() as folder:
         frame.assign(类别=species).to_csv(path := Path(folder, "iris.csv"), index=False)
-        return read_table(path, encoding="utf-8")
+        return read_table(path, label="类别")
 
 
 def _quoted(names: list[str]) -> str:
@@ -61,12 +63,13 @@ def _about_the_file(table: Table) -> list[str]:
     lines, layout = [], table.layout
     if layout.origin.sheet:
         lines.append(f"读取的是文件中的“{text(layout.origin.sheet)}”")
-    if layout.origin.encoding not in (None, "utf_8"):
-        lines.append(f"文件按 {text(layout.origin.encoding)} 编码读入")
+    if encoding := layout.origin.other_encoding:
+        lines.append(f"文件按 {text(encoding)} 编码读入")
     if not table.has_header and table.columns[0] == "column 1":
         lines.append("文件没有表头，各列按位置命名")
-    if table.rivals:
-        lines.append(f"没有指定类别列，取了“{text(table.label)}”；{_quoted(table.rivals)}也像类别")
+    if table.is_label_assumed:
+        rivals = f"；{_quoted(table.rivals)}也像类别" if table.rivals else ""
+        lines.append(f"没有指定类别列，假定是“{text(table.label)}”{rivals}")
     if table.skipped:
         lines.append(f"当作标题、备注、合计或重复的表头而跳过的行号：{joined(table.skipped)}")
     if table.unlabelled:
@@ -95,6 +98,17 @@ def _about_leaks(evaluation: Evaluation) -> list[str]:
     for reason, sentence in LEAKS.items():
         if names := [name for name, why in table.left_out.items() if why == reason]:
             lines.append(sentence.format(_quoted(names)))
+    if trial := table.trial:
+        lines.append(
+            f"我们做了一次快速的交叉验证：用{_quoted(trial.suspects)}时成绩是 "
+            f"{percent(trial.score_with, 0)}，不用时是 {percent(trial.score_without, 0)}"
+        )
+    if decisive := list(evaluation.decisive):
+        which = "中的任何一列" if len(decisive) > 1 else "这一列"
+        lines.append(
+            f"只看{_quoted(decisive)}{which}，就几乎能确定类别。"
+            "如果类别正是由它算出的，或者它要事后才知道，就不该把它当作特征"
+        )
     if table.groups is not None:
         name, count = text(table.groups.name), table.groups.nunique()
         lines.append(f"按“{name}”分成 {count} 组，同一组的行总在同一折，以免泄露答案")
@@ -151,6 +165,8 @@ def columns(table: Table) -> pd.DataFrame:
         values, kind = table.data[name], table.descriptions[name].type
         if kind == "number":
             use, extent = "数值特征", f"{number(values.min())}～{number(values.max())}"
+        elif kind == "date":
+            use, extent = "日期特征", "换算成天数"
         elif kind == "tick":
             use, extent = "标记特征", "有或空白"
         else:

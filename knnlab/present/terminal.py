@@ -16,9 +16,11 @@ from knnlab.tables.layout import Layout
 from knnlab.tables.newrows import NewRows
 from knnlab.tables.stated import listing
 from knnlab.tables.table import Table
+from knnlab.tables.unusual import row_notes
 
 REASONS = {
-    "identifier": "a row number, identifier or free text",
+    "identifier": "a row number or identifier",
+    "free text": "free text (docs/tables.md#free-text shows how to use it)",
     "date": "a date or time",
     "constant": "the same in every row",
     "empty": "empty",
@@ -52,13 +54,8 @@ def _storage(layout: Layout, prefix: str) -> list[str]:
             "files that are not images, and were not read": layout.images.other_files,
         }
     )
-    if layout.origin.encoding and layout.origin.encoding.lower().replace("-", "_") not in (
-        "utf_8",
-        "utf8",
-    ):
-        lines.append(
-            f"read as {layout.origin.encoding}; if names look garbled, give {prefix}encoding"
-        )
+    if encoding := layout.origin.other_encoding:
+        lines.append(f"read as {encoding} ({prefix}encoding picks another)")
     if layout.images.resized:
         lines.append(f"images resized to {layout.images.shape}: {layout.images.resized}")
     return lines
@@ -78,9 +75,20 @@ def account(table: Table) -> list[str]:
     for reason, words in REASONS.items():
         if names := [name for name, why in table.left_out.items() if why == reason]:
             lines.append(f"left out as {words}: {listing(names, 40)}")
+    if trial := table.trial:
+        lines.append(
+            f"a quick cross-validation scores {trial.score_with:.2f} with "
+            f"{listing(trial.suspects)}, and {trial.score_without:.2f} without (--keep overrules)"
+        )
+    if table.is_label_assumed:
+        which = "the last column, " if table.label == table.columns[-1] else ""
+        others = listing(table.rivals) or "another"
+        lines.append(
+            f"the label was assumed to be {which}{table.label!r}; --label can pick {others}"
+        )
     merged = [f"{text} → {name}" for text, name in table.merged_spellings().items()]
     notes = {
-        "the label was not stated; --label can also pick": table.rivals,
+        "dates and times, read as a number of days": table.features_read_as("date"),
         "encoded as categories": table.features_read_as("category"),
         "read as ticked or blank": table.features_read_as("tick"),
         f"{missing.sum()} missing values, in": missing.index[missing > 0],
@@ -101,14 +109,15 @@ def account_of_new(new: NewRows, table: Table) -> list[str]:
         ],
         "rows with missing values": rows[new.data.isna().any(axis=1)].tolist(),
     }
-    for name in table.features_read_as("category"):
-        unseen = set(new.data[name].dropna()) - set(table.data[name].dropna())
-        notes[f"values of {name!r} not seen in training"] = sorted(unseen)
     if new.target is not None:
         notes["classes not seen in training"] = sorted(
             set(new.target.dropna()) - set(table.classes)
         )
     lines = _storage(new.layout, "--new-") + _notes(notes)
+    unusual = [f"row {row}: {note}" for row, note in row_notes(new.data, table).items()]
+    lines += unusual[:MOST_LISTED]
+    if len(unusual) > MOST_LISTED:
+        lines.append(f"and {len(unusual) - MOST_LISTED} more unusual rows")
     if new.target is not None and (seen := rows_in_training(table, new)):
         lines.append(f"rows that equal a training row or share its group, which flatters: {seen}")
     return [f"{new.name}: {line}" for line in lines]
@@ -117,7 +126,10 @@ def account_of_new(new: NewRows, table: Table) -> list[str]:
 def _choice(chosen: Selection, protocol: Protocol) -> list[str]:
     lines, parts = [], [f"k = {chosen.k}", chosen.metric, f"scaling {chosen.scale}"]
     if chosen.copies:
-        lines.append(f"copies of other rows, exact or nearly, kept in their fold: {chosen.copies}")
+        lines.append(
+            f"copies of other rows, exact or nearly, kept in their fold: {chosen.copies} "
+            "(--no-copies looks for none)"
+        )
     if chosen.balanced:
         lines.append("choosing by balanced accuracy, with votes corrected for the classes' sizes")
         if protocol.scoring is None:
@@ -188,6 +200,11 @@ def describe(evaluation: Evaluation) -> str:
     if scores.positive is not None:
         summary += f"; AUC {scores.roc()[2]:.4f}"
     lines += [*_comparison(evaluation), "", summary, *_by_class(scores)]
+    for name, accuracy in list(evaluation.decisive.items())[:MOST_LISTED]:
+        lines.append(
+            f"{name!r} alone gives the label of {accuracy:.1%} of the rows; if the label was made "
+            "from it, or it is known only afterwards, --ignore it"
+        )
     if len(importance := evaluation.importance):
         lines += ["", "columns that matter, by the share of the vote that is lost without them:"]
         lines += [f"{loss:9.3f}  {name!r}" for name, loss in importance.head(MOST_LISTED).items()]

@@ -63,6 +63,13 @@ class Whole(ValueType):
         return int(text)
 
 
+class Switch(ValueType):
+    def check(self, value: object) -> bool:
+        if value not in (True, False):
+            raise WrongValue("True or False")
+        return bool(value)
+
+
 class Positive(ValueType):
     def check(self, value: object) -> object:
         if not isinstance(value, Real) or not 0 < float(value) < math.inf:

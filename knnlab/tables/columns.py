@@ -15,6 +15,7 @@ import pandas as pd
 from knnlab.system.arrays import Bools, Floats
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.values import (
+    DATE,
     DOUBTFUL_MULTIPLES,
     MISSING,
     NO,
@@ -22,6 +23,7 @@ from knnlab.tables.values import (
     YES,
     cell_text,
     clean,
+    days_in,
     decimal_shown,
     readings,
     same_key,
@@ -38,7 +40,7 @@ class Description:
     """How a column of the training file was read. Later files are read by this alone."""
 
     role: str  # feature or label, or why it was left out
-    type: str = "number"  # or category, or tick
+    type: str = "number"  # or category, tick or date
     decimal: str | None = "."  # None if no cell showed it
     unit: str = ""
     multiples: bool = False  # whether K, W, M and B stand for thousands and so on
@@ -240,19 +242,39 @@ class Column:
             return False
         return "" in self.texts
 
+    @cached_property
+    def is_date(self) -> bool:
+        """Whether most cells are dates or times."""
+        if self.typed or (self.is_numeric and not self.is_whole):
+            return False
+        texts = [text for text in self.texts[:1000] if text not in MISSING]
+        dates = sum(bool(DATE.match(text)) for text in texts)
+        return dates > len(texts) * (0.9 if self.is_numeric else 0.5)
+
+    @cached_property
+    def _days(self) -> tuple[Floats, Bools]:
+        """Each text as days, and whether it is something else that is not missing."""
+        days = np.array([days_in(text) for text in self.texts])
+        return days, np.isnan(days) & [text not in NO_NUMBER for text in self.texts]
+
     def describe(self, role: str, as_category: bool = False) -> Description:
         """Return how this column is read."""
         if self.is_tick and role == "feature":
             return Description(role, "tick", marks=tuple(self._categories), missing=self.missing)
         if self.is_numeric and not as_category:
             return Description(role, "number", self.decimal, *self._unit)
+        if not as_category and not self.categorical and self.is_date and not self._days[1].any():
+            return Description(role, "date")
         if role not in ("feature", "label"):
             return Description(role, "category")
         missing = self.missing | (set(self.texts) - set(self._categories))
         return Description(role, "category", missing=missing, categories=self._categories)
 
     def parse(self, description: Description) -> pd.Series:
-        """Return the cells as numbers, as ticks (1 or 0), or as categories."""
+        """Return the cells as numbers, as days, as ticks (1 or 0), or as categories."""
+        if description.type == "date":
+            self._refuse(self._days[1], "is neither a time nor a date with its year first")
+            return pd.Series(self._days[0][self.codes], self.rows)
         if description.type == "number":
             return pd.Series(self._as_numbers(description)[self.codes], self.rows)
         if description.type == "tick":

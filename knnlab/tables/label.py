@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,14 +12,24 @@ import pandas as pd
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.columns import Column
 from knnlab.tables.layout import Layout
-from knnlab.tables.leaks import recodes
+from knnlab.tables.recodings import recodes
 from knnlab.tables.stated import Stated, find_column, listing
+from knnlab.tables.values import cell_text
 
 _LABEL_NAME = re.compile(
     r"(?i)(class|cls|label|target)(es|s)?([\W_]?(label|name))?|y|outcome|类别?|類別|标签|分类|类别标签"
 )
+_REMARKS = re.compile(r"(?i)remarks?|notes?|comments?|备注|说明")
+MOST_CANDIDATES = 8  # that are shown
 FEWEST_ROWS = 10  # for a pattern in them to be more than chance
 Columns = Mapping[str, Column]
+
+
+class Label(NamedTuple):
+    column: Column
+    made_from: list[str]  # the file's columns: itself, or a one-hot block
+    is_assumed: bool
+    rivals: list[str]
 
 
 def looks_like_classes(column: Column) -> bool:
@@ -76,7 +87,7 @@ def _candidates(columns: Columns) -> list[str]:
     found = [
         name
         for name, column in columns.items()
-        if looks_like_classes(column)
+        if (looks_like_classes(column) and not column.is_date and not _REMARKS.fullmatch(name))
         or (_LABEL_NAME.fullmatch(name) and column.distinct > 1 and not is_continuous(column))
     ]
 
@@ -88,28 +99,33 @@ def _candidates(columns: Columns) -> list[str]:
 
 
 def _ask(problem: str, columns: Columns, candidates: list[str]) -> InputError:
+    """List the candidates with their values, in the file's order, since none is preferred."""
     if not candidates:
         return InputError(
             f"{problem}\nname the classes with ",
             Advice("label"),
             f"; the columns are {listing(columns)}",
         )
-    example = re.sub(r"column (\d+)", r"\1", candidates[0])
-    is_number = example != candidates[0] and example.isdecimal()
-    return InputError(
-        f"{problem}\nname the classes, as in ",
-        Advice("label", int(example) if is_number else example),
-        f"; the candidates are {listing(candidates)}",
-    )
+    shown = candidates[:MOST_CANDIDATES]
+    parts: list[str | Advice] = [f"{problem}; name the classes with one of these:"]
+    for name in [name for name in columns if name in shown]:
+        short = re.sub(r"column (\d+)", r"\1", name)
+        advice = Advice("label", int(short) if short != name and short.isdecimal() else short)
+        values = listing(map(cell_text, pd.unique(columns[name].present).tolist()), 4)
+        parts += ["\n  ", advice, f" for {name!r}, which holds {values}"]
+    if more := candidates[MOST_CANDIDATES:]:
+        parts.append(f"\n  or one of {listing(more)}")
+    return InputError(*parts)
 
 
 def _by_name(columns: Columns, candidates: list[str]) -> str:
-    """With a header: the one candidate; or the one at either end that is named like a label."""
+    """With a header: the one candidate; or the first or the last, if it is named like a label."""
     names = list(columns)
+    in_order = [name for name in names if name in candidates]
+    ends = {names[0], names[-1], *in_order[:1], *in_order[-1:]}
     named = [name for name in names if _LABEL_NAME.fullmatch(name)]
-    at_an_end = [name for name in named if name in (names[0], names[-1])]
-    if len(named) == 1 and at_an_end and (at_an_end[0] in candidates or named[0].lower() != "y"):
-        return at_an_end[0]
+    if len(named) == 1 and named[0] in ends and (named[0] in candidates or named[0].lower() != "y"):
+        return named[0]
     if len(candidates) == 1:
         return candidates[0]
     problem = "several columns look like classes" if candidates else "no column looks like classes"
@@ -145,11 +161,16 @@ def _by_place(columns: Columns, candidates: list[str]) -> str:
     raise _ask("there is no header, and several columns look like classes", columns, candidates)
 
 
-def _choose_label(columns: Columns, has_header: bool) -> tuple[str, list[str]]:
+def _choose_label(columns: Columns, layout: Layout) -> tuple[str, list[str]]:
     """Return the column of classes, and the others that looked like it."""
     candidates = _candidates(columns)
-    label = _by_name(columns, candidates) if has_header else _by_place(columns, candidates)
-    return label, [name for name in candidates if name != label]
+    if layout.schema.label_is_last:
+        label = [name for name in columns if name not in layout.schema.ignored][-1]
+    elif layout.header is None:
+        label = _by_place(columns, candidates)
+    else:
+        label = _by_name(columns, candidates)
+    return label, [name for name in columns if name in candidates and name != label]
 
 
 def _check_label(label: str, columns: Columns) -> None:
@@ -158,7 +179,8 @@ def _check_label(label: str, columns: Columns) -> None:
     if is_continuous(column):
         problem = (
             f"{label!r} is continuous, with {column.distinct} different numbers in "
-            f"{len(column.present)} rows: this is not classification"
+            f"{len(column.present)} rows: this is not classification (for regression, see "
+            "docs/tables.md#regression)"
         )
     elif column.distinct > max(2, 0.8 * len(column.present)):
         problem = f"{label!r} gives nearly every row a class of its own"
@@ -184,10 +206,8 @@ def _check_na(column: Column) -> None:
         )
 
 
-def find_label(
-    layout: Layout, columns: dict[str, Column], stated: Stated
-) -> tuple[Column, list[str], list[str]]:
-    """Return the label, the file's columns that make it, and its rivals."""
+def find_label(layout: Layout, columns: dict[str, Column], stated: Stated) -> Label:
+    """Return the column of classes: the stated one, the declared one, or the likeliest."""
     names = list(layout.frame.columns)
     blocks = {block_name(block): block for block in one_hot_blocks(columns)}
     choices = {}
@@ -200,19 +220,19 @@ def find_label(
     rivals: list[str] = []
     wanted = layout.schema.label if stated.label is None else stated.label
     if wanted is None:
-        taken = {*stated.features, *stated.ignore, *stated.categorical, stated.group}
+        taken = {*stated.features, *stated.keep, *stated.ignore, *stated.categorical, stated.group}
         free = {n: c for n, c in choices.items() if not taken & set(blocks.get(n, [n]))}
         if not free:
             raise InputError("no column is left for the classes; name it with ", Advice("label"))
-        label, rivals = _choose_label(free, layout.header is not None)
+        label, rivals = _choose_label(free, layout)
     elif isinstance(wanted, str) and ".." in wanted and wanted not in names:
         label = block_name([find_column(end, names) for end in wanted.split("..", 1)])
         if label not in blocks:
             raise InputError(f"the columns {label} do not have exactly one 1 in every row")
     else:
         label = find_column(wanted, names)
-    all_columns = choices | columns
+    all_columns = columns | choices
     _check_label(label, all_columns)
     if stated.na is None:
         _check_na(all_columns[label])
-    return all_columns[label], blocks.get(label, [label]), rivals
+    return Label(all_columns[label], blocks.get(label, [label]), wanted is None, rivals)

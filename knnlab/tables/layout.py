@@ -43,14 +43,21 @@ class Origin(NamedTuple):
     encoding: str | None = None
     sheet: str | None = None  # named only if the file has a choice
 
+    @property
+    def other_encoding(self) -> str | None:
+        """The encoding, unless it is UTF-8."""
+        return None if self.encoding in (None, "utf_8") else self.encoding
+
 
 class Schema(NamedTuple):
     """What the format itself declares about the columns."""
 
     label: str | None = None
+    label_is_last: bool = False  # by custom, if none is declared
     categorical: Collection[str] = ()  # in these, only an empty cell is missing
     ignored: Collection[str] = ()
     omits_zeros: bool = False  # a column that is absent is all zeros
+    column_major: bool = False  # a flattened image lists its pixels column by column
 
 
 class Images(NamedTuple):

@@ -7,22 +7,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
-from knnlab.system.arrays import Floats
-from knnlab.system.errors import Advice, InputError
+from knnlab.system.errors import InputError
 from knnlab.tables.columns import Column
 from knnlab.tables.formats import read_layout
-from knnlab.tables.identifiers import counts_rows
 from knnlab.tables.label import block_classes
 from knnlab.tables.layout import Layout
 from knnlab.tables.reader import decimal_in, reading
 from knnlab.tables.stated import Storage, listing
+from knnlab.tables.suspects import counts_rows
 from knnlab.tables.table import Table
+from knnlab.tables.unusual import check_columns
 from knnlab.tables.values import same_key
-
-SEVERAL = 5  # rows: fewer can be unusual, or all be missing, by chance
-WAY_OUT = ("mend it, or leave the column out with ", Advice("ignore"))
 
 
 @dataclass(frozen=True)
@@ -77,72 +73,6 @@ def _target(frame: pd.DataFrame, table: Table, by_place: bool) -> pd.Series | No
             f"{listing(given.unique(), 3)}; give it TRAIN's columns, with or without the label"
         )
     return None
-
-
-def _lies_far_outside(new: Floats, training: Floats) -> bool:
-    """Another unit or another column: most values are a whole range away, or ten times smaller."""
-    if len(new) < SEVERAL and np.ptp(np.percentile(training, [5, 95])) == 0:
-        return False  # nearly constant, so its range says little
-    margin = np.ptp(training) * (1 if len(new) >= SEVERAL else 3)
-    if margin and np.mean((new < training.min() - margin) | (new > training.max() + margin)) > 0.5:
-        return True
-    small = np.percentile(np.abs(training), 10 if len(new) >= SEVERAL else 0) / 10
-    return bool(
-        np.mean((np.abs(new) < small) & (new != 0)) > 0.5 and np.abs(new).max() < 10 * small
-    )
-
-
-def _matters(values: pd.Series, target: pd.Series) -> bool:
-    """Say whether a training column tells anything about the class."""
-    if values.dtype != "category":
-        values = pd.qcut(values, 4, duplicates="drop") if values.nunique() > 4 else values
-    counts = pd.crosstab(values, target)
-    counts = counts.loc[counts.any(axis=1), counts.any()]
-    return min(counts.shape) > 1 and stats.chi2_contingency(counts).pvalue < 0.05
-
-
-def _check_column(name: str, new: pd.Series, table: Table) -> None:
-    training, given = table.data[name], new.dropna()
-    if given.empty:
-        if (
-            len(new) >= SEVERAL
-            and training.notna().mean() > 0.8
-            and _matters(training, table.target)
-        ):
-            raise InputError(f"column {name!r} matters, and is empty; ", *WAY_OUT)
-    elif training.dtype == "category":
-        unknown = not given.isin(training.cat.categories).any()
-        if unknown and (len(table.features) == 1 or _matters(training, table.target)):
-            raise InputError(
-                f"column {name!r} holds only values that TRAIN lacks, "
-                f"{listing(given.unique(), 3)}, where TRAIN has "
-                f"{listing(training.cat.categories, 3)}; ",
-                *WAY_OUT,
-            )
-    elif training.notna().any() and _lies_far_outside(
-        given.to_numpy(), training.dropna().to_numpy()
-    ):
-        raise InputError(
-            f"column {name!r} runs from {given.min():g} to {given.max():g}, but in TRAIN from "
-            f"{training.min():g} to {training.max():g}; is it in another unit? Then ",
-            *WAY_OUT,
-        )
-
-
-def _check_pixels(new: Floats, training: Floats) -> None:
-    """Grey levels on another scale, or light on dark where training has dark on light."""
-    top, training_top = np.nanmax(np.abs(new)), np.nanmax(np.abs(training))
-    means, training_means = np.nanmean(new, axis=1), np.nanmean(training, axis=1)
-    outside = (
-        np.abs(means - np.clip(means, training_means.min(), training_means.max()))
-        > np.ptp(training_means) / 2
-    )
-    if top > 10 * training_top or 0 < top < training_top / 10 or outside.mean() > 0.5:
-        raise InputError(
-            f"its mean grey level is {means.mean():.3g}, "
-            f"but TRAIN's is {training_means.mean():.3g}; "
-            "give them the same range of levels, and the same background"
-        )
 
 
 def _features(layout: Layout, table: Table, decimal: str | None) -> pd.DataFrame:
@@ -215,11 +145,7 @@ def read_new(
         named = replace(layout, frame=layout.frame.set_axis(titles, axis=1))
         target = _target(named.frame, table, by_place=not by_name)
         data = _features(named, table, decimal)
-        if table.image_shape:
-            _check_pixels(data.to_numpy(), table.data.to_numpy())
-        else:
-            for name in table.features:
-                _check_column(name, data[name], table)
+        check_columns(data, table)
     group = None if table.groups is None else table.groups.name
     groups = None
     if group in named.frame:

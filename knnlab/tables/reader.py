@@ -1,4 +1,4 @@
-"""`read_table`: a user's file as features and labels, with an account of every row and column."""
+"""A user's file as features and labels, with an account of every row and column."""
 
 from __future__ import annotations
 
@@ -7,29 +7,27 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from knnlab.options import Name, Reading
+from knnlab.neighbors.categories import MAX_CATEGORIES
+from knnlab.options import Reading
 from knnlab.system.errors import Advice, InputError
 from knnlab.system.value_types import split_list
 from knnlab.tables.columns import Column, Description
 from knnlab.tables.formats import read_layout
 from knnlab.tables.header import unique_names
-from knnlab.tables.label import (
-    find_label,
-)
+from knnlab.tables.label import find_label
 from knnlab.tables.layout import Layout
 from knnlab.tables.limits import check_limit
-from knnlab.tables.roles import assign_roles, with_all_pixels
+from knnlab.tables.names import IDENTIFIER
+from knnlab.tables.roles import Roles, assign_roles, with_all_pixels
 from knnlab.tables.stated import (
     Stated,
     Storage,
     find_column,
     find_columns,
-    listing,
 )
 from knnlab.tables.table import Table
 from knnlab.tables.values import MISSING, clean, decimal_shown
@@ -88,6 +86,14 @@ def _target(label: Column, description: Description) -> pd.Series:
     return target
 
 
+def _holds_codes(column: Column) -> bool:
+    """A few numbers under a name like region_id are categories."""
+    is_few = column.is_whole and 2 < column.distinct <= MAX_CATEGORIES
+    return (
+        is_few and column.distinct < len(column.present) and bool(IDENTIFIER.fullmatch(column.name))
+    )
+
+
 def _features(
     layout: Layout, columns: dict[str, Column], roles: dict[str, str], stated: Stated
 ) -> tuple[pd.DataFrame, dict[str, Description]]:
@@ -95,25 +101,42 @@ def _features(
     if layout.images.shape:
         pixels = layout.frame.drop(columns="label").astype(np.float32)
         return pixels, dict.fromkeys(pixels.columns, Description("feature"))
-    described = {n: columns[n].describe(role, n in stated.categorical) for n, role in roles.items()}
-    features = [name for name, role in roles.items() if role == "feature"]
-    if not features:
-        reasons = listing(f"{name}: {role}" for name, role in roles.items())
-        raise InputError(f"no feature is left ({reasons}); ", Advice("features"), " overrules this")
-    return pd.DataFrame({n: columns[n].parse(described[n]) for n in features}), described
+    described = {
+        name: columns[name].describe(
+            role, name in stated.categorical or _holds_codes(columns[name])
+        )
+        for name, role in roles.items()
+    }
+    features = {n: columns[n].parse(described[n]) for n in roles if roles[n] == "feature"}
+    return pd.DataFrame(features, layout.frame.index), described
 
 
-def _read(name: str, layout: Layout, stated: Stated, shape: tuple[int, int] | None) -> Table:
+def _as_feature(column: Column) -> pd.Series:
+    """Return a suspect as it would be if it were kept. A stray word counts as missing."""
+    description = column.describe("feature", _holds_codes(column))
+    if description.type == "number":
+        return pd.Series(column.values, column.rows)
+    return column.parse(description)
+
+
+def _read(
+    name: str, layout: Layout, stated: Stated, shape: tuple[int, int] | None
+) -> tuple[Table, pd.DataFrame]:
     names = list(layout.frame.columns)
     if len(names) < 2:
         raise InputError("it has one column; a table needs features and a column of classes")
-    named = {*stated.features, *stated.ignore, *([stated.group] if stated.group else [])}
+    named = {
+        *stated.features,
+        *stated.keep,
+        *stated.ignore,
+        *([stated.group] if stated.group else []),
+    }
     if layout.images.shape and (
         named or stated.categorical or stated.label or not layout.schema.label
     ):
         raise InputError("it holds images, which need their classes and have no columns to choose")
     columns = _columns(layout, ["label"] if layout.images.shape else names, stated)
-    label, label_columns, rivals = find_label(layout, columns, stated)
+    label, label_columns, is_assumed, rivals = find_label(layout, columns, stated)
     if named & set(label_columns):
         raise InputError(
             f"{label.name!r} is the label, and cannot also be a feature, a group or ignored"
@@ -125,16 +148,19 @@ def _read(name: str, layout: Layout, stated: Stated, shape: tuple[int, int] | No
         layout = replace(layout, frame=layout.frame.loc[target.index])
         columns = _columns(layout, list(columns), stated)
 
-    roles: dict[str, str] = {}
-    group = None
+    roles, group, suspects = Roles({}, None, [])
     if not layout.images.shape:
-        roles, group = assign_roles(layout, columns, label_columns, pd.factorize(target)[0], stated)
+        roles, group, suspects = assign_roles(
+            layout, columns, label_columns, pd.factorize(target)[0], stated
+        )
         if shape:
-            roles = with_all_pixels(roles, shape)
+            roles, suspects = with_all_pixels(roles, shape), []
             group = group if group and roles[group] != "feature" else None
     data, descriptions = _features(layout, columns, roles, stated)
+    if shape and layout.schema.column_major and not layout.images.shape:
+        data = data.iloc[:, np.arange(data.shape[1]).reshape(shape, order="F").ravel()]
     images = layout.images._replace(shape=layout.images.shape or shape)
-    return Table(
+    table = Table(
         name=name,
         label=label.name,
         data=data,
@@ -143,9 +169,11 @@ def _read(name: str, layout: Layout, stated: Stated, shape: tuple[int, int] | No
         descriptions={name: descriptions.get(name, of_label) for name in names},
         label_columns=label_columns,
         unlabelled=unlabelled,
+        is_label_assumed=is_assumed,
         rivals=rivals,
         layout=replace(layout, frame=pd.DataFrame(), images=images),
     )
+    return table, pd.DataFrame({name: _as_feature(columns[name]) for name in suspects}, data.index)
 
 
 def _renamed(layout: Layout, names: str | Sequence[str]) -> Layout:
@@ -167,50 +195,25 @@ def _renamed(layout: Layout, names: str | Sequence[str]) -> Layout:
     return replace(layout, frame=layout.frame.set_axis(new, axis=1), schema=schema)
 
 
-def read_table(path: str | os.PathLike[str], label: Name | None = None, **options: Any) -> Table:
-    """Read a table, or a folder of images, as features and classes.
-
-    A column is given by its name, or by its number counted from 1. What is not stated is judged
-    from the file; docs/tables.md says how.
-
-    Parameters
-    ----------
-    path : str or path
-        Text, a workbook, ARFF, LIBSVM, .mat, .npz, a zip of one of those, or a folder of images.
-    {options}
-
-    Returns
-    -------
-    Table
-        Its `data`, `target` and `groups` go to `select`. `left_out` lists the columns that are
-        not used, each with the reason.
-
-    Examples
-    --------
-    >>> table = read_table("flowers.csv", label="类别", ignore=[1])  # doctest: +SKIP
-    >>> select(table.data, table.target, groups=table.groups)  # doctest: +SKIP
-    """
-    given = Reading(label, **options)
+def read_with_suspects(file: Path, given: Reading) -> tuple[Table, pd.DataFrame]:
+    """Return the table without its suspects, and their values. The table may lack features."""
     shape, group = given.image_shape, given.group
-    with reading(path) as file:
-        layout = read_layout(file, Storage(given.sheet, given.header, given.encoding, shape))
-        if shape and layout.images.shape not in (None, shape):
-            raise InputError(
-                f"its images are {layout.images.shape}; leave ", Advice("image_shape"), " out"
-            )
-        if given.names is not None:
-            layout = _renamed(layout, given.names)
-        titles = list(layout.frame.columns)
-        stated = Stated(
-            label,
-            features=find_columns(given.features, titles),
-            ignore=find_columns(given.ignore, titles),
-            categorical=find_columns(given.categorical, titles),
-            group=group if group is None or group is False else find_column(group, titles),
-            decimal=given.decimal,
-            na=given.na,
+    layout = read_layout(file, Storage(given.sheet, given.header, given.encoding, shape))
+    if shape and layout.images.shape not in (None, shape):
+        raise InputError(
+            f"its images are {layout.images.shape}; leave ", Advice("image_shape"), " out"
         )
-        return _read(file.resolve().name, layout, stated, shape)
-
-
-read_table.__doc__ = (read_table.__doc__ or "").replace("{options}", Reading.documentation())
+    if given.names is not None:
+        layout = _renamed(layout, given.names)
+    titles = list(layout.frame.columns)
+    stated = Stated(
+        given.label,
+        features=find_columns(given.features, titles),
+        keep=find_columns(given.keep, titles),
+        ignore=find_columns(given.ignore, titles),
+        categorical=find_columns(given.categorical, titles),
+        group=group if group is None or group is False else find_column(group, titles),
+        decimal=given.decimal,
+        na=given.na,
+    )
+    return _read(file.resolve().name, layout, stated, shape)

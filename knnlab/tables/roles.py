@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,87 +13,91 @@ from knnlab.system.arrays import Ints
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.columns import Column
 from knnlab.tables.copies import exact_copies
-from knnlab.tables.identifiers import reason_to_leave_out
 from knnlab.tables.label import one_hot_blocks
 from knnlab.tables.layout import Layout
-from knnlab.tables.leaks import (
-    class_indicators,
-    find_subject,
-    follows_row_order,
-    is_sorted_by_class,
-    recodes,
-)
+from knnlab.tables.recodings import class_indicators, recodes
 from knnlab.tables.stated import Stated
+from knnlab.tables.suspects import Verdict, judge
+
+MOST_LONG_NUMBERS = 3  # columns; more of them are measurements, and no codes
 
 
-def _judge(
-    columns: Mapping[str, Column], labels: Ints, siblings: Collection[str]
-) -> dict[str, str]:
-    """Return the columns that should not be features, each with its reason.
+class Roles(NamedTuple):
+    """The roles that hold if the table does as well without its suspects."""
 
-    `siblings` are the other columns of a one-hot block that the label stands in.
-    """
+    of_column: dict[str, str]
+    group: str | None
+    suspects: list[str]
 
-    def plain_reasons(rows: Ints) -> dict[str, str]:
-        found = {name: reason_to_leave_out(c, labels, rows) for name, c in columns.items()}
-        return {name: reason for name, reason in found.items() if reason}
 
-    everything = np.arange(len(labels))
-    reasons = plain_reasons(everything)
-    # In a table pasted twice even an identifier repeats, so look again without the copies.
-    rest = {name: column.codes for name, column in columns.items() if name not in reasons}
-    if rest:
-        originals = np.flatnonzero(exact_copies(pd.DataFrame(rest), labels) == everything)
-        if len(originals) < len(labels):
-            reasons = plain_reasons(originals) | reasons
+def _is_constant(column: Column) -> bool:
+    """A number that is either there or not is a tick in all but name."""
+    if column.distinct != 1 or column.is_tick or column.has_strays:
+        return False
+    return len(column.present) == len(column.rows) or not column.typed
 
-    dummies, in_order = class_indicators(columns, labels), is_sorted_by_class(labels)
-    for name, column in columns.items():
-        if name in siblings or name in dummies or recodes(column, labels):
-            reasons[name] = "recodes label"
-        elif name not in reasons and in_order and follows_row_order(column, labels):
-            reasons[name] = "row order"
-    return reasons
+
+def _verdicts(
+    layout: Layout, columns: Mapping[str, Column], label: list[str], labels: Ints
+) -> dict[str, Verdict]:
+    others = {name: column for name, column in columns.items() if name not in label}
+    siblings = next((block for block in one_hot_blocks(columns) if label[0] in block), [])
+    recodings = {*siblings, *class_indicators(others, labels)}
+    # In a table that was pasted twice even an identifier repeats, so copies are not counted.
+    source = exact_copies(pd.DataFrame({n: c.codes for n, c in columns.items()}), labels)
+    originals = np.flatnonzero(source == np.arange(len(labels)))
+    saved_index = (
+        layout.frame.columns[0] if layout.header and not layout.header[0].strip() else None
+    )
+    verdicts = {}
+    for name, column in others.items():
+        if not column.distinct or _is_constant(column):
+            verdicts[name] = Verdict("constant" if column.distinct else "empty", is_certain=True)
+        elif name in recodings or recodes(column, labels):
+            verdicts[name] = Verdict("recodes label", is_certain=True)
+        elif name == saved_index and column.is_whole:  # by pandas
+            verdicts[name] = Verdict("identifier", is_certain=True)
+        else:
+            verdicts[name] = judge(column, labels, originals)
+    long = [name for name, verdict in verdicts.items() if verdict.role == "long number"]
+    role = "identifier" if len(long) <= MOST_LONG_NUMBERS else "feature"
+    return verdicts | dict.fromkeys(long, Verdict(role))
 
 
 def assign_roles(
     layout: Layout, columns: Mapping[str, Column], label: list[str], labels: Ints, stated: Stated
-) -> tuple[dict[str, str], str | None]:
-    """Return the role of each column but the `label` ones, and the column of groups."""
-    others = {name: column for name, column in columns.items() if name not in label}
-    siblings = next((block for block in one_hot_blocks(columns) if label[0] in block), [])
-    reasons = _judge(others, labels, siblings)
-    first = layout.frame.columns[0]
-    if (
-        layout.header
-        and not layout.header[0].strip()
-        and first in others
-        and others[first].is_whole
-    ):
-        reasons[first] = "identifier"  # an index saved by pandas
-    kept, group = {*stated.features, *stated.categorical}, stated.group
+) -> Roles:
+    """Give a role to each column but the `label` ones. What the user stated comes first."""
+    verdicts = _verdicts(layout, columns, label, labels)
+    kept, group = {*stated.features, *stated.keep, *stated.categorical}, stated.group
     if group is None:
-        unfit = kept | {name for name in reasons if reasons[name] in ("date", "recodes label")}
-        group = find_subject({n: c for n, c in others.items() if n not in unfit}, labels)
-    roles = {}
-    for name in others:
-        if name == group and name not in stated.features:
+        free = [name for name in verdicts if name not in kept and verdicts[name].role == "group"]
+        free = [name for name in free if verdicts[name].is_certain or name not in stated.ignore]
+        free.sort(key=lambda name: (not verdicts[name].is_certain, columns[name].distinct))
+        group = next(iter(free), None)
+    roles, suspects = {}, []
+    for name, (role, is_certain) in verdicts.items():
+        is_wanted = name in kept or name not in layout.schema.ignored
+        if stated.features:
+            is_wanted = name in (*stated.features, *stated.keep)
+        if name == group and name not in (*stated.features, *stated.keep):
             roles[name] = "group"
-        elif name in stated.ignore or (stated.features and name not in stated.features):
+        elif name in stated.ignore or not is_wanted:
             roles[name] = "ignored"
         elif name in kept:
             roles[name] = "feature"
         else:
-            roles[name] = (
-                "ignored" if name in layout.schema.ignored else reasons.get(name, "feature")
-            )
-    return roles, group or None
+            roles[name] = "identifier" if role == "group" else role
+        is_open = is_wanted and not is_certain and name != stated.group
+        if is_open and roles[name] not in ("feature", "ignored"):
+            suspects.append(name)
+    return Roles(roles, group or None, suspects)
 
 
 def with_all_pixels(roles: dict[str, str], shape: tuple[int, int]) -> dict[str, str]:
     """Pixels stay features, even those that are blank in every image."""
     dropped = ["ignored"]
-    for more in ([], ["identifier", "date", "group", "row order"], ["recodes label"]):
+    for more in ([], ["identifier", "free text", "date", "group", "row order"], ["recodes label"]):
         dropped += more
         pixels = [name for name, role in roles.items() if role not in dropped]
         if len(pixels) == math.prod(shape):

@@ -62,6 +62,7 @@ class Stated:
 
     label: Name | None
     features: list[str]
+    keep: list[str]
     ignore: list[str]
     categorical: list[str]
     group: str | Literal[False] | None

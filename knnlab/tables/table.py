@@ -4,12 +4,21 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import pandas as pd
 
 from knnlab.tables.columns import Description
 from knnlab.tables.layout import Layout
 from knnlab.tables.values import looks_numeric, same_key
+
+
+class Trial(NamedTuple):
+    """How a quick cross-validation scored with some suspect columns, and without them."""
+
+    suspects: list[str]
+    score_with: float
+    score_without: float
 
 
 @dataclass(frozen=True)
@@ -24,8 +33,10 @@ class Table:
     descriptions: dict[str, Description] = field(repr=False)  # of every column, in order
     label_columns: list[str]  # the label, or the one-hot columns that it was made from
     unlabelled: list[int]  # rows set aside for want of a label
-    rivals: list[str]  # other columns that look like classes, if the label was not stated
+    is_label_assumed: bool  # neither the user nor the file's format named it
+    rivals: list[str]  # other columns that look like classes, if the label was assumed
     layout: Layout = field(repr=False)  # how the file was stored; its cells are not kept
+    trial: Trial | None = None  # if there were suspects, which are all left out
 
     @property
     def columns(self) -> list[str]:
@@ -66,7 +77,7 @@ class Table:
         return self.layout.images.shape
 
     def features_read_as(self, kind: str) -> list[str]:
-        """Return the names of the features of one type: number, category or tick."""
+        """Return the names of the features of one type: number, category, tick or date."""
         return [name for name in self.features if self.descriptions[name].type == kind]
 
     def merged_spellings(self) -> dict[str, str]:

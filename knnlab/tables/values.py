@@ -6,6 +6,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 MISSING = frozenset(
@@ -36,6 +37,11 @@ DATE = re.compile(
     r"|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}\b|[A-Za-z]{3,9}\.? \d{1,2}, \d{4}"
     r"|(?P<day>\d{1,2}-)?(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?(day)$|-\d\d$)"
 )
+_MOMENT = re.compile(
+    r"((?P<year>\d{4})[-/.年](?P<month>\d\d?)(月|[-/.月](?P<day>\d\d?)日?)?)?[ T]?"
+    r"((?P<hour>\d\d?):(?P<minute>\d\d)(:(?P<second>\d\d)(\.\d+)?)?)?"
+)
+EPOCH = datetime(1970, 1, 1)
 
 
 def clean(text: str) -> str:
@@ -123,3 +129,19 @@ def decimal_shown(texts: Iterable[str]) -> str | None:
     """Return the decimal mark, if some cells can be read with it alone and none with the other."""
     sure = {next(iter(values)) for text in texts if len(values := readings(text)[0]) == 1}
     return sure.pop() if len(sure) == 1 else None
+
+
+def days_in(text: str) -> float:
+    """Return a time, or a date with its year first, as days since 1970; or NaN.
+
+    >>> days_in("6:00"), days_in("1970年2月1日"), days_in("01/02/1970")
+    (0.25, 31.0, nan)
+    """
+    found = _MOMENT.fullmatch(text)
+    parts: dict = (
+        {name: int(part) for name, part in found.groupdict().items() if part} if found else {}
+    )
+    try:
+        return (EPOCH.replace(**parts) - EPOCH) / timedelta(days=1) if parts else math.nan
+    except ValueError:  # no such day
+        return math.nan

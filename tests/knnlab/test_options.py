@@ -25,6 +25,7 @@ from tests import ROOT
 EXAMPLES = {
     "label": "-1",
     "features": ["a,b", "c"],
+    "keep": ["hour"],
     "ignore": ["--x"],
     "categorical": ["甲"],
     "group": False,
@@ -46,6 +47,7 @@ EXAMPLES = {
     "scoring": "balanced_accuracy",
     "cv": 0.3,
     "seed": 7,
+    "copies": False,
 }
 X, Y = np.random.default_rng(0).normal(size=(30, 3)), np.arange(30) % 2
 

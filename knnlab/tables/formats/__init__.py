@@ -6,7 +6,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 from knnlab.system.errors import InputError
-from knnlab.tables.formats import archives, arff, arrays, idx, images, libsvm, text, workbook
+from knnlab.tables.formats import (
+    archives,
+    arff,
+    arrays,
+    idx,
+    images,
+    libsvm,
+    matlab,
+    text,
+    workbook,
+)
 from knnlab.tables.formats.source import Source
 from knnlab.tables.layout import Layout
 from knnlab.tables.stated import Storage
@@ -15,7 +25,7 @@ from knnlab.tables.stated import Storage
 FORMATS: list[tuple[Callable[[Source], bool], Callable[[Source, Storage], Layout]]] = [
     (workbook.is_workbook, workbook.read),
     (arrays.is_npz, arrays.read_npz),
-    (arrays.is_matlab, arrays.read_matlab),
+    (matlab.is_matlab, matlab.read),
     (images.is_zip_of_images, images.read_zip),
     (idx.is_idx, idx.read),
     (arff.is_arff, arff.read),
@@ -27,9 +37,9 @@ def read_layout(path: Path, storage: Storage) -> Layout:
     """Return the table in a file, or in a folder of images."""
     if path.is_dir():
         return images.read_folder(path, storage)
-    source = archives.without_gzip(Source.from_file(path))
+    source = archives.decompressed(Source.from_file(path, storage.encoding))
     if source.members and not any(test(source) for test, _ in FORMATS):
-        source = archives.without_gzip(archives.table_in_zip(source, storage.sheet))
+        source = archives.decompressed(archives.table_in_zip(source, storage.sheet))
     if not source.data:
         raise InputError("it is empty")
     read = next((read for test, read in FORMATS if test(source)), text.read)

@@ -1,9 +1,14 @@
-"""A table inside a .gz or a .zip."""
+"""A table inside a compressed file or a .zip."""
 
 from __future__ import annotations
 
+import bz2
 import gzip
-import zipfile
+import io
+import lzma
+import re
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from knnlab.system.errors import Advice, InputError
@@ -11,18 +16,24 @@ from knnlab.tables.formats.source import Source, opening_as
 from knnlab.tables.limits import LIMITS, check_limit
 from knnlab.tables.stated import listing
 
+COMPRESSIONS: dict[bytes, tuple[str, Callable[..., io.BufferedIOBase]]] = {
+    rb"\x1f\x8b": ("a .gz", gzip.open),
+    rb"BZh[1-9]1AY&SY": ("a .bz2", bz2.BZ2File),
+    rb"\xfd7zXZ\0": ("an .xz", lzma.LZMAFile),
+}
 DESCRIPTIONS = (".names", ".md", ".pdf", ".doc", ".docx", ".info")
 
 
-def without_gzip(source: Source) -> Source:
-    """Return what a .gz holds, or any other file as it is."""
-    if not source.data.startswith(b"\x1f\x8b"):
-        return source
-    with opening_as("a .gz"), gzip.open(source.stream()) as packed:
-        size = packed.seek(LIMITS["bytes"] + 1)  # unpacks without keeping, and stops at the end
-        check_limit("bytes", size, " once unpacked")
-        packed.seek(0)
-        return Source(source.path, packed.read())
+def decompressed(source: Source) -> Source:
+    """Return what a .gz, a .bz2 or an .xz holds, or any other file as it is."""
+    for start, (what, open_packed) in COMPRESSIONS.items():
+        if re.match(start, source.data):
+            with opening_as(what), open_packed(source.stream()) as packed:
+                size = packed.seek(LIMITS["bytes"] + 1)  # unpacks without keeping
+                check_limit("bytes", size, " once unpacked")
+                packed.seek(0)
+                return replace(source, data=packed.read())
+    return source
 
 
 def _describes_data(name: str) -> bool:
@@ -40,6 +51,5 @@ def table_in_zip(source: Source, wanted: str | None) -> Source:
             f"the zip holds {listing(tables or source.members)}; pick one table with ",
             Advice("sheet"),
         )
-    check_limit("bytes", source.members[tables[0]], " once unpacked")
-    with opening_as("a zip"), zipfile.ZipFile(source.stream()) as archive:
-        return Source(source.path, archive.read(tables[0]))
+    check_limit("bytes", source.members[tables[0]].file_size, " once unpacked")
+    return replace(source, data=source.read_member(tables[0]))

@@ -3,82 +3,126 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 import pandas as pd
-from sklearn.externals import _arff  # liac-arff, which has no wheel of its own
 
 from knnlab.system.errors import InputError
 from knnlab.system.value_types import split_list
-from knnlab.tables.formats.source import Source, opening_as
+from knnlab.tables.formats.source import Source
 from knnlab.tables.header import unique_names
 from knnlab.tables.layout import Layout, Origin, OtherRows, Schema
 from knnlab.tables.limits import check_shape
-from knnlab.tables.stated import Storage
-from knnlab.tables.values import cell_text
+from knnlab.tables.stated import Storage, listing
 
-_ATTRIBUTE = re.compile(r"""(?i)@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(.*)""")
+# A quoted text, a brace, a comment or a word. Commas, spaces and tabs all separate them.
+_TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[{}]|%.*|[^ \t,{}%]+""")
 _KEEL_ROLES = re.compile(r"(?i)@(input|output)s?\s+(.*)")
+ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+MISSING = ("?", "<null>")
+WEIGHT = "row weight"
+
+
+class Attribute(NamedTuple):
+    name: str
+    is_number: bool
+    categories: list[str]  # if they are declared
 
 
 def is_arff(source: Source) -> bool:
     return bool(re.match(rb"(?i)(%[^\r\n]*+\s*+)*+@relation\b", source.head()))
 
 
-def _standard(line: str) -> str:
-    """Spell a line of the header as liac-arff wants it: no range, date or KEEL role."""
-    if _KEEL_ROLES.match(line):
-        return ""
-    if line.lower().startswith("@relation"):
-        return "@relation table"
-    if not (found := _ATTRIBUTE.match(line)):
-        return line
-    name, kind = found.groups()
-    if kind.startswith("{"):
-        return f"@attribute {name} {kind[: kind.rfind('}') + 1]}"
-    is_number = re.match("(?i)real|integer|numeric", kind)
-    return f"@attribute {name} {'numeric' if is_number else 'string'}"
+def _tokens(line: str) -> list[str]:
+    tokens = _TOKEN.findall(line)
+    return tokens[:-1] if tokens and tokens[-1].startswith("%") else tokens
 
 
-def read(source: Source, storage: Storage) -> Layout:
-    """Read the table. Its label is KEEL's output, or else as in Weka: "class", or the last."""
-    encoding = source.encoding(storage.encoding)
-    lines = [line.strip() for line in source.lines(encoding)]
+def _text(token: str) -> str:
+    if token[0] in "'\"" and token[-1] == token[0]:
+        return re.sub(r"\\(.)", lambda found: ESCAPES.get(found[1], found[1]), token[1:-1])
+    return "" if token in MISSING else token
+
+
+def _attribute(line: str) -> Attribute:
+    tokens = _tokens(line)
+    if len(tokens) < 3 or tokens[2].lower() == "relational":
+        raise InputError(f"{line!r} is not an attribute that a table's column can hold")
+    if tokens[2] == "{":
+        return Attribute(_text(tokens[1]), False, [_text(t) for t in tokens[3:] if t != "}"])
+    return Attribute(_text(tokens[1]), bool(re.match("(?i)real|integer|numeric", tokens[2])), [])
+
+
+def _row(number: int, line: str, zeros: list[str]) -> list[str]:
+    """Return a row's cells, and then its weight. A sparse row leaves out the `zeros`."""
+    tokens, weight = _tokens(line), ""
+    if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
+        tokens, weight = tokens[:-3], tokens[-2]
+    if tokens[:1] != ["{"]:
+        if len(tokens) != len(zeros):
+            raise InputError(
+                f"row {number} has {len(tokens)} values, but there are {len(zeros)} attributes"
+            )
+        return [*map(_text, tokens), weight]
+    places, cells = tokens[1:-1:2], [*zeros, weight]
+    if len(tokens) % 2 or not all(p.isdecimal() and int(p) < len(zeros) for p in places):
+        raise InputError(f"row {number} is not pairs of an attribute's number and a value")
+    for place, token in zip(places, tokens[2:-1:2], strict=True):
+        cells[int(place)] = _text(token)
+    return cells
+
+
+def _column(cells: pd.Series, attribute: Attribute) -> pd.Series:
+    """Return the cells as the declared type."""
+    if attribute.is_number:
+        wrong, wanted = pd.to_numeric(cells, "coerce").isna(), "a number"
+    elif attribute.categories:
+        wrong, wanted = ~cells.isin(attribute.categories), f"among {listing(attribute.categories)}"
+    else:
+        return cells
+    if len(faults := cells[wrong & (cells != "")]):
+        row, text = faults.index[0], faults.iloc[0]
+        raise InputError(f"row {row}, column {attribute.name!r}: {text!r} is not {wanted}")
+    return cells.mask(wrong, "nan").astype(float) if attribute.is_number else cells
+
+
+def _schema(attributes: dict[str, Attribute], head: list[str]) -> Schema:
+    """The label is KEEL's output, or the attribute "class". Failing those, Weka takes the last."""
+    roles = {m[1].lower(): split_list(m[2]) for m in map(_KEEL_ROLES.match, head) if m}
+    categorical = [name for name, attribute in attributes.items() if attribute.categories]
+    labels = [*roles.get("output", []), *(n for n in categorical if n.lower() == "class")]
+    label = next((name for name in labels if name in attributes), None)
+    used = [*roles.get("input", attributes), label or list(attributes)[-1]]
+    ignored = [name for name in [*attributes, WEIGHT] if name not in used]
+    return Schema(label, label_is_last=True, categorical=categorical, ignored=ignored)
+
+
+def read(source: Source, _: Storage) -> Layout:
+    """Read the table. Row weights become a column that is left out."""
+    lines = [line.strip() for line in source.lines()]
     start = next((n for n, line in enumerate(lines, 1) if line.lower().startswith("@data")), 0)
     head, below = lines[:start], list(enumerate(lines[start:], start + 1))
-    rows = [number for number, line in below if line and not line.startswith("%")]
-    if not start or not rows:
-        raise InputError("it has no rows of data after a line @data")
-    check_shape(len(rows), sum(bool(_ATTRIBUTE.match(line)) for line in head))
-    body = [line.replace("<null>", "?") for _, line in below]
-    with opening_as("ARFF"):
-        found = _arff.loads("\n".join([*map(_standard, head), *body]))
-    kinds = dict(
-        zip(
-            unique_names([name for name, _ in found["attributes"]]),
-            (kind for _, kind in found["attributes"]),
-            strict=True,
-        )
-    )
-    frame = pd.DataFrame(found["data"], rows, list(kinds), dtype=object)
-    for name, kind in kinds.items():
-        column = frame[name]
-        frame[name] = column.astype(float) if kind == "NUMERIC" else column.map(cell_text)
-    roles = {m[1].lower(): split_list(m[2]) for m in map(_KEEL_ROLES.match, head) if m}
-    categorical = [name for name, kind in kinds.items() if isinstance(kind, list)]
-    labels = [*roles.get("output", []), *(n for n in categorical if n.lower() == "class")]
-    label = next((name for name in labels if name in kinds), frame.columns[-1])
+    rows = {number: line for number, line in below if line and not line.startswith("%")}
+    declared = [_attribute(line) for line in head if line.lower().startswith("@attribute")]
+    if not declared or not rows:
+        raise InputError("it has no attributes, or no rows of data after a line @data")
+    check_shape(len(rows), len(declared))
+    *names, weight = unique_names([*(attribute.name for attribute in declared), WEIGHT])
+    attributes = dict(zip(names, declared, strict=True))
+    zeros = [next(iter(attribute.categories), "0") for attribute in declared]
+    body = [_row(number, line, zeros) for number, line in rows.items()]
+    cells = pd.DataFrame(body, list(rows), [*names, weight], dtype=object)
+    frame = pd.DataFrame({name: _column(cells[name], attributes[name]) for name in names})
+    if cells[weight].any():
+        frame[weight] = cells[weight]
     return Layout(
         frame,
-        list(kinds),
+        list(frame.columns),
         OtherRows(
             header=range(1, start + 1),
             skipped=[number for number, line in below if line.startswith("%") and line.strip("% ")],
             blank=[number for number, line in below if not line.strip("% ")],
         ),
-        Origin(encoding=encoding),
-        Schema(
-            label=label,
-            categorical=categorical,
-            ignored=[name for name in kinds if name not in [*roles.get("input", kinds), label]],
-        ),
+        Origin(encoding=source.encoding),
+        _schema(attributes, head),
     )

@@ -1,18 +1,14 @@
-"""Files of named arrays: MATLAB's .mat and NumPy's .npz."""
+"""Finding the samples and their classes among named arrays, as in NumPy's .npz."""
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Mapping
 from dataclasses import replace
 from difflib import SequenceMatcher
 
-import h5py
 import numpy as np
 import pandas as pd
-import scipy.io
-from scipy import sparse
 
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.formats.source import Source, opening_as
@@ -22,7 +18,7 @@ from knnlab.tables.limits import check_limit, check_shape
 from knnlab.tables.stated import Storage, listing
 from knnlab.tables.values import cell_text
 
-_LABEL_NAME = re.compile(r"(?i)(^|_)(y|t|gnd)($|_)|^y|label|target|class")
+_LABEL_NAME = re.compile(r"(?i)(^|[_.])(y|t|gnd)($|_)|(^|\.)y|label|target|class")
 _TRAINING = re.compile("(?i)train|trn")
 
 
@@ -47,10 +43,6 @@ def _layout(X: np.ndarray, names: list[str], labels: np.ndarray | None) -> Layou
 def _as_labels(array: np.ndarray) -> np.ndarray | None:
     """Return a vector, or one-hot rows or columns, as one value a sample."""
     array = np.squeeze(array)
-    if array.ndim == 1 and array.dtype == object:  # a MATLAB cell array
-        return np.array(
-            [cell_text(np.ravel(cell)[0].item()) if np.size(cell) else "" for cell in array]
-        )
     if array.ndim == 1:
         return array.astype(str) if array.dtype.kind == "S" else array
     if array.ndim == 2 and array.dtype.kind in "biuf" and np.isin(array, (0, 1)).all():
@@ -82,7 +74,7 @@ def _choose_labels(vectors: Mapping[str, np.ndarray], samples: str) -> np.ndarra
     return vectors[names[0]] if names else None
 
 
-def _table(arrays: Mapping[str, np.ndarray], storage: Storage) -> Layout:
+def find_samples(arrays: Mapping[str, np.ndarray], storage: Storage) -> Layout:
     labels = {name: _as_labels(array) for name, array in arrays.items()}
     matrices = [
         name
@@ -123,33 +115,8 @@ def is_npz(source: Source) -> bool:
 
 
 def read_npz(source: Source, storage: Storage) -> Layout:
-    check_limit("bytes", sum(source.members.values()), " once unpacked")
+    check_limit("bytes", source.unpacked_size, " once unpacked")
     with opening_as("NumPy arrays of numbers or text"):
         loaded = np.load(source.stream(), allow_pickle=False)
         arrays = {"X": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-    return _table(arrays, storage)
-
-
-def _is_numeric_hdf(item: h5py.HLObject) -> bool:
-    return isinstance(item, h5py.Dataset) and item.dtype.kind in "biuf"
-
-
-def is_matlab(source: Source) -> bool:
-    return source.data.startswith((b"MATLAB 5.0", b"MATLAB 7.3"))
-
-
-def read_matlab(source: Source, storage: Storage) -> Layout:
-    with opening_as("a MATLAB file"):
-        if source.data.startswith(b"MATLAB 7.3"):  # HDF5, with the axes in reverse order
-            with h5py.File(source.stream()) as file:
-                found = {n: v for n, v in file.items() if _is_numeric_hdf(v)}
-                check_limit("cells", sum(array.size for array in found.values()))
-                arrays = {name: array[()].T for name, array in found.items()}
-        else:
-            shapes = {name: shape for name, shape, _ in scipy.io.whosmat(source.stream())}
-            check_limit("cells", sum(map(math.prod, shapes.values())))
-            found = scipy.io.loadmat(source.stream())
-            arrays = {
-                n: found[n].toarray() if sparse.issparse(found[n]) else found[n] for n in shapes
-            }
-    return _table({name: a for name, a in arrays.items() if not a.dtype.names}, storage)
+    return find_samples(arrays, storage)

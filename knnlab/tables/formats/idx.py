@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from knnlab.system.errors import InputError
-from knnlab.tables.formats.archives import without_gzip
+from knnlab.tables.formats.archives import decompressed
 from knnlab.tables.formats.arrays import pixel_layout
 from knnlab.tables.formats.source import Source, opening_as
 from knnlab.tables.layout import Layout
@@ -45,7 +45,7 @@ def read(source: Source, storage: Storage) -> Layout:
     name, found = beside[0].name, next((p for p in beside if p != path and p.is_file()), None)
     if found is None and not storage.widths:  # only new rows may come without labels
         raise InputError(f"its labels are missing; put {name} beside it")
-    labels = None if found is None else idx_array(without_gzip(Source.from_file(found)))
+    labels = None if found is None else idx_array(decompressed(Source.from_file(found)))
     if labels is not None and labels.shape != images.shape[:1]:
         raise InputError(f"it has {len(images)} images, but {name} has {len(labels)} labels")
     return pixel_layout(images, labels)

@@ -6,14 +6,13 @@ import io
 import math
 import re
 import warnings
-import zipfile
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from knnlab.system.errors import Advice, InputError
 from knnlab.system.progress import progress_bar
@@ -25,6 +24,8 @@ from knnlab.tables.stated import Storage
 
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".pbm", ".ppm")
 FORMATS = ["PNG", "JPEG", "BMP", "PPM"]
+SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap height and width
+PALE = 192  # a grey level that hardly shows on white
 SHRINK = ("; shrink them, as with ", Advice("image_shape", "64x64"))
 _SPLIT = re.compile(r"(?i)train|test|^val(id(ation)?)?$|训练|测试")
 _CLASS_IN_NAME = re.compile(r"(.+)[_\-. ]\(?\d+\)?|(\D+)\d+|([^_]+)_.*")
@@ -35,7 +36,7 @@ def _suffix(name: str) -> str:
     return PurePosixPath(name).suffix.lower()
 
 
-def _image_names(names: Mapping[str, int], read: Reader) -> list[str]:
+def _image_names(names: Collection[str], read: Reader) -> list[str]:
     """The pictures; or, if there are none, the text files of 0 and 1. In a natural order."""
     found = [name for name in names if _suffix(name) in PICTURES]
     if not found:
@@ -63,14 +64,28 @@ def _open(name: str, data: bytes) -> Image.Image:
     return Image.fromarray((np.array(lines) == b"1").astype(np.uint8) * 255)
 
 
+def _upright_shape(image: Image.Image) -> tuple[int, int]:
+    """Return the height and the width after the turn that the camera recorded."""
+    if image.getexif().get(ExifTags.Base.Orientation) in SIDEWAYS:
+        return image.width, image.height
+    return image.height, image.width
+
+
+def _on_white(image: Image.Image) -> Image.Image:
+    """Fill a transparent ground with white. Strokes that are all pale are drawn black on it."""
+    grey, alpha = image.convert("RGBA").convert("LA").split()
+    is_opaque = np.asarray(alpha) > 127
+    if not is_opaque.all() and (np.asarray(grey)[is_opaque] >= PALE).all():
+        return ImageOps.invert(alpha)
+    return Image.composite(grey, Image.new("L", image.size, "white"), alpha)
+
+
 def _grey(image: Image.Image) -> Image.Image:
-    """Return grey levels from 0 to 255, upright, on white where the image is transparent."""
+    """Return grey levels from 0 to 255, upright."""
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):  # 16 bits
         return Image.fromarray((np.asarray(image) // 257).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("L")
+    return _on_white(image) if image.has_transparency_data else image.convert("L")
 
 
 def _classes(names: list[str]) -> np.ndarray | None:
@@ -95,7 +110,7 @@ def _read(files: Mapping[str, int], read: Reader, storage: Storage) -> Layout:
     sizes: Counter[tuple[int, int]] = Counter()
     for name in names:
         with opening_as(f"images, for {name}"):
-            sizes[_open(name, read(name)).size[::-1]] += 1
+            sizes[_upright_shape(_open(name, read(name)))] += 1
     shape = storage.image_shape or sizes.most_common(1)[0][0]
     check_limit("pixels an image", math.prod(shape), *SHRINK)
     check_limit("cells", len(names) * math.prod(shape), *SHRINK)
@@ -123,26 +138,13 @@ def read_folder(folder: Path, storage: Storage) -> Layout:
     return _read(files, lambda name: (folder / name).read_bytes(), storage)
 
 
-def _zip_names(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
-    """Chinese Windows stores names in GBK and macOS in UTF-8, neither with the flag for it."""
-    files = [f for f in archive.infolist() if not f.is_dir() and not is_clutter(f.filename)]
-    unflagged = [f for f in files if not f.flag_bits & 0x800 and not f.filename.isascii()]
-    raw = Source(Path(), b"\n".join(f.filename.encode("cp437") for f in unflagged))
-    decoded = [line.rstrip("\n") for line in raw.lines(raw.encoding(None))] if unflagged else []
-    names = dict(zip((f.filename for f in unflagged), decoded, strict=True))
-    return {names.get(f.filename, f.filename): f for f in files}
-
-
 def is_zip_of_images(source: Source) -> bool:
     if len(source.members) < 2:
         return False
-    check_limit("bytes", sum(source.members.values()), " once unpacked")
-    with opening_as("a zip"), zipfile.ZipFile(source.stream()) as archive:
-        return 2 * len(_image_names(source.members, archive.read)) > len(source.members)
+    check_limit("bytes", source.unpacked_size, " once unpacked")
+    return 2 * len(_image_names(source.members, source.read_member)) > len(source.members)
 
 
 def read_zip(source: Source, storage: Storage) -> Layout:
-    with zipfile.ZipFile(source.stream()) as archive:
-        files = _zip_names(archive)
-        sizes = {name: info.file_size for name, info in files.items()}
-        return _read(sizes, lambda name: archive.read(files[name]), storage)
+    sizes = {name: entry.file_size for name, entry in source.members.items()}
+    return _read(sizes, source.read_member, storage)

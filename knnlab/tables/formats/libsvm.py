@@ -14,7 +14,7 @@ from knnlab.tables.layout import Layout, OtherRows, Schema
 from knnlab.tables.limits import check_limit, check_shape
 from knnlab.tables.stated import Storage
 
-_LINE = re.compile(rb"[-+]?[\d.]+(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)*\s*")
+_LINE = re.compile(rb"[-+]?[\d.]+([eE][-+]?\d+)?(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)*\s*")
 
 
 def _content(line: bytes) -> bytes:

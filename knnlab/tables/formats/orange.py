@@ -1,6 +1,9 @@
-"""Orange's .tab: a row of names, a row of types and a row of roles, then the data."""
+"""Orange's headers: rows of names, types and roles; or one row of names like cD#iris."""
 
 from __future__ import annotations
+
+import re
+from dataclasses import replace
 
 from knnlab.tables.header import unique_names
 from knnlab.tables.layout import Layout, OtherRows, Records, Schema, as_frame
@@ -9,6 +12,7 @@ NUMBERS = {"c", "continuous", "numeric", ""}
 TEXTS = {"s", "string", "text", "t", "time"}
 CATEGORIES = {"d", "discrete", "categorical"}  # or a list of the values
 LABEL, UNUSED = {"class", "c"}, {"meta", "m", "ignore", "i", "weight", "w"}
+_FLAGGED = re.compile(r"([cmiw][CDTS]?|[CDTS][cmiw]?)#(\S.*)")  # a role, a type, or both
 
 
 def is_orange(records: Records) -> bool:
@@ -43,3 +47,20 @@ def find_table(records: Records) -> Layout:
             ignored=[name for name in names if UNUSED & set(roles.get(name, []))],
         ),
     )
+
+
+def without_flags(layout: Layout) -> Layout:
+    """Apply the flags of a one-row header. A lone name like C#skill is taken as it stands."""
+    found = [_FLAGGED.fullmatch(name) for name in layout.frame.columns]
+    flags = [set(match[1]) if match else set() for match in found]
+    if not all(flags) and not any(some & (LABEL | UNUSED) for some in flags):
+        return layout
+    names = unique_names([m[2] if m else n for m, n in zip(found, layout.frame, strict=True)])
+    flags_of = dict(zip(names, flags, strict=True))
+    schema = Schema(
+        label=next((name for name in names if flags_of[name] & LABEL), None),
+        categorical=[name for name in names if "D" in flags_of[name]],
+        ignored=[name for name in names if flags_of[name] & UNUSED],
+    )
+    frame = layout.frame.set_axis(names, axis=1).replace(["?", "~"], "")
+    return replace(layout, frame=frame, schema=schema)

@@ -7,15 +7,22 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from encodings import normalize_encoding
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.limits import check_limit
 
-ENCODINGS = ["utf_8", "utf_16", "gb18030", "big5", "cp1252"]
+UTF8_NAME = 0x800  # the flag by which a zip says that a name is UTF-8
+
+
+def guess_encoding(data: bytes, stated: str | None = None) -> str:
+    """Return the first that fits: the stated one, a byte order mark's, UTF-8, GBK, chardet's."""
+    found = UnicodeDammit(data, [stated] if stated else [], user_encodings=["utf-8", "gbk"])
+    return found.original_encoding or "utf-8"
 
 
 @contextmanager
@@ -41,49 +48,60 @@ class Source:
 
     path: Path
     data: bytes
+    stated_encoding: str | None = None
 
     @classmethod
-    def from_file(cls, path: Path) -> Source:
+    def from_file(cls, path: Path, encoding: str | None = None) -> Source:
         if not path.is_file():
             raise InputError(f"there is no such file in {path.absolute().parent}")
         check_limit("bytes", path.stat().st_size)
-        return cls(path, path.read_bytes())
+        return cls(path, path.read_bytes(), encoding)
 
     def stream(self) -> io.BytesIO:
         return io.BytesIO(self.data)
 
     @cached_property
-    def members(self) -> dict[str, int]:
-        """The unpacked size of each file in a zip. Anything else has none."""
+    def _zip(self) -> zipfile.ZipFile:
+        """Chinese Windows stores names in GBK and macOS in UTF-8, and neither says so."""
+        with opening_as("a workbook or a zip"):
+            entries = zipfile.ZipFile(self.stream()).infolist()
+            names = [
+                e.orig_filename.encode("cp437") for e in entries if not e.flag_bits & UTF8_NAME
+            ]
+            encoding = guess_encoding(b"\n".join([*names, b""]), self.stated_encoding)
+            return zipfile.ZipFile(self.stream(), metadata_encoding=encoding)
+
+    @cached_property
+    def members(self) -> dict[str, zipfile.ZipInfo]:
+        """The files in a zip, named with forward slashes. Anything else has none."""
         if not self.data.startswith(b"PK\x03\x04"):
             return {}
-        with opening_as("a workbook or a zip"), zipfile.ZipFile(self.stream()) as archive:
-            files = (info for info in archive.infolist() if not info.is_dir())
-            return {f.filename: f.file_size for f in files if not is_clutter(f.filename)}
+        named = {entry.filename.replace("\\", "/"): entry for entry in self._zip.infolist()}
+        return {n: entry for n, entry in named.items() if not n.endswith("/") and not is_clutter(n)}
+
+    @property
+    def unpacked_size(self) -> int:
+        return sum(entry.file_size for entry in self.members.values())
+
+    def read_member(self, name: str) -> bytes:
+        with opening_as("a zip"):
+            return self._zip.read(self.members[name])
 
     def head(self) -> bytes:
         """The first few lines, by which a text format is known."""
         return self.data[:100_000].removeprefix(b"\xef\xbb\xbf").lstrip()
 
-    def encoding(self, stated: str | None) -> str:
-        """Return the stated encoding, or the likeliest."""
-        if stated:
-            return stated
-        match = charset_normalizer.from_bytes(self.data, cp_isolation=ENCODINGS).best()
-        if match is None:
-            raise InputError(
-                "it is not text, or its encoding is unclear; give one, as in ",
-                Advice("encoding", "gbk"),
-                ", or save it as CSV UTF-8",
-            )
-        return match.encoding
+    @cached_property
+    def encoding(self) -> str:
+        """The stated or the guessed encoding, spelt as Python's module for it is."""
+        return normalize_encoding(self.stated_encoding or guess_encoding(self.data)).lower()
 
-    def lines(self, encoding: str) -> Iterator[str]:
+    def lines(self) -> Iterator[str]:
         """Yield the lines of text, each ending in a newline of one kind."""
         try:
-            for line in io.TextIOWrapper(self.stream(), encoding):
+            for line in io.TextIOWrapper(self.stream(), self.encoding):
                 yield line.replace("\ufeff", "").rstrip("\x1a")
         except (UnicodeError, LookupError) as error:
             raise InputError(
-                "it cannot be read with ", Advice("encoding", encoding), f" ({error})"
+                "it cannot be read with ", Advice("encoding", self.encoding), f" ({error})"
             ) from None

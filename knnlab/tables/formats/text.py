@@ -93,8 +93,7 @@ def read(source: Source, storage: Storage) -> Layout:
     for start, what in NOT_TABLES.items():
         if re.match(start, source.head()):
             raise InputError(f"it is really {what}; save its table as .xlsx or CSV")
-    encoding = source.encoding(storage.encoding)
-    filled = (line for line in source.lines(encoding) if line.strip())
+    filled = (line for line in source.lines() if line.strip())
     sample = list(itertools.islice(filled, SAMPLE_LINES))
     if any("\0" in line for line in sample):
         raise InputError("it is not text; if it is UTF-16, give ", Advice("encoding", "utf-16-le"))
@@ -103,7 +102,7 @@ def read(source: Source, storage: Storage) -> Layout:
     width = fits[separator][1]
     _refuse_large(source, separator, width)
     try:
-        records = Records(_split(source.lines(encoding), separator))
+        records = Records(_split(source.lines(), separator))
     except csv.Error:
         raise InputError("a quotation mark is opened and never closed") from None
     for number, row in records.rows.items() if b'"' in source.data else []:
@@ -114,5 +113,5 @@ def read(source: Source, storage: Storage) -> Layout:
     if orange.is_orange(records) and storage.header is not False:
         layout = orange.find_table(records)
     else:
-        layout = find_table(records, storage, separator)
-    return replace(layout, origin=Origin(separator, encoding))
+        layout = orange.without_flags(find_table(records, storage, separator))
+    return replace(layout, origin=Origin(separator, source.encoding))

@@ -45,7 +45,7 @@ def _scattered_rows(source: Source, name: str) -> Rows | None:
             return {}  # a chart
         sheet = book[name]
         area = (sheet.max_row or 0) * (sheet.max_column or 0)
-        if area <= max(SMALL_AREA, sum(source.members.values()) // LEAST_XML):
+        if area <= max(SMALL_AREA, source.unpacked_size // LEAST_XML):
             check_limit("cells", area)
             return None
         sheet.reset_dimensions()
@@ -75,7 +75,7 @@ def _holds_a_table(rows: Rows) -> bool:
 
 def read(source: Source, storage: Storage) -> Layout:
     """Read the named sheet, or the first that holds a table."""
-    check_limit("bytes of XML", sum(source.members.values()))
+    check_limit("bytes of XML", source.unpacked_size)
     rows: Rows = {}
     with opening_as("a workbook"), CalamineWorkbook.from_filelike(source.stream()) as book:
         names, chosen = book.sheet_names, None

@@ -134,7 +134,7 @@ def test_advice_is_printed_whole(capsys, monkeypatch):
     def fail(*_, **options):
         raise InputError("cause\nadvice\nthe command")
 
-    monkeypatch.setattr("knnlab.tables.reader.read_table", fail)
+    monkeypatch.setattr("knnlab.evaluation.reading.read_table", fail)
     assert main(["evaluate", "train.csv"]) == 1
     assert capsys.readouterr().err == "knnlab: cause\nadvice\nthe command\n"
 
@@ -155,10 +155,10 @@ def test_predict_reads_new_rows_as_it_read_the_training_rows(capsys):
     train.to_excel("train.xlsx", index=False)
     Path("new.csv").write_text("flag,tick\nTrue,\n,\nfalse,\nmaybe,\n")
     assert main(["predict", "train.xlsx", "new.csv", "--features", "1,2", "--out", "out.csv"]) == 0
-    assert [row[-2] for row in written()[1:3]] == ["a", "b"]
+    assert [row[2] for row in written()[1:3]] == ["a", "b"]
     printed = capsys.readouterr().out
     assert "empty rows, not written: 3" in printed
-    assert "'Flag' not seen in training: 'maybe'" in printed
+    assert "row 5: Flag 'maybe' is not in TRAIN" in printed
 
 
 def test_predict_never_shifts_columns(samples, capsys):

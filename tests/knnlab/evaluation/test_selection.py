@@ -49,8 +49,7 @@ def test_a_held_out_row_changes_nothing_that_is_fitted(monkeypatch):
         fitted.append(self.mapped)  # filled, encoded, scaled and whitened
 
     monkeypatch.setattr(Search, "__init__", spy)
-    monkeypatch.setattr("knnlab.tables.near_duplicates._has_measurements", lambda _: False)
-    grid = {"ks": [1, 3], "metrics": ["euclidean", "mahalanobis"]}
+    grid = {"ks": [1, 3], "metrics": ["euclidean", "mahalanobis"], "copies": False}
     first = select(X, y, **grid)
     before, row = fitted[:], first.splits[0][1][0]
     fitted.clear()
@@ -151,8 +150,25 @@ def test_equal_rows_in_coarse_data_are_ordinary(levels, columns, form):
 def test_the_interval_is_wilsons(right, n):
     expected = binomtest(right, n).proportion_ci(method="wilson")
     assert interval(np.arange(n) < right) == pytest.approx(tuple(expected), abs=1e-6)
-    twice = np.arange(n).repeat(2)
-    assert interval(twice < right, twice) == pytest.approx(tuple(expected), abs=1e-6)
+    assert interval(np.arange(n) < right, np.arange(n)) == pytest.approx(tuple(expected), abs=1e-6)
+
+
+def test_the_interval_covers_the_truth_with_few_groups():
+    draw, subject, covered = rng(0), np.arange(30).repeat(5), []
+    for _ in range(300):
+        X = draw.normal(size=(30, 5))[subject] + draw.normal(size=(150, 5)) / 3
+        y = draw.integers(2, size=30)[subject]
+        low, high = select(X, y, [3], ["l2"], ["none"], groups=subject, copies=False).interval
+        covered.append(low <= 0.5 <= high)
+    assert 0.93 <= np.mean(covered) < 0.99
+
+
+@pytest.mark.parametrize(("y", "share"), [([0, 1] * 9, 0.5), ([0] * 14 + [1] * 4, 14 / 18)])
+def test_the_majority_baseline_is_the_share_of_the_largest_class(y, share):
+    X, rows = np.zeros((18, 1)), np.arange(18)
+    for groups in (rows, rows // 13):
+        splits = list(LeaveOneGroupOut().split(X, y, groups))
+        assert baseline_hits(X, y, splits)["majority"].mean() == share
 
 
 def test_verdicts_follow_the_paired_test():
@@ -250,3 +266,34 @@ def test_wide_categories_stay_sparse():
     X = pd.DataFrame(rng(0).integers(50, size=(2000, 30))).astype("category")
     prepared = Preparer().fit_transform(X)
     assert (prepared.shape, prepared.nnz) == ((2000, 1500), 60_000)
+
+
+@pytest.mark.parametrize("levels", [5, 8, 16])
+@pytest.mark.parametrize("form", ["text", "one-hot", "priced by plan"])
+def test_rows_that_only_share_categories_are_no_copies(levels, form):
+    plan, zone = rng(0).integers(levels, size=(2, 600))
+    y, amount = rng(1).integers(2, size=(levels, levels))[plan, zone], rng(2).lognormal(0, 2, 600)
+    X = pd.DataFrame({"plan": plan, "zone": zone}).astype("category")
+    X["amount"] = plan + rng(3).normal(0, 0.1, 600) if form == "priced by plan" else amount
+    rows = pd.get_dummies(X).to_numpy(float) if form == "one-hot" else X
+    assert (find_copies(rows, y) == np.arange(600)).all()
+
+
+@pytest.mark.parametrize("columns", [1, 3])
+def test_jittered_copies_are_found_beside_categories(columns):
+    order = rng(0).permutation(np.arange(100).repeat(5))
+    X = pd.DataFrame(rng(1).normal(size=(100, columns))[order]).add_prefix("x")
+    X += rng(2).normal(0, 0.005, X.shape)
+    X[["a", "b"]] = rng(3).choice(list("pqrs"), (100, 2))[order]
+    assert select(X, order % 2, ks=[1]).accuracy < 0.67
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_chance_repeats_of_a_rounded_measurement_are_no_copies(seed):
+    X, y = rng(seed).normal(size=(200, 1)).round(2), rng(9).random(200) < 0.2
+    assert (find_copies(X, y.astype(int)) == np.arange(200)).all()
+
+
+def test_the_search_for_copies_can_be_turned_off():
+    X, y = np.tile(rng(0).normal(size=(50, 3)), (2, 1)), np.arange(100) % 2
+    assert [select(X, y, ks=[1], copies=copies).copies for copies in (True, False)] == [50, 0]

@@ -53,7 +53,7 @@ def test_advice_is_worded_for_its_reader(advice, parameter, flag):
 
 def test_the_command_line_advises_flags_and_the_second_file_has_its_own(samples, capsys):
     assert main(["evaluate", str(samples / "awkward/label_first.data")]) == 1
-    assert "as in --label 1;" in capsys.readouterr().err
+    assert "--label 1 for 'column 1'" in capsys.readouterr().err
     test = ["--test", str(samples / "flowers-gbk.csv"), "--new-encoding", "ascii"]
     assert main(["evaluate", str(samples / "flowers.csv"), *test]) == 1
     assert "cannot be read with --new-encoding ascii" in capsys.readouterr().err

@@ -1,6 +1,7 @@
 """Files that are easy to get wrong, each with its right result."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from knnlab import read_new, read_table
 from knnlab.cli import main
 from knnlab.system.errors import InputError
 from knnlab.system.timing import peak_megabytes
+from knnlab.tables.unusual import row_notes
 from tests import DATA
 
 AWKWARD = DATA / "awkward"
@@ -27,7 +29,6 @@ READINGS = {  # label, rows, features, classes
     "pressure.csv": ("cls", 120, 3, 2),
     "revenue.csv": ("cls", 120, 3, 2),
     "big5.csv": ("樹種", 30, 3, 3),
-    "cp1252.csv": ("Baum", 30, 3, 3),
     "short.arff": ("tree", 30, 2, 3),
     "plain.arff": ("tree", 30, 4, 3),
     "keel.dat": ("tree", 30, 3, 3),
@@ -36,6 +37,17 @@ READINGS = {  # label, rows, features, classes
     "matlab.mat": ("label", 30, 3, 3),
     "far_cell.xlsx": ("y", 60, 3, 2),
     "far_cell_other_sheet.xlsx": ("y", 60, 3, 2),
+    "remarks_last.csv": ("class", 24, 3, 2),
+    "sample_code.data": ("column 8", 300, 6, 2),
+    "struct.mat": ("label", 60, 4, 3),
+    "v4.mat": ("label", 60, 4, 3),
+    "v73_cell_binary_feature.mat": ("label", 60, 5, 3),
+    "tabs.arff": ("class", 60, 4, 3),
+    "inline_comment.arff": ("class", 60, 4, 3),
+    "weights.arff": ("class", 60, 4, 3),
+    "oneline.tab": ("iris", 60, 2, 3),
+    "exp_label.svm": ("label", 60, 4, 3),
+    "turned_photos.zip": ("label", 12, 800, 2),
 }
 
 
@@ -54,15 +66,109 @@ def test_values():
     assert read("suffix_wan.csv").data["播放量"].tolist()[:2] == [3841, 802000]
     assert read("suffix_k.csv").data.followers.tolist()[:2] == [971, 3000]
     assert read("trailing_minus.csv", "kind").data.weight.tolist()[:2] == [-0.6, 0.2]
-    assert read("cp1252.csv").features == ["Länge", "Höhe", "Blüte"]
+    assert read("cp1252.csv", encoding="cp1252").features == ["Länge", "Höhe", "Blüte"]
     assert read("libsvm_sparse.txt").data.iloc[0].tolist() == [0, 5.18, 6.21, 5.57]
     assert len(read("first_row_like_header.csv", header=True).data) == 60
+    assert read("escaped_name.arff").features[0] == "it's a"
+    assert read("oneline.tab").features == ["a", "b"]
+    assert read("weights.arff").left_out == {"row weight": "ignored"}
+    assert read("turned_photos.zip").image_shape == (40, 20)
+    assert (read("white_on_clear.zip").data.std(axis=1) > 50).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "classes"),
+    [
+        ("gbk_short_names.csv", {"正常", "异常"}),
+        ("gbk_cat_dog.csv", {"猫", "狗"}),
+        ("utf8_cyrillic.csv", {"да", "нет"}),
+        ("gbk_images.zip", {"猫", "狗"}),
+        ("mac_images.zip", {"猫", "狗"}),
+        ("backslash.zip", {"setosa", "versicolor", "virginica"}),
+        ("v73_cell_binary_feature.mat", {"setosa", "versicolor", "virginica"}),
+        ("v73_char.mat", {"M", "R", "X"}),
+    ],
+)
+def test_classes_are_spelt_right(name, classes):
+    assert set(read(name).classes) == classes
+
+
+def test_a_table_in_a_zip_is_picked_by_its_chinese_name():
+    with pytest.raises(InputError, match=r"holds '训练集\.csv', '测试集\.csv'"):
+        read("gbk_tables.zip")
+    assert len(read("gbk_tables.zip", sheet="训练集.csv").data) == 60
+
+
+def evaluated(name, capsys, *options):
+    assert main(["evaluate", str(AWKWARD / name), "--json", *options]) == 0
+    printed = capsys.readouterr()
+    return json.loads(printed.out), printed.err
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "least"),
+    [
+        ("hour.csv", [], 0.97),
+        ("region_id.csv", [], 0.84),
+        ("signal.csv", [], 0.97),
+        ("not_copies.csv", [], 0.97),
+        ("sample_code.data", ["--k", "3", "--scale", "none"], 0.98),
+        ("food_sorted.csv", ["--keep", "ingredient"], 0.97),
+        ("reaction.csv", ["--keep", "reaction_time"], 0.97),
+        ("utm.csv", ["--keep", "easting,northing"], 0.9),
+    ],
+)
+def test_honest_columns_are_used(name, options, least, capsys):
+    found, _ = evaluated(name, capsys, *options)
+    assert (found["accuracy"] > least, found["copies"], found["group"]) == (True, 0, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("food_sorted.csv", "ingredient"),
+        ("reaction.csv", "reaction_time"),
+        ("utm.csv", "easting"),
+        ("tiny.csv", "hours"),
+        ("timestamp.csv", "timestamp"),
+    ],
+)
+def test_a_suspect_that_the_table_needs_is_asked_about(name, column, capsys):
+    assert main(["evaluate", str(AWKWARD / name)]) == 1
+    question = capsys.readouterr().err
+    assert re.search(
+        rf"'{column}' looks like .* scores \d\.\d\d with it, and 0\.\d\d without", question
+    )
+    assert all(re.search(f"--{flag}.{column}", question) for flag in ("keep", "ignore", "group"))
+
+
+def test_a_column_that_gives_the_label_alone_is_kept_and_named(capsys):
+    found, _ = evaluated("sign_leak.csv", capsys, "--k", "3")
+    assert (found["left_out"], list(found["decisive"])) == ({}, ["change"])
+    assert evaluated("region_id.csv", capsys, "--k", "3")[0]["decisive"] == {}
+
+
+def test_a_label_that_was_assumed_is_said_to_be(capsys):
+    _, said = evaluated("label_first.arff", capsys, "--k", "3")
+    assert "assumed to be the last column, 'f5'; --label can pick 'diagnosis'" in said
+    assert "assumed" not in evaluated("tabs.arff", capsys, "--k", "3")[1]
+    assert "assumed" not in evaluated("label_first.arff", capsys, "--k", "3", "--label", "1")[1]
+
+
+def test_an_unusual_row_gets_a_class_and_a_note(tmp_path):
+    files = [str(AWKWARD / f"amounts_{part}.csv") for part in ("train", "new")]
+    out = tmp_path / "out.csv"
+    assert main(["predict", *files, "--k", "5", "--out", str(out)]) == 0
+    row = pd.read_csv(out).iloc[0]
+    assert row.predicted in ("ok", "fraud")
+    assert re.fullmatch(r"amount 2500 is far outside .*; city 'Madrid' is not in TRAIN", row.note)
 
 
 @pytest.mark.parametrize(
     ("name", "message", "options", "rows"),
     [
-        ("label_first.data", "label = 1; .*'column 1', 'column 4'", {"label": 1}, 30),
+        ("label_first.data", "(?s)label = 1 for 'column 1'.*label = 4 for", {"label": 1}, 30),
+        ("wrong_hint.csv", "(?s)label = 1 .* 'P2'.*label = 5 .* '1', '2'", {"label": 5}, 200),
         ("class_named_NA.csv", "na = 'value'", {"na": "value"}, 120),
         ("class_named_NA.csv", "na = 'missing'", {"na": "missing"}, 84),
     ],
@@ -92,18 +198,17 @@ def test_a_far_cell_costs_no_memory():
     [
         ("label_twin.csv", {"tree_code": "recodes label"}),
         ("visits.csv", {"patient_id": "group"}),
-        ("timestamp.csv", {"timestamp": "row order"}),
-        ("patient_number.csv", {"Patient": "row order"}),
+        ("timestamp.csv", {"timestamp": "ignored"}),
+        ("patient_number.csv", {"Patient": "identifier"}),
         ("oversampled.csv", {}),
         ("oversampled_jittered.csv", {}),
     ],
 )
 def test_noise_scores_chance(name, left_out, capsys):
-    assert main(["evaluate", str(AWKWARD / name), "--json"]) == 0
-    printed = capsys.readouterr()
-    found = json.loads(printed.out)
+    ignored = [f"--ignore={column}" for column in left_out if left_out[column] == "ignored"]
+    found, said = evaluated(name, capsys, *ignored)
     assert found["left_out"] == left_out
-    assert all(repr(column) in printed.err for column in left_out)
+    assert all(repr(column) in said for column in left_out)
     assert found["accuracy"] < 0.66
 
 
@@ -151,30 +256,6 @@ def saved(tmp_path):
     return save
 
 
-@pytest.mark.parametrize(
-    ("values", "reason"),
-    [
-        (RNG.exponential(30, 200).cumsum().round(1), "row order"),
-        (-RNG.integers(2, 9, 200).cumsum(), "row order"),
-        (np.arange(200) // 25 * 7, "row order"),
-        (SIDE * 2.5 + 1, "recodes label"),
-        (np.where(SIDE, "良", "恶"), "recodes label"),
-        ([f"P{i // 4}" for i in range(200)], "group"),
-        (RNG.permutation(9000)[:40].repeat(5), "group"),
-        (np.arange(200) // 5, "group"),
-        ([f"v{i}" for i in RNG.integers(6, size=200) * 2 + SIDE], None),  # a telling category
-        ((SIDE * 9 + RNG.normal(size=200)).round(2), None),  # a strong feature
-        (np.sort(RNG.normal(50, 9, 200)).round(3), None),  # sorted by it, and cut in two
-        (np.sort(RNG.integers(18, 70, 200)), None),
-        (SIDE * 900 + RNG.permutation(800)[:200] + 100_000, None),
-    ],
-)
-def test_leaks_are_found_without_a_telling_name(saved, values, reason):
-    table = read_table(saved(NOISE.assign(w=values, y=SORTED)), "y")
-    assert table.left_out.get("w") == reason
-    assert "w" in read_table(saved(NOISE.assign(w=values, y=SORTED)), "y", features="u,w").features
-
-
 def test_dummies_of_the_label_go_but_one_perfect_feature_stays(saved):
     y = pd.Series(RNG.choice(list("abcd"), 200), name="y")
     dummies = pd.get_dummies(y, dtype=int)
@@ -192,13 +273,30 @@ TRAIN = NOISE.assign(
     [
         ({"w": TRAIN.w / 100}, "column 'w' runs from"),
         ({"w": TRAIN.w * 10}, "column 'w' runs from"),
-        ({"c": "红"}, "column 'c' holds only values that TRAIN lacks"),
+        (
+            {"c": TRAIN.c.map({"red": "红", "Blue": "蓝"})},
+            "column 'c' holds only values that TRAIN lacks",
+        ),
         ({"c": None}, "column 'c' matters, and is empty"),
     ],
 )
 def test_new_rows_unlike_the_training_rows(saved, change, message):
     with pytest.raises(InputError, match=message):
         read_new(saved(TRAIN.assign(**change), "new.csv"), read_table(saved(TRAIN)))
+
+
+@pytest.mark.parametrize(
+    ("new", "noted"),
+    [
+        (TRAIN.assign(w=TRAIN.w * 10)[:9], 9),
+        (TRAIN.assign(c="green"), 200),
+        (TRAIN.assign(w=TRAIN.w.mask(TRAIN.index < 3, 1e9)), 3),
+        (TRAIN.assign(w=TRAIN.w + 3), 0),
+    ],
+)
+def test_unusual_rows_are_only_noted(saved, new, noted):
+    table = read_table(saved(TRAIN))
+    assert len(row_notes(read_new(saved(new, "new.csv"), table).data, table)) == noted
 
 
 def test_new_rows_in_another_case_or_width(saved):

@@ -1,6 +1,8 @@
 """One table, and one set of images, in every form that is read."""
 
+import bz2
 import gzip
+import lzma
 import shutil
 import zipfile
 from pathlib import Path
@@ -46,6 +48,8 @@ ARFF = "% 花\n@RELATION a b\n" + "".join(f"@attribute '特征 {j}' real\n" for 
 ARFF += "@attribute 种{山鸢尾, 变色鸢尾,维吉尼亚鸢尾}\n@data\n"
 WRITERS = {
     "gz": lambda path: path.write_bytes(gzip.compress(CSV)),
+    "bz2": lambda path: path.write_bytes(bz2.compress(CSV)),
+    "xz": lambda path: path.write_bytes(lzma.compress(CSV)),
     "zip": lambda path: zipped(path, **{"d/f.csv": CSV, "d/f.names": "x", "__MACOSX/._f": "x"}),
     "text called xls": lambda path: path.write_bytes(CSV.replace(b",", b"\t")),
     "xlsx called xls": lambda path: shutil.copy(DATA / "flowers-title.xlsx", path),
@@ -58,6 +62,14 @@ WRITERS = {
         path, {"meas": X, "species": FLOWERS.iloc[:, 4].to_numpy(object)}, appendmat=False
     ),
     "mat of one matrix": lambda path: savemat(path, {"data": np.c_[X, Y]}, appendmat=False),
+    "mat 4": lambda path: savemat(path, {"X": X, "y": Y}, appendmat=False, format="4"),
+    "mat of a struct": lambda path: savemat(path, {"d": {"X": X, "y": Y}}, appendmat=False),
+    "mat of a struct for each sample": lambda path: savemat(
+        path, {"d": np.array([*zip(X, Y, strict=True)], [("x", "O"), ("label", "O")])}, False
+    ),
+    "mat with padded names": lambda path: savemat(
+        path, {"X": X, "y": np.array(["a", "bb", "ccc"])[Y]}, appendmat=False
+    ),
     "mat 7.3": as_hdf,
     "npz": as_npz,
 }
@@ -183,3 +195,79 @@ def test_pixels_in_a_table_all_stay(tmp_path):
     frame = pd.DataFrame(load_digits().data[:100]).add_prefix("p").assign(label=DIGITS)
     frame.to_csv(path := tmp_path / "t.csv")
     assert len(read_table(path).features) < len(read_table(path, image_shape="8x8").features) == 64
+
+
+def test_matlab_flattens_images_by_columns(tmp_path):
+    rows = np.array([image.ravel(order="F") for image in PIXELS])
+    for arrays in ({"fea": rows, "gnd": DIGITS}, {"data": np.c_[rows, DIGITS]}):
+        savemat(path := tmp_path / "faces.mat", arrays)
+        table = read_table(path, label=57, image_shape="8x7")
+        np.testing.assert_array_equal(table.data, PIXELS.reshape(100, -1))
+        np.testing.assert_array_equal(read_new(path, table).data, table.data)
+
+
+def test_no_feature_is_taken_for_classes_that_cannot_be_read(tmp_path):
+    as_hdf(path := tmp_path / "t.mat")
+    with h5py.File(path, "r+") as file:
+        file["y"].attrs["MATLAB_object_decode"] = 3  # as a categorical has
+    with pytest.raises(InputError, match=r"classes may be in 'y'.*cellstr"):
+        read_table(path)
+
+
+HEAD = """@relation r
+@attribute a real % cm
+@attribute\t'b c'\t{'50%', 'x, y'}
+@attribute k {p,q}
+@data
+"""
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "1.5,'50%',p\n0,'x, y',q % a note\n",
+        "1.5 \t'50%' p {2}\n0, \"x, y\", q, {0.5}\n",
+        "{0 1.5}\n{1 'x, y', 2 q}, {3}\n",
+    ],
+)
+def test_every_spelling_of_an_arff_row(tmp_path, rows):
+    (path := tmp_path / "t.arff").write_text(HEAD + rows * 2)
+    table = read_table(path)
+    assert table.data.to_numpy().tolist() == [[1.5, "50%"], [0, "x, y"]] * 2
+    assert table.target.tolist() == list("pqpq")
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("1,'50%'", "row 6 has 2 values, but there are 3"),
+        ("one,'50%',p", "row 6, column 'a': 'one' is not a number"),
+        ("1,'50%',r", "'r' is not among 'p', 'q'"),
+        ("{7 1}", "row 6 is not pairs"),
+    ],
+)
+def test_a_wrong_arff_row_is_named(tmp_path, row, message):
+    (path := tmp_path / "t.arff").write_text(HEAD + row)
+    with pytest.raises(InputError, match=message):
+        read_table(path)
+
+
+def test_a_name_with_a_sharp_is_no_flag_of_orange(tmp_path):
+    FLOWERS.rename(columns={"花萼长度": "C#经验"}).to_csv(path := tmp_path / "t.csv", index=False)
+    assert read_table(path).features[0] == "C#经验"
+
+
+def test_a_stated_encoding_reaches_the_names_in_a_zip(tmp_path):
+    zipped(path := tmp_path / "t.zip", **{"AAAA.csv": b"x,y\n1,a\n2,b\n", "b.csv": CSV})
+    path.write_bytes(path.read_bytes().replace(b"AAAA", "訓練".encode("big5")))
+    with pytest.raises(InputError, match=r"holds '訓練\.csv'"):
+        read_table(path, encoding="big5")
+
+
+@pytest.mark.parametrize("ink", [0, 255])
+def test_strokes_on_a_transparent_ground_are_dark_on_white(tmp_path, ink):
+    table = read_table(
+        save_images(tmp_path, "{digit}/{i}.png", np.stack([PIXELS * 0 + ink, PIXELS], -1))
+    )
+    order = [int(Path(name).stem) for name in table.layout.images.files]
+    np.testing.assert_array_equal(table.data, 255 - PIXELS[order].reshape(100, -1))

@@ -101,6 +101,16 @@ def test_a_stated_encoding_wins(read, encoding):
         read(text.encode(encoding), encoding="ascii")
 
 
+@given(
+    st.lists(st.sampled_from("猫狗男女是否正常喆玥堃類別"), min_size=2, max_size=2, unique=True),
+    st.sampled_from(["utf-8", "gbk"]),
+)
+def test_the_least_chinese_is_spelt_right(tmp_path_factory, classes, encoding):
+    text = lines("x,y", *(f"{i / 7:.3f},{classes[i % 2]}" for i in range(12)))
+    (path := tmp_path_factory.getbasetemp() / "short.csv").write_text(text, encoding)
+    assert list(read_table(path).classes) == classes
+
+
 def test_sonar_keeps_its_first_row(read, dataset):
     sonar = dataset("sonar")
     table = read(pd.DataFrame(sonar.data).assign(y=sonar.target).to_csv(header=False, index=False))
@@ -150,7 +160,7 @@ IDENTIFIERS = {
 @pytest.mark.parametrize("times", [1, 2])
 def test_an_identifier_is_never_a_feature(read, kind, times):
     frame = pd.concat([FLOWERS.assign(n=IDENTIFIERS[kind])[["n", *FLOWERS]]] * times)
-    assert read(frame, "类别").left_out in ({"n": "identifier"}, {"n": "group"})
+    assert read(frame, "类别").features == list(FLOWERS)[:4]
     assert read(frame, "类别", features=["n", 2]).features == ["n", "花萼长度"]
 
 
@@ -190,7 +200,7 @@ def test_a_stray_word_is_reported_with_its_place(read, word, row):
 
 def test_choosing_the_label(read):
     frame = FLOWERS.rename(columns={"类别": "种"}).assign(grade=N % 2)
-    with pytest.raises(InputError, match="label = '种'; the candidates are '种', 'grade'"):
+    with pytest.raises(InputError, match=r"(?s)label = '种' for .*label = 'grade' for"):
         read(frame)
     assert read(frame, "Grade").label == read(frame, 6).label == read(frame, "6").label == "grade"
     assert read(frame, ignore="种").label == "grade"

@@ -1,0 +1,137 @@
+"""MATLAB's .mat files, of versions 4 to 7.3. A struct's field is an array named like data.X."""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Iterator
+from dataclasses import replace
+
+import h5py
+import numpy as np
+import scipy.io
+from scipy import sparse
+
+from knnlab.system.errors import InputError
+from knnlab.tables.formats.arrays import find_samples
+from knnlab.tables.formats.source import Source, opening_as
+from knnlab.tables.layout import Layout
+from knnlab.tables.limits import check_limit
+from knnlab.tables.stated import Storage, listing
+from knnlab.tables.values import cell_text
+
+LONGEST_NAME = 64  # bytes, with the final 0
+Variable = np.ndarray | dict[str, "Variable"] | None  # an array, a struct, or what cannot be read
+
+
+def _is_version_4(data: bytes) -> bool:
+    """It has no signature. It starts with a type, two sizes, a flag and the length of a name."""
+    for order, machine in (("<", 0), (">", 1000)):
+        kind, _, _, is_complex, length = struct.unpack(f"{order}5i", data[:20].ljust(20))
+        if machine <= kind < machine + 60 and is_complex in (0, 1) and 1 < length <= LONGEST_NAME:
+            return True
+    return False
+
+
+def is_matlab(source: Source) -> bool:
+    return source.data.startswith((b"MATLAB 5.0", b"MATLAB 7.3")) or _is_version_4(source.data)
+
+
+def _cells(cells: list[Variable]) -> np.ndarray | None:
+    """Return a cell array of names or of single numbers as text."""
+    texts = []
+    for cell in cells:
+        if not isinstance(cell, np.ndarray) or (cell.size > 1 and cell.dtype.kind != "U"):
+            return None
+        texts.append("".join(map(cell_text, cell.ravel().tolist())))
+    return np.array(texts)
+
+
+def _characters(letters: np.ndarray) -> np.ndarray:
+    """Each row of a matrix is a name, padded with spaces. A single row stays single letters."""
+    if letters.ndim != 2 or len(letters) == 1:
+        return letters
+    return np.array(["".join(row).rstrip() for row in letters.tolist()])
+
+
+def _dense(matrix: sparse.csc_array) -> np.ndarray:
+    check_limit("cells", math.prod(matrix.shape))
+    return matrix.toarray()
+
+
+def _stacked(values: list[Variable]) -> Variable:
+    """Join one field of a struct array, which has an element for each sample."""
+    if len(values) == 1:
+        return values[0]
+    if not all(isinstance(value, np.ndarray) and value.dtype.kind != "U" for value in values):
+        return _cells(values)
+    shapes = {np.shape(np.asarray(value)) for value in values}
+    return np.squeeze(np.array(values)) if len(shapes) == 1 else None
+
+
+def _from_scipy(value: np.ndarray) -> Variable:
+    if sparse.issparse(value):
+        return _dense(value)
+    if type(value) is not np.ndarray:  # an object, such as a table
+        return None
+    elements = value.ravel(order="F")
+    if value.dtype.names:
+        return {n: _stacked([_from_scipy(one[n]) for one in elements]) for n in value.dtype.names}
+    if value.dtype == object:
+        return _cells([_from_scipy(cell) for cell in elements])
+    return _characters(value) if value.dtype.kind == "U" else value
+
+
+def _from_hdf(item: h5py.Group | h5py.Dataset) -> Variable:
+    """Version 7.3 is HDF5, with the axes in reverse order and the class as an attribute."""
+    kind = np.asarray(item.attrs.get("MATLAB_class", ""), str).item()
+    if "MATLAB_object_decode" in item.attrs:
+        return None
+    if "MATLAB_sparse" in item.attrs:
+        parts: list = [item[name][()] if name in item else [] for name in ("data", "ir", "jc")]
+        shape = (int(item.attrs["MATLAB_sparse"]), len(parts[2]) - 1)
+        return _dense(sparse.csc_array(tuple(parts), shape))
+    if isinstance(item, h5py.Group):
+        return {name: _from_hdf(item[name]) for name in item if not name.startswith("#")}
+    if item.attrs.get("MATLAB_empty"):
+        return np.empty(0)
+    check_limit("cells", item.size)
+    if h5py.check_ref_dtype(item.dtype):
+        elements = [_from_hdf(item.file[reference]) for reference in item[()].ravel()]
+        return _cells(elements) if kind == "cell" else _stacked(elements)
+    if kind == "char":  # UTF-16 code units
+        return _characters(item[()].T.astype("=u4").view("U1"))
+    return item[()].T
+
+
+def _flattened(variable: Variable, name: str = "") -> Iterator[tuple[str, np.ndarray | None]]:
+    if isinstance(variable, dict):
+        for field, value in variable.items():
+            yield from _flattened(value, f"{name}.{field}" if name else field)
+    else:
+        yield name, variable
+
+
+def _variables(source: Source) -> Variable:
+    if source.data.startswith(b"MATLAB 7.3"):
+        with h5py.File(source.stream()) as file:
+            return _from_hdf(file)
+    shapes = [shape for _, shape, _ in scipy.io.whosmat(source.stream())]
+    check_limit("cells", sum(map(math.prod, shapes)))
+    found = scipy.io.loadmat(source.stream(), chars_as_strings=False)
+    return {name: _from_scipy(found[name]) for name in found if not name.startswith("__")}
+
+
+def read(source: Source, storage: Storage) -> Layout:
+    """Read the samples and their classes."""
+    with opening_as("a MATLAB file"):
+        variables = dict(_flattened(_variables(source)))
+    arrays = {name: array for name, array in variables.items() if array is not None}
+    unread = [name for name in variables if name not in arrays]
+    layout = find_samples(arrays, storage) if arrays else None
+    if layout is None or (unread and layout.schema.label is None and not storage.widths):
+        raise InputError(
+            f"the classes may be in {listing(unread)}, which only MATLAB can read; there, turn a "
+            "table into arrays with table2array, and a string or a categorical with cellstr"
+        )
+    return replace(layout, schema=layout.schema._replace(column_major=True))
