@@ -360,7 +360,7 @@ ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree", "numpy")
 WEIGHTS = ("uniform", "distance")
 TIE_BREAKS = ("nearest", "lowest")
 BLOCK = 2**19  # values that are worked on at a time
-DTYPES = [np.float64, np.float32, np.uint8]  # rows of any other type become the first
+DTYPES = [float, "float32", "int16", "uint16", "int8", "uint8", bool]  # others become the first
 ROWS = {"accept_sparse": "csr", "dtype": DTYPES, "order": "C", "ensure_all_finite": False}
 
 
