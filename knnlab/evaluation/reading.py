@@ -22,7 +22,8 @@ def _check_features(table: Table) -> None:
             "numbers first; docs/tables.md#free-text has a recipe"
         )
     reasons = listing(f"{name}: {role}" for name, role in table.left_out.items())
-    raise InputError(f"no feature is left ({reasons}); ", Advice("keep"), " overrules this")
+    advice = " overrules this, and docs/tables.md#free-text has a recipe for sentences"
+    raise InputError(f"no feature is left ({reasons}); ", Advice("keep"), advice)
 
 
 def read_table(path: str | os.PathLike[str], label: Name | None = None, **options: Any) -> Table:

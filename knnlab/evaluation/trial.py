@@ -6,6 +6,7 @@ the user can.
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -23,6 +24,7 @@ from knnlab.neighbors.votes import class_weights
 from knnlab.system.arrays import Bools, Ints
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.copies import find_copies, join_groups
+from knnlab.tables.reader import Suspects
 from knnlab.tables.table import Table, Trial
 
 DISTANCES = [Distance("z-score", reduce, "manhattan") for reduce in ("none", "weighted")]
@@ -52,27 +54,27 @@ def _sample(groups: Ints) -> Ints:
 class _CrossValidation:
     """Five folds of a sample of the rows, for any choice of the suspects."""
 
-    def __init__(self, table: Table, suspects: pd.DataFrame) -> None:
+    def __init__(self, table: Table, suspects: Suspects) -> None:
         groups = group_numbers(table.groups, len(table.target))
         rows = _sample(groups)
-        self.features, self.suspects = table.data.iloc[rows], suspects.iloc[rows]
+        self.features, self.suspects = table.data.iloc[rows], suspects.values.iloc[rows]
         self.labels = pd.factorize(table.target.iloc[rows])[0]
-        self.groups = pd.factorize(groups[rows])[0]
-        self.group_name = getattr(table.groups, "name", None)
+        self.groups = {name: pd.factorize(g.iloc[rows])[0] for name, g in suspects.groups.items()}
         self.balanced = is_lopsided(table)
         self.weights = class_weights(self.labels) if self.balanced else None
-        self.source = np.arange(len(rows))
+        self.source = np.arange(len(rows))  # of each row, among those that must share its fold
         if table.features:
             self.source = find_copies(check_rows(self.features), self.labels)
+        if getattr(table.groups, "name", None) not in suspects.groups:
+            sets = join_groups(self.source, pd.factorize(groups[rows])[0])
+            self.source = np.unique(sets, return_index=True)[1][sets]
 
     def score(self, hits: Bools) -> float:
         return float(np.average(hits, weights=self.weights))
 
-    def hits(self, used: Sequence[str], left_out: Sequence[str]) -> Bools:
-        """Return the best setting's hits. A suspect gives the groups only while it is left out."""
-        is_grouped = self.group_name in left_out or self.group_name not in self.suspects
-        groups = self.groups if is_grouped else np.arange(len(self.labels))
-        sets = join_groups(self.source, groups)
+    def hits(self, used: Sequence[str], groups: Ints | None = None) -> Bools:
+        """Return the best setting's hits, with the features and some of the suspects."""
+        sets = join_groups(self.source, np.arange(len(self.labels)) if groups is None else groups)
         X = pd.concat([self.features, self.suspects[list(used)]], axis=1)
         if X.empty or not sets.any():
             return self.labels == np.bincount(self.labels).argmax()
@@ -87,40 +89,44 @@ class _CrossValidation:
 
     def trial(self, names: list[str]) -> tuple[Trial, bool]:
         """Return the scores with and without some suspects, and whether the table needs them."""
-        with_them, without = self.hits(names, left_out=[]), self.hits([], left_out=names)
+        groups = self.groups.get(names[0]) if len(names) == 1 else None
+        with_them, without = self.hits(names), self.hits([], groups)
         loss = self.score(with_them) - self.score(without)
         is_proven = paired_p(with_them, without, weights=self.weights) < ALPHA
         is_needed = loss > (SMALL_LOSS if is_proven else LARGE_LOSS)
         return Trial(names, self.score(with_them), self.score(without)), is_needed
 
 
-def _question(trials: list[Trial], table: Table) -> InputError:
+def _question(trials: list[Trial], table: Table, suspects: Suspects) -> InputError:
     parts: list[str | Advice] = []
     for names, score_with, score_without in trials:
-        subject = " together with ".join(map(repr, names))
-        parts += [
-            f"{subject} looks like {LOOKS[table.left_out[names[0]]]}, but a quick "
-            f"cross-validation scores {score_with:.2f} with it, and {score_without:.2f} without\n",
-        ]
-        value = names[0] if len(names) == 1 else names
-        parts += ["  if it is an honest feature, give ", Advice("keep", value)]
+        subject, value = (
+            " together with ".join(map(repr, names)),
+            names[0] if len(names) == 1 else names,
+        )
+        look = LOOKS["group" if names[0] in suspects.groups else table.left_out[names[0]]]
+        parts.append(
+            f"\n{subject} looks like {look}, but a quick cross-validation scores "
+            f"{score_with:.2f} with it, and {score_without:.2f} without"
+        )
+        parts += ["\n  if it is an honest feature, give ", Advice("keep", value)]
         parts += ["\n  if it gives the answer away, give ", Advice("ignore", value)]
-        parts += [
-            "\n  if its rows come from one subject or batch, give ",
-            Advice("group", names[0]),
-        ]
-        parts.append("\n")
-    return InputError(*parts[:-1])
+        parts += ["\n  if it names subjects or batches, give ", Advice("group", names[0])]
+    return InputError(str(parts[0]).lstrip(), *parts[1:])
 
 
-def settle(table: Table, suspects: pd.DataFrame) -> Table:
+def settle(table: Table, suspects: Suspects) -> Table:
     """Return the table, which lacks the suspects, with the trial's scores; or ask about them."""
-    if suspects.empty:
+    names = list(suspects.values.columns)
+    if not names:
         return table
-    validation = _CrossValidation(table, suspects)
-    names = list(suspects.columns)
-    trial, is_needed = validation.trial(names)
-    if not is_needed:
-        return replace(table, trial=trial)
-    alone = [validation.trial([name]) for name in names[:MOST_TRIED_ALONE]] if names[1:] else []
-    raise _question([one for one, is_needed in alone if is_needed] or [trial], table)
+    with warnings.catch_warnings(action="ignore"):  # `select` gives them, once
+        validation = _CrossValidation(table, suspects)
+        together, is_needed = validation.trial(names)
+        doubtful = [name for name in names if is_needed or name in suspects.groups]
+        alone = [validation.trial([n]) for n in doubtful[:MOST_TRIED_ALONE] if len(names) > 1]
+    if needed := [trial for trial, is_needed_alone in alone if is_needed_alone]:
+        raise _question(needed, table, suspects)
+    if is_needed:
+        raise _question([together], table, suspects)
+    return replace(table, trial=together)

@@ -33,8 +33,8 @@ REASONS = {
 }
 LEAKS = {
     "recodes label": "{}只是类别的另一种写法，用作特征就等于直接给出答案，所以不用",
-    "row order": "表格按类别排序，而{}只随行的顺序变化，会泄露答案，所以不用",
-    "identifier": "{}像行号或编号，不描述样本本身，所以不用",
+    "row order": "表格按类别排序，而{}只随行的顺序变化，可能泄露答案，所以不用",
+    "identifier": "{}像行号或编号，多半不描述样本本身，所以不用",
     "free text": "{}是自由文本，要先变成数值（例如 TF-IDF）才能比较，所以不用",
 }
 MOST_ROWS = 60  # in a table of columns or classes
@@ -100,8 +100,9 @@ def _about_leaks(evaluation: Evaluation) -> list[str]:
             lines.append(sentence.format(_quoted(names)))
     if trial := table.trial:
         lines.append(
-            f"我们做了一次快速的交叉验证：用{_quoted(trial.suspects)}时成绩是 "
-            f"{percent(trial.score_with, 0)}，不用时是 {percent(trial.score_without, 0)}"
+            f"快速交叉验证的得分，保留{_quoted(trial.suspects)}时是 "
+            f"{percent(trial.score_with, 0)}，"
+            f"去掉后是 {percent(trial.score_without, 0)}，没有明显下降"
         )
     if decisive := list(evaluation.decisive):
         which = "中的任何一列" if len(decisive) > 1 else "这一列"

@@ -203,7 +203,7 @@ def describe(evaluation: Evaluation) -> str:
     for name, accuracy in list(evaluation.decisive.items())[:MOST_LISTED]:
         lines.append(
             f"{name!r} alone gives the label of {accuracy:.1%} of the rows; if the label was made "
-            "from it, or it is known only afterwards, --ignore it"
+            "from it, give --ignore, and if it names subjects or batches, --group"
         )
     if len(importance := evaluation.importance):
         lines += ["", "columns that matter, by the share of the vote that is lost without them:"]

@@ -73,6 +73,17 @@ def _tied_in_a_measurement(frame: pd.DataFrame, labels: Ints) -> bool:
     return bool(binom.sf(agrees[is_tied].sum() - 1, is_tied.sum(), chance) < NO_CHANCE)
 
 
+def _ties_by_rounding(column: pd.Series) -> bool:
+    """By chance, twice as many pairs of values lie one step apart as are equal."""
+    if column.dtype.kind not in "iuf" or column.nunique() < FEW_PATTERNS:
+        return False
+    values, counts = np.unique(column.dropna(), return_counts=True)
+    steps = np.diff(values)
+    is_next = steps < 1.5 * steps.min()
+    apart, equal = np.sum((counts[:-1] * counts[1:])[is_next]), np.sum(counts * (counts - 1)) / 2
+    return bool(is_next.mean() > 0.25 and equal < apart)
+
+
 def _too_fine(frame: pd.DataFrame, labels: Ints, first: Ints, counts: Ints) -> Bools:
     """Say for each distinct row whether its twins are more than chance can give."""
     distinct = frame.iloc[first]
@@ -81,9 +92,11 @@ def _too_fine(frame: pd.DataFrame, labels: Ints, first: Ints, counts: Ints) -> B
     is_fine = ~near & (expected < 0.05)
     if poisson.sf(np.sum(counts[is_fine] - 1) - 1, expected[is_fine].sum() / 2) >= NO_CHANCE:
         is_fine[:] = False
-    finest = distinct[distinct.nunique().idxmax()]
-    if finest.nunique() > 0.9 * len(first) and _tied_in_a_measurement(frame, labels):
-        is_fine |= ~finest.duplicated(keep=False).to_numpy()
+    measurements = distinct.columns[distinct.nunique() > 0.9 * len(first)]
+    if any(_ties_by_rounding(frame[name]) for name in measurements):
+        return np.zeros(len(first), bool)  # the other columns may just follow from this one
+    if len(measurements) and 4 * len(first) >= len(frame) and _tied_in_a_measurement(frame, labels):
+        is_fine |= ~distinct[measurements[0]].duplicated(keep=False).to_numpy()
     return is_fine
 
 

@@ -20,8 +20,8 @@ PERHAPS_IDENTIFIER = re.compile(
 )
 QUANTITY = re.compile(
     r"(?i).*((?<![a-z])(age|area|size|cost|temp)s?(?![a-z])|height|weight|length|width|price|income"
-    r"|salary|revenue|amount|score|pressure|temperature|population"
-    r"|年龄|身高|体重|长度|宽度|面积|价|收入|工资|额|成绩|分数|总分|压|温度|人口|量).*"
+    r"|salary|revenue|amount|score|pressure|temperature|population).*"
+    r"|.*(年龄|身高|体重|长度|宽度|面积|价格?|收入|工资|额|成绩|分数|总分|压力?|温度|人口|量)值?([\W_\d].*)?"
 )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,11 @@ from knnlab.tables.table import Table
 from knnlab.tables.values import MISSING, clean, decimal_shown
 
 SAMPLE_CELLS = 20_000  # looked at for the decimal mark
+
+
+class Suspects(NamedTuple):
+    values: pd.DataFrame  # as they would be, if they were kept
+    groups: dict[str, pd.Series]  # of those that may be groups
 
 
 @contextmanager
@@ -121,7 +127,7 @@ def _as_feature(column: Column) -> pd.Series:
 
 def _read(
     name: str, layout: Layout, stated: Stated, shape: tuple[int, int] | None
-) -> tuple[Table, pd.DataFrame]:
+) -> tuple[Table, Suspects]:
     names = list(layout.frame.columns)
     if len(names) < 2:
         raise InputError("it has one column; a table needs features and a column of classes")
@@ -148,9 +154,9 @@ def _read(
         layout = replace(layout, frame=layout.frame.loc[target.index])
         columns = _columns(layout, list(columns), stated)
 
-    roles, group, suspects = Roles({}, None, [])
+    roles, group, suspects, as_groups = Roles({}, None, [], [])
     if not layout.images.shape:
-        roles, group, suspects = assign_roles(
+        roles, group, suspects, as_groups = assign_roles(
             layout, columns, label_columns, pd.factorize(target)[0], stated
         )
         if shape:
@@ -173,7 +179,8 @@ def _read(
         rivals=rivals,
         layout=replace(layout, frame=pd.DataFrame(), images=images),
     )
-    return table, pd.DataFrame({name: _as_feature(columns[name]) for name in suspects}, data.index)
+    values = pd.DataFrame({name: _as_feature(columns[name]) for name in suspects}, data.index)
+    return table, Suspects(values, {n: _groups(columns[n], stated=False) for n in as_groups})
 
 
 def _renamed(layout: Layout, names: str | Sequence[str]) -> Layout:
@@ -195,7 +202,7 @@ def _renamed(layout: Layout, names: str | Sequence[str]) -> Layout:
     return replace(layout, frame=layout.frame.set_axis(new, axis=1), schema=schema)
 
 
-def read_with_suspects(file: Path, given: Reading) -> tuple[Table, pd.DataFrame]:
+def read_with_suspects(file: Path, given: Reading) -> tuple[Table, Suspects]:
     """Return the table without its suspects, and their values. The table may lack features."""
     shape, group = given.image_shape, given.group
     layout = read_layout(file, Storage(given.sheet, given.header, given.encoding, shape))

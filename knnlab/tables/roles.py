@@ -15,6 +15,7 @@ from knnlab.tables.columns import Column
 from knnlab.tables.copies import exact_copies
 from knnlab.tables.label import one_hot_blocks
 from knnlab.tables.layout import Layout
+from knnlab.tables.names import SUBJECT
 from knnlab.tables.recodings import class_indicators, recodes
 from knnlab.tables.stated import Stated
 from knnlab.tables.suspects import Verdict, judge
@@ -28,6 +29,7 @@ class Roles(NamedTuple):
     of_column: dict[str, str]
     group: str | None
     suspects: list[str]
+    suspected_groups: list[str]  # these suspects may leak through the other columns too
 
 
 def _is_constant(column: Column) -> bool:
@@ -64,17 +66,22 @@ def _verdicts(
     return verdicts | dict.fromkeys(long, Verdict(role))
 
 
+def _rank(column: Column, stated: Stated) -> tuple[bool, bool, bool, int]:
+    """Order the columns that could give the groups. An ignored one can, or its leak would stay."""
+    hardly_repeats = 2 * column.distinct > len(column.present)
+    is_subject = bool(SUBJECT.fullmatch(column.name))
+    return hardly_repeats, not is_subject, column.name not in stated.ignore, column.distinct
+
+
 def assign_roles(
     layout: Layout, columns: Mapping[str, Column], label: list[str], labels: Ints, stated: Stated
 ) -> Roles:
     """Give a role to each column but the `label` ones. What the user stated comes first."""
     verdicts = _verdicts(layout, columns, label, labels)
     kept, group = {*stated.features, *stated.keep, *stated.categorical}, stated.group
+    candidates = [name for name in verdicts if name not in kept and verdicts[name].role == "group"]
     if group is None:
-        free = [name for name in verdicts if name not in kept and verdicts[name].role == "group"]
-        free = [name for name in free if verdicts[name].is_certain or name not in stated.ignore]
-        free.sort(key=lambda name: (not verdicts[name].is_certain, columns[name].distinct))
-        group = next(iter(free), None)
+        group = min(candidates, key=lambda name: _rank(columns[name], stated), default=None)
     roles, suspects = {}, []
     for name, (role, is_certain) in verdicts.items():
         is_wanted = name in kept or name not in layout.schema.ignored
@@ -88,10 +95,11 @@ def assign_roles(
             roles[name] = "feature"
         else:
             roles[name] = "identifier" if role == "group" else role
-        is_open = is_wanted and not is_certain and name != stated.group
+        is_open = is_wanted and not is_certain and name not in (stated.group, *stated.ignore)
         if is_open and roles[name] not in ("feature", "ignored"):
             suspects.append(name)
-    return Roles(roles, group or None, suspects)
+    as_groups = [name for name in suspects if name in candidates and stated.group is None]
+    return Roles(roles, group or None, suspects, as_groups)
 
 
 def with_all_pixels(roles: dict[str, str], shape: tuple[int, int]) -> dict[str, str]:

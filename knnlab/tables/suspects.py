@@ -21,7 +21,9 @@ FEW_VALUES, MANY_VALUES = 5, 10
 FEW_VISITS = 20  # rows for each subject
 LONGEST_CYCLE = 31  # up to this many numbers can be hours or days
 LONG_NUMBER = 10_000
-_WORD = re.compile(r"[\u4e00-\u9fff]{2}|\b[a-zà-ÿа-я]+\b")  # not capitalised, as a name's parts are
+_SENTENCE = re.compile(
+    r"[\u4e00-\u9fff]{4}|[a-zà-ÿа-я] [a-zà-ÿа-я]|(\S+ ){4}"
+)  # and no person's name
 
 
 class Verdict(NamedTuple):
@@ -54,14 +56,15 @@ def _looks_like_subjects(values: np.ndarray, labels: Ints) -> bool:
     codes, distinct = pd.factorize(values, sort=True)
     others = 1 - np.bincount(labels).max() / len(labels)
     mixed = len(np.unique(codes * (labels.max() + 1) + labels)) - len(distinct)
-    if len(distinct) < MANY_VALUES or len(values) < 2 * len(distinct):
+    if len(distinct) < max(FEW_VALUES, 2 * (labels.max() + 1)) or len(values) < 2 * len(distinct):
         return False
     if mixed > others * len(distinct) / 10:
         return False
     if np.count_nonzero(np.diff(codes)) < 1.1 * len(distinct):
         return True
     if values.dtype == object:
-        return len({re.sub(r"\d+", "#", value) for value in distinct}) == 1
+        stems = {re.sub(r"\d+", "#", value) for value in distinct}
+        return len(distinct) >= MANY_VALUES and len(stems) == 1
     changes = np.count_nonzero(np.diff(labels[np.argsort(codes)]))  # few, if its size tells
     return len(distinct) > LONGEST_CYCLE and changes > others * len(distinct) / 2
 
@@ -75,16 +78,15 @@ def _as_identifier(name: str, values: np.ndarray, labels: Ints) -> Verdict:
     most_rows = FEW_VISITS * distinct if is_subject else distinct / SELDOM_REPEATS
     if distinct >= max(MANY_VALUES, 2 * (labels.max() + 1)) and len(values) <= most_rows:
         return Verdict("group", is_certain=True)
-    return Verdict(
-        "group" if distinct >= (FEW_VALUES if is_subject else MANY_VALUES) else "feature"
-    )
+    has_many = distinct >= (FEW_VALUES if is_subject else MANY_VALUES)
+    return Verdict("group" if has_many or _looks_like_subjects(values, labels) else "feature")
 
 
 def _as_words(values: np.ndarray, labels: Ints, rows: int) -> Verdict:
     """Text that hardly ever repeats is of no use as a category, whatever it is."""
     distinct = pd.unique(values)
-    words = np.median([len(_WORD.findall(text)) for text in distinct[:100]])
-    role = "free text" if words >= 3 else "identifier"
+    sentences = np.mean([bool(_SENTENCE.search(text[:200])) for text in distinct[:100]])
+    role = "free text" if sentences > 0.5 else "identifier"
     if len(distinct) >= min(rows, max(MANY_VALUES, SELDOM_REPEATS * rows)):
         return Verdict(role, is_certain=True)
     if _looks_like_subjects(values, labels):
@@ -98,7 +100,9 @@ def _as_whole_numbers(name: str, values: Floats, labels: Ints) -> Verdict:
         names.PERHAPS_IDENTIFIER.fullmatch(name),
     )
     if counts_rows(values):
-        return Verdict("identifier", is_certain=bool(is_nameless or is_hinted))
+        is_plain = np.ptp(values) == len(values) - 1 or bool((np.diff(values) > 0).all())
+        is_named = bool(is_nameless or is_hinted)
+        return Verdict("identifier", is_certain=bool(is_named and is_plain and values.min() <= 1))
     if len(np.unique(values)) < max(FEW_VALUES, SELDOM_REPEATS * len(values)) or values.min() < 0:
         return Verdict("group" if _looks_like_subjects(values, labels) else "feature")
     has_one_length = len(f"{values.min():.0f}") == len(f"{values.max():.0f}")

@@ -16,7 +16,7 @@ from knnlab.tables.limits import check_shape
 from knnlab.tables.stated import Storage, listing
 
 # A quoted text, a brace, a comment or a word. Commas, spaces and tabs all separate them.
-_TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[{}]|%.*|[^ \t,{}%]+""")
+_TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[{}]|%.*|(?:[^ \t,{}%]|(?<=\d)%)+""")
 _KEEL_ROLES = re.compile(r"(?i)@(input|output)s?\s+(.*)")
 ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 MISSING = ("?", "<null>")
@@ -56,6 +56,8 @@ def _attribute(line: str) -> Attribute:
 def _row(number: int, line: str, zeros: list[str]) -> list[str]:
     """Return a row's cells, and then its weight. A sparse row leaves out the `zeros`."""
     tokens, weight = _tokens(line), ""
+    if len(tokens) < len(zeros) and not re.search("['\"{]", line):  # as in 1,,2
+        tokens = [token.strip() or "?" for token in line.split(",")]
     if len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}":
         tokens, weight = tokens[:-3], tokens[-2]
     if tokens[:1] != ["{"]:
@@ -80,7 +82,7 @@ def _column(cells: pd.Series, attribute: Attribute) -> pd.Series:
         wrong, wanted = ~cells.isin(attribute.categories), f"among {listing(attribute.categories)}"
     else:
         return cells
-    if len(faults := cells[wrong & (cells != "")]):
+    if len(faults := cells[wrong & ~cells.isin(["", "nan", "NaN"])]):
         row, text = faults.index[0], faults.iloc[0]
         raise InputError(f"row {row}, column {attribute.name!r}: {text!r} is not {wanted}")
     return cells.mask(wrong, "nan").astype(float) if attribute.is_number else cells

@@ -25,7 +25,7 @@ from knnlab.tables.stated import Storage
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".pbm", ".ppm")
 FORMATS = ["PNG", "JPEG", "BMP", "PPM"]
 SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap height and width
-PALE = 192  # a grey level that hardly shows on white
+PALE = 224  # a grey level that hardly shows on white
 SHRINK = ("; shrink them, as with ", Advice("image_shape", "64x64"))
 _SPLIT = re.compile(r"(?i)train|test|^val(id(ation)?)?$|训练|测试")
 _CLASS_IN_NAME = re.compile(r"(.+)[_\-. ]\(?\d+\)?|(\D+)\d+|([^_]+)_.*")
@@ -72,10 +72,11 @@ def _upright_shape(image: Image.Image) -> tuple[int, int]:
 
 
 def _on_white(image: Image.Image) -> Image.Image:
-    """Fill a transparent ground with white. Strokes that are all pale are drawn black on it."""
+    """Fill a transparent ground with white. Strokes that are pale are drawn black on it."""
     grey, alpha = image.convert("RGBA").convert("LA").split()
     is_opaque = np.asarray(alpha) > 127
-    if not is_opaque.all() and (np.asarray(grey)[is_opaque] >= PALE).all():
+    is_pale = is_opaque & (np.asarray(grey) >= PALE)
+    if is_opaque.mean() < 0.75 and is_pale.sum() >= 0.9 * is_opaque.sum():
         return ImageOps.invert(alpha)
     return Image.composite(grey, Image.new("L", image.size, "white"), alpha)
 

@@ -21,7 +21,7 @@ from knnlab.tables.stated import Storage, listing
 from knnlab.tables.values import cell_text
 
 LONGEST_NAME = 64  # bytes, with the final 0
-Variable = np.ndarray | dict[str, "Variable"] | None  # an array, a struct, or what cannot be read
+Variable = np.ndarray | dict[str, "Variable"] | None  # an array, a struct, or an object
 
 
 def _is_version_4(data: bytes) -> bool:
@@ -34,22 +34,22 @@ def _is_version_4(data: bytes) -> bool:
 
 
 def is_matlab(source: Source) -> bool:
-    return source.data.startswith((b"MATLAB 5.0", b"MATLAB 7.3")) or _is_version_4(source.data)
+    return source.data.startswith((b"MATLAB 5.0", b"MATLAB 7.")) or _is_version_4(source.data)
 
 
-def _cells(cells: list[Variable]) -> np.ndarray | None:
-    """Return a cell array of names or of single numbers as text."""
+def _cells(cells: list[Variable]) -> np.ndarray:
+    """Return a cell array of names or of single numbers as text. Any other holds no classes."""
     texts = []
     for cell in cells:
         if not isinstance(cell, np.ndarray) or (cell.size > 1 and cell.dtype.kind != "U"):
-            return None
+            return np.empty(0)
         texts.append("".join(map(cell_text, cell.ravel().tolist())))
     return np.array(texts)
 
 
 def _characters(letters: np.ndarray) -> np.ndarray:
-    """Each row of a matrix is a name, padded with spaces. A single row stays single letters."""
-    if letters.ndim != 2 or len(letters) == 1:
+    """Each row of a matrix is a name, padded with spaces. A single word stays single letters."""
+    if letters.ndim != 2 or (len(letters) == 1 and " " not in letters):
         return letters
     return np.array(["".join(row).rstrip() for row in letters.tolist()])
 
@@ -66,7 +66,7 @@ def _stacked(values: list[Variable]) -> Variable:
     if not all(isinstance(value, np.ndarray) and value.dtype.kind != "U" for value in values):
         return _cells(values)
     shapes = {np.shape(np.asarray(value)) for value in values}
-    return np.squeeze(np.array(values)) if len(shapes) == 1 else None
+    return np.squeeze(np.array(values)) if len(shapes) == 1 else np.empty(0)
 
 
 def _from_scipy(value: np.ndarray) -> Variable:
@@ -113,7 +113,7 @@ def _flattened(variable: Variable, name: str = "") -> Iterator[tuple[str, np.nda
 
 
 def _variables(source: Source) -> Variable:
-    if source.data.startswith(b"MATLAB 7.3"):
+    if source.data.startswith(b"MATLAB 7."):
         with h5py.File(source.stream()) as file:
             return _from_hdf(file)
     shapes = [shape for _, shape, _ in scipy.io.whosmat(source.stream())]

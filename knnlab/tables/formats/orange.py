@@ -53,7 +53,8 @@ def without_flags(layout: Layout) -> Layout:
     """Apply the flags of a one-row header. A lone name like C#skill is taken as it stands."""
     found = [_FLAGGED.fullmatch(name) for name in layout.frame.columns]
     flags = [set(match[1]) if match else set() for match in found]
-    if not all(flags) and not any(some & (LABEL | UNUSED) for some in flags):
+    has_a_role = any(m and set(m[1]) & (LABEL | UNUSED) and not m[2].isdecimal() for m in found)
+    if not all(flags) and not has_a_role:
         return layout
     names = unique_names([m[2] if m else n for m, n in zip(found, layout.frame, strict=True)])
     flags_of = dict(zip(names, flags, strict=True))

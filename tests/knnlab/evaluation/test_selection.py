@@ -297,3 +297,10 @@ def test_chance_repeats_of_a_rounded_measurement_are_no_copies(seed):
 def test_the_search_for_copies_can_be_turned_off():
     X, y = np.tile(rng(0).normal(size=(50, 3)), (2, 1)), np.arange(100) % 2
     assert [select(X, y, ks=[1], copies=copies).copies for copies in (True, False)] == [50, 0]
+
+
+def test_columns_that_follow_from_another_are_no_evidence_of_copies():
+    hour, height = rng(0).integers(24, size=600), rng(1).normal(170, 9, 600).round(1)
+    circle = np.c_[np.sin(hour / 4), np.cos(hour / 4)]
+    for X in (circle, np.c_[hour, circle], np.c_[height, height / 100]):
+        assert (find_copies(X, (X[:, 0] > X[:, 0].mean()).astype(int)) == np.arange(600)).all()

@@ -29,7 +29,7 @@ def read(tmp_path_factory):
 SUSPECTS = {
     "a clock": (RNG.exponential(30, 200).cumsum().round(1), "row order"),
     "a countdown": (-RNG.integers(2, 9, 200).cumsum(), "row order"),
-    "batches": (N // 25 * 7, "row order"),
+    "batches": (N // 25 * 7, "group"),
     "a counter": (N + 500, "identifier"),
     "codes in two ranges": (SIDE * 900 + RNG.permutation(800)[:200] + 100_000, "identifier"),
     "days": (pd.date_range("2024-01-01", periods=200).strftime("%Y/%m/%d"), "date"),
@@ -52,7 +52,8 @@ def test_a_suspect_that_is_needed_is_asked_about_and_each_answer_holds(read, kin
     with pytest.raises(InputError, match=r"(?s)'w' looks like.*keep = 'w'.*ignore = 'w'.*group"):
         read(frame)
     assert read(frame, keep="w").features == ["u", "v", "w"]
-    assert (read(frame, ignore="w").features, read(frame, ignore="w").groups) == (["u", "v"], None)
+    ignoring = read(frame, ignore="w")
+    assert ignoring.left_out == {"w": "group" if SUSPECTS[kind][1] == "group" else "ignored"}
     assert read(frame, group="w").left_out == {"w": "group"}
 
 
@@ -135,3 +136,24 @@ def test_random_whole_measurements_are_never_left_out(read, seed, n, spread):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(rng.integers(spread, size=(n, 3)), columns=list("abc"))
     assert read(frame.assign(y=frame.a > frame.a.median())).left_out == {}
+
+
+def test_every_possible_group_is_tried(read):
+    who = N // 10
+    features = RNG.normal(size=(20, 30))[who] + RNG.normal(size=(200, 30)) * 0.7
+    frame = pd.DataFrame(features).add_prefix("x").assign(task_id=N % 11, y=who % 2)
+    with pytest.raises(InputError, match="'video_id' looks like"):
+        read(frame.assign(video_id=who))
+    assert read(frame.assign(video_id=who), ignore="video_id").groups.name == "video_id"
+    assert read(frame.assign(subject=who, id=N.clip(1))).groups.name == "subject"
+
+
+def test_marks_that_all_differ_are_no_row_numbers(read):
+    marks = RNG.permutation(np.arange(30, 100))[:40]
+    with pytest.raises(InputError, match="'column 1' looks like"):
+        read(pd.DataFrame({"column 1": marks, "u": NOISE.u[:40], "y": marks >= 60}))
+
+
+@pytest.mark.parametrize(("name", "is_suspect"), [("测量时间", True), ("含量(mg)", False)])
+def test_only_the_end_of_a_chinese_name_says_that_it_is_a_quantity(read, name, is_suspect):
+    assert bool(read(TELLING.assign(**{name: N * 1.5}, y=SIDE)).left_out) == is_suspect
