@@ -25,7 +25,7 @@ from knnlab.present.exercises import verdict
 from knnlab.present.parameters import check_parameters, table_options
 from knnlab.present.plots.style import svg
 from knnlab.present.references import REFERENCES
-from knnlab.present.tables import markdown_cell, pipe_tables, spell, with_row_names
+from knnlab.present.tables import frame_as_markdown
 from knnlab.system.errors import InputError
 
 __all__ = [
@@ -115,7 +115,8 @@ def table(
 ) -> None:
     """Show a numbered table. `[下表](#tbl-NAME)` refers to it.
 
-    A DataFrame's index is shown if it holds names.
+    A DataFrame's index is shown, unless it only counts the rows from 0. A column of numbers has
+    the digits that pandas shows.
 
     Parameters
     ----------
@@ -127,9 +128,7 @@ def table(
     left : int, default=1
         The number of columns that are flush left.
     """
-    shown = with_row_names(frame) if isinstance(frame, pd.DataFrame) else pd.DataFrame(frame)
-    rows = [[spell(value, markdown_cell) for value in row] for row in shown.itertuples(index=False)]
-    body = pipe_tables([spell(title, markdown_cell) for title in shown.columns], rows, left)
+    body = frame_as_markdown(pd.DataFrame(frame), left, isinstance(frame, pd.DataFrame))
     caption = closed_up(caption) or "&nbsp;"
     block = f"::: {{#tbl-{_file_name(name)} .table}}\n{body}\n\n{caption}\n:::"
     _show(f"{_anchor(f'tbl-{name}')}**表**　{caption}\n\n{body}", block)

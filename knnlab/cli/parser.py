@@ -86,6 +86,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("file", nargs="?", type=_path, metavar="FILE", help="a .toml, a notebook or a table")
     add("--out", type=_path, metavar="DIR", help="default: build, or build/FILE-report")
     add("--figures", type=_path, metavar="DIR", help="also copy the figures here")
+    add("--no-run", action="store_true", help="print the outputs that are saved in your notebooks")
     add("--fresh", action="store_true", help="run every chapter again")
     for option in ("--title", "--author", "--student-id"):
         add(option, help="for the cover")

@@ -52,7 +52,7 @@ def _manifest(args: argparse.Namespace) -> tuple[Manifest, Path]:
     if file.suffix.lower() == ".toml":
         return read_manifest(file), file.parent / out
     if file.suffix.lower() in (".ipynb", ".md"):
-        return Manifest(None, [Chapter(file)], exercises="questions"), out
+        return Manifest(None, [Chapter(file)], exercises="questions", folder=file.parent), out
     read_files(args, file, sys.stderr)  # a fault in the file shows before any kernel starts
     table = Chapter(our_notebooks()["table"], {"path": str(file.absolute())})
     return Manifest(f"{name} 的 k 近邻分类报告", [table]), out
@@ -62,7 +62,7 @@ def report(args: argparse.Namespace) -> None:
     """build the report.toml here, or else the full lab report; or the report on a FILE"""
     from knnlab.report.build import build
     from knnlab.report.chapters import with_absolute_paths
-    from knnlab.report.writers import WRITERS
+    from knnlab.report.exporters import EXPORTERS
 
     manifest, usual = _manifest(args)
     options = given_options(args)
@@ -82,8 +82,8 @@ def report(args: argparse.Namespace) -> None:
         replace(manifest, title=args.title or manifest.title, cover=cover),
         args.out or usual,
     )
-    build(manifest, out, args.figures, args.fresh)
-    print(f"wrote {', '.join(str(out / name) for name in WRITERS)}")
+    build(manifest.without_running() if args.no_run else manifest, out, args.figures, args.fresh)
+    print(f"wrote {', '.join(str(out / name) for name in EXPORTERS)}")
 
 
 def _spell_floats(value: str) -> str:

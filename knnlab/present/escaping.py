@@ -2,11 +2,17 @@
 
 import math
 import re
-
-from knnlab.present.fonts import drawable, printable
+import unicodedata
 
 HAN, MARKS = "\u4e00-\u9fff", "、。，：；！？（）“”"
 RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def one_line(value: object, most: int = 60) -> str:
+    """Return a user's text on one line, without control characters, and cut to length."""
+    line = re.sub(r"[^\S\u3000]+", " ", str(value)).strip()
+    line = "".join(c for c in line if unicodedata.category(c) not in ("Cc", "Cs", "Cn"))
+    return line if len(line) <= most else f"{line[: most // 2]}…{line[1 - most // 2 :]}"
 
 
 def text(value: object, most: int = 60) -> str:
@@ -30,7 +36,7 @@ def text(value: object, most: int = 60) -> str:
     escaped = re.sub(
         rf"[!-/:-@\[-`{{-~]|(?<=[{HAN}{MARKS}]) | (?=[{MARKS}])",
         lambda c: f"&#{ord(c[0])};",
-        printable(value, most),
+        one_line(value, most),
     )
     # MathJax reads the finished page, but not across elements. The report drops the tags.
     return re.sub(r"&#(36|92);", r"<span>\g<0></span>", escaped)
@@ -51,7 +57,7 @@ def closed_up(prose: str) -> str:
 
 def code_block(source: str, language: str = "") -> str:
     """Return text as a fenced block that nothing in it can close."""
-    lines = (drawable(line.expandtabs(4)) for line in source.rstrip().splitlines())
+    lines = source.expandtabs(4).rstrip().splitlines()
     fence = "`" * (1 + max([2, *map(len, re.findall("`+", source))]))
     return "\n".join([fence + language, *lines, fence])
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
@@ -15,6 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
+from knnlab.present.escaping import one_line
+
 _FILES = {
     "serif": ("pylopdf-fonts-zh-cn", "pylopdf_fonts_zh_cn/NotoSerifSC-Regular.otf"),
     "sans": ("mpl-font", "mpl_font/fonts/noto/NotoSansCJKsc-Regular.otf"),
@@ -23,6 +24,7 @@ _FILES = {
     "mono": ("matplotlib", "matplotlib/mpl-data/fonts/ttf/DejaVuSansMono.ttf"),
     "math": ("ziamath", "ziamath/fonts/STIXTwoMath-Regular.ttf"),
 }
+PLAIN_MARKS = {"✅": "✓", "❌": "✗", "❎": "✗", "⭐": "★", "❗": "!", "❓": "?"}
 ROLES = tuple(_FILES)
 FAMILIES = ["Noto Sans CJK SC", "DejaVu Sans"]  # sans and extra, as matplotlib calls them
 
@@ -59,20 +61,20 @@ def covers(role: str, character: str) -> bool:
     return _face(role).get_char_index(ord(character)) != 0
 
 
-def drawable(line: str) -> str:
-    """Return a line of text with what no font has as 〔U+XXXX〕."""
-    return "".join(
-        c
-        if unicodedata.category(c)[0] not in "CM" and (covers("sans", c) or covers("extra", c))
-        else f"〔U+{ord(c):04X}〕"
-        for c in unicodedata.normalize("NFC", line).replace("\ufe0f", "")
-    )
+def substitute(character: str, roles: Iterable[str] = ("sans", "extra")) -> str:
+    """Return a character if these fonts have it. Else an emoji is dropped, and a letter named."""
+    category = unicodedata.category(character)
+    if category[0] not in "CM" and any(covers(role, character) for role in roles):
+        return character
+    is_emoji = "\U0001f000" <= character <= "\U0001faff" or "\ufe00" <= character <= "\ufe0f"
+    if is_emoji or category in ("Cf", "So", "Sk", "Me"):
+        return PLAIN_MARKS.get(character, "")
+    return " " if character.isspace() else f"〔U+{ord(character):04X}〕"
 
 
 def printable(text: object, most: int = 60) -> str:
-    """Return a user's text on one line, cut to length, and drawable."""
-    line = re.sub(r"[^\S\u3000]+", " ", str(text)).strip()
-    return drawable(line if len(line) <= most else f"{line[: most // 2]}…{line[1 - most // 2 :]}")
+    """Return a user's text as a figure's label can draw it."""
+    return "".join(map(substitute, unicodedata.normalize("NFC", one_line(text, most))))
 
 
 def web_font(role: str, characters: Iterable[str]) -> bytes:

@@ -7,14 +7,10 @@ import os
 import warnings
 
 import matplotlib
-import numpy as np
-import pandas as pd
 from IPython import get_ipython
 from matplotlib.backend_bases import FigureCanvasBase
 
-from knnlab.present.escaping import number
 from knnlab.present.fonts import FAMILIES, add_chinese_font, ensure_chinese
-from knnlab.present.tables import frame_as_markdown
 
 PRINT_DPI = 200
 
@@ -38,16 +34,6 @@ def _format_for_print() -> None:
     if shell is None:
         return
     shell.config.InlineBackend.print_figure_kwargs = {"bbox_inches": "tight", "dpi": PRINT_DPI}
-    np.set_printoptions(suppress=True, legacy="1.25")  # 91270, and 0.5 for np.float64(0.5)
-    pd.set_option("display.float_format", number)
-    markdown = shell.display_formatter.formatters["text/markdown"]
-    markdown.for_type(pd.DataFrame, frame_as_markdown)
-    markdown.for_type(
-        pd.Series, lambda series: frame_as_markdown(series.to_frame(series.name or ""))
-    )
-    markdown.for_type_by_name(
-        "pandas.io.formats.style", "Styler", lambda s: frame_as_markdown(s.data)
-    )
     warnings.filterwarnings("ignore", "Glyph .* missing")
 
 

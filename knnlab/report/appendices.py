@@ -10,7 +10,7 @@ from importlib.metadata import version
 import knn_core
 from knnlab.datasets.remote import REMOTE
 from knnlab.present.escaping import code_block, text
-from knnlab.present.tables import pipe_tables
+from knnlab.present.tables import pipe_table
 from knnlab.present.wording import chinese
 from knnlab.system.places import CHECKOUT
 from knnlab.system.timing import hardware
@@ -28,7 +28,9 @@ PACKAGES = (
 )
 
 
-def setup(datasets: Mapping[str, Mapping[str, str]], seeds: Sequence[object]) -> str:
+def setup(
+    datasets: Mapping[str, Mapping[str, str]], seeds: Sequence[object], not_run: Sequence[str]
+) -> str:
     """Return the appendix on the data, the seeds, the hardware and the software."""
     versions = "，".join(f"{name} {version(name)}" for name in PACKAGES)
     lines = [
@@ -39,13 +41,16 @@ def setup(datasets: Mapping[str, Mapping[str, str]], seeds: Sequence[object]) ->
         lines.append(
             f"随机数都来自参数 `seed`，取值为 {'、'.join(dict.fromkeys(map(text, seeds)))}"
         )
+    if not_run:
+        names = "、".join(map(text, not_run))
+        lines.append(f"{names} 没有重新运行，印出的是笔记本里保存的输出，不一定来自上述环境")
     table = ""
     if datasets:
         lines.append("校验和依次对特征（小端序）和类别编号（单字节）计算，与文件格式无关")
         rows = [
             [*chinese([name]), d["size"], f"`{d['sha256'][:16]}`"] for name, d in datasets.items()
         ]
-        body = pipe_tables(["数据", "规模", "SHA-256（前 16 位）"], rows, left=1)
+        body = pipe_table(["数据", "规模", "SHA-256（前 16 位）"], rows, [":--", ":-:", ":-:"])
         table = f"::: {{#tbl-setup .table}}\n{body}\n\n用到的数据集及其校验和\n:::"
     return "# 附录：实验设置\n\n" + "".join(f"- {line}。\n" for line in lines) + f"\n{table}"
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,20 +15,30 @@ from nbformat import NotebookNode
 
 from knnlab.datasets.named import load_dataset
 from knnlab.datasets.remote import REMOTE
-from knnlab.present.references import REFERENCES
 from knnlab.report import appendices
 from knnlab.report.cache import Cache
-from knnlab.report.chapters import PATHS, Chapter
-from knnlab.report.document import Document, absent_notebooks, carried_files
+from knnlab.report.chapters import PATHS, Chapter, our_notebooks
 from knnlab.report.execute import execute
+from knnlab.report.exporters import EXPORTERS
+from knnlab.report.joining import Joined, carried_files
 from knnlab.report.manifest import Manifest
+from knnlab.report.outline import KEY, Outline
 from knnlab.report.pandoc import find_pandoc
-from knnlab.report.writers import WRITERS, render
-from knnlab.system.errors import InputError, MissingData
+from knnlab.report.saved import changed_numbers
+from knnlab.system.errors import BuildError, InputError, MissingData
 from knnlab.system.files import check_writable
 from knnlab.system.output_folder import OutputFolder
 
 AT_ONCE = 2  # chapters; more would pass the 2 GB that a build is allowed
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+
+
+def _takes_saved_outputs(chapter: Chapter) -> bool:
+    return chapter.has_code and not chapter.run
 
 
 def _missing(chapters: Sequence[Chapter]) -> list[str]:
@@ -35,17 +46,17 @@ def _missing(chapters: Sequence[Chapter]) -> list[str]:
     missing = []
     for name in REMOTE:
         try:
-            if any(name in chapter.data for chapter in chapters):
+            if any(name in chapter.data for chapter in chapters if chapter.run):
                 load_dataset(name)
         except MissingData as error:
-            print(f"warning: {error}", file=sys.stderr)
+            _warn([str(error)])
             missing.append(name)
     return missing
 
 
 def _making_do(chapter: Chapter, missing: list[str]) -> tuple[Chapter | None, str]:
     """Return a chapter as it can run without these sets, or None; and a notice of what changes."""
-    lacking = [name for name in missing if name in chapter.data]
+    lacking = [name for name in missing if name in chapter.data and chapter.run]
     if not lacking:
         return chapter, ""
     rest = [name for name in chapter.data if name not in lacking]
@@ -71,13 +82,20 @@ def _with_notice(notebook: NotebookNode, notice: str, ran: bool) -> NotebookNode
 
 def _run_all(chapters: dict[int, Chapter], cache: Cache, fresh: bool) -> dict[int, NotebookNode]:
     """Run the user's notebooks in order, as one may write what another reads; then ours."""
-    done = {i: chapter.notebook for i, chapter in chapters.items() if not chapter.has_code}
+    done = {i: c.notebook for i, c in chapters.items() if not (c.has_code and c.run)}
+    for chapter in filter(_takes_saved_outputs, chapters.values()):
+        print(f"not running {chapter.source.name}; its saved outputs are printed", file=sys.stderr)
+        if not chapter.has_outputs:
+            _warn([f"{chapter.source.name} has no saved outputs"])
+        if chapter.parameters:
+            _warn([f"{chapter.source.name} is not run, so its parameters have no effect"])
 
     def run(numbers: list[int], at_once: int) -> None:
         for position, notebook in execute([chapters[i] for i in numbers], at_once):
             done[i := numbers[position]] = notebook
             if chapters[i].is_ours:
                 cache.save(chapters[i], notebook)
+            _warn(changed_numbers(chapters[i], notebook))
 
     run([i for i, chapter in chapters.items() if i not in done and not chapter.is_ours], 1)
     for i in set(chapters) - set(done):
@@ -100,23 +118,50 @@ def _notebook_names(chapters: Sequence[Chapter]) -> list[str]:
     return names
 
 
-def _add_appendices(document: Document, manifest: Manifest) -> None:
-    if document.datasets:
-        rows = "".join(f"{name},{d['sha256']}\n" for name, d in document.datasets.items())
-        document.files["results/checksums.csv"] = f"dataset,sha256\n{rows}".encode()
+def _add_appendices(joined: Joined, manifest: Manifest) -> None:
+    if joined.datasets:
+        rows = "".join(f"{name},{d['sha256']}\n" for name, d in joined.datasets.items())
+        joined.files["results/checksums.csv"] = f"dataset,sha256\n{rows}".encode()
     if "setup" in manifest.appendices:
-        values = ({**chapter.defaults, **chapter.parameters} for chapter in manifest.chapters)
+        values = (
+            {**chapter.defaults, **chapter.parameters}
+            for chapter in manifest.chapters
+            if chapter.run
+        )
         seeds = [some["seed"] for some in values if "seed" in some]
-        document.add_text("setup", appendices.setup(document.datasets, seeds))
+        not_run = [c.source.name for c in manifest.chapters if _takes_saved_outputs(c)]
+        joined.add_text("setup", appendices.setup(joined.datasets, seeds, not_run))
     if "source" in manifest.appendices:
-        document.add_text("source", appendices.source())
+        joined.add_text("source", appendices.source())
+
+
+def export(joined: Joined, manifest: Manifest) -> dict[str, bytes]:
+    """Return the report in each format. The notebook is read once, and written by each exporter."""
+    outline = Outline(
+        joined.parts, manifest.folder, manifest.title, manifest.cover, manifest.references
+    )
+    exporters = {name: kind(exercises=manifest.exercises) for name, kind in EXPORTERS.items()}
+    try:
+        document, _ = exporters["report.pdf"].read(joined.notebook, {KEY: outline})
+    except nbformat.ValidationError as error:
+        raise BuildError(
+            f"a notebook is damaged; save it again in Jupyter ({error.message})"
+        ) from None
+    if document.dead_references:
+        raise BuildError("\n".join(document.dead_references))
+    with ThreadPoolExecutor() as pool:
+        written = pool.map(lambda exporter: exporter.write(document), exporters.values())
+        files = dict(zip(exporters, written, strict=True))
+    _warn(document.warnings)
+    return files
 
 
 def build(manifest: Manifest, out: Path, figures: Path | None = None, fresh: bool = False) -> None:
     """Build a report in `out`, and copy the complete chapters' figures to `figures`."""
-    folder, cache, pandoc = OutputFolder(out), Cache(out), find_pandoc()
+    folder, cache = OutputFolder(out), Cache(out)
+    find_pandoc()  # if there is none, that shows before the long run
     chapters, names = manifest.chapters, _notebook_names(manifest.chapters)
-    folder.check([*WRITERS, *(n for n, c in zip(names, chapters, strict=True) if c.has_code)])
+    folder.check([*EXPORTERS, *(n for n, c in zip(names, chapters, strict=True) if c.has_code)])
     if any((out / name).resolve() == c.source.resolve() for name in names for c in chapters):
         raise InputError(f"{out} holds one of the chapters; choose another --out")
     if figures:
@@ -125,12 +170,14 @@ def build(manifest: Manifest, out: Path, figures: Path | None = None, fresh: boo
     plans = [_making_do(chapter, missing) for chapter in chapters]
     executed = _run_all({i: plan for i, (plan, _) in enumerate(plans) if plan}, cache, fresh)
 
-    document = Document(manifest.exercises, absent_notebooks(chapters))
+    present = {chapter.source.name for chapter in chapters}
+    absent = [path.name for path in our_notebooks().values() if path.name not in present]
+    joined = Joined(manifest.exercises, absent)
     notebooks: dict[str, bytes] = {}
     copies: dict[Path, bytes] = {}
     for i, (chapter, (_, notice)) in enumerate(zip(chapters, plans, strict=True)):
         notebook = executed.get(i, chapter.notebook)
-        own = document.add(
+        own = joined.add(
             chapter, _with_notice(notebook, notice, i in executed) if notice else notebook
         )
         if chapter.has_code and i in executed:
@@ -139,20 +186,17 @@ def build(manifest: Manifest, out: Path, figures: Path | None = None, fresh: boo
             copies |= {figures / Path(n).name: own[n] for n in own if n.startswith("figures/")}
     if missing:
         notice = appendices.notice(missing, "详见各章开头的说明。")
-        document.add_text("notice", f"# 摘要\n\n{notice}")
-    _add_appendices(document, manifest)
+        joined.add_text("notice", f"# 摘要\n\n{notice}")
+    _add_appendices(joined, manifest)
     print("rendering PDF, HTML and Word", file=sys.stderr)
-    references = {**REFERENCES, **manifest.references}
-    rendered = render(
-        pandoc, document, manifest.title, manifest.cover, references, list(manifest.references)
-    )
+    rendered = export(joined, manifest)
     # An earlier result may be the very table that was read, and is then not to be removed.
     inputs = [Path(str(c.parameters[n])) for c in chapters for n in PATHS if c.parameters.get(n)]
     whole = not any(path.resolve().is_relative_to(out.resolve()) for path in inputs)
-    folder.publish(document.files | notebooks | rendered, copies, whole=whole)
+    folder.publish(joined.files | notebooks | rendered, copies, whole=whole)
     cache.prune()
     if missing:
-        print(f"warning: the report lacks {' and '.join(missing)}; see above", file=sys.stderr)
+        _warn([f"the report lacks {' and '.join(missing)}; see above"])
 
 
 def run_notebook(chapter: Chapter, out: Path) -> None:

@@ -15,10 +15,10 @@ from nbformat import NotebookNode
 
 from knnlab.options import usual_name
 from knnlab.present.parameters import check_value
+from knnlab.report.outline import KEY
 from knnlab.system.errors import InputError, did_you_mean
 from knnlab.system.places import NOTEBOOKS
 
-KEY = "knnlab"  # in a notebook's metadata: the `data` it needs, and whether it runs `alone`
 PATHS = ("path", "test")  # the parameters of the table chapter that name files
 
 
@@ -52,6 +52,7 @@ class Chapter:
     source: Path
     parameters: Mapping[str, object] = field(default_factory=dict)
     title: str | None = None  # instead of its own first heading
+    run: bool = True  # False takes its saved outputs
 
     @property
     def is_ours(self) -> bool:
@@ -94,6 +95,10 @@ class Chapter:
     @property
     def has_code(self) -> bool:
         return any(cell.cell_type == "code" for cell in self.notebook.cells)
+
+    @property
+    def has_outputs(self) -> bool:
+        return any(cell.get("outputs") for cell in self.notebook.cells)
 
     @property
     def runs_alone(self) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -18,11 +19,17 @@ from nbformat import NotebookNode
 
 from knnlab.datasets.remote import data_folders
 from knnlab.report.chapters import Chapter
+from knnlab.report.outline import language_of
+from knnlab.report.runner import kill_children
 from knnlab.system.errors import BuildError
 
 KERNEL = "knnlab-build"
 START_UP = Path(__file__).parent / "templates" / "startup.py"
 ADDED = {"injected-parameters", "papermill-error-cell-tag"}  # the tags of papermill's own cells
+LONG_CELL = 10  # seconds, after which a running cell is named
+USE_SAVED = (
+    "\nto print the outputs that are saved in it, give --no-run, or run = false in report.toml"
+)
 
 
 class _Run:
@@ -30,6 +37,7 @@ class _Run:
 
     def __init__(self, chapter: Chapter, folder: Path) -> None:
         self.chapter, self.folder, self.started = chapter, folder, time.monotonic()
+        self.cell, self.cell_started, self.announced, self.log_read = 0, self.started, 0, 0
         # Our own kernel and profile: the user's Jupyter set-up cannot swap the Python.
         spec = folder / "kernels" / KERNEL / "kernel.json"
         spec.parent.mkdir(parents=True)
@@ -53,8 +61,9 @@ class _Run:
             "PYTHONSTARTUP": str(START_UP),
             "TQDM_DISABLE": "1",
         }
-        command = [sys.executable, "-m", "papermill", "in.ipynb", "out.ipynb", "-k", KERNEL]
-        command += ["-f", "parameters.yaml", "--no-request-save-on-cell-execute"]
+        command = [sys.executable, "-m", "knnlab.report.runner", str(os.getpid())]
+        command += ["in.ipynb", "out.ipynb", "-k", KERNEL, "-f", "parameters.yaml"]
+        command += ["--no-request-save-on-cell-execute", "--log-output"]
         if chapter.is_ours:
             environment["KNN_OFFLINE"] = "1"  # whatever can be downloaded has been by now
         else:  # a user's notebook may use the files beside it
@@ -64,26 +73,69 @@ class _Run:
                 command, cwd=folder, env=environment, stdout=log, stderr=log, start_new_session=True
             )
 
-    def result(self) -> NotebookNode:
-        """Return the executed notebook, or raise an error that names the failing cell."""
-        out, name = self.folder / "out.ipynb", self.chapter.source.name
-        notebook = nbformat.read(out, 4) if out.exists() else nbformat.v4.new_notebook()
-        if not self.process.returncode:
-            notebook.metadata = self.chapter.notebook.metadata
-            return notebook
+    def _follow_log(self) -> None:
+        """Note the cell that is running, by its number in the source."""
+        with (self.folder / "log").open("rb") as log:
+            log.seek(self.log_read)
+            started = re.findall(rb"Executing Cell (\d+)-", log.read())
+            self.log_read = log.tell()
+        if not started:
+            return
+        number = int(started[-1])
+        before = [
+            cell.metadata.get("tags", []) for cell in self.chapter.notebook.cells[: number - 1]
+        ]
+        is_after_parameters = (
+            any("parameters" in tags for tags in before) or not self.chapter.defaults
+        )
+        if self.chapter.parameters and is_after_parameters:  # papermill has put in a cell
+            number -= 1
+        self.cell, self.cell_started = number, time.monotonic()
+
+    def show_progress(self) -> None:
+        """Name a cell, once, when it has been running for long."""
+        self._follow_log()
+        if self.cell > self.announced and time.monotonic() - self.cell_started > LONG_CELL:
+            name, cells = self.chapter.source.name, len(self.chapter.notebook.cells)
+            print(f"        {name} is in cell {self.cell} of {cells}", file=sys.stderr)
+            self.announced = self.cell
+
+    def _failure(self, notebook: NotebookNode) -> str | None:
+        """papermill takes sys.exit for success, though the later cells never run."""
         cells = [cell for cell in notebook.cells if not ADDED & set(cell.metadata.get("tags", []))]
         for number, cell in enumerate(cells, 1):
-            if cell.metadata.get("papermill", {}).get("status") in ("failed", "running"):
-                errors = [o for o in cell.get("outputs", []) if o.output_type == "error"]
+            errors = [o for o in cell.get("outputs", []) if o.output_type == "error"]
+            has_failed = cell.metadata.get("papermill", {}).get("status") in ("failed", "running")
+            if has_failed or any(error.ename == "SystemExit" for error in errors):
                 cause = f"{errors[0].ename}: {errors[0].evalue}" if errors else "the kernel died"
                 start = cell.source.partition("\n")[0][:50]
-                raise BuildError(f"{name} failed in cell {number} ({start})\n{cause}")
+                return f"failed in cell {number} ({start})\n{cause}"
+        if not self.process.returncode:
+            return None
         log = (self.folder / "log").read_text(errors="replace").strip().splitlines()
-        raise BuildError(f"{name} could not be run\n{''.join(log[-1:])}")
+        self._follow_log()
+        where = f"failed in cell {self.cell}" if self.cell else "could not be run"
+        return f"{where}\n{''.join(log[-1:])}"
+
+    def result(self) -> NotebookNode:
+        """Return the executed notebook, or raise an error that names the failing cell."""
+        out = self.folder / "out.ipynb"
+        notebook = nbformat.read(out, 4) if out.exists() else nbformat.v4.new_notebook()
+        if failure := self._failure(notebook):
+            hint = USE_SAVED if self.chapter.has_outputs else ""
+            raise BuildError(f"{self.chapter.source.name} {failure}{hint}")
+        notebook.metadata = self.chapter.notebook.metadata
+        return notebook
 
 
 def execute(chapters: Sequence[Chapter], at_once: int = 1) -> Iterator[tuple[int, NotebookNode]]:
     """Yield each chapter's position and executed notebook. A failure or Ctrl-C stops them all."""
+    for chapter in chapters:
+        if (language := language_of(chapter.notebook)) != "python":
+            hint = USE_SAVED if chapter.has_outputs else "; run it in Jupyter, and give --no-run"
+            raise BuildError(
+                f"{chapter.source.name} is in {language}, and knnlab runs only Python{hint}"
+            )
     waiting = list(enumerate(chapters))
     running: dict[int, _Run] = {}
     with tempfile.TemporaryDirectory(prefix="knnlab-", ignore_cleanup_errors=True) as scratch:
@@ -99,7 +151,10 @@ def execute(chapters: Sequence[Chapter], at_once: int = 1) -> Iterator[tuple[int
                     notebook, seconds = run.result(), time.monotonic() - run.started
                     print(f"   done {run.chapter.source.name} in {seconds:.0f} s", file=sys.stderr)
                     yield i, notebook
+                for run in running.values():
+                    run.show_progress()
         finally:
             for run in running.values():
-                run.process.kill()  # its kernel notices, and exits
+                kill_children(run.process.pid)
+                run.process.kill()
                 run.process.wait()

@@ -16,6 +16,7 @@ from knnlab.system.errors import InputError, did_you_mean
 EXERCISES = ("none", "questions", "answers")
 APPENDICES = ("setup", "source")
 KEYS = ("title", "exercises", "appendices", "cover", "parameters", "references", "chapter")
+KINDS = {str: "text in quotes", list: "a list", dict: "a table", bool: "true or false"}
 Kind = TypeVar("Kind")
 
 
@@ -29,6 +30,11 @@ class Manifest:
     references: Mapping[str, str] = field(default_factory=dict)  # the user's, by key
     exercises: str = "none"
     appendices: Collection[str] = ()
+    folder: Path = Path()  # the project's
+
+    def without_running(self) -> Manifest:
+        """Take the saved outputs of the user's notebooks. Ours have none, and still run."""
+        return replace(self, chapters=[replace(c, run=c.is_ours) for c in self.chapters])
 
     def with_parameters(self, parameters: Mapping[str, object], win: bool) -> Manifest:
         """Give parameters to each chapter that has them. If they `win`, they replace its own."""
@@ -80,8 +86,7 @@ class _Reader:
     ) -> Kind:
         value = table.get(key, default)
         if not isinstance(value, type(default)):
-            kinds: dict[type, str] = {str: "text in quotes", list: "a list", dict: "a table"}
-            raise self.fault(key, f"{key} must be {kinds[type(default)]}, got {value!r}", chapter)
+            raise self.fault(key, f"{key} must be {KINDS[type(default)]}, got {value!r}", chapter)
         return value
 
     def texts(self, table: Mapping[str, object], name: str) -> dict[str, str]:
@@ -112,7 +117,7 @@ class _Reader:
     def chapter(self, entry: object, number: int) -> Chapter:
         if not isinstance(entry, dict):
             raise self.fault("chapter", "start each chapter with a line [[chapter]]")
-        self.known(entry, ("use", "title", "parameters"), "key", number)
+        self.known(entry, ("use", "title", "parameters", "run"), "key", number)
         use = self.get(entry, "use", "", number)
         if use == "lab":
             raise self.fault("use", "the lab is interactive, and cannot be a chapter", number)
@@ -122,7 +127,10 @@ class _Reader:
             raise self.fault("use", str(error), number) from None
         parameters = self.parameters(self.get(entry, "parameters", {}, number), [chapter], number)
         title = self.get(entry, "title", "", number) or None
-        return Chapter(chapter.source, chapter.accepted(parameters), title)
+        run = self.get(entry, "run", True, number)
+        if not run and chapter.is_ours:
+            raise self.fault("run", f"the built-in chapter {use!r} has no saved outputs", number)
+        return Chapter(chapter.source, chapter.accepted(parameters), title, run)
 
 
 def read_manifest(path: Path) -> Manifest:
@@ -152,5 +160,5 @@ def read_manifest(path: Path) -> Manifest:
     title = reader.get(found, "title", "k 近邻分类实验报告")
     cover, references = reader.texts(found, "cover"), reader.texts(found, "references")
     shared = reader.parameters(reader.get(found, "parameters", {}), chapters)
-    manifest = Manifest(title, chapters, cover, references, exercises, appendices)
+    manifest = Manifest(title, chapters, cover, references, exercises, appendices, path.parent)
     return manifest.with_parameters(shared, win=False)

@@ -4,24 +4,6 @@ from __future__ import annotations
 
 import re
 
-from knnlab.system.errors import InputError
-
-_ENVIRONMENTS = "equation|align|gather|eqnarray|multline|aligned|cases|array|[pbv]?matrix"
-# Code comes first, so that nothing inside it is taken for a formula.
-CODE = (
-    r"^[ >]*(?P<fence>`{3,}|~{3,})[^`\n]*\n.*?(?:^[ >]*(?P=fence)|\Z)"
-    r"|(?P<ticks>`+)[^`]+?(?P=ticks)"
-)
-_FORMULA = re.compile(
-    rf"{CODE}|\\\$"
-    r"|\$\$(?P<display>.+?)\$\$"
-    r"|^[ ]*\\{1,2}\[(?P<bracketed>.+?)\\{1,2}\][ ]*$"
-    rf"|(?P<environment>\\begin\{{(?P<name>(?:{_ENVIRONMENTS})\*?)\}}.+?\\end\{{(?P=name)\}})"
-    r"|\\{1,2}\((?P<round>[^\n]+?)\\{1,2}\)"
-    r"|\$(?P<inline>(?:\\.|[^$\\\n]|\n(?!\s*\n))+?)(?<!\n)\$(?!\d)"
-    r"|(?P<lone>\$)",
-    re.DOTALL | re.MULTILINE,
-)
 _TOKEN = re.compile(
     r"\\(?:left|right|middle|[bB]igg?[lrm]?)\s*(?:\\[a-zA-Z]+|\\?.)"  # a sized bar is clear already
     r"|\\(?:text\w*|mbox|begin\{array\})\s*\{[^{}]*\}|\\[a-zA-Z]+|\\.|\|\||\s+|.",
@@ -41,8 +23,15 @@ _FONTS = {
 _BARS = {"|": "vert", "\\vert": "vert", "\\|": "Vert", "\\Vert": "Vert", "||": "Vert"}
 _SYNONYMS = {
     r"\\arg(max|min)(?![a-z])": r"\\arg\\\1",
-    r"\\(left|right)\s*\\(\||[lr]Vert)": r"\\\1\\Vert ",  # pandoc takes the others for "parallel"
+    # pandoc takes the other double bars for "parallel"
+    r"\\(left|right|middle|[bB]igg?[lrm]?)\s*\\(\||[lr]Vert)": r"\\\1\\Vert ",
     r"\\label\{[^}]*\}|\\nonumber|\\notag": "",
+    r"\\(?:[hH]uge|LARGE|[lL]arge|normalsize|small|footnotesize|scriptsize|[tT]iny)(?![a-z])": "",
+    r"\\(?:textcolor|require)\s*\{[^{}]*\}|\\bbox(\[[^\]]*\])?": "",
+    r"\\cfrac": r"\\dfrac",
+    r"\\newline(?![a-z])": r"\\\\",
+    r"\\eqref\s*\{([^{}]*)\}": r"\\text{(\1)}",
+    r"\\tag\s*([^\s{*])": r"\\tag{\1}",
     r"\\(begin|end)\{equation\*?\}": "",
     r"\\(begin|end)\{(align|eqnarray|split)\*?\}": r"\\\1{aligned}",
     r"\\(begin|end)\{(gather|multline)\*?\}": r"\\\1{gathered}",
@@ -110,22 +99,5 @@ def respell(tex: str) -> str:
         tex = re.sub(r"\\tag\*?\s*\{([^{}]*)\}", r"\\qquad\\text{(\1)}", tex) + r"\tag{}"
     if "\\\\" in tex and "\\begin" not in tex and "\\substack" not in tex:
         tex = rf"\begin{{gathered}}{tex}\end{{gathered}}"
-    braces = re.sub(r"\\.", "", tex)
-    if braces.count("{") != braces.count("}"):
-        raise InputError(f"this formula cannot be set, as its braces do not pair up: {tex}")
     tex = "".join(_fonts_as_commands(_paired_bars(_TOKEN.findall(tex))))
     return " ".join(re.sub(r"(?<!\\)%", r"\\%", tex).split())
-
-
-def respell_all(markdown: str) -> str:
-    """Respell the formulas in some Markdown."""
-
-    def replace(found: re.Match[str]) -> str:
-        if display := found["display"] or found["bracketed"] or found["environment"]:
-            return f"$${respell(display)}$$"
-        if found["lone"]:  # a price
-            return r"\$"
-        inline = found["inline"] or found["round"]
-        return f"${respell(inline)}$" if inline and inline.strip() else found[0]
-
-    return _FORMULA.sub(replace, markdown)

@@ -46,9 +46,6 @@ def run_pandoc(program: str, folder: Path, *arguments: str) -> bytes:
     environment = os.environ | {"SOURCE_DATE_EPOCH": "315532800"}  # the same bytes each time
     done = subprocess.run(command, cwd=folder, capture_output=True, env=environment, input=b"")
     if done.returncode:
-        said = done.stderr.decode(errors="replace")
-        ours = re.search(r"knnlab: (.*)", said)
-        raise BuildError(
-            ours[1].strip() if ours else f"pandoc failed: {' '.join(said.split())[:400]}"
-        )
+        message = " ".join(done.stderr.decode(errors="replace").split())
+        raise BuildError(f"pandoc failed: {message[:400]}")
     return done.stdout

@@ -1,89 +1,125 @@
-"""The pictures of a user's chapter: linked, pasted, or drawn by its code."""
+"""The pictures of a report: linked, pasted, drawn by its code, or on the web."""
 
 from __future__ import annotations
 
 import base64
+import binascii
 import hashlib
 import io
+import itertools
+import os
 import re
 from collections.abc import Mapping
-from pathlib import Path
-from urllib.parse import unquote
+from functools import cached_property
+from pathlib import Path, PureWindowsPath
+from urllib.parse import unquote, unquote_to_bytes
 
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps
 
-from knnlab.report.maths import CODE
+from knnlab.report.downloads import Downloads
 from knnlab.system.errors import InputError
 
 TEXT_WIDTH, TEXT_HEIGHT = 6.2, 7.5  # inches that a picture may take
 SCREEN_DPI = 110
-_PICTURE = re.compile(
-    rf"{CODE}"
-    r"""|(?P<start>!\[[^\]\n]*\]\()<?(?P<link>(?:[^()\n"]|\([^()\n]*\))+?)>?(?P<end>(?:\s+"[^"]*")?\))"""
-    r"""|(?P<tag><img\b[^>]*?\bsrc\s*=\s*)(?:"(?P<double>[^"]*)"|'(?P<single>[^']*)'|(?P<bare>[^\s>]+))""",
-    re.DOTALL | re.MULTILINE | re.IGNORECASE,
-)
+PER_INCH = {"": 96, "px": 96, "pt": 72, "cm": 2.54, "mm": 25.4, "in": 1, "%": 100 / TEXT_WIDTH}
+MOST_FOLDERS = 2000  # that are searched for a picture's name
+FORMATS = ["PNG", "JPEG", "GIF", "BMP", "WEBP", "TIFF"]
+_SVG = re.compile(rb"(?s)(\xef\xbb\xbf)?\s*(<\?.*?\?>\s*|<!DOCTYPE svg.*?>\s*|<!--.*?-->\s*)*+<svg")
+
+
+def decoded(data: str) -> bytes:
+    """Return a picture as a notebook stores it: SVG as text, and the rest in Base64."""
+    try:
+        return data.encode() if "<svg" in data else base64.b64decode(data + "==")
+    except (binascii.Error, ValueError):
+        return b""  # which `Pictures.add` refuses
+
+
+def _inches(length: str) -> float:
+    found = re.fullmatch(r"(\d+\.?\d*)\s*(\D*)", length)
+    return float(found[1]) / PER_INCH[found[2]] if found and found[2] in PER_INCH else 0
 
 
 class Pictures:
-    """The pictures of one report, by the names that its Markdown uses."""
+    """Keeps each picture in a form that all three formats take."""
 
-    def __init__(self) -> None:
+    def __init__(self, project: Path) -> None:
+        self.project, self.downloads = project, Downloads(project)
+        self.named: dict[str, bytes] = {}  # outputs, by the link that stands for them
         self.files: dict[str, bytes] = {}
-        self.widths: dict[str, float] = {}  # in inches
+        self.sizes: dict[str, tuple[float, float, float]] = {}  # pixels across and down, and dpi
 
     def add(self, content: bytes) -> str:
-        """Keep a picture in a form that all three formats take, and return its name."""
+        """Keep a picture, and return its name."""
         stem = f"pictures/{hashlib.sha256(content).hexdigest()[:16]}"
-        if re.search(rb"<svg[\s>]", content[:2000]):
+        if _SVG.match(content):
             self.files[f"{stem}.svg"] = content
             return f"{stem}.svg"
         try:
-            image = Image.open(io.BytesIO(content))
+            image = Image.open(io.BytesIO(content), formats=FORMATS)
             kind = "jpeg" if image.format in ("JPEG", "MPO") else "png"
-            dpi = max(SCREEN_DPI, image.info.get("dpi", [0])[0])
+            dpi = max(SCREEN_DPI, float(image.info.get("dpi", [0])[0]))
             upright = ImageOps.exif_transpose(image).convert("RGB" if kind == "jpeg" else "RGBA")
-        except (UnidentifiedImageError, OSError, Image.DecompressionBombError):
-            raise InputError("a picture cannot be read; save it as PNG or JPEG") from None
+        except (OSError, Image.DecompressionBombError):
+            raise InputError("it cannot be read; save it as PNG or JPEG") from None
         upright.save(stream := io.BytesIO(), kind, quality=92)  # without a photo's place and time
-        name, (width, height) = f"{stem}.{kind}", upright.size
-        self.files[name] = stream.getvalue()
-        self.widths[name] = min(width / dpi, TEXT_WIDTH, TEXT_HEIGHT * width / height)
+        name = f"{stem}.{kind}"
+        self.files[name], self.sizes[name] = stream.getvalue(), (*upright.size, dpi)
         return name
 
-    def gather(self, markdown: str, folder: Path, pasted: Mapping[str, Mapping[str, str]]) -> str:
-        """Keep the pictures that some Markdown links to, and point the links at them."""
+    def width(self, name: str, style: Mapping[str, str]) -> str:
+        """Return a picture's width in inches, as its style says; nothing for an SVG's own size."""
+        stated = _inches(style.get("width", ""))
+        if name not in self.sizes:
+            return f"{min(stated, TEXT_WIDTH):.2f}" if stated else ""
+        across, down, dpi = self.sizes[name]
+        height = style.get("height", "")
+        inches = stated or (0 if "%" in height else _inches(height) * across / down)
+        if zoom := re.fullmatch(r"(\d*\.?\d+)(%?)", style.get("zoom", "")):
+            inches = (inches or across / PER_INCH["px"]) * float(zoom[1]) / (100 if zoom[2] else 1)
+        inches = min(inches or across / dpi, TEXT_WIDTH, TEXT_HEIGHT * across / down)
+        return f"{max(inches, 0.01):.2f}"
 
-        def replace(found: re.Match[str]) -> str:
-            link = found["link"] or found["double"] or found["single"] or found["bare"]
-            if not link or (link.startswith("figures/") and link in self.files):
-                return found[0]
-            name = self.add(_content(link.strip(), folder, pasted))
-            return (
-                f'{found["tag"]}"{name}"' if found["tag"] else found["start"] + name + found["end"]
-            )
+    def find(self, link: str, folder: Path, pasted: Mapping[str, Mapping[str, str]]) -> str:
+        """Keep the picture that a link leads to, and return its name."""
+        link = link.strip()
+        if link in self.named:
+            return self.add(self.named[link])
+        if link.startswith("data:"):
+            kind, _, data = link.partition(",")
+            return self.add(decoded(data) if "base64" in kind else unquote_to_bytes(data))
+        if link.startswith("attachment:"):
+            name = link.removeprefix("attachment:")
+            for data in (pasted.get(name) or pasted.get(unquote(name), {})).values():
+                return self.add(decoded(data))
+            raise InputError("paste it again")
+        if re.match(r"(?i)(https?:)?//", link):
+            return self.downloads.get(link, self.add)
+        for spelling in (link, unquote(link).replace("\\", "/").removeprefix("file://")):
+            if os.path.isfile(folder / spelling):  # unlike Path's, it takes any name
+                return self.add((folder / spelling).read_bytes())
+        return self.add(self._by_name(PureWindowsPath(unquote(link).partition("?")[0])))
 
-        return _PICTURE.sub(replace, markdown)
+    @cached_property
+    def _project_files(self) -> list[Path]:
+        files: list[Path] = []
+        for folder, inner, names in itertools.islice(os.walk(self.project), MOST_FOLDERS):
+            inner[:] = sorted(name for name in inner if name[0] != "." and name != "site-packages")
+            files += [Path(folder, name) for name in names]
+        return files
 
+    def _by_name(self, path: PureWindowsPath) -> bytes:
+        """A path of another machine: take the file whose own path ends most like it."""
 
-def decoded(kind: str, data: str) -> bytes:
-    """Return a picture as a notebook stores it: SVG as text, and the rest in Base64."""
-    return data.encode() if "svg" in kind and "<svg" in data else base64.b64decode(data)
+        def shared(file: Path) -> int:
+            pairs = zip(reversed(file.parts), reversed(path.parts), strict=False)
+            return len(list(itertools.takewhile(lambda p: p[0].lower() == p[1].lower(), pairs)))
 
-
-def _content(link: str, folder: Path, pasted: Mapping[str, Mapping[str, str]]) -> bytes:
-    if link.startswith("data:"):
-        return base64.b64decode(link.partition(",")[2])
-    if link.startswith("attachment:"):
-        name = link.removeprefix("attachment:")
-        for kind, data in (pasted.get(name) or pasted.get(unquote(name), {})).items():
-            return decoded(kind, data)
-        raise InputError(f"the pasted picture {name} is gone; paste it again")
-    if re.match(r"(https?:)?//", link):
-        raise InputError(
-            f"the picture {link} is on the web; save it beside this file, and link that"
-        )
-    for spelling in (link, unquote(link).replace("\\", "/")):
-        if (folder / spelling).is_file():
-            return (folder / spelling).read_bytes()
-    raise InputError(f"there is no picture {folder / link}")
+        files = [file for file in self._project_files if shared(file) and file.is_file()]
+        if not files:
+            raise InputError(f"no file in {self.project.resolve()} has that name")
+        most = max(map(shared, files))
+        found = {file.read_bytes(): file for file in files if shared(file) == most}
+        if len(found) > 1:
+            raise InputError(f"it could be any of {', '.join(map(str, found.values()))}")
+        return next(iter(found))

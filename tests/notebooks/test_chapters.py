@@ -12,8 +12,8 @@ import pytest
 from knn_core import euclidean_candidates
 from knnlab import ImageKNNClassifier
 from knnlab.report.chapters import Chapter, our_notebooks
-from knnlab.report.document import Document
 from knnlab.report.execute import execute
+from knnlab.report.joining import Joined
 from knnlab.system.errors import BuildError
 from knnlab.system.places import CHECKOUT, NOTEBOOKS
 
@@ -37,13 +37,15 @@ def check_links(notebook):
 
 def run(name, **parameters):
     """Return a notebook's prose, its results as frames, and all its files."""
-    document, notebook = Document("answers"), executed(name, **parameters)
+    joined, notebook = Joined("answers", []), executed(name, **parameters)
     check_links(notebook)
-    files = document.add(Chapter(our_notebooks()[name]), notebook)
+    files = joined.add(Chapter(our_notebooks()[name]), notebook)
     results = {
         n[8:-4]: pd.read_csv(io.BytesIO(data)) for n, data in files.items() if n.endswith(".csv")
     }
-    return "\n".join(cell["text"] for cell in document.parts[0]["cells"]), results, files
+    outputs = (output for cell in notebook.cells for output in cell.get("outputs", []))
+    carried = (output.get("metadata", {}).get("knnlab", {}) for output in outputs)
+    return "\n".join(one.get("markdown", "") for one in carried), results, files
 
 
 @pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)

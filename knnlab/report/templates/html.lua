@@ -3,30 +3,59 @@
 local function raw(text) return pandoc.RawInline("html", text) end
 local function raw_block(text) return pandoc.RawBlock("html", text) end
 local stringify = pandoc.utils.stringify
-local PHONE = 40  -- Latin characters of a table's type that a narrow screen holds
+local LONG = 50  -- characters of TeX, which may not fit the line of a phone
 local CLOSING = "，。、；：！？）”"
 
--- A tap on a figure enlarges it: the checkbox holds that state, so no script is needed.
+-- A click on a figure enlarges it: the checkbox holds that state, so no script is needed.
 local function zoomable(blocks)
   local content = pandoc.utils.blocks_to_inlines(blocks)
-  return pandoc.Plain(pandoc.Inlines({ raw('<label class="zoom"><input type="checkbox"><span class="scroll">') })
+  return pandoc.Plain(pandoc.Inlines({ raw('<label class="zoom"><input type="checkbox"><span class="view">') })
     .. content .. { raw('</span><span class="hint">点按图片可放大或还原</span></label>') })
 end
 
-local function scrolling(tbl)
-  local widths, total = {}, 0
-  local rows = tbl.head.rows .. (#tbl.bodies > 0 and tbl.bodies[1].body or {})
-  for _, row in ipairs(rows) do
-    for i, cell in ipairs(row.cells) do
-      widths[i] = math.max(widths[i] or 0, pandoc.layout.real_length(stringify(cell.contents)) + 3)
+-- Each cell of a table with the column that it starts in. A cell that spans rows moves those below.
+local function placed_cells(rows)
+  local placed, busy_until = pandoc.List(), {}
+  for i, row in ipairs(rows) do
+    local column = 1
+    for _, cell in ipairs(row.cells) do
+      while (busy_until[column] or 0) >= i do column = column + 1 end
+      placed:insert({ cell = cell, column = column })
+      for j = column, column + cell.col_span - 1 do busy_until[j] = i + cell.row_span - 1 end
+      column = column + cell.col_span
     end
   end
-  for i, column in ipairs(tbl.colspecs) do
-    total, column[2] = total + (widths[i] or 0), nil
+  return placed
+end
+
+-- The names of the rows stay in view. In a table of two halves, the second half's take over.
+local function scrolling(tbl)
+  local names = math.min(2, tonumber(tbl.attributes.names) or 1)
+  local cells = placed_cells(tbl.head.rows .. (#tbl.bodies > 0 and tbl.bodies[1].body or {}))
+  local title = #tbl.head.rows == 1 and cells[1].cell.contents
+  local offsets, first_width = { 0 }, 0
+  for i, one in ipairs(cells) do
+    if one.column == 1 and one.cell.col_span == 1 then
+      first_width = math.max(first_width, pandoc.layout.real_length(stringify(one.cell.contents)) * 0.6)
+    elseif title and #title > 0 and i <= #tbl.head.rows[1].cells and one.cell.contents == title then
+      offsets[one.column] = 0
+    end
   end
-  local blocks = pandoc.Blocks({ pandoc.Div(tbl, { class = "scroll wide", tabindex = "0" }) })
-  if total > PHONE then blocks:insert(raw_block('<span class="hint">← 表格较宽时可左右滑动 →</span>')) end
-  return blocks
+  if names == 2 and first_width <= 6 then offsets[2] = first_width + 1.4 end  -- with its padding
+  for _, one in ipairs(cells) do
+    if offsets[one.column] and one.cell.col_span == 1 then
+      local width = one.column == 1 and (offsets[2] or 0) > 0 and ("min-width: %.1fem; "):format(first_width) or ""
+      one.cell.attr = pandoc.Attr("", { "pinned" }, { style = ("%sleft: %.1fem;"):format(width, offsets[one.column]) })
+    end
+  end
+  for _, column in ipairs(tbl.colspecs) do column[2] = nil end
+  tbl.attr = pandoc.Attr()
+  return pandoc.Div(tbl, { class = "scroll", tabindex = "0" })
+end
+
+local function span(s)
+  local colour = (s.attributes.colour or ""):match("^%x+$")
+  return colour and pandoc.Span(s.content, { style = "color: #" .. colour }) or nil
 end
 
 local function div(d)
@@ -35,6 +64,8 @@ local function div(d)
   elseif d.classes:includes("equation") then
     return pandoc.Div({ pandoc.Div(d.content, { class = "scroll" }), pandoc.Plain(d.attributes.label) },
       { class = "equation" })
+  elseif d.classes:includes("aligned") then
+    return pandoc.Div(d.content, { class = d.attributes.side == "right" and "right" or "center" })
   elseif d.classes:includes("picture") then
     return { raw_block("<figure>"), zoomable(d.content), raw_block("</figure>") }
   elseif d.attributes.number then
@@ -57,8 +88,9 @@ end
 -- A browser may break a line on either side of a formula, and so part it from its punctuation.
 local function keep_punctuation(inlines)
   for i, this in ipairs(inlines) do
-    if this.t == "Math" then
-      local before, after, kept = inlines[i - 1] or {}, inlines[i + 1] or {}, pandoc.Inlines({ this })
+    if this.t == "Math" and this.mathtype == "InlineMath" then
+      local before, after = inlines[i - 1] or {}, inlines[i + 1] or {}
+      local kept = pandoc.Inlines({ raw(#this.text > LONG and '<span class="scroll">' or "<span>"), this, raw("</span>") })
       if before.t == "Str" and before.text:sub(-3) == "（" then
         kept:insert(1, pandoc.Str("（"))
         inlines[i - 1] = pandoc.Str(before.text:sub(1, -4))
@@ -68,7 +100,7 @@ local function keep_punctuation(inlines)
         after = pandoc.Str(after.text:sub(4))
         inlines[i + 1] = after
       end
-      if #kept > 1 then inlines[i] = pandoc.Span(kept, { class = "together" }) end
+      inlines[i] = pandoc.Span(kept, { class = "formula" })
     end
   end
   return inlines
@@ -79,4 +111,4 @@ local function page_title(meta)
   return meta
 end
 
-return { { Inlines = keep_punctuation }, { Table = scrolling, Div = div, Meta = page_title } }
+return { { Inlines = keep_punctuation }, { Span = span, Table = scrolling, Div = div, Meta = page_title } }

@@ -2,11 +2,14 @@
 -- and gathers the abstract. Every format starts from the result.
 
 local source = pandoc.json.decode(io.open("source.json"):read("a"), false)
+local faults = io.open("faults", "a")
 local stringify = pandoc.utils.stringify
-local UNNUMBERED = { ["摘要"] = true, ["引言"] = true, ["参考文献"] = true }
+local UNNUMBERED = { ["摘要"] = true, ["引言"] = true, ["目录"] = true, ["参考文献"] = true }
+local MANY_SECTIONS = 12  -- with fewer, a report without a cover needs no contents
 local GAP = "\u{2003}"
 local labels, shared_labels, cited, findings = {}, {}, pandoc.List(), pandoc.List()
-local counts, chapter, chapters, appendices, made = {}, nil, 0, 0, 0
+local counts, chapter, chapters, appendices, made = {}, nil, nil, 0, 0
+local sections, renumbered = {}, pandoc.List()
 
 local function new_id(kind)
   made = made + 1
@@ -16,45 +19,52 @@ end
 local function next_number(kind)
   local key = chapter and kind .. chapter or kind
   counts[key] = (counts[key] or 0) + 1
-  return (chapter and chapter .. (kind == "section" and "." or "-") or "") .. counts[key]
+  return (chapter and chapter .. "-" or "") .. counts[key]
 end
 
--- A writer's own "一、" or "2.1" gives way to ours.
-local function drop_own_number(heading)
-  local first = heading.content[1]
-  if not first or first.t ~= "Str" then return end
-  local rest = first.text:match("^[1-9][%d.]*、(.*)") or first.text:match("^[1-9]%d?%.[%d.]*(.*)")
-  local head, tail = first.text:match("^(.-)、(.*)")
-  if head and #head <= 6 and ("一二三四五六七八九十一十二十三十四十五"):find(head, 1, true) then rest = tail end
-  if not rest or (rest == "" and #heading.content == 1) or rest:find("^%%") then return end
-  heading.content[1] = pandoc.Str(rest)
-  if rest == "" then
-    heading.content:remove(1)
-    if heading.content[1].t == "Space" then heading.content:remove(1) end
-  end
+local function report_fault(text, is_dead)
+  faults:write(pandoc.json.encode({ text = text, dead = is_dead }), "\n"):flush()
+end
+
+-- The writer's own number holds, as long as the numbers still rise.
+local function next_count(before, own)
+  local last = own and tonumber(own:match("%d+$"))
+  return last and last > (before or -1) and last or (before or 0) + 1
+end
+
+local function section_number(level, own)
+  for deeper = level + 1, 6 do sections[deeper] = nil end
+  sections[level] = next_count(sections[level], own)
+  return chapter .. "." .. table.concat(sections, ".", 2, level)
 end
 
 local function heading(h, file, own)
-  own["#" .. stringify(h):gsub(" ", "-")] = { nil, new_id("sec") }
-  h.identifier = "sec-" .. made
-  drop_own_number(h)
-  local title, prefix = stringify(h), nil
+  local given, prefix = h.attributes, nil
+  h.identifier = new_id("sec")
+  own["#" .. (given.anchor or "")] = { nil, h.identifier }
   if h.level == 1 then
-    chapter = nil
-    if title:find("^附录") then
+    chapter, sections = nil, {}
+    if given.appendix then
       appendices = appendices + 1
-      chapter = string.char(64 + appendices)
-      h.content = pandoc.Inlines((title:gsub("^附录%s?%u?", ""):gsub("^：", ""):gsub("^:", "")))
-      prefix, h.attributes.appendix = "附录 " .. chapter, "true"
-    elseif not UNNUMBERED[title] then
-      chapters = chapters + 1
-      chapter, prefix = tostring(chapters), tostring(chapters)
+      chapter = string.char(65 + (appendices - 1) % 26)
+      prefix = "附录 " .. chapter
+    elseif not UNNUMBERED[stringify(h)] or (given.own and stringify(h) == "引言") then
+      local own_number = #source.chapters == 1 and given.own or nil
+      chapters = next_count(chapters, own_number)
+      chapter = own_number and own_number:find(".", 1, true) and own_number or tostring(chapters)
+      prefix = chapter
       shared_labels[file] = shared_labels[file] or { "第 " .. chapter .. " 章", h.identifier }
     end
-  elseif h.level == 2 and chapter then
-    prefix = next_number("section")
+  elseif chapter then
+    prefix = section_number(h.level, given.own)
+  else
+    prefix = given.own
+  end
+  if prefix and given.own and ("." .. prefix):sub(-#given.own - 1) ~= "." .. given.own then
+    renumbered:insert(given.own .. " is now " .. prefix)
   end
   if prefix then h.content:insert(1, pandoc.Str(prefix .. GAP)) end
+  h.attributes = { appendix = given.appendix }
   return h
 end
 
@@ -95,7 +105,7 @@ local function resolve(link, own, place)
   if label and link.target:find("%.md$") then label = { nil, label[2] } end
   if label then return pandoc.Link(label[1] or link.content, "#" .. label[2], "", { class = "label" }) end
   if key or link.target:find("^#fig%-") or link.target:find("^#tbl%-") then
-    error("knnlab: " .. place .. ": nothing is labelled " .. link.target, 0)
+    report_fault(place .. ": nothing is labelled " .. link.target, true)
   end
   if link.target:find("^https?://") or link.target:find("^mailto:") then return nil end
   return link.content  -- a file on the writer's disk, which no reader has
@@ -119,17 +129,6 @@ local function reference_list()
     local number = pandoc.Span("[" .. n .. "]", { id = "ref-" .. n })
     return pandoc.Para(pandoc.Inlines({ number, pandoc.Space() }) .. pandoc.Inlines(source.references[key]))
   end), { class = "references" })
-end
-
--- The only chapter's only top heading is the report's title, and its sections become chapters.
-local function promote(doc)
-  local tops = pandoc.List()
-  doc:walk({ Header = function(h) if h.level == 1 then tops:insert(h) end end })
-  if #doc.blocks > 1 or #tops > 1 then return doc, source.chapters[1].stem end
-  return doc:walk({ Header = function(h)
-    h.level = h.level - 1
-    return h.level == 0 and {} or h
-  end }), stringify(tops[1])
 end
 
 local function flatten(part, own)
@@ -169,8 +168,6 @@ local function arrange(blocks, references)
 end
 
 function Pandoc(doc)
-  local own_title
-  doc, own_title = promote(doc)
   for i, part in ipairs(doc.blocks) do
     labels[i] = {}
     part.content = part.content:walk({
@@ -178,6 +175,11 @@ function Pandoc(doc)
       Header = function(h) return heading(h, part.attributes.file, labels[i]) end,
       Div = function(div) return numbered(div, labels[i]) end,
     })
+    if #renumbered > 0 then
+      local some = table.concat(renumbered, ", ", 1, math.min(3, #renumbered))
+      report_fault(part.attributes.file .. ": headings were renumbered (" .. some .. ")", false)
+    end
+    renumbered = pandoc.List()
   end
   local blocks = pandoc.Blocks({})
   for i, part in ipairs(doc.blocks) do blocks:extend(flatten(part, labels[i])) end
@@ -185,10 +187,15 @@ function Pandoc(doc)
   if #findings > 1 then summary:insert(pandoc.BulletList(findings)) end
   summary = summary:walk({ Link = function(link) return resolve(link, {}, "a finding") end })
   local abstract, body = arrange(blocks, reference_list())
-  local meta = { title = pandoc.Inlines(type(source.title) == "string" and source.title or own_title) }
+  local meta = { title = pandoc.Inlines(source.title) }
+  if source.subtitle ~= "" then meta.subtitle = pandoc.Inlines(source.subtitle) end
   if #abstract + #summary > 0 then meta.abstract = abstract .. summary end
   meta.cover = pandoc.List(source.cover):map(function(field)
     return { name = pandoc.Inlines(field[1]), value = pandoc.Inlines(field[2]) }
   end)
+  local entries = #body:filter(function(block) return block.t == "Header" and block.level <= 2 end)
+  meta.has_cover = #meta.cover > 0 or meta.abstract ~= nil
+  meta.has_contents = entries >= (meta.has_cover and 1 or MANY_SECTIONS)
+  faults:close()
   return pandoc.Pandoc(body, meta):walk({ Inlines = space_after_labels })
 end

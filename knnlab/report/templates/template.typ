@@ -1,5 +1,5 @@
-#let serif = ("Noto Serif SC", "Noto Sans CJK SC", "DejaVu Sans")
-#let sans = ("Noto Sans CJK SC", "DejaVu Sans")
+#let serif = ("Noto Serif SC", "Noto Sans CJK SC", "DejaVu Sans", "STIX Two Math")
+#let sans = ("Noto Sans CJK SC", "DejaVu Sans", "STIX Two Math")
 #let ink = rgb("#17406b")
 
 #set document(title: [$title$])
@@ -30,16 +30,15 @@
 
 #show heading: set text(font: sans, fill: ink)
 #show heading: set par(first-line-indent: 0em)
+#show heading: set block(above: 1.3em, below: 0.9em)
 #show heading.where(level: 1): set text(size: 17pt)
 #show heading.where(level: 1): set block(above: 2em, below: 1.1em)
 #show heading.where(level: 2): set text(size: 12.5pt)
-#show heading.where(level: 3): set block(above: 1.3em, below: 0.9em)
 #show heading.where(level: 2): set block(above: 1.6em, below: 0.95em)
 
 #set table(stroke: (_, y) => if y == 0 { (top: 0.9pt) }, inset: (x: 6pt, y: 4.6pt))
 #set table.hline(stroke: 0.45pt)
 #show table: it => block(stroke: (bottom: 0.9pt), it)
-#show table.cell.where(y: 0): strong
 #show figure: set block(breakable: true)
 
 #let caption(body, ..options) = block(inset: (x: 1.5em), ..options, {
@@ -64,6 +63,10 @@
   set text(size: if columns > 11 { 7.5pt } else { 9pt })
   align(center, if columns > 11 and short { layout(size => shrunk(body, size.width)) } else { body })
 })
+#let aligned(side, body) = block(width: 100%, {
+  set par(first-line-indent: 0em, justify: false)
+  align(side, body)
+})
 #let horizontalrule = line(length: 100%, stroke: 0.4pt)
 #let divider() = horizontalrule
 #let references(body) = {
@@ -74,20 +77,31 @@
   grid(columns: (1fr, auto), align: (center + horizon, horizon), gutter: 0.5em,
     layout(size => shrunk(body, size.width)), label))
 
-#v(1fr)
-#align(center, {
+#let numbered-pages(body) = {
+  let running-title = align(right, text(size: 8.5pt, fill: luma(100))[$title$])
+  set page(numbering: "1", header: context if here().page() > 1 { running-title })
+  counter(page).update(1)
+  body
+}
+#let title-block = align(center, {
   set par(first-line-indent: 0em, justify: false)
-  text(font: sans, weight: "bold", size: 24pt, fill: ink)[$title$]
+  text(font: sans, weight: "bold", size: $if(has_cover)$24pt$else$20pt$endif$, fill: ink)[$title$]
+$if(subtitle)$
+  block(text(font: sans, size: 14pt)[$subtitle$])
+$endif$
   v(0.4em)
   line(length: 40%, stroke: 0.8pt + ink)
   v(0.6em)
-  set text(size: 12pt)
-  grid(columns: 2, gutter: 1em, align: left,
-$for(cover)$
-    [$it.name$], [$it.value$],
-$endfor$
-  )
 })
+
+$if(has_cover)$
+#v(1fr)
+#title-block
+#align(center, text(size: 12pt, grid(columns: 2, gutter: 1em, align: left,
+$for(cover)$
+  [$it.name$], [$it.value$],
+$endfor$
+)))
 #v(0.7fr)
 $if(abstract)$
 #align(center, text(font: sans, weight: "bold", size: 14pt, fill: ink)[摘要])
@@ -96,20 +110,25 @@ $abstract$
 $endif$
 
 #v(1.3fr)
+#show: numbered-pages
+$else$
+#show: numbered-pages
+#title-block
+$endif$
 
-#set page(numbering: "1", header: align(right, text(size: 8.5pt, fill: luma(100))[$title$]))
-#counter(page).update(1)
+$if(has_contents)$
 #{
   set par(first-line-indent: 0em, leading: 0.72em)
   show outline.entry.where(level: 1): set text(font: sans, weight: "bold")
   show outline.entry.where(level: 1): set block(above: 1.15em)
   show link: set text(fill: black)
-  context if query(heading).len() > 20 {
+  context if query(heading.where(level: 1).or(heading.where(level: 2))).len() > 30 {
     heading(outlined: false)[目录]
     set text(size: 10pt)
     columns(2, gutter: 2.5em, outline(title: none, depth: 2, indent: 1em))
     pagebreak(weak: true)
-  } else if query(heading).len() > 0 { outline(title: [目录], depth: 2, indent: 1em) }
+  } else { outline(title: [目录], depth: 2, indent: 1em) }
 }
+$endif$
 
 $body$

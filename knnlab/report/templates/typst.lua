@@ -14,7 +14,7 @@ end
 
 local function image(picture)
   local width = picture.attributes.width and ", width: " .. picture.attributes.width or ""
-  return raw("#box(image(" .. string_literal(picture.src) .. width .. "))")
+  return raw("#box(image(" .. string_literal(picture.src) .. width .. "));")
 end
 
 local function wrapped(opening, blocks, closing)
@@ -28,6 +28,8 @@ local function div(d)
     return wrapped("#numbered(" .. string_literal(d.attributes.label) .. ")[", d.content)
   elseif d.classes:includes("picture") then
     return wrapped("#picture(none)[", d.content)
+  elseif d.classes:includes("aligned") then
+    return wrapped("#aligned(" .. (d.attributes.side == "right" and "right" or "center") .. ")[", d.content)
   elseif d.classes:includes("references") then
     return wrapped("#references[", d.content)
   elseif d.attributes.number then
@@ -39,10 +41,31 @@ local function div(d)
   return d.content
 end
 
+local function span(s)
+  local colour = (s.attributes.colour or ""):match("^%x+$")
+  local opening = colour and '#text(fill: rgb("#' .. colour .. '"))[' or s.classes:includes("mark") and "#highlight["
+  return opening and pandoc.Inlines({ raw(opening) }) .. s.content .. { raw("];") } or nil
+end
+
+-- pandoc writes a bracket of \big size as scaled text, in which a symbol's name is just a word.
+local function formula(math)
+  if not math.text:find("\\[bB]ig") then return nil end
+  local source = pandoc.write(pandoc.Pandoc(pandoc.Plain(math)), "typst", { wrap_text = "none" })
+  return raw((source:gsub("\n$", ""):gsub("#scale%(x: (%d+%%), y: %d+%%%)%[(\\?.-)%]%f[^%]]", function(size, bracket)
+    return bracket == "." and "" or " lr(" .. bracket:gsub("^[{}]", "\\%0") .. ", size: #" .. size .. ")"
+  end)))
+end
+
 local function fitted(tbl)
   for _, column in ipairs(tbl.colspecs) do column[2] = nil end
+  tbl.head.rows = tbl.head.rows:map(function(row)
+    for _, cell in ipairs(row.cells) do
+      cell.contents = cell.contents:walk({ Plain = function(line) return pandoc.Plain(pandoc.Strong(line.content)) end })
+    end
+    return row
+  end)
   local rows = #tbl.bodies > 0 and #tbl.bodies[1].body or 0
   return wrapped(("#fitted(short: %s, columns: %d)["):format(rows <= 16, #tbl.colspecs), { tbl })
 end
 
-return { { Str = quoted }, { Image = image, Table = fitted, Div = div } }
+return { { Str = quoted }, { Math = formula, Span = span, Image = image, Table = fitted, Div = div } }

@@ -11,14 +11,28 @@ local function field_start(code)
 end
 local PAGE_BREAK = pandoc.RawBlock("openxml", '<w:p><w:r><w:br w:type="page"/></w:r></w:p>')
 
--- The last part of the number is a field, which Word renumbers when a figure is added.
+local function bookmark(identifier) return "Ref_" .. identifier:gsub("-", "_") end
+local function field(code, result) return pandoc.Inlines({ field_start(code), result, raw(field_mark("end")) }) end
+
+-- The counter is the one that Word's Insert Caption uses. \s 1 starts it again in each chapter.
 local function caption(d, style)
   local chapter, count = d.attributes.number:match("^(.-)(%d+)$")
-  local code = "SEQ " .. d.attributes.kind .. chapter:gsub("-", "") .. " \\* ARABIC"
-  local label = pandoc.Span({
-    d.attributes.kind .. " " .. chapter, field_start(code), count, raw(field_mark("end")),
-  }, { id = d.identifier })
-  return styled(style, pandoc.Inlines({ label, "\u{3000}" }) .. d.content:remove().content)
+  local code = "SEQ " .. d.attributes.kind .. " \\* ARABIC" .. (chapter ~= "" and " \\s 1" or "")
+  if chapter ~= "" and count == "1" then code = code .. " \\r 1" end  -- LibreOffice ignores \s
+  local label = pandoc.Inlines({ pandoc.Str(d.attributes.kind .. " " .. chapter) }) .. field(code, count)
+  local marked = pandoc.Span(label, { id = bookmark(d.identifier) })
+  return styled(style, pandoc.Inlines({ marked, "\u{3000}" }) .. d.content:remove().content)
+end
+
+local function link(l)
+  if l.target:find("^#fig%-") or l.target:find("^#tbl%-") then
+    return field("REF " .. bookmark(l.target:sub(2)) .. " \\h", pandoc.Span(l.content))
+  end
+end
+
+local function span(s)
+  local colour = (s.attributes.colour or ""):match("^%x+$")
+  return colour and pandoc.Span(s.content, { ["custom-style"] = "Colour " .. colour }) or nil
 end
 
 local function div(d)
@@ -29,12 +43,14 @@ local function div(d)
     -- LibreOffice cannot read Word's alignment marks, nor a cell that starts with "=".
     if math.text:find("{aligned}") then
       math.text = math.text:gsub("begin{aligned}", "begin{array}{rlllll}"):gsub("end{aligned}", "end{array}")
-        :gsub("&", "\\text{\u{200b}}&\\text{\u{200b}}")
+        :gsub("%f[\\&]&", "\\text{\u{200b}}&\\text{\u{200b}}")  -- word_schema.py makes these plain spaces
     end
     if d.attributes.label ~= "" then math.text = math.text .. "\\text{\u{3000}\u{3000}" .. d.attributes.label .. "}" end
     return styled("Equation", { math })
   elseif d.classes:includes("picture") then
     return styled("Equation", d.content[1].content)
+  elseif d.classes:includes("aligned") then
+    return pandoc.Div(d.content, { ["custom-style"] = d.attributes.side == "right" and "Flush Right" or "Centred" })
   elseif d.classes:includes("references") then
     return pandoc.Div(d.content, { ["custom-style"] = "Bibliography" })
   elseif d.classes:includes("figure") then
@@ -57,17 +73,21 @@ end
 
 -- Each column gets the width of its content, and only long text gives way.
 local function sized(tbl)
-  local widths, total, long = {}, 0, 0
+  local widths, total, long = tbl.colspecs:map(function() return 6 end), 0, 0
   for _, row in ipairs(tbl.head.rows .. (#tbl.bodies > 0 and tbl.bodies[1].body or {})) do
-    for i, cell in ipairs(row.cells) do
-      widths[i] = math.max(widths[i] or 0, pandoc.layout.real_length(stringify(cell.contents)) + 4)
+    for i, cell in ipairs(#row.cells == #tbl.colspecs and row.cells or {}) do  -- no cell spans here
+      local width = pandoc.layout.real_length(stringify(cell.contents)) + 4
+      cell.contents:walk({ Image = function(picture)
+        width = math.max(width, (tonumber((picture.attributes.width or ""):match("[%d.]+")) or 2) * 16)
+      end })
+      widths[i] = math.max(widths[i], width)
     end
   end
   for _, width in ipairs(widths) do total, long = total + width, long + math.max(0, width - 12) end
   local squeeze = total > TEXT_WIDTH and math.max(0, 1 - (total - TEXT_WIDTH) / math.max(long, 1)) or 1
   total = total - long * (1 - squeeze)
   for i, column in ipairs(tbl.colspecs) do
-    local width = widths[i] or 4
+    local width = widths[i]
     column[2] = (width - math.max(0, width - 12) * (1 - squeeze)) / math.max(total, TEXT_WIDTH)
   end
   return tbl
@@ -75,7 +95,7 @@ end
 
 local function contents(blocks)
   local entries = blocks:filter(function(block) return block.t == "Header" and block.level <= 2 end)
-  local lines = pandoc.Blocks(#entries > 0 and { styled("Front Heading", "目录") } or {})
+  local lines = pandoc.Blocks({ styled("Front Heading", "目录") })
   for i, h in ipairs(entries) do
     local line = pandoc.Inlines(stringify(h))
     if i == 1 then line:insert(1, field_start('TOC \\o "1-2" \\h')) end
@@ -87,15 +107,17 @@ end
 
 local function with_front_matter(doc)
   local front = pandoc.Blocks({})
-  for _, field in ipairs(doc.meta.cover) do
-    front:insert(styled("Cover", field.name .. { pandoc.Str("：") } .. field.value))
+  if doc.meta.subtitle then front:insert(styled("Front Heading", doc.meta.subtitle)) end
+  for _, line in ipairs(doc.meta.cover) do
+    front:insert(styled("Cover", line.name .. { pandoc.Str("：") } .. line.value))
   end
   if doc.meta.abstract then
     front:insert(styled("Front Heading", "摘要"))
     front:extend(doc.meta.abstract)
   end
-  front:insert(PAGE_BREAK)
-  return pandoc.Pandoc(front .. contents(doc.blocks) .. doc.blocks, { title = doc.meta.title })
+  if doc.meta.has_cover then front:insert(PAGE_BREAK) end
+  if doc.meta.has_contents then front:extend(contents(doc.blocks)) end
+  return pandoc.Pandoc(front .. doc.blocks, { title = doc.meta.title })
 end
 
 -- In (a - b)^2 the power stands on the last bracket alone, and LibreOffice ends the formula there.
@@ -118,4 +140,8 @@ local function for_libreoffice(math)
   return math
 end
 
-return { { Math = for_libreoffice }, { Image = image, Table = sized, Div = div }, { Pandoc = with_front_matter } }
+return {
+  { Math = for_libreoffice, Link = link, Span = span },
+  { Image = image, Table = sized, Div = div },
+  { Pandoc = with_front_matter },
+}

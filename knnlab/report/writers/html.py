@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 
 from knnlab.present.fonts import covers, web_font
+from knnlab.report.document import Document
 from knnlab.report.pandoc import run_pandoc
 
 # A browser draws these although the page does not hold them: the root sign, and italics.
@@ -31,8 +32,8 @@ def _font_faces(page: str) -> str:
     }
     prose = _characters(re.sub(r"<math\b.*?</math>", "", page, flags=re.DOTALL), "body")
     left = {c for c in prose | (maths - wanted["math"]) if c.isprintable()}
-    for role in ("serif", "sans", "extra"):  # each font takes what those before it lack
-        wanted[role] = {c for c in left if covers(role, c)}
+    for role in ("serif", "sans", "extra", "math"):  # each font takes what those before it lack
+        wanted[role] = wanted.get(role, set()) | {c for c in left if covers(role, c)}
         left -= wanted[role]
     return "".join(
         f'@font-face {{ font-family: "knnlab {role}"; font-weight: 400 700; '
@@ -42,10 +43,10 @@ def _font_faces(page: str) -> str:
     )
 
 
-def write(pandoc: str, folder: Path) -> bytes:
+def write(document: Document, folder: Path) -> bytes:
     options = ["--to=html5", "--mathml", "--embed-resources", "--toc", "--toc-depth=2"]
     options += ["-L", "html.lua", "--template=template.html"]
-    page = run_pandoc(pandoc, folder, "document.json", *options).decode()
+    page = run_pandoc(document.pandoc, folder, "document.json", *options).decode()
     for combining, spacing in ACCENTS.items():
         page = page.replace(f">{combining}</mo></mover>", f">{spacing}</mo></mover>")
     return page.replace("</head>", f"<style>\n{_font_faces(page)}</style>\n</head>", 1).encode()

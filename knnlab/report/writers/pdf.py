@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 import shutil
+import unicodedata
 from pathlib import Path
 
 import typst
 
-from knnlab.present.fonts import ROLES, font_file
+from knnlab.present.fonts import ROLES, font_file, substitute
+from knnlab.report.document import Document
 from knnlab.report.pandoc import run_pandoc
 from knnlab.system.errors import BuildError
 
@@ -21,9 +23,21 @@ def _place(error: typst.TypstError, source: str) -> str:
     return places[-1] if places else "the report"
 
 
-def write(pandoc: str, folder: Path) -> bytes:
+def _with_our_glyphs(document: Document) -> str:
+    """Return the document with only such characters as our fonts have."""
+    source = unicodedata.normalize("NFC", document.files["document.json"].decode())
+    changes = {c: substitute(c, ("sans", "extra", "math")) for c in set(source) if not c.isascii()}
+    if lacking := sorted(
+        c for c in changes if c.isprintable() and changes[c] != c and c != "\ufe0f"
+    ):
+        document.warnings.append(f"the PDF's fonts lack {' '.join(lacking[:20])}")
+    return source.translate(str.maketrans(changes))
+
+
+def write(document: Document, folder: Path) -> bytes:
+    (folder / "document.json").write_bytes(_with_our_glyphs(document).encode())
     options = ["--to=typst", "-L", "typst.lua", "--template=template.typ"]
-    source = run_pandoc(pandoc, folder, "document.json", *options).decode()
+    source = run_pandoc(document.pandoc, folder, "document.json", *options).decode()
     (folder / "report.typ").write_text(source, "utf-8", newline="")
     (folder / "fonts").mkdir()
     for path in map(font_file, ROLES):

@@ -8,7 +8,7 @@ from typing import cast
 
 import docx
 import typst
-from docx.document import Document
+from docx.document import Document as WordFile
 from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.table import WD_TABLE_ALIGNMENT
 from docx.enum.text import WD_ALIGN_PARAGRAPH as Align
@@ -17,7 +17,9 @@ from docx.oxml.ns import nsdecls, qn
 from docx.shared import Mm, Pt, RGBColor
 
 from knnlab.present.fonts import font_file
+from knnlab.report.document import Document
 from knnlab.report.pandoc import run_pandoc
+from knnlab.report.writers.word_schema import mend
 
 SONG, HEI, CODE = ("Times New Roman", "宋体"), ("Arial", "黑体"), ("Consolas", "宋体")
 BODY = (SONG, 10.5, Align.JUSTIFY, 3, 3)
@@ -34,6 +36,10 @@ STYLES = {
     "Heading 2": (HEI, 13, Align.LEFT, 14, 6),
     "Heading 3": (HEI, 11, Align.LEFT, 10, 4),
     "Heading 4": (HEI, 10.5, Align.LEFT, 8, 4),
+    "Heading 5": (HEI, 10.5, Align.LEFT, 6, 3),
+    "Heading 6": (HEI, 10.5, Align.LEFT, 6, 3),
+    "Centred": (SONG, 10.5, Align.CENTER, 3, 3),
+    "Flush Right": (SONG, 10.5, Align.RIGHT, 3, 3),
     "toc 1": (HEI, 10.5, Align.LEFT, 4, 0),
     "toc 2": (SONG, 10.5, Align.LEFT, 0, 0),
     "Figure": (SONG, 10.5, Align.CENTER, 8, 0),
@@ -45,6 +51,7 @@ STYLES = {
     "Source Code": (CODE, 8.5, Align.LEFT, 6, 6),
 }
 KEPT_WITH_NEXT = ("Figure", "Table Caption", "Front Heading")
+SHORT_TABLE = 16  # rows, which stay on one page
 W = nsdecls("w")
 
 
@@ -60,15 +67,12 @@ def _rasterise(folder: Path) -> None:
         path.with_suffix(".png").write_bytes(cast(bytes, image))
 
 
-def _set_styles(document: Document) -> None:
+def _set_styles(document: WordFile) -> None:
     known = {style.name.lower(): style for style in document.styles}
     for name, ((latin, chinese), size, alignment, before, after) in STYLES.items():
         style = known.get(name.lower()) or document.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
-        style.font.size, style.font.italic, style.font.color.rgb = (
-            Pt(size),
-            False,
-            RGBColor(0, 0, 0),
-        )
+        style.font.size, style.font.italic = Pt(size), False
+        style.font.color.rgb = RGBColor(0, 0, 0)
         fonts = style.element.get_or_add_rPr().get_or_add_rFonts()
         fonts.attrib.clear()  # a theme's fonts would win over these
         for script, family in (("ascii", latin), ("hAnsi", latin), ("eastAsia", chinese)):
@@ -81,6 +85,11 @@ def _set_styles(document: Document) -> None:
         if name in KEPT_WITH_NEXT:
             look.keep_with_next = True
         known[name.lower()] = style
+    for name, style in known.items():
+        if name.startswith("colour "):  # word.lua names it after its colour
+            style.font.color.rgb = RGBColor.from_string(name.removeprefix("colour ").upper())
+    if not document.element.xpath('.//w:br[@w:type="page"]'):
+        known["title"].paragraph_format.space_before = Pt(0)  # there is no cover
     known["verbatim char"].font.size = Pt(8.5)
     for language in document.styles.element.iter(qn("w:lang")):
         language.set(qn("w:eastAsia"), "zh-CN")
@@ -90,31 +99,30 @@ def _rule(side: str, eighths: int) -> str:
     return f'<w:{side} w:val="single" w:sz="{eighths}" w:space="0" w:color="000000"/>'
 
 
-def _three_line_tables(document: Document) -> None:
+def _three_line_tables(document: WordFile) -> None:
     """A heavy rule above and below, a light one under the header, and no others."""
+    text_style = document.styles["Table Text"].style_id
     for table in document.tables:
-        properties = table._tbl.tblPr
-        borders = parse_xml(
-            f"<w:tblBorders {W}>{_rule('top', 12)}{_rule('bottom', 12)}</w:tblBorders>"
-        )
-        properties.insert_element_before(
-            borders, "w:shd", "w:tblLayout", "w:tblCellMar", "w:tblLook"
-        )
+        rules = f"<w:tblBorders {W}>{_rule('top', 12)}{_rule('bottom', 12)}</w:tblBorders>"
+        after = ("w:shd", "w:tblLayout", "w:tblCellMar", "w:tblLook")
+        table._tbl.tblPr.insert_element_before(parse_xml(rules), *after)
         table.alignment = WD_TABLE_ALIGNMENT.CENTER
-        rows = [row.cells for row in table.rows]
-        for cell in rows[0]:
-            line = parse_xml(f"<w:tcBorders {W}>{_rule('bottom', 6)}</w:tcBorders>")
-            cell._tc.get_or_add_tcPr().append(line)
-        for i, cells in enumerate(rows):
-            for paragraph in (p for cell in cells for p in cell.paragraphs):
-                paragraph.style = document.styles["Table Text"]
-                paragraph.paragraph_format.keep_with_next = i < min(len(rows) - 1, 16)
+        for cell in table._tbl.xpath("w:tr[w:trPr/w:tblHeader][last()]/w:tc"):
+            rule = parse_xml(f"<w:tcBorders {W}>{_rule('bottom', 6)}</w:tcBorders>")
+            cell.get_or_add_tcPr().insert_element_before(rule, "w:shd", "w:vAlign")
+        rows = table._tbl.tr_lst
+        for i, row in enumerate(rows):
+            for paragraph in row.xpath("w:tc/w:p"):
+                paragraph.style = text_style
+                paragraph.pPr.keepNext_val = i < min(len(rows) - 1, SHORT_TABLE)
 
 
-def _set_pages(document: Document) -> None:
+def _set_pages(document: WordFile) -> None:
     (section,) = document.sections
     section.page_width, section.page_height = Mm(210), Mm(297)
     section.left_margin = section.right_margin = section.top_margin = section.bottom_margin = Mm(25)
+    section.header_distance = section.footer_distance = Mm(15)
+    section.gutter = Mm(0)
     section.different_first_page_header_footer = True
     footer = section.footer.paragraphs[0]
     footer.alignment = Align.CENTER
@@ -123,12 +131,13 @@ def _set_pages(document: Document) -> None:
     )
 
 
-def write(pandoc: str, folder: Path) -> bytes:
+def write(document: Document, folder: Path) -> bytes:
     _rasterise(folder)
-    plain = run_pandoc(pandoc, folder, "document.json", "--to=docx", "-L", "word.lua", "-o", "-")
-    document = docx.Document(io.BytesIO(plain))
-    _set_styles(document)
-    _three_line_tables(document)
-    _set_pages(document)
-    document.save(stream := io.BytesIO())
+    options = ["--to=docx", "-L", "word.lua", "-o", "-"]
+    word = docx.Document(io.BytesIO(run_pandoc(document.pandoc, folder, "document.json", *options)))
+    _set_styles(word)
+    _three_line_tables(word)
+    _set_pages(word)
+    mend(word)
+    word.save(stream := io.BytesIO())
     return stream.getvalue()

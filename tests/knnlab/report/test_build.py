@@ -2,35 +2,29 @@
 
 import _thread
 import base64
-import html
 import io
 import re
 import signal
 import subprocess
 import sys
 import threading
-import zipfile
 from pathlib import Path
 
-import docx
 import nbformat
 import numpy as np
 import pandas as pd
 import pytest
 from fontTools.ttLib import TTFont
-from pypdf import PdfReader
 
 from knnlab.cli import main
 from knnlab.report import build
 from knnlab.report.chapters import Chapter, our_notebooks
-from knnlab.report.document import Document
+from knnlab.report.joining import Joined
 from knnlab.report.manifest import Manifest
-from knnlab.report.maths import respell_all
-from knnlab.report.pandoc import find_pandoc
-from knnlab.report.writers import render
 from knnlab.story import text
 from knnlab.system.errors import BuildError, MissingData
 from tests.folders import contents
+from tests.knnlab.report.pages import pdf_pages, visible, word_text
 
 HOSTILE = [
     "<script>x</script>",
@@ -46,26 +40,11 @@ HOSTILE = [
 ]
 
 
-def pdf_pages(content):
-    return [
-        "".join(page.extract_text().split()).replace("\u200b", "")
-        for page in PdfReader(io.BytesIO(content)).pages
-    ]
-
-
-def visible(page):
-    return html.unescape(re.sub(r"<style>.*?</style>|<[^>]*>", "", page, flags=re.DOTALL))
-
-
 def chapter(markdown, title="题"):
     cells = map(nbformat.v4.new_markdown_cell, ["# 名\n\n## 章", markdown])
-    notebook, document = nbformat.v4.new_notebook(cells=list(cells)), Document()
-    document.add(Chapter(our_notebooks()["iris"]), notebook)
-    return render(find_pandoc(), document, title, {}, {})
-
-
-def word_text(path):
-    return "".join(node.text for node in docx.Document(path).element.iter("{*}t"))
+    joined, iris = Joined("none", []), Chapter(our_notebooks()["iris"])
+    joined.add(iris, nbformat.v4.new_notebook(cells=list(cells)))
+    return build.export(joined, Manifest(title, [iris], cover={"姓名": title}))
 
 
 def test_users_text_stays_text_everywhere(tmp_path):
@@ -80,10 +59,11 @@ def test_users_text_stays_text_everywhere(tmp_path):
         (out / "report.html").read_text("utf-8"),
         pdf_pages((out / "report.pdf").read_bytes()),
     )
-    for name in [*HOSTILE, path.name, "张三<b>", "007", "〔U+1F984〕"]:
+    for name in [*HOSTILE, path.name, "张三<b>", "007"]:
         assert name in visible(page)
         assert "".join(name.split()) in "".join(pages)
         assert name in word_text(out / "report.docx")
+    assert "𠮷🦄" in visible(page) and "U+1F984" not in "".join(pages)
     assert '#read("f")' in pages[0]
     assert "<script" not in page
     assert all(re.match("data:|#", target) for target in re.findall(r'(?:src|href)="([^"]*)', page))
@@ -101,15 +81,11 @@ def test_no_character_costs_the_report(name):
 @pytest.mark.parametrize(
     ("markdown", "message"),
     [
-        (r"$\nosuchcommand x$", "cell 2: this formula cannot be set"),
-        (r"$$\frac{a$$", "cell 2: this formula cannot be set"),
         ("[图](#fig-none)", "cell 2: nothing is labelled"),
         ("[书](#ref-none)", "cell 2: nothing is labelled"),
-        ("![](none.png)", "cell 2: there is no picture"),
-        ("![](https://example.invalid/a.png)", "cell 2: the picture .* is on the web"),
     ],
 )
-def test_faults_in_the_prose_fail_the_build(markdown, message):
+def test_a_dead_reference_fails_the_build(markdown, message):
     with pytest.raises(BuildError, match=message):
         chapter(markdown)
 
@@ -131,42 +107,6 @@ def test_rendering_repeats_to_the_byte():
     assert all(first[name] == second[name] for name in ("report.pdf", "report.html"))
 
 
-@pytest.mark.parametrize(
-    ("written", "respelt"),
-    [
-        (r"$\|x\|_2^2$", r"$\left\Vert x\right\Vert _2^2$"),
-        (r"$ ||x|| $", r"$\left\Vert x\right\Vert$"),
-        (r"$|a|+|b|$", r"$\left\vert a\right\vert +\left\vert b\right\vert$"),
-        (r"$P(a|b)P(c|d)$", r"$P(a\mid b)P(c\mid d)$"),
-        (r"$x_{\rm max}$", r"$x_{\mathrm{ max}}$"),
-        (
-            "\\begin{align}a&=b\\\\\nc&=d\\end{align}",
-            r"$$\begin{aligned}a&=b\\ c&=d\end{aligned}$$",
-        ),
-        ("`$|x|$` $5 和 $6", r"`$|x|$` \$5 和 \$6"),
-    ],
-)
-def test_maths_as_students_write_it(written, respelt):
-    assert respell_all(written) == respelt
-
-
-def test_equations_in_each_format():
-    files = chapter(
-        r"$$\|x\| = \begin{cases} 1 & \text{其他} \end{cases} \tag{7a}$$" + "\n\n$\\tilde x$。"
-    )
-    page, word = files["report.html"].decode(), zipfile.ZipFile(io.BytesIO(files["report.docx"]))
-    assert "(7a)" in page and "(7a)" in "".join(pdf_pages(files["report.pdf"]))
-    assert "\u0303" not in page
-    assert word.read("word/document.xml").count(b"<m:oMath>") == 2
-
-
-def test_a_power_in_word_stands_on_the_whole_bracket():
-    word = docx.Document(io.BytesIO(chapter("$((a-b)^2 + [c]^3)^4$")["report.docx"]))
-    bases = [power.find("{*}e") for power in word.element.iter("{*}sSup")]
-    spelt = ["".join(text.text for text in base.iter("{*}t")) for base in bases]
-    assert spelt == ["((a−b)2+[c]3)", "(a−b)", "[c]"]
-
-
 def test_a_missing_pandoc_is_noticed_before_anything_runs(monkeypatch, tmp_path, capsys):
     monkeypatch.setenv("PYPANDOC_PANDOC", str(tmp_path / "pandoc"))
     assert main(["report", "--out", str(tmp_path)]) == 1
@@ -186,7 +126,9 @@ def test_without_usps_and_sonar_the_report_says_so(tmp_path, monkeypatch, capsys
     for path in kept:
         path.write_text("committed")
     assert main(["report", "--out", str(tmp_path / "out"), "--figures", str(figures)]) == 0
-    assert "the usps data is missing" in capsys.readouterr().err
+    printed = capsys.readouterr().err
+    assert "the usps data is missing" in printed
+    assert not re.search(r"warning: (\S+\.ipynb|the PDF)", printed)
     pages = pdf_pages((tmp_path / "out/report.pdf").read_bytes())
     assert "缺少USPS、Sonar数据" in pages[0]
     page = visible((tmp_path / "out/report.html").read_text("utf-8"))
@@ -229,7 +171,7 @@ def test_ctrl_c_as_windows_delivers_it_leaves_the_earlier_report_whole(
 
     def start_and_interrupt(command, **options):
         process = start(command, **options)
-        if "papermill" in command:
+        if "knnlab.report.runner" in command:
             threading.Timer(0.5, _thread.interrupt_main).start()
         return process
 

@@ -1,0 +1,107 @@
+"""nbconvert's exporters knnlab-pdf, knnlab-html and knnlab-docx. They run nothing.
+
+Jupyter imports this module to list its exporters, so the heavy ones are imported on first use.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from nbconvert.exporters import Exporter
+from nbconvert.preprocessors import CoalesceStreamsPreprocessor, TagRemovePreprocessor
+from nbformat import NotebookNode
+from traitlets import Enum, default
+
+from knnlab.report.outline import KEY, LEFT_OUT, Outline
+from knnlab.report.preprocessors import NumberCells
+
+if TYPE_CHECKING:
+    from knnlab.report.document import Document
+
+
+class ReportExporter(Exporter):
+    """Sets a notebook as it was saved. `resources["knnlab"]` may hold a report's `Outline`."""
+
+    writer = ""  # the module in knnlab.report.writers
+    exercises = Enum(
+        list(LEFT_OUT), "questions", help="Which cells of the exercises are printed."
+    ).tag(config=True)
+
+    @default("default_preprocessors")
+    def _default_preprocessors(self) -> list[object]:
+        """Cells are numbered before any is removed. nbconvert's own stay off until configured."""
+        return [
+            NumberCells(enabled=True),
+            "nbconvert.preprocessors.TagRemovePreprocessor",
+            "nbconvert.preprocessors.RegexRemovePreprocessor",
+            "nbconvert.preprocessors.ClearOutputPreprocessor",
+            "nbconvert.preprocessors.ExecutePreprocessor",
+            TagRemovePreprocessor(
+                enabled=True, remove_cell_tags=LEFT_OUT[self.exercises], remove_input_tags={"hide"}
+            ),
+            CoalesceStreamsPreprocessor(enabled=True),
+        ]
+
+    @default("optimistic_validation")
+    def _validates_once(self) -> bool:
+        return True
+
+    def read(self, nb: NotebookNode, resources: Any = None) -> tuple[Document, dict[str, Any]]:
+        """Return the numbered document, which any of the three exporters can write."""
+        from knnlab.report.document import read_notebook
+
+        nb, resources = super().from_notebook_node(nb, resources)
+        outline = resources.get(KEY) or Outline.of_notebook(nb, resources["metadata"])
+        shows_code = not self.config.TemplateExporter.get("exclude_input")  # --no-input
+        return read_notebook(nb, outline, shows_code), resources
+
+    def write(self, document: Document) -> bytes:
+        """Return the document in this exporter's format."""
+        with document.in_a_folder() as folder:
+            writer = import_module(f"knnlab.report.writers.{self.writer}")
+            return writer.write(document, folder)
+
+    def from_notebook_node(  # type: ignore[override]
+        self, nb: NotebookNode, resources: Any = None, **_: Any
+    ) -> tuple[bytes | str, dict[str, Any]]:
+        """Return the file's content. What cannot be shown is logged as a warning."""
+        document, resources = self.read(nb, resources)
+        content = self.write(document)
+        for warning in [*document.dead_references, *document.warnings]:
+            self.log.warning("%s", warning)
+        return (content.decode() if self.writer == "html" else content), resources
+
+
+class PDFExporter(ReportExporter):
+    """A Chinese PDF, with no TeX."""
+
+    writer, output_mimetype, export_from_notebook = "pdf", "application/pdf", "PDF (knnlab)"
+
+    @default("file_extension")
+    def _extension(self) -> str:
+        return ".pdf"
+
+
+class HTMLExporter(ReportExporter):
+    """One HTML file, with its fonts and pictures inside."""
+
+    writer, output_mimetype, export_from_notebook = "html", "text/html", "HTML (knnlab)"
+
+    @default("file_extension")
+    def _extension(self) -> str:
+        return ".html"
+
+
+class WordExporter(ReportExporter):
+    """A Word file, to be edited further."""
+
+    writer, export_from_notebook = "word", "Word (knnlab)"
+    output_mimetype = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+
+    @default("file_extension")
+    def _extension(self) -> str:
+        return ".docx"
+
+
+EXPORTERS = {"report.pdf": PDFExporter, "report.html": HTMLExporter, "report.docx": WordExporter}

@@ -1,0 +1,125 @@
+"""A chapter's headings: their levels, its title, and the writer's own numbers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bs4 import BeautifulSoup, NavigableString, Tag
+
+from knnlab.report.markup import HEADINGS
+from knnlab.report.outline import Part
+
+OPENINGS = ("摘要", "引言", "前言", "目录")
+CHINESE = "一二三四五六七八九十"
+_NUMERAL = rf"\d{{1,2}}(?:\.\d{{1,2}})*|[{CHINESE}]{{1,3}}"
+_MARKED = re.compile(
+    rf"\s*(?:[（(]({_NUMERAL})[)）]|第\s*({_NUMERAL})\s*(?:章|节|部分)[：:]?"
+    rf"|({_NUMERAL})(?:[.．](?!\d)|[、)）])|([{CHINESE}]{{1,3}})\s)[、.]?\s*"
+)
+_BARE = re.compile(r"\s*(\d{1,2}(?:\.\d{1,2})*)(?:\s+|(?=[\u4e00-\u9fff])|(?<=\.\d)(?=[A-Za-z]))")
+_UNIT = re.compile("[%倍的个折次维类种年月日层组张条行列轮万秒]|近邻|分钟|小时|(?i:fold|NN|x\\b)")
+_NO_UNIT = re.compile(
+    "个[人体]|折线|次数|维[度数]|类[别型]|种类|年龄|日志|层次|组合|张量|条[件形]|行为|列表|轮廓"
+)
+_APPENDIX = re.compile(rf"\s*附录\s*(?:[A-Z](?![A-Za-z])|{_NUMERAL})?\s*[：:.、]?\s*")
+
+
+class OwnNumber(NamedTuple):
+    parts: tuple[int, ...]
+    length: int  # of its text, with the punctuation after it
+    is_marked: bool  # as 1. or （一） is. A bare 2.5 may be a quantity.
+
+
+def _value(numeral: str) -> int:
+    if numeral.isdecimal():
+        return int(numeral)
+    tens, ten, units = numeral.rpartition("十")
+    return 10 * (CHINESE.find(tens) + 1 if ten else 0) + (CHINESE.find(units) + 1 if units else 0)
+
+
+def _own_number(text: str) -> OwnNumber | None:
+    found = _MARKED.match(text) or _BARE.match(text)
+    if found is None or found.end() == len(text):
+        return None
+    rest = text[found.end() :]
+    if found.re is _BARE and _UNIT.match(rest) and not _NO_UNIT.match(rest):
+        return None
+    numeral = next(filter(None, found.groups()))
+    return OwnNumber(tuple(map(_value, numeral.split("."))), found.end(), found.re is _MARKED)
+
+
+def _follows(before: tuple[int, ...], number: tuple[int, ...], step: int) -> bool:
+    """2.4 may be followed by 2.5, 2.4.1, 3 or 3.1."""
+    for i, (old, new) in enumerate(zip([*before, *[0] * len(number)], number, strict=False)):
+        if old != new:
+            return 0 < new - old <= step and all(part <= 1 for part in number[i + 1 :])
+    return False
+
+
+def _drop_start(heading: Tag, length: int) -> None:
+    for text in heading.find_all(string=True):
+        text.replace_with(NavigableString(text[length:]))
+        length = max(0, length - len(text))
+
+
+def _drop_own_numbers(headings: list[Tag]) -> None:
+    """The report's numbers replace them. A bare one must fit in with those around it."""
+    numbered = [(h, own) for h in headings if (own := _own_number(h.get_text()))]
+    before: tuple[int, ...] = ()
+    for i, (heading, own) in enumerate(numbered):
+        after = numbered[i + 1][1].parts if i + 1 < len(numbered) else ()
+        starts = own.parts == (0,) or (own.parts[-1] == 1 and own.parts[0] > 0)
+        goes_on = len(after) >= len(own.parts) and _follows(own.parts, after, step=1)
+        if own.is_marked or starts or goes_on or _follows(before, own.parts, step=2):
+            _drop_start(heading, own.length)
+            heading["data-own"], before = ".".join(map(str, own.parts)), own.parts
+
+
+def _close_gaps(headings: list[Tag]) -> None:
+    """Give each heading the level below the one that it stands under, whatever was skipped."""
+    above: list[str] = []
+    for heading in headings:
+        above = [*(name for name in above if name < heading.name), heading.name]
+        heading.name = f"h{len(above)}"
+
+
+def _is_title(headings: list[Tag]) -> bool:
+    """The first stands above all the others, or it has no number and the next top one has."""
+    first = headings[0]
+    if peer := next((heading for heading in headings[1:] if heading.name <= first.name), None):
+        is_plain = not _own_number(first.get_text()) and first.get_text() not in OPENINGS
+        return is_plain and (peer is headings[1] or bool(_own_number(peer.get_text())))
+    return first.name == "h1" or len(headings) > 1
+
+
+def _plain_text(heading: Tag) -> str:
+    for formula in heading.find_all("span", attrs={"data-tex": True}):
+        formula.replace_with(str(formula["data-tex"]))
+    return heading.get_text().strip()
+
+
+def arrange_headings(pages: Sequence[BeautifulSoup], part: Part, is_alone: bool) -> str | None:
+    """Make a chapter open with a first-level heading. A lone chapter's is returned as the title."""
+    headings, title = [], None
+    for heading in (heading for page in pages for heading in page.find_all(HEADINGS)):
+        if heading.get_text().strip():
+            heading["data-anchor"] = heading.get_text().strip().replace(" ", "-")
+            headings.append(heading)
+        else:
+            heading.name = "p"
+    if is_alone and headings and _is_title(headings):
+        title = _plain_text(headings.pop(0).extract())
+    if not is_alone and (not headings or headings[0].name != "h1"):
+        headings.insert(0, pages[0].new_tag("h1", string=part.source.stem))
+        pages[0].insert(0, headings[0])
+    if not is_alone and part.title:
+        headings[0].string = part.title
+    _drop_own_numbers(headings)
+    _close_gaps(headings)
+    for heading in headings:
+        if heading.name == "h1" and (found := _APPENDIX.match(heading.get_text())):
+            _drop_start(heading, found.end())
+            heading["data-appendix"] = "yes"
+    return (part.title or title) if is_alone else None

@@ -1,0 +1,96 @@
+"""The chapters of a report as one notebook, which the exporters then set."""
+
+from __future__ import annotations
+
+import copy
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from nbformat import NotebookNode, v4
+
+from knnlab.report.chapters import Chapter
+from knnlab.report.outline import KEY, LEFT_OUT, Part, language_of
+
+
+def without_absent(markdown: str, absent: list[str]) -> str:
+    """Drop each sentence that links to one of these notebooks, or a list's whole item."""
+    if not absent:
+        return markdown
+    link = rf"\]\((?:{'|'.join(map(re.escape, absent))})\)"
+    item = re.sub(rf"(?m)^(?:-|\d+\.) [^。\n]*{link}.*\n?", "", markdown)
+    return re.sub(rf"[^。\n]*{link}[^。\n]*。", "", item)
+
+
+def _carried(cell: NotebookNode) -> Iterator[tuple[NotebookNode, NotebookNode]]:
+    """Yield each output of `story`, and what it carries for the report."""
+    for output in cell.get("outputs", []):
+        if KEY in output.get("metadata", {}):
+            yield output, output.metadata[KEY]
+
+
+def carried_files(cell: NotebookNode) -> dict[str, bytes]:
+    """Return the figures and results that a cell's outputs carry, by file name."""
+    files: dict[str, str] = {}
+    for output, carried in _carried(cell):
+        files |= carried.get("files", {})
+        if "figure" in carried:
+            files[carried["figure"]] = output.data["image/svg+xml"]
+    # Saved outputs can hold any name, and these become paths.
+    names = [name for name in files if re.fullmatch(r"(figures|results)/\w[\w.-]*", name)]
+    return {name: files[name].encode() for name in names}
+
+
+@dataclass
+class Joined:
+    """The cells of all chapters, and what their outputs carry."""
+
+    exercises: str
+    absent: list[str]  # our notebooks that are not in the report
+    notebook: NotebookNode = field(default_factory=lambda: v4.new_notebook(nbformat_minor=4))
+    parts: list[Part] = field(default_factory=list)
+    files: dict[str, bytes] = field(default_factory=dict)  # figures and results, to be published
+    datasets: dict[str, dict[str, str]] = field(default_factory=dict)  # those that were used
+
+    def _add_cells(self, part: Part, cells: list[NotebookNode]) -> None:
+        for cell in cells:
+            cell.pop("id", None)  # two chapters may have the same
+            cell.metadata[KEY] = {"part": len(self.parts)}
+        self.notebook.cells += cells
+        self.parts.append(part)
+
+    def add_text(self, name: str, markdown: str) -> None:
+        """Add Markdown of our own making as a chapter."""
+        cell = v4.new_code_cell()
+        cell.outputs = [v4.new_output("display_data", {}, metadata={KEY: {"markdown": markdown}})]
+        self._add_cells(Part(Path(name), is_ours=True), [cell])
+
+    def add(self, chapter: Chapter, executed: NotebookNode) -> dict[str, bytes]:
+        """Add a chapter; return its figures and results."""
+        before, cells = set(self.files), copy.deepcopy(executed.cells)
+        for cell in cells:
+            if not LEFT_OUT[self.exercises] & set(cell.metadata.get("tags", [])):
+                self._keep_files(cell)
+            if chapter.is_ours_or_a_copy:
+                self._drop_absent(cell)
+        language = language_of(executed)
+        self._add_cells(Part(chapter.source, chapter.title, language, chapter.is_ours), cells)
+        return {name: content for name, content in self.files.items() if name not in before}
+
+    def _drop_absent(self, cell: NotebookNode) -> None:
+        if cell.cell_type == "markdown":
+            cell.source = without_absent(cell.source, self.absent)
+        for _, carried in _carried(cell):
+            carried["markdown"] = without_absent(carried["markdown"], self.absent)
+
+    def _keep_files(self, cell: NotebookNode) -> None:
+        """A figure or a result whose name is taken gets a number."""
+        for name, content in carried_files(cell).items():
+            path, free, count = PurePosixPath(name), name, 1
+            while free in self.files:
+                count += 1
+                free = str(path.with_stem(f"{path.stem}-{count}"))
+            self.files[free] = content
+        for _, carried in _carried(cell):
+            self.datasets |= carried.get("datasets", {})

@@ -1,0 +1,143 @@
+"""HTML as a browser reads it, reduced to what all three formats can show."""
+
+from __future__ import annotations
+
+import re
+from urllib.parse import unquote
+
+from bs4 import BeautifulSoup, NavigableString, Tag
+from PIL import ImageColor
+
+VOID = {"br", "hr", "img", "input", "col", "wbr", "meta", "link", "source", "embed"}
+HEADINGS = ["h1", "h2", "h3", "h4", "h5", "h6"]
+UNSEEN = {"script", "style", "title", "template", "button", "noscript", "colgroup"}
+FRAMES = ["iframe", "video", "audio", "canvas", "embed"]
+BLOCKS = {"div", "center", "section", "article", "details", "summary", "figure", "figcaption"}
+KEPT = {*HEADINGS, "p", "br", "hr", "img", "a", "sup", "sub", "pre", "code", "blockquote"}
+KEPT |= {"ul", "ol", "li", "dl", "dt", "dd", "table", "caption", "thead", "tbody", "tr", "th", "td"}
+RENAMED = {"kbd": "code", "tt": "code", "samp": "code", "tfoot": "tbody"}
+LOOKS = {  # each look, and the tags that give it
+    "strong": {"b", "strong"},
+    "em": {"i", "em", "cite"},
+    "u": {"u", "ins"},
+    "del": {"s", "strike", "del"},
+    "mark": {"mark"},
+}
+ELEMENTS = VOID.union(UNSEEN, FRAMES, BLOCKS, KEPT, RENAMED, *LOOKS.values())
+ELEMENTS |= {"html", "head", "body", "span", "font", "small", "big", "abbr", "q", "picture"}
+ELEMENTS |= {"svg", "g", "path", "rect", "circle", "ellipse", "line", "polyline", "polygon", "text"}
+PALE = 215  # a grey level that cannot be read on white paper
+_CONTROL = re.compile("[\0-\b\v\f\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")  # XML forbids them
+
+
+def style_of(tag: Tag) -> dict[str, str]:
+    """Return a tag's inline style, with the attributes that stand for one."""
+    style = {name: str(tag[name]) for name in ("color", "width", "height") if tag.get(name)}
+    if tag.name == "center" or (tag.get("align") and tag.name not in ("table", "img")):
+        style["text-align"] = str(tag.get("align", "center"))
+    for declaration in str(tag.get("style", "")).split(";"):
+        name, _, value = declaration.partition(":")
+        style[name.strip().lower()] = value.replace("!important", "")
+    return {name: value.strip().lower() for name, value in style.items()}
+
+
+def parse(source: str) -> BeautifulSoup:
+    """Return the part of some HTML that a reader sees."""
+    page = BeautifulSoup(f"<body>{_CONTROL.sub('', source)}", "html5lib")
+    for name in ("head", "body", "html"):
+        page.find_all(name)[0].unwrap()
+    for tag in page.find_all(True):
+        is_hidden = style_of(tag).get("display") == "none" or tag.has_attr("hidden")
+        if is_hidden or (tag.name in UNSEEN and not tag.find_parent("svg")):
+            tag.extract()
+    for text in page.find_all(string=True):
+        if type(text) is not NavigableString and not text.find_parent("svg"):  # a comment
+            text.extract()
+    return page
+
+
+def _colour(name: str) -> str | None:
+    try:
+        red, green, blue = ImageColor.getrgb(re.sub(r"^(?=[0-9a-f]{6}$)", "#", name))[:3]
+    except ValueError:
+        return None
+    is_legible = 0.3 * red + 0.6 * green + 0.1 * blue < PALE and max(red, green, blue) <= 255
+    return f"{red:02X}{green:02X}{blue:02X}" if is_legible else None
+
+
+def _apply_looks(page: BeautifulSoup, piece: Tag | NavigableString) -> None:
+    """Wrap a piece of text in the looks that it inherits. A look may span blocks; ours may not."""
+    looks, colour = set(), None
+    for parent in piece.parents:
+        style = style_of(parent)
+        looks |= {look for look in LOOKS if parent.name in LOOKS[look]}
+        if style.get("font-weight") in ("bold", "bolder", "600", "700", "800", "900"):
+            looks.add("strong")
+        if style.get("font-style") == "italic":
+            looks.add("em")
+        if "underline" in style.get("text-decoration", ""):
+            looks.add("u")
+        if parent.name in ("span", "font") and style.get("background-color"):
+            looks.add("mark")
+        if "color" in style and not colour:
+            colour = _colour(style["color"])
+    for look in sorted(looks):
+        piece.wrap(page.new_tag("span", attrs={"data-look": look}))
+    if colour:
+        piece.wrap(page.new_tag("span", attrs={"data-colour": colour}))
+
+
+def _as_code_block(page: BeautifulSoup, pre: Tag, language: str) -> None:
+    """Highlighted code, as from IPython's Code, is taken to be in the notebook's language."""
+    named = re.search(r"language-(\w+)", str(pre.code.get("class")) if pre.code else "", re.ASCII)
+    if named or not pre.find_parent(class_="highlight"):
+        language = named[1].lower() if named else "text"
+    for line_break in pre.find_all("br"):
+        line_break.replace_with("\n")
+    text = pre.get_text().expandtabs(4).rstrip()
+    pre.clear()
+    pre.append(page.new_tag("code", attrs={"data-lexer": language}, string=text))
+
+
+def _attributes(tag: Tag) -> dict[str, str]:
+    """Return the few attributes that pandoc is to see."""
+    names = ["colspan", "rowspan", "start", "src", "alt", "data-inches", "data-lexer"]
+    if tag.get("data-knnlab"):
+        names += ["id", "data-knnlab"]
+    kept = {name: str(tag[name]) for name in names if tag.get(name)}
+    if tag.name == "a":
+        link = str(tag.get("href", ""))
+        kept["href"] = link if re.match("https?://|mailto:", link) else unquote(link)
+    if (side := style_of(tag).get("text-align")) in ("left", "center", "right"):
+        kept["align" if tag.name in ("td", "th") else "data-side"] = side
+    return kept
+
+
+def _simplify_tag(page: BeautifulSoup, tag: Tag) -> None:
+    attributes, name = _attributes(tag), RENAMED.get(tag.name, tag.name)
+    is_block = name in BLOCKS or (name == "p" and "data-side" in attributes)
+    is_in_a_line = tag.find_parent([*HEADINGS, "a", "caption", "sup", "sub"])
+    if name in HEADINGS and tag.find_parent(["table", "li", "blockquote", "a", *HEADINGS]):
+        tag.wrap(page.new_tag("div"))
+        name, attributes = "span", {"data-look": "strong"}
+    elif (is_block and is_in_a_line) or name not in KEPT | BLOCKS:
+        tag.unwrap()
+    tag.name, tag.attrs = "div" if is_block else name, dict(attributes)
+
+
+def simplify(page: BeautifulSoup, language: str) -> None:
+    """Keep every word, with the structure and the looks that we can set, and nothing else."""
+    for pre in page.find_all("pre"):
+        _as_code_block(page, pre, language)
+    for box in page.find_all("input", type="checkbox"):
+        box.replace_with("☑ " if box.has_attr("checked") else "☐ ")
+    for table in page.find_all("table", class_="dataframe"):
+        for cell in table.find_all(["th", "td"], align=False):
+            cell["align"] = "center" if cell.get("colspan") else "right"
+    tags = [tag for tag in page.find_all(True) if not tag.has_attr("data-tex")]
+    for text in page.find_all(string=re.compile(r"\S")):
+        formula = text.find_parent(attrs={"data-tex": True})
+        if not text.find_parent("pre") and not (formula and formula.get("data-display")):
+            _apply_looks(page, formula or text)
+    for tag in tags:
+        _simplify_tag(page, tag)

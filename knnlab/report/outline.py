@@ -1,0 +1,56 @@
+"""What an exporter must know of a report, beside the cells of its notebook."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from nbformat import NotebookNode
+
+KEY = "knnlab"  # in the metadata of notebooks, cells and outputs, and in nbconvert's resources
+LEFT_OUT = {  # the tags of the cells that each choice of `exercises` leaves out
+    "none": {"notebook-only", "exercise", "answer"},
+    "questions": {"notebook-only", "check", "answer"},
+    "answers": {"notebook-only", "blank"},
+}
+
+
+def language_of(notebook: NotebookNode) -> str:
+    """Return the language of a notebook's kernel."""
+    stated = notebook.metadata.get("kernelspec", {}).get("language")
+    return (stated or notebook.metadata.get("language_info", {}).get("name") or "python").lower()
+
+
+@dataclass(frozen=True)
+class Part:
+    """The file that some of the cells came from."""
+
+    source: Path
+    title: str | None = None  # instead of its own first heading
+    language: str = "python"
+    is_ours: bool = False
+
+    def place(self, number: int) -> str:
+        """Name a cell, for a message."""
+        name = self.source.name
+        return f"{name}, cell {number}" if self.source.suffix.lower() == ".ipynb" else name
+
+
+@dataclass(frozen=True)
+class Outline:
+    """The title, the cover and the references are plain text."""
+
+    parts: Sequence[Part]
+    project: Path  # where pictures are looked for, and where downloaded ones are kept
+    title: str | None = None  # None takes it from the only part
+    cover: Mapping[str, str] = field(default_factory=dict)
+    references: Mapping[str, str] = field(default_factory=dict)  # the user's, by key
+
+    @classmethod
+    def of_notebook(cls, notebook: NotebookNode, file: Mapping[str, str]) -> Self:
+        """Return the outline of a lone notebook, given nbconvert's `path` and `name` for it."""
+        source = Path(file["path"] or "", f"{file['name'] or 'Notebook'}.ipynb")
+        part = Part(source, language=language_of(notebook), is_ours=KEY in notebook.metadata)
+        return cls([part], source.parent)
