@@ -26,6 +26,7 @@ PRINTABLE = DataTypeFilter(
 )
 UNPRINTABLE = "an interactive output cannot be shown on paper; save it as a picture"
 IN_ITS_PLACE = "〔此处是交互式内容，无法印出〕"
+NAMESPACES = ("http://www.w3.org/2000/svg", "http://www.w3.org/1999/xlink")
 WIDGET = "application/vnd.jupyter.widget-view+json"
 _PROGRESS_BAR = re.compile(r"\d%\||it/s|Progress\(")
 _NO_WORDS = re.compile(r"<[\w.]+( object| at 0x\w+)*>|")  # an object's default text
@@ -95,10 +96,13 @@ class CellReader:
     def _keep_picture(self, tag: Tag, pasted: Mapping[str, Mapping[str, str]]) -> None:
         if tag.find_parent(["svg", "button"]):
             return
+        if tag.name == "svg" and re.fullmatch(r"0\D*", markup.style_of(tag).get("width", "")):
+            tag.extract()  # it only defines icons
+            return
         link = str(tag.get("src", ""))
         try:
             if tag.name == "svg":
-                tag["xmlns"] = "http://www.w3.org/2000/svg"
+                tag["xmlns"], tag["xmlns:xlink"] = NAMESPACES
                 name = self.pictures.add(tag.encode())
                 tag.clear()
             else:

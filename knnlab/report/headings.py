@@ -16,12 +16,14 @@ CHINESE = "一二三四五六七八九十"
 _NUMERAL = rf"\d{{1,2}}(?:\.\d{{1,2}})*|[{CHINESE}]{{1,3}}"
 _MARKED = re.compile(
     rf"\s*(?:[（(]({_NUMERAL})[)）]|第\s*({_NUMERAL})\s*(?:章|节|部分)[：:]?"
-    rf"|({_NUMERAL})(?:[.．](?!\d)|[、)）])|([{CHINESE}]{{1,3}})\s)[、.]?\s*"
+    rf"|({_NUMERAL})(?:[.．](?!\d)|、(?!\d+[、 ]|二类)|[)）])|([{CHINESE}]{{1,3}})\s)[、.]?\s*"
 )
 _BARE = re.compile(r"\s*(\d{1,2}(?:\.\d{1,2})*)(?:\s+|(?=[\u4e00-\u9fff])|(?<=\.\d)(?=[A-Za-z]))")
-_UNIT = re.compile("[%倍的个折次维类种年月日层组张条行列轮万秒]|近邻|分钟|小时|(?i:fold|NN|x\\b)")
+_UNIT = re.compile(
+    "[%倍的个折次维类种年月日层组张条行列轮万秒阶]|范数|近邻|分钟|小时|(?i:fold|NN|vs|x\\b)"
+)
 _NO_UNIT = re.compile(
-    "个[人体]|折线|次数|维[度数]|类[别型]|种类|年龄|日志|层次|组合|张量|条[件形]|行为|列表|轮廓"
+    "个[人体]|折线|次数|维[度数]|类[别型]|种类|年龄|日志|层次|组合|张量|条[件形]|行为|列表|轮廓|阶段"
 )
 _APPENDIX = re.compile(rf"\s*附录\s*(?:[A-Z](?![A-Za-z])|{_NUMERAL})?\s*[：:.、]?\s*")
 
@@ -30,6 +32,7 @@ class OwnNumber(NamedTuple):
     parts: tuple[int, ...]
     length: int  # of its text, with the punctuation after it
     is_marked: bool  # as 1. or （一） is. A bare 2.5 may be a quantity.
+    has_unit: bool  # what follows it may be a unit
 
 
 def _value(numeral: str) -> int:
@@ -44,10 +47,12 @@ def _own_number(text: str) -> OwnNumber | None:
     if found is None or found.end() == len(text):
         return None
     rest = text[found.end() :]
-    if found.re is _BARE and _UNIT.match(rest) and not _NO_UNIT.match(rest):
+    parts = tuple(map(_value, next(filter(None, found.groups())).split(".")))
+    is_marked = found.re is _MARKED or len(parts) > 2
+    has_unit = not is_marked and bool(_UNIT.match(rest)) and not _NO_UNIT.match(rest)
+    if has_unit and len(parts) == 1:
         return None
-    numeral = next(filter(None, found.groups()))
-    return OwnNumber(tuple(map(_value, numeral.split("."))), found.end(), found.re is _MARKED)
+    return OwnNumber(parts, found.end(), is_marked, has_unit)
 
 
 def _follows(before: tuple[int, ...], number: tuple[int, ...], step: int) -> bool:
@@ -67,14 +72,20 @@ def _drop_start(heading: Tag, length: int) -> None:
 def _drop_own_numbers(headings: list[Tag]) -> None:
     """The report's numbers replace them. A bare one must fit in with those around it."""
     numbered = [(h, own) for h in headings if (own := _own_number(h.get_text()))]
-    before: tuple[int, ...] = ()
+    last: dict[str, tuple[int, ...]] = {}  # at each level, and under "" at any
     for i, (heading, own) in enumerate(numbered):
         after = numbered[i + 1][1].parts if i + 1 < len(numbered) else ()
-        starts = own.parts == (0,) or (own.parts[-1] == 1 and own.parts[0] > 0)
-        goes_on = len(after) >= len(own.parts) and _follows(own.parts, after, step=1)
-        if own.is_marked or starts or goes_on or _follows(before, own.parts, step=2):
+        before = [last.get(level, ()) for level in ("", heading.name)]
+        if own.has_unit or (own.parts[0] == 0 and len(own.parts) > 1):  # as in 2.5 倍, or 0.1
+            fits = any(some and _follows(some, own.parts, step=1) for some in before)
+        else:
+            starts = own.parts[-1] == 1 or own.parts == (0,)
+            goes_on = len(after) >= len(own.parts) and _follows(own.parts, after, step=1)
+            fits = starts or goes_on or any(_follows(some, own.parts, step=2) for some in before)
+        if own.is_marked or fits:
             _drop_start(heading, own.length)
-            heading["data-own"], before = ".".join(map(str, own.parts)), own.parts
+            heading["data-own"] = ".".join(map(str, own.parts))
+            last[""] = last[heading.name] = own.parts
 
 
 def _close_gaps(headings: list[Tag]) -> None:

@@ -17,6 +17,7 @@ from nbconvert.filters.markdown_mistune import MarkdownWithMath
 
 from knnlab.report import markup
 from knnlab.report.formulas import FORMULA, Formulas
+from knnlab.report.markup import BOLD
 
 # Code comes first in each pattern, so that nothing inside it is taken for something else.
 _CODE = (
@@ -28,6 +29,7 @@ _FORMULA = re.compile(f"{_CODE}|{FORMULA}", re.DOTALL | re.MULTILINE)
 _TO_MEND = re.compile(
     rf"{_CODE}|(?<!\\)</?(?P<tag>[A-Za-z][\w-]*)(?P<rest>\s[^<>]*|/)?>"
     r'|(?P<start>!\[[^\]\n]*\]\()(?P<link>(?:[^()\n"<]|\([^()\n]*\))+?)(?P<end>(?:\s+"[^"]*")?\))'
+    r"|^(?P<defined>\[[^\]\n]+\]):"
     r"|(?<![*\\])\*\*(?P<bold>[^\s*](?:[^*\n]*[^\s*])?)\*\*",
     re.DOTALL | re.MULTILINE,
 )
@@ -79,12 +81,15 @@ class Markdown:
     def _mend(self, found: re.Match[str]) -> str:
         if found["tag"]:
             return found[0] if _is_html(found) else self._hold(found[0])
+        if found["defined"]:  # Markdown hides a footnote or a link that this cell does not use
+            is_used = found.string.lower().count(found["defined"].lower()) > 1
+            return found[0] if is_used or found[0] == "[//]:" else self._hold(found[0])
         if found["link"]:  # editors write paths with spaces and backslashes
             return found["start"] + self._hold(found["link"]) + found["end"]
         if found["bold"]:  # Markdown cannot end bold type in **留一法（LOO）**评估
             inside = _TO_MEND.sub(self._mend, found["bold"])
             around = found.string[max(0, found.start() - 1) : found.end() + 1]
-            return f"<strong>{inside}</strong>" if _CHINESE.search(around) else f"**{inside}**"
+            return f"<{BOLD}>{inside}</{BOLD}>" if _CHINESE.search(around) else f"**{inside}**"
         return found[0]
 
     def to_html(self, source: str, is_ours: bool = False) -> str:
@@ -93,7 +98,9 @@ class Markdown:
         if is_ours:
             source = _OUR_BLOCK.sub(r'<div id="\1" data-knnlab="\2\3">\n\n\4\n\n</div>', source)
         source = _FRONT_MATTER.sub(r"```yaml\n\1\n```\n", source)
-        source = re.sub(r"(?im)^\[toc\][ ]*$", "", source)  # an editor's table of contents
+        source = re.sub(
+            r"(?im)^@?\[toc\](\(.*\))?[ ]*$", "", source
+        )  # an editor's table of contents
         source = _TO_MEND.sub(self._mend, _FORMULA.sub(self._hold_formula, source))
         return _BACK_LINK.sub("", self.parser.render(source))
 

@@ -16,8 +16,9 @@ BLOCKS = {"div", "center", "section", "article", "details", "summary", "figure",
 KEPT = {*HEADINGS, "p", "br", "hr", "img", "a", "sup", "sub", "pre", "code", "blockquote"}
 KEPT |= {"ul", "ol", "li", "dl", "dt", "dd", "table", "caption", "thead", "tbody", "tr", "th", "td"}
 RENAMED = {"kbd": "code", "tt": "code", "samp": "code", "tfoot": "tbody"}
+BOLD = "knnlab-bold"  # our tag for ** beside Chinese
 LOOKS = {  # each look, and the tags that give it
-    "strong": {"b", "strong"},
+    "strong": {"b", "strong", BOLD},
     "em": {"i", "em", "cite"},
     "u": {"u", "ins"},
     "del": {"s", "strike", "del"},
@@ -77,6 +78,8 @@ def _apply_looks(page: BeautifulSoup, piece: Tag | NavigableString) -> None:
             looks.add("em")
         if "underline" in style.get("text-decoration", ""):
             looks.add("u")
+        if "line-through" in style.get("text-decoration", ""):
+            looks.add("del")
         if parent.name in ("span", "font") and style.get("background-color"):
             looks.add("mark")
         if "color" in style and not colour:
@@ -94,17 +97,19 @@ def _as_code_block(page: BeautifulSoup, pre: Tag, language: str) -> None:
         language = named[1].lower() if named else "text"
     for line_break in pre.find_all("br"):
         line_break.replace_with("\n")
-    text = pre.get_text().expandtabs(4).rstrip()
+    text = re.sub(f"</?{BOLD}>", "**", pre.get_text()).expandtabs(4).rstrip()
     pre.clear()
     pre.append(page.new_tag("code", attrs={"data-lexer": language}, string=text))
 
 
 def _attributes(tag: Tag) -> dict[str, str]:
     """Return the few attributes that pandoc is to see."""
-    names = ["colspan", "rowspan", "start", "src", "alt", "data-inches", "data-lexer"]
+    names = ["colspan", "rowspan", "src", "alt", "data-inches", "data-lexer"]
     if tag.get("data-knnlab"):
         names += ["id", "data-knnlab"]
     kept = {name: str(tag[name]) for name in names if tag.get(name)}
+    if tag.name == "ol":
+        kept |= {n: str(tag[n]) for n in ("start", "type") if str(tag.get(n, "")).isalnum()}
     if tag.name == "a":
         link = str(tag.get("href", ""))
         kept["href"] = link if re.match("https?://|mailto:", link) else unquote(link)

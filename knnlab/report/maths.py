@@ -28,6 +28,10 @@ _SYNONYMS = {
     r"\\label\{[^}]*\}|\\nonumber|\\notag": "",
     r"\\(?:[hH]uge|LARGE|[lL]arge|normalsize|small|footnotesize|scriptsize|[tT]iny)(?![a-z])": "",
     r"\\(?:textcolor|require)\s*\{[^{}]*\}|\\bbox(\[[^\]]*\])?": "",
+    r"\\(?:m?kern|[hm]skip)\s*-?[\d.]+\s*[a-z]{2}": r"\\;",
+    r"([_^])\s*(\d)(?=[\d.])": r"\1{\2}",  # pandoc would take the whole number
+    r"\\([RNZ])(?![a-zA-Z])": r"\\mathbb{\1}",  # as Typora has them
+    r"\\infin(?![a-z])": r"\\infty",
     r"\\cfrac": r"\\dfrac",
     r"\\newline(?![a-z])": r"\\\\",
     r"\\eqref\s*\{([^{}]*)\}": r"\\text{(\1)}",
@@ -83,13 +87,30 @@ def _fonts_as_commands(tokens: list[str]) -> list[str]:
     return [*result, "}" * unclosed[-1]]
 
 
+def _has_lines(tex: str) -> bool:
+    """Say whether a line ends outside all groups and environments."""
+    depth = 0
+    for token in re.findall(r"\\begin|\\end|\\.|[{}]", tex):
+        if token == "\\\\" and not depth:
+            return True
+        depth += (token in ("{", "\\begin")) - (token in ("}", "\\end"))
+    return False
+
+
+def _formulas_out_of_text(found: re.Match[str]) -> str:
+    r"""Turn \text{if $x$ is} into \text{if }x\text{ is}."""
+    pieces = re.split(r"(?<!\\)\$", found[1])
+    return "".join(piece if i % 2 else rf"\text{{{piece}}}" for i, piece in enumerate(pieces))
+
+
 def respell(tex: str) -> str:
     r"""Return one formula, on one line.
 
     >>> print(respell(r"P(y|x) = {\rm e}^{-\|x\|}"))
     P(y\mid x) = {\mathrm{ e}}^{-\left\Vert x\right\Vert }
     """
-    tex = re.sub(r"(?<!\\)%.*\n", "\n", tex)
+    tex = re.sub(r"(?<![\\\d])%.*\n", "\n", tex)  # a comment; after a digit, per cent is meant
+    tex = re.sub(r"\\text\s*\{((?:[^{}]|\{[^{}]*\})*)\}", _formulas_out_of_text, tex)
     for pattern, replacement in _SYNONYMS.items():
         tex = re.sub(pattern, replacement, tex)
     tex = re.sub(
@@ -97,7 +118,7 @@ def respell(tex: str) -> str:
     )
     if tex.count("\\tag") > 1:  # each line keeps its own
         tex = re.sub(r"\\tag\*?\s*\{([^{}]*)\}", r"\\qquad\\text{(\1)}", tex) + r"\tag{}"
-    if "\\\\" in tex and "\\begin" not in tex and "\\substack" not in tex:
+    if _has_lines(tex):
         tex = rf"\begin{{gathered}}{tex}\end{{gathered}}"
     tex = "".join(_fonts_as_commands(_paired_bars(_TOKEN.findall(tex))))
     return " ".join(re.sub(r"(?<!\\)%", r"\\%", tex).split())

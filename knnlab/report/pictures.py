@@ -13,6 +13,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote, unquote_to_bytes
+from xml.etree import ElementTree
 
 from PIL import Image, ImageOps
 
@@ -35,6 +36,14 @@ def decoded(data: str) -> bytes:
         return b""  # which `Pictures.add` refuses
 
 
+def _checked_svg(content: bytes) -> bytes:
+    try:
+        ElementTree.fromstring(content)
+    except ElementTree.ParseError as error:
+        raise InputError(f"its SVG is damaged ({error})") from None
+    return content
+
+
 def _inches(length: str) -> float:
     found = re.fullmatch(r"(\d+\.?\d*)\s*(\D*)", length)
     return float(found[1]) / PER_INCH[found[2]] if found and found[2] in PER_INCH else 0
@@ -53,7 +62,7 @@ class Pictures:
         """Keep a picture, and return its name."""
         stem = f"pictures/{hashlib.sha256(content).hexdigest()[:16]}"
         if _SVG.match(content):
-            self.files[f"{stem}.svg"] = content
+            self.files[f"{stem}.svg"] = _checked_svg(content.replace(b"&nbsp;", b"&#160;"))
             return f"{stem}.svg"
         try:
             image = Image.open(io.BytesIO(content), formats=FORMATS)

@@ -8,7 +8,10 @@ from nbconvert.filters import strip_ansi
 
 MOST_LINES, MOST_CHARACTERS = 1000, 100_000
 # Python's warning starts with a path of the writer's machine, and ends with a line of source.
-_WARNING = re.compile(r"(?m)^.*:\d+: \w*Warning: .*\n?(?:(?:.*\n){0,15}?  \S.*\n?)?|^knnlab: .*\n?")
+_WARNING = re.compile(
+    r"(?m)^.*:\d+: \w*Warning: (?:.*:\n(?:.*\n){0,15}?  [^\s\d].*\n?|.*\n?(?:  [^\s\d].*\n?)?)"
+    r"|^knnlab: .*\n?"
+)
 
 
 def without_warnings(stderr: str) -> str:

@@ -47,12 +47,41 @@ local function span(s)
   return opening and pandoc.Inlines({ raw(opening) }) .. s.content .. { raw("];") } or nil
 end
 
+-- pandoc writes a matrix without brackets as bare lines, whose columns run together, and it does not
+-- stretch a lone brace. So each such grid becomes a Bmatrix, with our options marked in its first cell.
+local function with_marked_grids(tex)
+  local outer, inside = tex:match("^\\begin{(%a+ed)}(.*)\\end{%1}$")
+  if outer and not inside:find("{" .. outer .. "}") then
+    return "\\begin{" .. outer .. "}" .. with_marked_grids(inside) .. "\\end{" .. outer .. "}"
+  end
+  local function opening(name, columns, brace)
+    local is_left = name == "aligned" or columns:find("^{[l%s]+}$")
+    return "\\begin{Bmatrix}\\text{GRID" .. brace .. (is_left and "left" or "center") .. "}"
+  end
+  for _, name in ipairs({ "matrix", "smallmatrix", "array", "aligned", "gathered" }) do
+    local start, finish = "\\begin{" .. name .. "}%s*(" .. (name == "array" and "%b{}" or "%s*") .. ")", "\\end{" .. name .. "}"
+    tex = tex:gsub("\\left%s*\\{%s*" .. start .. "(.-)" .. finish .. "%s*\\right%s*%.", function(columns, body)
+      return opening(name, columns, "brace") .. body .. "\\end{Bmatrix}"
+    end)
+    tex = tex:gsub(start, function(columns) return opening(name, columns, "") end):gsub(finish, "\\end{Bmatrix}")
+  end
+  return (tex:gsub("\\hline", ""))
+end
+
 -- pandoc writes a bracket of \big size as scaled text, in which a symbol's name is just a word.
+local function sized_bracket(size, bracket)
+  return bracket == "." and "" or " lr(" .. bracket:gsub("^[{}]", "\\%0") .. ", size: #" .. size .. ")"
+end
+
 local function formula(math)
-  if not math.text:find("\\[bB]ig") then return nil end
-  local source = pandoc.write(pandoc.Pandoc(pandoc.Plain(math)), "typst", { wrap_text = "none" })
-  return raw((source:gsub("\n$", ""):gsub("#scale%(x: (%d+%%), y: %d+%%%)%[(\\?.-)%]%f[^%]]", function(size, bracket)
-    return bracket == "." and "" or " lr(" .. bracket:gsub("^[{}]", "\\%0") .. ", size: #" .. size .. ")"
+  local tex = with_marked_grids(math.text:match("^%s*(.-)%s*$"))
+  if not tex:find("\\[bB]ig") and not tex:find("{GRID") then return nil end
+  local page = pandoc.Pandoc(pandoc.Plain(pandoc.Math(math.mathtype, tex)))
+  local source = pandoc.write(page, "typst", { wrap_text = "none" }):gsub("\n$", "")
+  source = source:gsub("#scale%(x: (%d+%%), y: %d+%%%)%[(\\?.-)%]%f[^%]]", sized_bracket)
+  return raw((source:gsub('delim: "{", upright%("GRID(%a-)([lc]e[fn]te?r?)"%)', function(brace, side)
+    local brackets = brace == "" and "#none" or '#("{", none)'
+    return "delim: " .. brackets .. ", align: #" .. side .. ", column-gap: #0.8em, "
   end)))
 end
 
@@ -65,7 +94,10 @@ local function fitted(tbl)
     return row
   end)
   local rows = #tbl.bodies > 0 and #tbl.bodies[1].body or 0
-  return wrapped(("#fitted(short: %s, columns: %d)["):format(rows <= 16, #tbl.colspecs), { tbl })
+  local lines = rows
+  tbl:walk({ LineBreak = function() lines = lines + 1 end, Para = function() lines = lines + 1 end })
+  local is_short = lines <= 16 and #pandoc.utils.stringify(tbl) < 2000  -- so it stays on one page
+  return wrapped(("#fitted(short: %s, columns: %d)["):format(is_short, #tbl.colspecs), { tbl })
 end
 
 return { { Str = quoted }, { Math = formula, Span = span, Image = image, Table = fitted, Div = div } }

@@ -20,6 +20,7 @@ from knnlab.present.fonts import font_file
 from knnlab.report.document import Document
 from knnlab.report.pandoc import run_pandoc
 from knnlab.report.writers.word_schema import mend
+from knnlab.system.errors import BuildError
 
 SONG, HEI, CODE = ("Times New Roman", "宋体"), ("Arial", "黑体"), ("Consolas", "宋体")
 BODY = (SONG, 10.5, Align.JUSTIFY, 3, 3)
@@ -63,7 +64,10 @@ def _rasterise(folder: Path) -> None:
     for path in sorted(folder.glob("*/*.svg")):
         page = "#set page(width: auto, height: auto, margin: 0pt)\n#image(sys.inputs.path)"
         inputs = {"path": f"/{path.relative_to(folder).as_posix()}"}
-        image = compiler.compile(page.encode(), format="png", ppi=200, sys_inputs=inputs)
+        try:
+            image = compiler.compile(page.encode(), format="png", ppi=200, sys_inputs=inputs)
+        except typst.TypstError as error:
+            raise BuildError(f"an SVG picture cannot be drawn; save it as PNG ({error})") from None
         path.with_suffix(".png").write_bytes(cast(bytes, image))
 
 

@@ -123,6 +123,8 @@ def test_the_html_in_markdown(markdown, pattern):
         "a<b and c>d",
         "$5 和 $6",
         "::: finding",
+        "[1]: 周志华",
+        "[^z]: 别处的注 222",
         "C:\\data\\a.csv",
     ],
 )
@@ -179,7 +181,13 @@ def test_a_wide_table_is_cut_into_parts_that_each_name_the_rows():
         (printing("最终 0.93\r"), "最终 0.93"),
         (printing("12%\b\b\b100%\n"), "100%"),
         (printing("\x1b[31mred\x1b[0m"), "red"),
-        (printing("/a/b.py:3: UserWarning: x\nmore\n  warn()\nINFO 0.9\n", "stderr"), "INFO 0.9"),
+        (printing("/a/b.py:3: UserWarning: x:\nmore\n  warn()\nINFO 0.9\n", "stderr"), "INFO 0.9"),
+        (
+            printing("b.py:3: UserWarning: x\nloss 0.5\n  best 0.3\n", "stderr"),
+            "loss 0.5\n  best 0.3",
+        ),
+        (showing({"text/markdown": '    print("**结果**")'}), 'print("**结果**")'),
+        (showing({"text/html": '<svg width="0" height="0"></svg>甲'}), "甲"),
         (showing({"text/plain": "<class 'int'>"}), "<class 'int'>"),
         (showing({"text/plain": "<T at 0x1>", "text/html": "<i>甲</i>"}), "甲"),
         (showing({"text/plain": "{}", "application/json": {"k": 3}}), '{\n "k": 3\n}'),
@@ -190,6 +198,13 @@ def test_a_wide_table_is_cut_into_parts_that_each_name_the_rows():
 def test_outputs(cell, shown):
     found = exported(cell)
     assert (found.text.strip(), found.warnings) == (shown, [])
+
+
+def test_a_damaged_svg_costs_only_itself():
+    linked = '<svg width="9" height="9"><path id="a" d="M0 0L9 9"/><use xlink:href="#a"/></svg>'
+    found = exported(showing({"text/html": linked}), showing({"image/svg+xml": "<svg><g></svg>"}))
+    assert [warning.partition(":")[0] for warning in found.warnings] == ["mine.ipynb, cell 2"]
+    assert "缺少图片" in pdf_pages(found.pdf)[0] and "缺少图片" in word_text(found.word)
 
 
 def test_a_code_object_is_highlighted():
@@ -242,6 +257,14 @@ def test_only_an_endless_output_is_cut_and_that_is_said():
         (
             "# 题|## 1 引言|## 2 类别分布|## 附录 Python 代码",
             "1 引言|2 类别分布|附录 A Python 代码",
+        ),
+        (
+            "# 题|## 1范数|## 0.1 学习率|## 0.2 学习率|## 1、3、5 近邻",
+            "1 1范数|2 0.1 学习率|3 0.2 学习率|4 1、3、5 近邻",
+        ),
+        (
+            "# 题|## 2 方法|### 2.1 组内方差|### 7 甲乙|### 8 丙丁|## 3 结论",
+            "2 方法|2.1 组内方差|2.7 甲乙|2.8 丙丁|3 结论",
         ),
         ("<center><h1>题</h1></center>|## 甲", "1 甲"),
     ],

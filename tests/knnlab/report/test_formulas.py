@@ -1,10 +1,12 @@
 """Formulas as students write them for MathJax, and Word's rules for them."""
 
+import io
 import re
 import zipfile
 
 import docx
 import pytest
+from pypdf import PdfReader
 
 from knnlab.report.maths import respell
 from tests.knnlab.report.pages import exported, pdf_pages, showing, word_text
@@ -23,6 +25,9 @@ def formulas(found):
         (r" ||x|| ", r"\left\Vert x\right\Vert"),
         (r"|a|+|b|", r"\left\vert a\right\vert +\left\vert b\right\vert"),
         (r"P(a|b)P(c|d)", r"P(a\mid b)P(c\mid d)"),
+        ("95% + 3\n", r"95\% + 3"),
+        (r"x^23", r"x^{2}3"),
+        (r"\text{当 $x$ 时}", r"\text{当 }x\text{ 时}"),
         (r"x_{\rm max}", r"x_{\mathrm{ max}}"),
         ("\\begin{align}a&=b\\\\\nc&=d\\end{align}", r"\begin{aligned}a&=b\\ c&=d\end{aligned}"),
     ],
@@ -46,6 +51,22 @@ def test_what_mathjax_sets_is_set():
     assert (len(formulas(found)), formulas(found)[0], found.warnings) == (9, r"\frac{a}{b}", [])
     (page,) = pdf_pages(found.pdf)
     assert "(1)" in page and not re.search("[a-z]", page.removeprefix("mine").replace("c", ""))
+
+
+@pytest.mark.parametrize(
+    "tex",
+    [
+        r"\begin{matrix}1&2\\3&4\end{matrix}",
+        r"\begin{array}{c|c}1&2\\\hline 3&4\end{array}",
+        r"\left\{\begin{array}{ll}1&2\\3&4\end{array}\right.",
+        r"\left\{\begin{aligned}1&2\\3&4\end{aligned}\right.",
+        r"x\\\begin{matrix}1&2\\3&4\end{matrix}",
+    ],
+)
+def test_the_columns_of_a_grid_stand_apart_in_the_pdf(tex):
+    (page,) = PdfReader(io.BytesIO(exported(f"$${tex}$$").pdf)).pages
+    assert re.search(r"1\s+3\s+2\s+4", page.extract_text())  # a matrix is set column by column
+    assert "GRID" not in page.extract_text()
 
 
 def test_macros_hold_in_later_cells():
