@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from tqdm import tqdm
 from knn_core import (
     KNNClassifier,
     neighbor_weights,
+    to_dense,
     without_self,
 )
 from knnlab.evaluation.folds import Split
@@ -27,10 +28,11 @@ from knnlab.neighbors.reducers import reducer, split_reduce
 from knnlab.neighbors.sparse_search import search_rows
 from knnlab.neighbors.votes import VOTES, BalancedKNNClassifier, class_weights
 from knnlab.options import TIE_BREAK, Protocol
-from knnlab.system.arrays import Ints, Matrix
+from knnlab.system.arrays import Floats, Ints, Matrix
 from knnlab.system.errors import InputError
 from knnlab.system.progress import progress_bar
 
+OwnPrediction = Callable[[Floats, Ints, Floats, int, str], Ints]  # rows, labels, queries, k, metric
 LEARNED_VOTES: tuple[str, ...] = ("uniform", "inverse-square")
 NEIGHBOURS = 2**20  # held at a time
 WORK = 2**35  # subtractions between two steps of the progress bar
@@ -61,6 +63,7 @@ class Grid:
     balanced: bool = False  # whether votes are corrected for the sizes of the classes
     n_jobs: int | None = None
     learned: bool = False  # whether missing values are marked, and the Brier score is worked out
+    own: OwnPrediction | None = None  # in place of our search and vote
 
     def __post_init__(self) -> None:
         TIE_BREAK.checked("tie_break", self.tie_break)
@@ -121,7 +124,7 @@ class Grid:
 
         def needs_refit(distance: Distance) -> bool:  # what is fitted must not see the row
             fitted = self.balanced or distance.reduce != "none" or distance.metric == "mahalanobis"
-            return fitted or not is_ready(X, distance.scale)
+            return bool(self.own) or fitted or not is_ready(X, distance.scale)
 
         refitted, rows = list(filter(needs_refit, self.distances)), np.arange(len(y))
         outcomes = {}
@@ -170,10 +173,16 @@ class Grid:
         bar: tqdm,
     ) -> Outcome:
         """Search once, and vote in every way. X_test=None leaves each training row out."""
-        search, k = search_rows(X_train, metric, self.p), max(self.ks)
-        room = len(y_train) - 1 if X_test is None else len(y_train)
+        k, room = max(self.ks), len(y_train) - 1 if X_test is None else len(y_train)
         if k > room:
             raise InputError(f"k = {k} is more than the {room} training rows")
+        if self.own and X_test is not None:
+            y_pred = []
+            for k in self.ks:
+                y_pred.append(self.own(to_dense(X_train), y_train, to_dense(X_test), k, metric))
+                bar.update(len(y_test) / len(self.ks))
+            return Outcome(np.array(y_pred), np.empty((0, len(y_test))))
+        search = search_rows(X_train, metric, self.p)
         step, parts = max(1, min(NEIGHBOURS // k, max(256, WORK // max(1, X_train.size)))), []
         for start in range(0, len(y_test), step):
             block = slice(start, start + step)

@@ -2,17 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from knnlab.evaluation.folds import Splitter, as_splits
-from knnlab.evaluation.grid import Grid
+from knnlab.evaluation.grid import Grid, OwnPrediction
+from knnlab.evaluation.own_knn import OwnKnn
 from knnlab.evaluation.settings import KS
 from knnlab.neighbors.frames import as_rows
 from knnlab.options import Protocol
+from knnlab.system.arrays import Floats, Ints
+from knnlab.system.errors import InputError
+
+
+def _own_prediction(knn: OwnKnn, grid: Grid, classes: np.ndarray) -> OwnPrediction:
+    """It sees the user's own labels. An option that it cannot take would mislabel its results."""
+    metrics = {distance.metric for distance in grid.distances}
+    options: dict[str, object] = {
+        "weights": grid.votes[0],
+        "tie_break": grid.tie_break,
+        "p": grid.p,
+    }
+    usual = {"weights": "uniform", "tie_break": "nearest", "p": 2}
+    options = {name: value for name, value in options.items() if value != usual[name]}
+    for name in [*options, *(["metric"] if len(metrics) > 1 else [])]:
+        if not knn.takes(name):
+            raise InputError(f"the classifier has no parameter {name!r}, so that cannot be varied")
+
+    def predict(X_train: Floats, y_train: Ints, X_test: Floats, k: int, metric: str) -> Ints:
+        labels = knn(X_train.copy(), classes[y_train], X_test.copy(), k, metric=metric, **options)
+        numbers = pd.Index(classes, object).get_indexer(labels)
+        if numbers.min() < 0:
+            raise InputError(
+                f"the classifier returned {labels[numbers.argmin()]!r}, which is no class"
+            )
+        return numbers
+
+    return predict
 
 
 def sweep(
@@ -29,6 +60,7 @@ def sweep(
     p: float = 2,
     groups: ArrayLike | None = None,
     n_jobs: int | None = None,
+    classifier: Callable[..., Any] | None = None,
 ) -> pd.DataFrame:
     """Cross-validate every scale, metric and k. One search serves all values of k.
 
@@ -54,6 +86,10 @@ def sweep(
         The power of the metric "minkowski".
     n_jobs : int, optional
         The number of threads. None means every core.
+    classifier : function or class, optional
+        Your own `knn(X_train, y_train, X_test, k)`, or a class like `KNNClassifier`. It is called
+        for each k in each split, with the scaled and projected rows. It is given `metric`,
+        `weights`, `tie_break` and `p` if it has such parameters.
 
     Returns
     -------
@@ -70,6 +106,8 @@ def sweep(
     rows, classes, labels = as_rows(X, y)
     protocol = Protocol(ks, metrics, scales, reduce, [weights])
     grid = Grid.of(protocol, rows, len(classes), tie_break=tie_break, p=p, n_jobs=n_jobs)
+    if classifier is not None:
+        grid = replace(grid, own=_own_prediction(OwnKnn(classifier), grid, classes))
     splits = as_splits(cv, labels, groups)
     if splits is None:
         hits = grid.predict_left_out(rows, labels).y_pred == labels

@@ -1,0 +1,159 @@
+"""`check_knn` on right and on wrong implementations, and `sweep` on a user's own."""
+
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.model_selection import LeaveOneOut
+from sklearn.neighbors import KNeighborsClassifier
+
+from knn_core import METRICS, KNNClassifier
+from knnlab import check_knn, sweep
+from knnlab.evaluation.cases import Method
+from knnlab.evaluation.checking import TYPES
+from knnlab.evaluation.faulty import faulty_methods
+from knnlab.present.diagnosis import CAUSES
+
+
+def commonest(labels):
+    return Counter(labels).most_common(1)[0][0]
+
+
+def written(
+    distance=lambda X, query: np.sqrt(((X.astype(float) - query) ** 2).sum(axis=1)),
+    pick=lambda distances, k: np.argsort(distances)[:k],
+    vote=commonest,
+):
+    def knn(X_train, y_train, X_test, k):
+        return [vote(y_train[pick(distance(X_train, query), k)]) for query in X_test]
+
+    return knn
+
+
+def at_random(labels):
+    counts = Counter(labels)
+    return random.Random(len(labels)).choice(
+        [c for c in counts if counts[c] == max(counts.values())]
+    )
+
+
+RIGHT = {
+    "plain": written(),
+    "the later of equal rows": written(pick=lambda d, k: np.argsort(d[::-1])[:k] * -1 - 1),
+    "all equal rows": written(pick=lambda d, k: np.flatnonzero(d <= np.sort(d)[k - 1])),
+    "a partition": written(pick=lambda d, k: np.argpartition(d, k)[:k]),
+    "a tied vote at random": written(vote=at_random),
+    "squares in float32": written(
+        lambda X, q: ((X.astype("f4") - q.astype("f4")) ** 2).sum(axis=1)
+    ),
+    "a class": KNeighborsClassifier,
+}
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_no_false_alarm(name):
+    found = check_knn(RIGHT[name])
+    assert (found.passed, found.warnings, str(found)[:2]) == (True, [], "通过")
+
+
+@pytest.mark.parametrize("metric", [*METRICS, "l1"])
+def test_every_named_metric(metric):
+    name = {"manhattan": "cityblock", "l1": "cityblock"}.get(metric, metric)
+
+    def distance(X, query):
+        options = {"VI": np.linalg.inv(np.cov(X.T))} if name == "mahalanobis" else {}
+        return cdist([query], X, name, **options)[0]
+
+    assert check_knn(written(distance), metric).passed
+    assert check_knn(KNNClassifier, metric).passed
+
+
+def from_a_start(infinity):
+    def pick(distances, k):
+        best = [(infinity, 0)] * k
+        for row, distance in enumerate(distances):
+            best = sorted([*best, (distance, row)])[:k]
+        return [row for _, row in best]
+
+    return written(pick=pick)
+
+
+def in_place(X_train, y_train, X_test, k):
+    X_train -= 1
+    return written()(X_train, y_train, X_test - 1, k)
+
+
+WRONG = [
+    ("cancels", written(lambda X, q: np.sqrt((X - q).sum(axis=1) ** 2))),
+    ("cancels", written(lambda X, q: (X - q).sum(axis=1))),
+    ("lost feature", written(lambda X, q: ((X - q)[:, :-1] ** 2).sum(axis=1))),
+    ("lost feature", written(lambda X, q: ((X - q)[:, :4] ** 2).sum(axis=1))),
+    ("farthest", written(pick=lambda d, k: np.argsort(d)[-k:])),
+    ("one too many", written(pick=lambda d, k: np.argsort(d)[: k + 1])),
+    ("one too few", written(pick=lambda d, k: np.argsort(d)[: k - 1])),
+    ("skips nearest", written(pick=lambda d, k: np.argsort(d)[1 : k + 1])),
+    ("no majority", written(vote=lambda labels: max(Counter(labels)))),
+    ("no majority", written(vote=lambda labels: sorted(labels)[0])),
+    ("nearest only", written(vote=lambda labels: labels[0])),
+    ("two classes", written(vote=lambda labels: int(np.mean(labels == 1) > 0.5))),
+    ("infinity", from_a_start(5)),
+    ("infinity", from_a_start(99999)),
+    ("changes input", in_place),
+    ("manhattan", written(lambda X, q: abs(X - q).sum(axis=1))),
+    ("result", lambda X_train, y_train, X_test, k: None),
+    ("exception", lambda X_train, y_train, X_test: 0),
+    ("exception", written(vote=lambda labels: labels[9])),
+]
+
+
+@pytest.mark.parametrize(("cause", "knn"), WRONG)
+def test_each_mistake_is_named(cause, knn):
+    found = check_knn(knn)
+    assert (found.passed, [fault.cause for fault in found.mistakes]) == (False, [cause])
+    assert CAUSES[cause] in str(found)
+
+
+@pytest.mark.parametrize("invert", [np.linalg.inv, np.linalg.pinv])
+def test_a_covariance_from_two_rows(invert):
+    def distance(X, query):
+        return [(row - query) @ invert(np.cov(np.c_[row, query])) @ (row - query) for row in X]
+
+    assert check_knn(written(distance), "mahalanobis").mistakes[0].cause == "covariance"
+
+
+def test_the_case_shown_is_small_and_shows_the_mistake():
+    knn = dict(WRONG)["farthest"]
+    (fault,) = check_knn(knn).mistakes
+    assert len(fault.case.y_train) == 2
+    assert knn(*fault.case)[fault.query] == fault.found != written()(*fault.case)[fault.query]
+
+
+def test_trouble_with_a_type_is_only_a_warning():
+    knn = written(lambda X, q: ((X - q) ** 2).sum(axis=1), vote=lambda y: np.bincount(y).argmax())
+    found = check_knn(knn)
+    assert found.passed
+    assert [fault.cause for fault in found.warnings] == ["uint8", "text labels", "other labels"]
+
+
+def test_every_cause_has_its_words():
+    assert {*TYPES, *(name for name, _ in faulty_methods(Method("cosine")))} <= set(CAUSES)
+
+
+@pytest.mark.parametrize("cv", [5, LeaveOneOut()])
+def test_a_sweep_of_ones_own_knn_is_the_usual_table(dataset, cv):
+    X, y = dataset("wine").data[::3], np.array(list("bca"))[dataset("wine").target[::3]]
+    grid = {"ks": [1, 5], "cv": cv, "scales": ["none", "z-score"], "reduce": ["none", "pca:2"]}
+    assert sweep(X, y, classifier=written(), **grid).equals(sweep(X, y, **grid))
+    grid |= {"metrics": ["l1", "cosine"], "weights": "distance", "reduce": ["none"]}
+    assert sweep(X, y, classifier=KNNClassifier, **grid).equals(sweep(X, y, **grid))
+
+
+def test_a_sweep_runs_the_users_code_and_labels_it_truly(dataset):
+    X, y = dataset("iris").data, dataset("iris").target
+    assert sweep(X, y, [1], classifier=dict(WRONG)["farthest"]).accuracy[0] == 0
+    with pytest.raises(ValueError, match="no parameter 'metric'"):
+        sweep(X, y, [1], ["l1", "l2"], classifier=written())
+    with pytest.raises(ValueError, match="returned 9, which is no class"):
+        sweep(X, y, [1], classifier=written(vote=lambda _: 9))
