@@ -194,6 +194,21 @@ class Reading(Options):
             ImageShape(),
         )
     )
+    transpose: bool | None = declare(
+        Option(
+            "",
+            "Swap the rows and the columns of each image, for pictures that lie on their sides.",
+            "图像躺倒时取 True，交换它的行和列",
+            Switch(),
+        )
+    )
+    class_names: str | Sequence[str] | None = declare(
+        Option(
+            "A,B,...",
+            "New names for the classes, in the order in which they are listed.",
+            '按列出的顺序给各类改名，例如 ["猫", "狗"]',
+        )
+    )
 
 
 @dataclass(frozen=True)

@@ -28,11 +28,12 @@ def new(args: argparse.Namespace) -> None:
 
     names = start_project(args.folder)
     print(f"wrote {', '.join(names)} in {args.folder}; go there, and run: knnlab report")
+    print("write your classifier in my_knn.py, and try it in experiment.ipynb with: knnlab lab")
 
 
 def _manifest(args: argparse.Namespace) -> tuple[Manifest, Path]:
     """Return what is to be built, and its usual folder; and say which it is."""
-    from knnlab.report.chapters import Chapter, our_notebooks
+    from knnlab.report.chapters import SUFFIXES, Chapter, our_notebooks
     from knnlab.report.manifest import Manifest, read_manifest
 
     file = args.file
@@ -51,7 +52,7 @@ def _manifest(args: argparse.Namespace) -> tuple[Manifest, Path]:
     out = Path("build", f"{name}-report")
     if file.suffix.lower() == ".toml":
         return read_manifest(file), file.parent / out
-    if file.suffix.lower() in (".ipynb", ".md"):
+    if file.suffix.lower() in SUFFIXES:
         return Manifest(None, [Chapter(file)], exercises="questions", folder=file.parent), out
     read_files(args, file, sys.stderr)  # a fault in the file shows before any kernel starts
     table = Chapter(our_notebooks()["table"], {"path": str(file.absolute())})

@@ -11,11 +11,13 @@ from sklearn.pipeline import Pipeline
 
 from knnlab.evaluation.baselines import METHODS, Hits, baseline_hits, compare, training_limit
 from knnlab.evaluation.findings import findings
+from knnlab.evaluation.folds import Split
 from knnlab.evaluation.importance import column_importance, decisive_columns
 from knnlab.evaluation.mistakes import worst_mistakes
 from knnlab.evaluation.protocol import choose, hold_out, image_classifier, image_hits
 from knnlab.evaluation.scores import Scores
 from knnlab.evaluation.selection import Selection
+from knnlab.neighbors.frames import as_rows
 from knnlab.options import Protocol
 from knnlab.system.errors import InputError
 from knnlab.tables.newrows import NewRows
@@ -64,6 +66,21 @@ class Evaluation:
         return column_importance(table.data, table.target, self.selection, self.protocol.seed)
 
     @cached_property
+    def settings(self) -> pd.DataFrame:
+        """Every setting's cross-validated score and, given test rows, its `test_accuracy`."""
+        table, grid = self.selection.table, self.selection.grid
+        if grid is None:
+            return table
+        named = pd.DataFrame(grid.settings())
+        table = named.join(table.drop(columns=named.columns, errors="ignore"))
+        if self.test is None:
+            return table
+        X, y, split = _with_test_rows(self.training, self.test)
+        rows, _, labels = as_rows(X, y)
+        (outcome,) = grid.predict(rows, labels, [split])
+        return table.assign(test_accuracy=(outcome.y_pred == labels[split[1]]).mean(axis=1))
+
+    @cached_property
     def decisive(self) -> dict[str, float]:
         """The columns that give the label alone, each with the share of rows that it gets right."""
         table = self.training
@@ -106,6 +123,12 @@ def _test_scores(test: NewRows, model: Pipeline) -> Scores:
     return Scores(test.target, model.predict(test.data), groups, shares)
 
 
+def _with_test_rows(table: Table, test: NewRows) -> tuple[pd.DataFrame, pd.Series, Split]:
+    categories = dict.fromkeys(table.features_read_as("category"), "category")
+    X, y = pd.concat([table.data, test.data]), pd.concat([table.target, test.target])
+    return X.astype(categories), y, (np.arange(len(table.data)), np.arange(len(table.data), len(X)))
+
+
 def _rivals(table: Table, test: NewRows | None, chosen: Selection, seed: int) -> Hits:
     """Run the image classifier, if it applies, and the baselines, on the rows that are scored."""
     X, y, splits = table.data, table.target, chosen.splits
@@ -114,9 +137,8 @@ def _rivals(table: Table, test: NewRows | None, chosen: Selection, seed: int) ->
         if model := image_classifier(table):
             y_pred = model.fit(X.to_numpy(), y).predict(test.data.to_numpy())
             image = y_pred == np.asarray(test.target)
-        categories = dict.fromkeys(table.features_read_as("category"), "category")
-        X, y = pd.concat([X, test.data]).astype(categories), pd.concat([y, test.target])
-        splits = [(np.arange(len(table.data)), np.arange(len(table.data), len(X)))]
+        X, y, split = _with_test_rows(table, test)
+        splits = [split]
     scale = "none" if table.image_shape else "z-score"
     others = baseline_hits(X, y, splits, scale, seed, chosen.balanced)
     return others if image is None else {"image": image, **others}

@@ -64,6 +64,7 @@ def findings(evaluation: Evaluation) -> dict:
         "accuracy": estimate.accuracy,
         "interval": list(estimate.interval),
         "best_cell_accuracy": chosen.best_cell_accuracy,
+        "settings": evaluation.settings.drop(columns=["correct", "total"]).to_dict("records"),
         "balanced_accuracy": scores.balanced_accuracy,
         **{name: by_class[name].to_dict() for name in ("precision", "recall", "f1")},
         "auc": None if scores.positive is None else scores.roc()[2],

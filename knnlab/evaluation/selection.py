@@ -49,6 +49,7 @@ class Selection:
     groups: Ints = field(repr=False)  # the sets of rows that were held out together
     fold_models: list[Pipeline] = field(repr=False)  # unfitted: what predicted each outer fold
     learned: bool = False  # whether the distance was learned, as no setting was named
+    grid: Grid | None = field(default=None, repr=False)  # the settings of `table`
 
     @property
     def balanced(self) -> bool:
@@ -217,6 +218,8 @@ def select(
         merits += _merit(grid, outcome, labels[test]) @ counted[test]
 
     table = grid.table().assign(correct=correct.astype(int), total=n, accuracy=correct / n)
+    if grid.learned:
+        table["brier"] = -merits / counted.sum()
     best, hits = settings[_first_best(merits)], y_pred == labels
     of_fold = used[np.unique(nesting.fold, return_index=True)[1]]
     models = {i: grid.model(settings[i]) for i in set(of_fold)}
@@ -237,4 +240,5 @@ def select(
         groups=together,
         fold_models=[models[i] for i in of_fold],
         learned=grid.learned,
+        grid=grid,
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import subprocess
 import tempfile
@@ -15,6 +16,7 @@ from knnlab.datasets.named import load_dataset
 from knnlab.evaluation.evaluate import Evaluation
 from knnlab.evaluation.findings import rows_in_training
 from knnlab.evaluation.reading import read_table
+from knnlab.evaluation.settings import Setting
 from knnlab.options import command_words
 from knnlab.present.escaping import code_block, number, text
 from knnlab.present.wording import chinese, estimate, joined, percent, setting
@@ -37,6 +39,8 @@ LEAKS = {
     "identifier": "{}像行号或编号，多半不描述样本本身，所以不用",
     "free text": "{}是自由文本，要先变成数值（例如 TF-IDF）才能比较，所以不用",
 }
+MOST_SETTINGS = 30  # with more, k runs down the table and the distances across
+FEW_COLUMNS = 3  # more that are left out for one reason share a row
 MOST_ROWS = 60  # in a table of columns or classes
 
 
@@ -160,8 +164,12 @@ def columns(table: Table) -> pd.DataFrame:
     """
     rows: list[tuple[str, str, str, object]] = [
         (text(table.label, 40), "类别", f"{len(table.classes)} 种", len(table.unlabelled)),
-        *((text(name, 40), REASONS[why], "—", "—") for name, why in table.left_out.items()),
     ]
+    for reason, use in REASONS.items():
+        names = [text(name, 40) for name, why in table.left_out.items() if why == reason]
+        if len(names) > FEW_COLUMNS:
+            names = [f"{names[0]} 等 {len(names)} 列"]
+        rows += [(name, use, "—", "—") for name in names]
     for name in table.features[:MOST_ROWS]:
         values, kind = table.data[name], table.descriptions[name].type
         if kind == "number":
@@ -183,6 +191,15 @@ def validation(evaluation: Evaluation) -> str:
     return "留一法" if folds == len(chosen.hits) else f" {folds} 折分层交叉验证"
 
 
+def _own_accuracy(evaluation: Evaluation) -> float:
+    """Return the cross-validated accuracy of the setting that was chosen."""
+    chosen, tried = evaluation.selection, evaluation.settings
+    is_chosen = (tried[list(Setting._fields)] == [getattr(chosen, n) for n in Setting._fields]).all(
+        axis=1
+    )
+    return float(tried.accuracy[is_chosen].iloc[0])
+
+
 def headline(evaluation: Evaluation) -> str:
     """State the accuracy that can be quoted, and where it comes from.
 
@@ -191,10 +208,13 @@ def headline(evaluation: Evaluation) -> str:
     evaluation : Evaluation
         From `evaluate`.
     """
-    scores = evaluation.scores
+    scores, chosen = evaluation.scores, evaluation.selection
     if evaluation.test:
         source = f"在 {len(scores.truth)} 个测试样本上"
-    elif len(evaluation.selection.table) > 1:
+    elif len(chosen.table) > 1 and evaluation.protocol.names_settings:
+        own = percent(_own_accuracy(evaluation))
+        source = f"{validation(evaluation).strip()}的准确率是 {own}；嵌套估计"
+    elif len(chosen.table) > 1:
         source = "嵌套交叉验证估计"
     else:
         source = validation(evaluation).strip()
@@ -222,16 +242,29 @@ def procedure(evaluation: Evaluation) -> str:
             "各类大小悬殊时，总猜大类也能得到很高的准确率。所以我们按平衡准确率（各类召回率的平均）来挑选，"
             "并把每个近邻的票除以它所在类的样本数。"
         )
+    if chosen.table.get("reduce", pd.Series("")).str.startswith("lda").any() and not chosen.learned:
+        parts.append(
+            "Fisher 判别的类内散布矩阵按 Ledoit–Wolf 方法做了收缩（shrinkage），"
+            "所以结果与教科书的算法可能略有不同。"
+        )
     if len(chosen.table) == 1:
         parts.append(f"设置已经指定为{setting(chosen)}，无须挑选。")
         parts.append(
             f"用{validation(evaluation)}评估，准确率是 {estimate(chosen.hits, chosen.groups)}。"
         )
         return "".join(parts)
+    if evaluation.protocol.names_settings:
+        best = percent(chosen.best_cell_accuracy)
+        parts.append(
+            f"我们用{validation(evaluation)}比较了 {len(chosen.table)} 种设置，"
+            f"最高的准确率是 {best}，选出的是{setting(chosen)}。"
+            f"最高值略偏乐观；每折都重新挑选的嵌套估计是 {estimate(chosen.hits, chosen.groups)}。"
+        )
+        return "".join(parts)
     if chosen.learned:
         parts.append(
             "候选的距离中有几种是从数据里学来的：特征加权给每个特征学一个权重，"
-            "PCA 和 Fisher 判别把特征投影到少数几个方向上；"
+            "PCA 和经过收缩的 Fisher 判别把特征投影到少数几个方向上；"
             "秩变换把数值换成名次，不受离群值的影响。"
             "挑选依据的是 Brier 分数，即得票比例的平方误差，它比判对的个数更稳定。\n\n"
         )
@@ -243,15 +276,42 @@ def procedure(evaluation: Evaluation) -> str:
     return "".join(parts)
 
 
-def by_class(evaluation: Evaluation) -> dict[str, object]:
-    """Lay out precision, recall and F1, the lowest recalls first.
+def settings(evaluation: Evaluation) -> dict[str, object]:
+    """Lay out each setting's scores. If the distance was learned, each distance's best.
 
     Parameters
     ----------
     evaluation : Evaluation
         From `evaluate`.
     """
-    rows = evaluation.scores.by_class().sort_values("recall", kind="stable").head(MOST_ROWS)
+    tried = evaluation.settings
+    if evaluation.selection.learned:
+        tried = tried.loc[tried.groupby(["scale", "reduce", "metric"], sort=False).brier.idxmin()]
+    scores = {"accuracy": "交叉验证", "balanced_accuracy": "平衡准确率", "test_accuracy": "测试集"}
+    scores = {name: title for name, title in scores.items() if name in tried}
+    if len(tried) <= MOST_SETTINGS or tried.k.nunique() == 1:
+        columns = {title: tried[name].map(percent) for name, title in scores.items()}
+        brier = {"Brier 分数": tried.brier.round(4)} if "brier" in tried else {}
+        return {"设置": [setting(row) for _, row in tried.iterrows()], **columns, **brier}
+    columns = {"$k$": tried.k.unique()}
+    for _, same in tried.groupby(["scale", "reduce", "metric", "weights"], sort=False):
+        distance = re.sub(r"、\$k = \d+\$", "", setting(same.iloc[0]))
+        for name, title in scores.items():
+            columns[f"{distance}<br>{title}"] = same[name].map(percent).tolist()
+    return dict(columns)
+
+
+def by_class(evaluation: Evaluation) -> dict[str, object]:
+    """Lay out precision, recall and F1. Of very many classes, those of the lowest recall.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        From `evaluate`.
+    """
+    rows = evaluation.scores.by_class().nsmallest(MOST_ROWS, "recall")
+    order = dict.fromkeys([*evaluation.table.classes, *rows.index])
+    rows = rows.loc[[name for name in order if name in rows.index]]
     return {
         "类别": rows.index.map(text),
         "样本数": rows.rows,
@@ -303,7 +363,9 @@ def misread(table: Table, rows: pd.DataFrame) -> dict[str, object]:
     }
 
 
-def predict_command(evaluation: Evaluation, reading: Mapping[str, object]) -> str:
+def predict_command(
+    evaluation: Evaluation, reading: Mapping[str, object], path: Path | None = None
+) -> str:
     """Return the command that classifies new rows by the very setting that was chosen.
 
     Parameters
@@ -312,6 +374,8 @@ def predict_command(evaluation: Evaluation, reading: Mapping[str, object]) -> st
         From `evaluate`.
     reading : mapping
         The options that `read_table` was given.
+    path : path, optional
+        The training file. By default the command names it without its folder.
     """
     chosen, protocol = evaluation.selection, evaluation.protocol
     options = dict(vars(protocol), cv=None, seed=protocol.seed or None)
@@ -319,13 +383,13 @@ def predict_command(evaluation: Evaluation, reading: Mapping[str, object]) -> st
         options |= {"ks": chosen.k, "metrics": chosen.metric, "scales": chosen.scale}
         options |= {"reduce": chosen.reduce, "weights": chosen.weights, "scoring": chosen.scoring}
     new = "new.csv" if Path(evaluation.table.name).suffix else "new"  # images come in a folder
-    words = ["knnlab", "predict", evaluation.table.name, new, "--out", "predicted.csv"]
+    words = ["knnlab", "predict", str(path or evaluation.table.name), new, "--out", "predicted.csv"]
     for name, value in {**reading, **options}.items():
         if value is not None:
             words += command_words(name, value)
     if os.name == "nt":
         return code_block(subprocess.list2cmdline(words))
-    plain = [all(c.isalnum() or c in "-_.,:=" for c in word) for word in words]
+    plain = [all(c.isalnum() or c in "-_.,:=/" for c in word) for word in words]
     return code_block(
         " ".join(w if ok else shlex.quote(w) for w, ok in zip(words, plain, strict=True))
     )

@@ -49,7 +49,7 @@ class Panel(widgets.VBox):
     draw: Callable[..., tuple[Figure, str]]
 
     def __init__(self, **controls: widgets.ValueWidget) -> None:
-        self.controls, self.status = controls, widgets.Label()
+        self.controls, self.status = controls, widgets.HTML()
         self.picture = widgets.Image(
             format="svg+xml", layout={"max_width": "100%", "width": "820px"}
         )
@@ -180,11 +180,15 @@ class DigitLab(Panel):
     def draw(self, number: int, right: int, down: int, angle: int) -> tuple[Figure, str]:
         """Each row holds the moved digit, then the training images that decide its class."""
         query, truth = move(self.test[number], right, down, angle)[None], self.truth[number]
-        rows, verdicts = {}, []
+        rows, shares, verdicts = {}, {}, []
         for metric, model in self.models.items():
-            near = self.deciding_rows(model, query)
-            rows[TERMS[metric]] = np.vstack([query, self.train[near]]), ["查询", *self.labels[near]]
-            verdicts.append(f"{TERMS[metric]} 判为 {model.predict(query)[0]}")
-        fig = strips(rows, ["查询", *[truth] * SHOWN])
-        self.picture.layout.width = "560px"
-        return fig, closed_up(f"真实类别是 {truth}。{'；'.join(verdicts)}。")
+            near, name = self.deciding_rows(model, query), TERMS[metric]
+            rows[name] = np.vstack([query, self.train[near]]), ["查询", *self.labels[near]]
+            if metric != "hyperplane":
+                weight = model._voters(query)[1][0]
+                shares[name] = ["", *(percent(share, 0) for share in weight / weight.sum())]
+            verdicts.append(f"{name} 判为 {model.predict(query)[0]}")
+        fig = strips(rows, ["查询", *[truth] * SHOWN], remarks=shares)
+        self.picture.layout.width = "640px"
+        legend = "百分数是各近邻的票所占的比例；局部超平面不投票，画的是获胜一类的近邻。"
+        return fig, closed_up(f"真实类别是 {truth}。{'；'.join(verdicts)}。{legend}")

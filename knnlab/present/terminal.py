@@ -36,6 +36,7 @@ METHODS = {
     "forest": "random forest",
     "majority": "majority class",
 }
+MOST_SETTINGS = 60  # that are listed; --json has all
 MOST_LISTED = 12  # classes, or columns
 
 
@@ -191,6 +192,10 @@ def describe(evaluation: Evaluation) -> str:
     chosen, scores = evaluation.selection, evaluation.scores
     score = "balanced accuracy" if evaluation.balanced else "accuracy"
     lines = ["", *_choice(chosen, evaluation.protocol)]
+    if evaluation.protocol.names_settings and 1 < len(chosen.table) <= MOST_SETTINGS:
+        columns = [*chosen.table.columns.drop(["correct", "total"]), "test_accuracy"]
+        shown = evaluation.settings.filter(columns)
+        lines.insert(1, shown.to_string(index=False, float_format="{:.4f}".format))
     if evaluation.test:
         lines.append(f"on the training rows alone, {_validation(chosen)} {_estimate(chosen)}")
         lines.append(f"{score} on {len(scores.truth)} test rows, with 95% interval:")

@@ -28,15 +28,25 @@ PACKAGES = (
 )
 
 
+def _machine(packages: Sequence[str]) -> list[str]:
+    versions = "，".join(f"{name} {version(name)}" for name in packages)
+    return [
+        f"硬件与系统：{text(hardware(), 120)}",
+        f"软件：Python {platform.python_version()}，{versions}",
+    ]
+
+
+def environment() -> str:
+    """Return the chapter on the computer that builds the report."""
+    lines = _machine(["numpy", "pandas", "matplotlib", "scikit-learn", "knnlab"])
+    return "# 实验环境\n\n" + "".join(f"- {line}。\n" for line in lines)
+
+
 def setup(
     datasets: Mapping[str, Mapping[str, str]], seeds: Sequence[object], not_run: Sequence[str]
 ) -> str:
     """Return the appendix on the data, the seeds, the hardware and the software."""
-    versions = "，".join(f"{name} {version(name)}" for name in PACKAGES)
-    lines = [
-        f"硬件：{text(hardware(), 120)}",
-        f"软件：Python {platform.python_version()}，{versions}",
-    ]
+    lines = _machine(PACKAGES)
     if seeds:
         lines.append(
             f"随机数都来自参数 `seed`，取值为 {'、'.join(dict.fromkeys(map(text, seeds)))}"

@@ -122,23 +122,36 @@ def _add_appendices(joined: Joined, manifest: Manifest) -> None:
     if joined.datasets:
         rows = "".join(f"{name},{d['sha256']}\n" for name, d in joined.datasets.items())
         joined.files["results/checksums.csv"] = f"dataset,sha256\n{rows}".encode()
-    if "setup" in manifest.appendices:
-        values = (
-            {**chapter.defaults, **chapter.parameters}
-            for chapter in manifest.chapters
-            if chapter.run
-        )
-        seeds = [some["seed"] for some in values if "seed" in some]
-        not_run = [c.source.name for c in manifest.chapters if _takes_saved_outputs(c)]
-        joined.add_text("setup", appendices.setup(joined.datasets, seeds, not_run))
-    if "source" in manifest.appendices:
-        joined.add_text("source", appendices.source())
+    for name in manifest.appendices:
+        if name == "setup":
+            joined.add_text(name, _setup(joined, manifest))
+        elif name == "source":
+            joined.add_text(name, appendices.source())
+        else:
+            listing = Chapter(
+                manifest.folder / Path(name).expanduser(), title=f"附录：{Path(name).name}"
+            )
+            joined.add(listing, listing.notebook)
+
+
+def _setup(joined: Joined, manifest: Manifest) -> str:
+    values = (
+        {**chapter.defaults, **chapter.parameters} for chapter in manifest.chapters if chapter.run
+    )
+    seeds = [some["seed"] for some in values if "seed" in some]
+    not_run = [c.source.name for c in manifest.chapters if _takes_saved_outputs(c)]
+    return appendices.setup(joined.datasets, seeds, not_run)
 
 
 def export(joined: Joined, manifest: Manifest) -> dict[str, bytes]:
     """Return the report in each format. The notebook is read once, and written by each exporter."""
     outline = Outline(
-        joined.parts, manifest.folder, manifest.title, manifest.cover, manifest.references
+        joined.parts,
+        manifest.folder,
+        manifest.title,
+        manifest.cover,
+        manifest.references,
+        manifest.look,
     )
     exporters = {name: kind(exercises=manifest.exercises) for name, kind in EXPORTERS.items()}
     try:

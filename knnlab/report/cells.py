@@ -56,6 +56,8 @@ class CellReader:
         self.place, page = self.part.place(cell.metadata[KEY]["number"]), self.empty()
         if cell.cell_type == "markdown":
             return self._page(self.markdown.to_html(cell.source), cell.get("attachments", {}))
+        if self.part.source.suffix.lower() == ".py":
+            return self._listing(cell.source)
         if cell.cell_type == "raw":
             is_html = "text/html" in (
                 cell.metadata.get("format"),
@@ -116,6 +118,13 @@ class CellReader:
             "img",
             {"src": name, "alt": str(tag.get("alt", "")), "data-inches": inches},
         )
+
+    def _listing(self, source: str) -> BeautifulSoup:
+        """HTML drops a first line that is empty, which would move all the numbers."""
+        page = self._page(_block(re.sub(r"\A\n", " \n", source), "python"))
+        for code in page.find_all("code"):
+            code["data-numbered"] = "yes"
+        return page
 
     def _text(self, text: str) -> BeautifulSoup:
         shown, left_out = printed.fitted(printed.as_on_screen(text))

@@ -1,4 +1,4 @@
-"""A chapter of a report: a notebook or a Markdown file, and what it takes to run."""
+"""A chapter of a report: a notebook, a Markdown file or a listing, and what it takes to run."""
 
 from __future__ import annotations
 
@@ -11,14 +11,18 @@ from functools import cached_property
 from pathlib import Path
 
 import nbformat
-from nbformat import NotebookNode
+from nbformat import NotebookNode, v4
 
 from knnlab.options import usual_name
 from knnlab.present.parameters import check_value
+from knnlab.report.appendices import environment
 from knnlab.report.outline import KEY
 from knnlab.system.errors import InputError, did_you_mean
 from knnlab.system.places import NOTEBOOKS
+from knnlab.tables.formats.source import Source
 
+SUFFIXES = (".ipynb", ".md", ".py")
+ENVIRONMENT = Path("environment")  # a chapter that the build writes
 PATHS = ("path", "test")  # the parameters of the table chapter that name files
 
 
@@ -31,17 +35,19 @@ def our_notebooks() -> dict[str, Path]:
 def find_chapter(name: str, folder: Path) -> Path:
     """Return a file in a folder, or one of our notebooks by name, with or without its number."""
     path = folder / Path(name).expanduser()
-    if path.suffix.lower() in (".ipynb", ".md") and path.is_file():
+    if path.suffix.lower() in SUFFIXES and path.is_file():
         return path
+    if name == ENVIRONMENT.name:
+        return ENVIRONMENT
     ours = our_notebooks()
     for short, notebook in ours.items():
         if name in (short, notebook.stem, notebook.name):
             return notebook
-    if path.suffix.lower() in (".ipynb", ".md"):
+    if path.suffix.lower() in SUFFIXES:
         raise InputError(f"there is no file {path}")
     raise InputError(
         f"there is no notebook {name!r}{did_you_mean(name, ours)}; "
-        f"give an .ipynb or .md file, or one of {', '.join(ours)}"
+        f"give an .ipynb, .md or .py file, or one of {', '.join([*ours, ENVIRONMENT.name])}"
     )
 
 
@@ -82,13 +88,15 @@ class Chapter:
     @cached_property
     def notebook(self) -> NotebookNode:
         """The file as a notebook, not yet run."""
+        if self.source == ENVIRONMENT:
+            return v4.new_notebook(cells=[v4.new_markdown_cell(environment())])
+        content = "".join(Source.from_file(self.source).lines())
+        if self.source.suffix.lower() == ".md":
+            return v4.new_notebook(cells=[v4.new_markdown_cell(content)])
+        if self.source.suffix.lower() == ".py":  # a raw cell is never run
+            return v4.new_notebook(cells=[v4.new_raw_cell(content)])
         try:
-            content = self.source.read_text("utf-8-sig")
-            if self.source.suffix.lower() == ".md":
-                return nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(content)])
             return nbformat.reads(content, 4)
-        except UnicodeDecodeError:
-            raise InputError(f"{self.source} must be saved as UTF-8") from None
         except (ValueError, AttributeError, nbformat.ValidationError) as error:
             raise InputError(f"{self.source} is not a notebook ({error})"[:300]) from None
 

@@ -22,8 +22,10 @@ from knnlab.report.headings import arrange_headings
 from knnlab.report.outline import KEY, Outline
 from knnlab.report.pandoc import find_pandoc, run_pandoc
 from knnlab.report.pictures import Pictures
+from knnlab.report.titles import title_lines
 
 TEMPLATES = Path(__file__).parent / "templates"
+LOGO_HEIGHT = "1in"
 
 
 @dataclass
@@ -32,6 +34,7 @@ class Document:
 
     pandoc: str  # the program
     files: dict[str, bytes]  # the pictures, and document.json in pandoc's own form
+    template: Path | None  # for the Word file
     warnings: list[str] = field(default_factory=list)  # what is not shown as Jupyter shows it
     dead_references: list[str] = field(default_factory=list)
 
@@ -48,12 +51,21 @@ class Document:
             yield folder
 
 
+def _logo(path: Path | None, pictures: Pictures) -> dict[str, str]:
+    if path is None:
+        return {}
+    name = pictures.add(path.read_bytes())
+    return {"src": name, "inches": pictures.width(name, {"height": LOGO_HEIGHT}) or "1.2"}
+
+
 def _front_matter(outline: Outline, own_title: str | None) -> dict[str, object]:
     title = outline.title or own_title or outline.parts[0].source.stem
     is_replaced = own_title not in (None, title) and not outline.parts[0].is_ours
     references = {**REFERENCES, **outline.references}
     return {
         "title": one_line(title, 200),
+        "title_lines": title_lines(one_line(title, 200)),
+        "numbering": outline.look.numbering,
         "subtitle": one_line(own_title, 200) if is_replaced else "",
         "cover": [
             [one_line(name, 20), one_line(text, 120)] for name, text in outline.cover.items()
@@ -71,12 +83,15 @@ def read_notebook(notebook: NotebookNode, outline: Outline, shows_code: bool = T
         cells = [cell for cell in notebook.cells if cell.metadata[KEY]["part"] == i]
         places = [part.place(cell.metadata[KEY]["number"]) for cell in cells] or [part.source.name]
         pages = [reader.read(cell) for cell in cells] or [reader.empty()]
-        own_title = arrange_headings(pages, part, is_alone=len(outline.parts) == 1)
+        own_title = arrange_headings(
+            pages, part, len(outline.parts) == 1, outline.look.numbering != "none"
+        )
         warnings += reader.warnings
         as_html = [{"place": p, "html": str(page)} for p, page in zip(places, pages, strict=True)]
         chapters.append({"file": part.source.name, "cells": as_html})
-    source = json.dumps(_front_matter(outline, own_title) | {"chapters": chapters})
-    document = Document(find_pandoc(), {"source.json": source.encode()})
+    rest = {"chapters": chapters, "logo": _logo(outline.look.logo, pictures)}
+    source = json.dumps(_front_matter(outline, own_title) | rest)
+    document = Document(find_pandoc(), {"source.json": source.encode()}, outline.look.template)
     with document.in_a_folder() as folder:
         filters = ["-L", "read.lua", "-L", "number.lua"]
         numbered = run_pandoc(document.pandoc, folder, "--from=html", "--to=json", *filters)

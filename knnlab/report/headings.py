@@ -111,9 +111,12 @@ def _plain_text(heading: Tag) -> str:
     return heading.get_text().strip()
 
 
-def arrange_headings(pages: Sequence[BeautifulSoup], part: Part, is_alone: bool) -> str | None:
+def arrange_headings(
+    pages: Sequence[BeautifulSoup], part: Part, is_alone: bool, renumbers: bool
+) -> str | None:
     """Make a chapter open with a first-level heading. A lone chapter's is returned as the title."""
     headings, title = [], None
+    name = part.source.name if part.source.suffix.lower() == ".py" else part.source.stem
     for heading in (heading for page in pages for heading in page.find_all(HEADINGS)):
         if heading.get_text().strip():
             heading["data-anchor"] = heading.get_text().strip().replace(" ", "-")
@@ -123,11 +126,12 @@ def arrange_headings(pages: Sequence[BeautifulSoup], part: Part, is_alone: bool)
     if is_alone and headings and _is_title(headings):
         title = _plain_text(headings.pop(0).extract())
     if not is_alone and (not headings or headings[0].name != "h1"):
-        headings.insert(0, pages[0].new_tag("h1", string=part.source.stem))
+        headings.insert(0, pages[0].new_tag("h1", string=name))
         pages[0].insert(0, headings[0])
     if not is_alone and part.title:
         headings[0].string = part.title
-    _drop_own_numbers(headings)
+    if renumbers:
+        _drop_own_numbers(headings)
     _close_gaps(headings)
     for heading in headings:
         if heading.name == "h1" and (found := _APPENDIX.match(heading.get_text())):

@@ -12,6 +12,7 @@ from nbformat import NotebookNode, v4
 
 from knnlab.report.chapters import Chapter
 from knnlab.report.outline import KEY, LEFT_OUT, Part, language_of
+from knnlab.report.preamble import add_preamble
 
 
 def without_absent(markdown: str, absent: list[str]) -> str:
@@ -52,6 +53,7 @@ class Joined:
     parts: list[Part] = field(default_factory=list)
     files: dict[str, bytes] = field(default_factory=dict)  # figures and results, to be published
     datasets: dict[str, dict[str, str]] = field(default_factory=dict)  # those that were used
+    imported: set[str] = field(default_factory=set)  # names whose import has been printed
 
     def _add_cells(self, part: Part, cells: list[NotebookNode]) -> None:
         for cell in cells:
@@ -69,11 +71,14 @@ class Joined:
     def add(self, chapter: Chapter, executed: NotebookNode) -> dict[str, bytes]:
         """Add a chapter; return its figures and results."""
         before, cells = set(self.files), copy.deepcopy(executed.cells)
-        for cell in cells:
-            if not LEFT_OUT[self.exercises] & set(cell.metadata.get("tags", [])):
-                self._keep_files(cell)
+        left_out = LEFT_OUT[self.exercises]
+        shown = [cell for cell in cells if not left_out & set(cell.metadata.get("tags", []))]
+        for cell in shown:
+            self._keep_files(cell)
             if chapter.is_ours_or_a_copy:
                 self._drop_absent(cell)
+        if chapter.is_ours:
+            add_preamble(shown, self.imported)
         language = language_of(executed)
         self._add_cells(Part(chapter.source, chapter.title, language, chapter.is_ours), cells)
         return {name: content for name, content in self.files.items() if name not in before}

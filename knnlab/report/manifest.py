@@ -5,17 +5,21 @@ from __future__ import annotations
 import datetime
 import re
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
 from knnlab.report.chapters import Chapter, find_chapter, with_absolute_paths
+from knnlab.report.outline import NUMBERINGS, Look
+from knnlab.report.pictures import Pictures
+from knnlab.report.writers.word_form import open_form
 from knnlab.system.errors import InputError, did_you_mean
 
 EXERCISES = ("none", "questions", "answers")
 APPENDICES = ("setup", "source")
-KEYS = ("title", "exercises", "appendices", "cover", "parameters", "references", "chapter")
+TOP_KEYS = ("title", "exercises", "appendices", "numbering", "logo", "template")
+KEYS = (*TOP_KEYS, "cover", "parameters", "references", "chapter")
 KINDS = {str: "text in quotes", list: "a list", dict: "a table", bool: "true or false"}
 Kind = TypeVar("Kind")
 
@@ -29,8 +33,9 @@ class Manifest:
     cover: Mapping[str, str] = field(default_factory=dict)
     references: Mapping[str, str] = field(default_factory=dict)  # the user's, by key
     exercises: str = "none"
-    appendices: Collection[str] = ()
+    appendices: Sequence[str] = ()  # names among APPENDICES, and .py files in the folder
     folder: Path = Path()  # the project's
+    look: Look = field(default_factory=Look)
 
     def without_running(self) -> Manifest:
         """Take the saved outputs of the user's notebooks. Ours have none, and still run."""
@@ -91,13 +96,34 @@ class _Reader:
 
     def texts(self, table: Mapping[str, object], name: str) -> dict[str, str]:
         found: dict[str, object] = self.get(table, name, {})
-        self.known(
-            {key: 0 for key in found if key in ("exercises", "appendices", "title")}, (), "key"
-        )
+        self.known({key: 0 for key in found if key in TOP_KEYS}, (), "key")
         for key, value in found.items():
             if not isinstance(value, str | int | float | datetime.date):
                 raise self.fault(key, f"{key} must be text in quotes, got {value!r}")
         return {key: str(value) for key, value in found.items()}
+
+    def file(self, key: str, name: str) -> Path:
+        if not (path := self.path.parent / Path(name).expanduser()).is_file():
+            raise self.fault(key, f"there is no file {path}")
+        return path
+
+    def look(self, table: Mapping[str, object]) -> Look:
+        """The logo and the template are opened now, so that a fault shows before the long run."""
+        numbering = self.get(table, "numbering", "decimal")
+        if numbering not in NUMBERINGS:
+            raise self.fault("numbering", f"numbering must be one of {', '.join(NUMBERINGS)}")
+        files = {
+            k: self.file(k, self.get(table, k, "")) for k in ("logo", "template") if k in table
+        }
+        for key, path in files.items():
+            try:
+                if key == "logo":
+                    Pictures(path.parent).add(path.read_bytes())
+                else:
+                    open_form(path)
+            except InputError as error:
+                raise self.fault(key, f"{key}: {error}") from None
+        return Look(numbering, **files)
 
     def parameters(
         self, values: dict[str, object], chapters: list[Chapter], number: int | None = None
@@ -155,10 +181,17 @@ def read_manifest(path: Path) -> Manifest:
     if exercises not in EXERCISES:
         raise reader.fault("exercises", f"exercises must be one of {', '.join(EXERCISES)}")
     appendices: list[str] = reader.get(found, "appendices", [])
-    if any(name not in APPENDICES for name in appendices):
-        raise reader.fault("appendices", f"appendices may list {' and '.join(APPENDICES)}")
+    for name in appendices:
+        if str(name).lower().endswith(".py"):
+            reader.file("appendices", name)
+        elif name not in APPENDICES:
+            raise reader.fault(
+                "appendices", f"appendices may list {', '.join(APPENDICES)} and .py files"
+            )
     title = reader.get(found, "title", "k 近邻分类实验报告")
     cover, references = reader.texts(found, "cover"), reader.texts(found, "references")
     shared = reader.parameters(reader.get(found, "parameters", {}), chapters)
-    manifest = Manifest(title, chapters, cover, references, exercises, appendices, path.parent)
+    manifest = Manifest(
+        title, chapters, cover, references, exercises, appendices, path.parent, reader.look(found)
+    )
     return manifest.with_parameters(shared, win=False)

@@ -10,6 +10,7 @@ from typing import Self
 from nbformat import NotebookNode
 
 KEY = "knnlab"  # in the metadata of notebooks, cells and outputs, and in nbconvert's resources
+NUMBERINGS = ("decimal", "chinese", "none")
 LEFT_OUT = {  # the tags of the cells that each choice of `exercises` leaves out
     "none": {"notebook-only", "exercise", "answer"},
     "questions": {"notebook-only", "check", "answer"},
@@ -39,6 +40,15 @@ class Part:
 
 
 @dataclass(frozen=True)
+class Look:
+    """What a school may prescribe."""
+
+    numbering: str = "decimal"  # one of NUMBERINGS
+    logo: Path | None = None
+    template: Path | None = None  # for the Word file
+
+
+@dataclass(frozen=True)
 class Outline:
     """The title, the cover and the references are plain text."""
 
@@ -47,6 +57,7 @@ class Outline:
     title: str | None = None  # None takes it from the only part
     cover: Mapping[str, str] = field(default_factory=dict)
     references: Mapping[str, str] = field(default_factory=dict)  # the user's, by key
+    look: Look = field(default_factory=Look)
 
     @classmethod
     def of_notebook(cls, notebook: NotebookNode, file: Mapping[str, str]) -> Self:

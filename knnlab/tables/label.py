@@ -12,6 +12,7 @@ import pandas as pd
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.columns import Column
 from knnlab.tables.layout import Layout
+from knnlab.tables.names import NAMELESS
 from knnlab.tables.recodings import recodes
 from knnlab.tables.stated import Stated, find_column, listing
 from knnlab.tables.values import cell_text
@@ -73,11 +74,14 @@ def block_name(block: Sequence[str]) -> str:
 
 
 def block_classes(cells: pd.DataFrame) -> pd.Series:
-    """Return, for each row of a block, the name of the column that holds its 1."""
+    """Return, for each row of a block, the name of the column that holds its 1.
+
+    Columns without names are numbered from 0.
+    """
+    is_nameless = all(map(NAMELESS.fullmatch, cells.columns))
+    classes = [str(i) for i in range(cells.shape[1])] if is_nameless else list(cells.columns)
     ones = np.column_stack([Column(cells[name]).values == 1 for name in cells])
-    names = np.where(
-        ones.sum(axis=1) == 1, np.array(cells.columns, object)[ones.argmax(axis=1)], ""
-    )
+    names = np.where(ones.sum(axis=1) == 1, np.array(classes, object)[ones.argmax(axis=1)], "")
     return pd.Series(names, cells.index, object, block_name(list(cells.columns)))
 
 

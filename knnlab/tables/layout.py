@@ -67,6 +67,7 @@ class Images(NamedTuple):
     files: Sequence[str] = ()  # the image that each row came from
     other_files: Sequence[str] = ()  # beside the images, and not read
     resized: int = 0
+    is_transposed: bool = False  # files of images, whose rows and columns were swapped
 
 
 @dataclass(frozen=True)

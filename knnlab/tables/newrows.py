@@ -63,6 +63,7 @@ def _target(frame: pd.DataFrame, table: Table, by_place: bool) -> pd.Series | No
     )
     column = Column(cells)
     target = column.parse(table.descriptions[table.label_columns[0]]).astype(object)
+    target = target.map(lambda name: table.class_names.get(name, name)).astype(object)
     given = target.dropna()
     if len(given) and given.isin(table.classes).mean() >= 0.5:
         return target
@@ -129,15 +130,21 @@ def read_new(
     widths = (len(table.columns), len(table.columns) - len(table.label_columns))
     if not table.has_header and not names:
         header = header or False
+    shape, pixels = table.image_shape, table.features
+    if shape and table.layout.images.is_transposed:  # new files lie as the training files did
+        shape, pixels = (
+            (shape[1], shape[0]),
+            [name for name in table.columns if name != table.label],
+        )
     with reading(path) as file:
-        storage = Storage(sheet, header, encoding, table.image_shape, names, widths)
+        storage = Storage(sheet, header, encoding, shape, names, widths)
         layout = read_layout(file, storage)
-        if layout.images.shape not in (None, table.image_shape):
+        if layout.images.shape not in (None, shape):
             raise InputError(f"it holds images of {layout.images.shape}, and TRAIN does not")
         by_name = bool(names) and layout.header is not None
         if layout.images.shape:
             label = [table.label] if layout.schema.label else []
-            titles, by_name = [*table.features, *label], True
+            titles, by_name = [*pixels, *label], True
         elif by_name or (table.has_header and not table.image_shape):
             titles = _by_name(layout, table)
         else:

@@ -29,6 +29,7 @@ from knnlab.tables.stated import (
     Storage,
     find_column,
     find_columns,
+    listing,
 )
 from knnlab.tables.table import Table
 from knnlab.tables.values import MISSING, clean, decimal_shown
@@ -202,6 +203,30 @@ def _renamed(layout: Layout, names: str | Sequence[str]) -> Layout:
     return replace(layout, frame=layout.frame.set_axis(new, axis=1), schema=schema)
 
 
+def _transposed(table: Table, is_of_files: bool) -> Table:
+    if table.image_shape is None:
+        raise InputError(
+            Advice("transpose"), " is for images; give their size with ", Advice("image_shape")
+        )
+    height, width = table.image_shape
+    order = np.arange(height * width).reshape(height, width).T.ravel()
+    images = table.layout.images._replace(shape=(width, height), is_transposed=is_of_files)
+    return replace(
+        table, data=table.data.iloc[:, order], layout=replace(table.layout, images=images)
+    )
+
+
+def _with_class_names(table: Table, names: str | Sequence[str]) -> Table:
+    given = split_list(names) if isinstance(names, str) else list(map(str, names))
+    if len(given) != len(table.classes) or len(set(given) - {""}) != len(given):
+        raise InputError(
+            Advice("class_names"),
+            f" must give {len(table.classes)} different names, for {listing(table.classes, 30)}",
+        )
+    renamed = dict(zip(table.classes, given, strict=True))
+    return replace(table, target=table.target.map(renamed).astype(object), class_names=renamed)
+
+
 def read_with_suspects(file: Path, given: Reading) -> tuple[Table, Suspects]:
     """Return the table without its suspects, and their values. The table may lack features."""
     shape, group = given.image_shape, given.group
@@ -223,4 +248,9 @@ def read_with_suspects(file: Path, given: Reading) -> tuple[Table, Suspects]:
         decimal=given.decimal,
         na=given.na,
     )
-    return _read(file.resolve().name, layout, stated, shape)
+    table, suspects = _read(file.resolve().name, layout, stated, shape)
+    if given.transpose:
+        table = _transposed(table, is_of_files=layout.images.shape is not None)
+    if given.class_names is not None:
+        table = _with_class_names(table, given.class_names)
+    return table, suspects

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import pandas as pd
 
 from knnlab.tables.columns import Description
 from knnlab.tables.layout import Layout
-from knnlab.tables.values import looks_numeric, same_key
+from knnlab.tables.values import in_order, looks_numeric, same_key
 
 
 class Trial(NamedTuple):
@@ -37,6 +38,7 @@ class Table:
     rivals: list[str]  # other columns that look like classes, if the label was assumed
     layout: Layout = field(repr=False)  # how the file was stored; its cells are not kept
     trial: Trial | None = None  # if there were suspects, which are all left out
+    class_names: Mapping[str, str] = field(default_factory=dict)  # the user's, for the file's
 
     @property
     def columns(self) -> list[str]:
@@ -56,8 +58,10 @@ class Table:
 
     @property
     def classes(self) -> dict[str, int]:
-        """Each class's number of rows, in order of first appearance."""
-        return {str(name): int(n) for name, n in self.target.value_counts(sort=False).items()}
+        """Each class's number of rows, by the classes' numbers, or else as they appear."""
+        counts = self.target.value_counts(sort=False)
+        order = self.class_names.values() or in_order(counts.index)
+        return {name: int(counts[name]) for name in order if name in counts}
 
     @property
     def skipped(self) -> list[int]:

@@ -145,3 +145,17 @@ def days_in(text: str) -> float:
         return (EPOCH.replace(**parts) - EPOCH) / timedelta(days=1) if parts else math.nan
     except ValueError:  # no such day
         return math.nan
+
+
+def in_order(classes: Iterable[str]) -> list[str]:
+    """Sort classes that are numbers, or that differ only in a number. Words keep their order.
+
+    >>> in_order(["10", "-1", "2"]), in_order(["s10", "s2"]), in_order(["low", "high"])
+    (['-1', '2', '10'], ['s2', 's10'], ['low', 'high'])
+    """
+    names = list(classes)
+    if all(map(looks_numeric, names)):
+        return sorted(names, key=lambda name: number_in(name) or 0)
+    if len({re.sub(r"\d+", "0", name) for name in names}) == 1:
+        return sorted(names, key=lambda name: list(map(int, re.findall(r"\d+", name))))
+    return names

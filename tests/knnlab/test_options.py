@@ -36,6 +36,8 @@ EXAMPLES = {
     "encoding": "gbk",
     "na": "value",
     "image_shape": (8, 6),
+    "transpose": True,
+    "class_names": "猫,狗",
     "test": "t.csv",
     "new_sheet": "b",
     "new_encoding": "big5",

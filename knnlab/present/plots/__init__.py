@@ -1,6 +1,7 @@
 """Figures. Each function returns a matplotlib Figure with Chinese labels."""
 
 from knnlab.present.plots.accuracy import (
+    brier_curves,
     by_dimension,
     confusion,
     curves,
@@ -33,6 +34,7 @@ from knnlab.present.plots.theory import (
 
 __all__ = [
     "bars",
+    "brier_curves",
     "by_dimension",
     "cancellation",
     "classic",

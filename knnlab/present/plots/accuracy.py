@@ -28,7 +28,7 @@ from knnlab.present.plots.style import (
     plain_ticks,
     styled,
 )
-from knnlab.present.wording import TERMS
+from knnlab.present.wording import TERMS, reduction
 
 
 def draw_curves(ax: Axes, results: pd.DataFrame) -> None:
@@ -79,6 +79,27 @@ def curves(results: pd.DataFrame, title: str, chosen: Selection | None = None) -
     fig.suptitle(title)
     if chosen:
         _draw_estimate(axes[-1], chosen)
+    return fig
+
+
+@styled()
+def brier_curves(results: pd.DataFrame) -> Figure:
+    """The Brier score against k, a line for each distance, under its better vote.
+
+    Parameters
+    ----------
+    results : DataFrame
+        `Evaluation.settings`, where the distance was learned.
+    """
+    fig, ax = canvas(3.0)
+    distances = results.groupby(["scale", "reduce", "metric"], sort=False)
+    for i, ((scale, reduce, metric), some) in enumerate(distances):
+        line = some[some.weights == some.weights[some.brier.idxmin()]]
+        name = [TERMS[scale], *([] if reduce == "none" else [reduction(reduce)]), TERMS[metric]]
+        ax.plot(line.k, line.brier, label="、".join(name), markersize=3, **class_mark(i))
+    ax.set(xlabel="近邻数 k", ylabel="Brier 分数（越小越好）")
+    ax.grid()
+    fig.legend(loc="outside right center", fontsize=7.5)
     return fig
 
 

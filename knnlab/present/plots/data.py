@@ -17,8 +17,9 @@ from knnlab.neighbors.prepare import Preparer
 from knnlab.present.fonts import printable
 from knnlab.present.plots.style import BLUE, canvas, class_mark, panels, plain_ticks, styled
 from knnlab.system.arrays import Floats, Ints
+from knnlab.tables.values import in_order
 
-MOST_POINTS, MOST_CLASSES = 1500, 10  # drawn in a picture of a user's table
+MOST_POINTS, MOST_CLASSES = 1500, 20  # drawn in a picture of a user's table
 
 
 def draw_points(ax: Axes, points: Floats, labels: Ints, size: float = 13) -> list[PathCollection]:
@@ -174,12 +175,13 @@ def overview(X: pd.DataFrame, y: pd.Series, seed: int, scale: str = "z-score") -
         As for `Preparer`.
     """
     counts = y.value_counts().head(MOST_CLASSES)
+    counts = counts[in_order(counts.index)] if y.dtype == object else counts.sort_index()
     shown = np.flatnonzero(y.isin(counts.index))
     shown = np.sort(np.random.default_rng(seed).permutation(shown)[:MOST_POINTS])
     Z = to_dense(Preparer(scale).fit_transform(X.iloc[shown]))
     points = PCA(min(2, *Z.shape), random_state=seed).fit_transform(Z)
     points = np.pad(points, ((0, 0), (0, 2 - points.shape[1])))
-    fig, (left, right) = panels(2.9, 2, ratios=[2, 1])
+    fig, (left, right) = panels(max(2.9, 0.26 * len(counts)), 2, ratios=[2, 1])
     handles = draw_points(left, points, counts.index.get_indexer(y.iloc[shown]))
     left.set(xlabel="第一主成分", ylabel="第二主成分", title="样本的分布")
     names = [printable(name, 12) for name in counts.index]

@@ -15,9 +15,10 @@ from knnlab.images.levels import shape_of
 from knnlab.present.fonts import printable
 from knnlab.present.plots.style import RED, WIDTH, panels, styled
 from knnlab.system.arrays import Floats, Ints
+from knnlab.tables.values import in_order
 
 TANGENTS = ("水平平移", "竖直平移", "旋转", "缩放", "轴向拉伸", "对角拉伸", "笔画加粗")
-MOST_COLUMNS = 12
+MOST_COLUMNS, MOST_CLASSES = 15, 120
 Strip = tuple[Floats, Sequence[object]]  # images, and a note for each
 
 
@@ -37,6 +38,7 @@ def strips(
     rows: Mapping[str, Strip],
     truth: Sequence[object] | None = None,
     shape: tuple[int, int] | None = None,
+    remarks: Mapping[str, Sequence[str]] | None = None,
 ) -> Figure:
     """Named rows of images, each under its note; a note that differs from `truth` is marked.
 
@@ -50,6 +52,8 @@ def strips(
         The right note for each column.
     shape : (height, width), optional
         By default the images are square.
+    remarks : mapping of a row's name to texts, optional
+        Written after that row's notes.
     """
     everything = np.nan_to_num(np.vstack([images for images, _ in rows.values()]))
     tall, wide = shape_of(shape, everything.shape[1])
@@ -61,7 +65,7 @@ def strips(
     width = min(WIDTH, 0.8 + 0.52 * columns)
     fig = Figure(figsize=(width, min(7, (width - 0.8) * sheet.shape[0] / sheet.shape[1])))
     ax = fig.add_axes((0.8 / width, 0, 1 - 0.8 / width, 1))
-    for i, (images, notes) in enumerate(rows.values()):
+    for i, (name, (images, notes)) in enumerate(rows.items()):
         top = i * (tall + above) + above
         for j, image in enumerate((np.reshape(images, (-1, tall, wide)) - low) / span):
             left = j * (wide + margin)
@@ -69,6 +73,7 @@ def strips(
             if len(notes):
                 note, wrong = printable(notes[j], 6), truth is not None and notes[j] != truth[j]
                 note, colour = (f"{note} ×", RED) if wrong else (note, "k")
+                note += f" {remarks[name][j]}" if remarks and name in remarks else ""
                 ax.text(
                     left + (wide - 1) / 2,
                     top - 0.8 * margin,
@@ -99,9 +104,16 @@ def samples(
         By default the images are square.
     """
     pixels, labels = np.asarray(X), np.asarray(y)
-    classes = np.unique(labels)[:MOST_COLUMNS]
+    classes = np.array(in_order(map(str, np.unique(labels))))[:MOST_CLASSES]
+    labels = labels.astype(str)
     members = [np.flatnonzero(labels == name) for name in classes]
     rows = {}
+    if len(classes) > MOST_COLUMNS:  # one image of each, in several rows
+        for start in range(0, len(classes), MOST_COLUMNS):
+            some = slice(start, start + MOST_COLUMNS)
+            firsts = [member[0] for member in members[some]]
+            rows[f"第 {start + 1} 类起"] = pixels[firsts], classes[some].tolist()
+        return strips(rows, shape=shape)
     for i in range(min(count, *map(len, members))):
         notes = classes.tolist() if i == 0 else []
         rows[f"样本 {i + 1}"] = pixels[[some[i] for some in members]], notes

@@ -101,7 +101,8 @@ def metric_line(metric: str) -> Look:
 
 def class_mark(number: int) -> Look:
     """Return the colour and marker of a class."""
-    return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
+    rounds, place = divmod(number, len(COLOURS))  # a colour comes again with another marker
+    return {"color": COLOURS[place], "marker": MARKERS[(place + rounds) % len(MARKERS)]}
 
 
 def plain_ticks(axis: Axis) -> None:

@@ -38,6 +38,27 @@ local function section_number(level, own)
   return chapter .. "." .. table.concat(sections, ".", 2, level)
 end
 
+local function in_chinese(n)
+  local digits = { [0] = "", "一", "二", "三", "四", "五", "六", "七", "八", "九" }
+  if n == 0 or n > 99 then return tostring(n) end
+  return (n >= 20 and digits[n // 10] or "") .. (n >= 10 and "十" or "") .. digits[n % 10]
+end
+
+-- "2.1" as the report's numbering writes it, with the space before the heading's text.
+local function styled(number, level)
+  local last = tonumber(number:match("%d+$"))
+  if not last then return number .. GAP end  -- an appendix
+  if source.numbering == "none" then return nil end
+  if source.numbering == "decimal" then return number .. GAP end
+  local forms = { in_chinese(last) .. "、", "（" .. in_chinese(last) .. "）", last .. ". ", "（" .. last .. "）" }
+  return forms[level] or last .. "）"
+end
+
+local function chapter_name()
+  if source.numbering == "none" then return nil end
+  return source.numbering == "chinese" and "第" .. in_chinese(chapters) .. "章" or "第 " .. chapter .. " 章"
+end
+
 local function heading(h, file, own)
   local given, prefix = h.attributes, nil
   h.identifier = new_id("sec")
@@ -53,7 +74,7 @@ local function heading(h, file, own)
       chapters = next_count(chapters, own_number)
       chapter = own_number and own_number:find(".", 1, true) and own_number or tostring(chapters)
       prefix = chapter
-      shared_labels[file] = shared_labels[file] or { "第 " .. chapter .. " 章", h.identifier }
+      shared_labels[file] = shared_labels[file] or { chapter_name(), h.identifier }
     end
   elseif chapter then
     prefix = section_number(h.level, given.own)
@@ -63,7 +84,9 @@ local function heading(h, file, own)
   if prefix and given.own and ("." .. prefix):sub(-#given.own - 1) ~= "." .. given.own then
     renumbered:insert(given.own .. " is now " .. prefix)
   end
-  if prefix then h.content:insert(1, pandoc.Str(prefix .. GAP)) end
+  prefix = prefix and styled(prefix, h.level)
+  if prefix then h.content:insert(1, pandoc.Str(prefix)) end
+  if source.numbering == "none" then chapter = nil end  -- figures are then counted through
   h.attributes = { appendix = given.appendix }
   return h
 end
@@ -188,10 +211,17 @@ function Pandoc(doc)
   summary = summary:walk({ Link = function(link) return resolve(link, {}, "a finding") end })
   local abstract, body = arrange(blocks, reference_list())
   local meta = { title = pandoc.Inlines(source.title) }
+  meta.title_lines = pandoc.Inlines({})
+  for i, line in ipairs(source.title_lines) do
+    meta.title_lines:extend(pandoc.Inlines(i > 1 and { pandoc.LineBreak() } or {}) .. pandoc.Inlines(line))
+  end
+  if source.logo.src then
+    meta.logo = pandoc.Inlines({ pandoc.Image({}, source.logo.src, "", { width = source.logo.inches .. "in" }) })
+  end
   if source.subtitle ~= "" then meta.subtitle = pandoc.Inlines(source.subtitle) end
   if #abstract + #summary > 0 then meta.abstract = abstract .. summary end
   meta.cover = pandoc.List(source.cover):map(function(field)
-    return { name = pandoc.Inlines(field[1]), value = pandoc.Inlines(field[2]) }
+    return { name = pandoc.Inlines(field[1]), value = field[2] ~= "" and pandoc.Inlines(field[2]) or nil }
   end)
   local entries = #body:filter(function(block) return block.t == "Header" and block.level <= 2 end)
   meta.has_cover = #meta.cover > 0 or meta.abstract ~= nil

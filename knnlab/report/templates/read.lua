@@ -50,7 +50,8 @@ local function image(picture)
 end
 
 local function code_block(block)
-  return pandoc.CodeBlock(block.text, { class = block.attributes.lexer })
+  local classes = { block.attributes.lexer, block.attributes.numbered and "numberLines" }
+  return pandoc.CodeBlock(block.text, pandoc.Attr("", classes))
 end
 
 local function is_blank(inline)

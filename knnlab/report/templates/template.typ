@@ -67,6 +67,11 @@
   set par(first-line-indent: 0em, justify: false)
   align(side, body)
 })
+#let listing(body) = {
+  show raw.line: line => box(width: 100%, grid(columns: (2.6em, 1fr), gutter: 1em,
+    align(right, text(fill: luma(130), str(line.number))), line.body))
+  body
+}
 #let horizontalrule = line(length: 100%, stroke: 0.4pt)
 #let divider() = horizontalrule
 #let references(body) = {
@@ -85,7 +90,10 @@
 }
 #let title-block = align(center, {
   set par(first-line-indent: 0em, justify: false)
-  text(font: sans, weight: "bold", size: $if(has_cover)$24pt$else$20pt$endif$, fill: ink)[$title$]
+$if(logo)$
+  block(below: 2em)[$logo$]
+$endif$
+  text(font: sans, weight: "bold", size: $if(has_cover)$24pt$else$20pt$endif$, fill: ink)[$title_lines$]
 $if(subtitle)$
   block(text(font: sans, size: 14pt)[$subtitle$])
 $endif$
@@ -99,7 +107,7 @@ $if(has_cover)$
 #title-block
 #align(center, text(size: 12pt, grid(columns: 2, gutter: 1em, align: left,
 $for(cover)$
-  [$it.name$], [$it.value$],
+  [$it.name$], $if(it.value)$[$it.value$]$else$box(width: 11em, height: 0.9em, stroke: (bottom: 0.5pt))$endif$,
 $endfor$
 )))
 #v(0.7fr)

@@ -41,6 +41,11 @@ local function div(d)
   return d.content
 end
 
+local function code_block(block)
+  if not block.classes:includes("numberLines") then return nil end
+  return wrapped("#listing[", { pandoc.CodeBlock(block.text, { class = "python" }) })
+end
+
 local function span(s)
   local colour = (s.attributes.colour or ""):match("^%x+$")
   local opening = colour and '#text(fill: rgb("#' .. colour .. '"))[' or s.classes:includes("mark") and "#highlight["
@@ -70,7 +75,7 @@ end
 
 -- pandoc writes a bracket of \big size as scaled text, in which a symbol's name is just a word.
 local function sized_bracket(size, bracket)
-  return bracket == "." and "" or " lr(" .. bracket:gsub("^[{}]", "\\%0") .. ", size: #" .. size .. ")"
+  return bracket == "." and "" or " stretch(" .. bracket:gsub("^[{}]", "\\%0") .. ", size: #" .. size .. ")"
 end
 
 local function formula(math)
@@ -100,4 +105,4 @@ local function fitted(tbl)
   return wrapped(("#fitted(short: %s, columns: %d)["):format(is_short, #tbl.colspecs), { tbl })
 end
 
-return { { Str = quoted }, { Math = formula, Span = span, Image = image, Table = fitted, Div = div } }
+return { { Str = quoted }, { CodeBlock = code_block, Math = formula, Span = span, Image = image, Table = fitted, Div = div } }

@@ -9,6 +9,7 @@ local function field_start(code)
   return raw(field_mark("begin") .. '<w:r><w:instrText xml:space="preserve"> ' .. code
     .. " </w:instrText></w:r>" .. field_mark("separate"))
 end
+local BLANK = pandoc.Underline(("\u{a0}"):rep(36))  -- a line to write on
 local PAGE_BREAK = pandoc.RawBlock("openxml", '<w:p><w:r><w:br w:type="page"/></w:r></w:p>')
 
 local function bookmark(identifier) return "Ref_" .. identifier:gsub("-", "_") end
@@ -28,6 +29,12 @@ local function link(l)
   if l.target:find("^#fig%-") or l.target:find("^#tbl%-") then
     return field("REF " .. bookmark(l.target:sub(2)) .. " \\h", pandoc.Span(l.content))
   end
+end
+
+-- word_listing.py numbers the lines.
+local function code_block(block)
+  if not block.classes:includes("numberLines") then return nil end
+  return { pandoc.RawBlock("openxml", '<w:p><w:pPr><w:pStyle w:val="ListingFollows"/></w:pPr></w:p>'), block }
 end
 
 local function span(s)
@@ -105,19 +112,26 @@ local function contents(blocks)
   return lines
 end
 
-local function with_front_matter(doc)
+local function cover(doc)
   local front = pandoc.Blocks({})
+  if doc.meta.logo then front:insert(styled("Logo", doc.meta.logo)) end
+  front:insert(styled("Title", doc.meta.title_lines))
   if doc.meta.subtitle then front:insert(styled("Front Heading", doc.meta.subtitle)) end
   for _, line in ipairs(doc.meta.cover) do
-    front:insert(styled("Cover", line.name .. { pandoc.Str("：") } .. line.value))
+    front:insert(styled("Cover", line.name .. pandoc.Inlines("：") .. (line.value or { BLANK })))
   end
+  return front
+end
+
+local function with_front_matter(doc)
+  local front = doc.meta.form_has_pages and pandoc.Blocks({}) or cover(doc)
   if doc.meta.abstract then
     front:insert(styled("Front Heading", "摘要"))
     front:extend(doc.meta.abstract)
   end
-  if doc.meta.has_cover then front:insert(PAGE_BREAK) end
+  if doc.meta.has_cover and #front > 0 then front:insert(PAGE_BREAK) end
   if doc.meta.has_contents then front:extend(contents(doc.blocks)) end
-  return pandoc.Pandoc(front .. doc.blocks, { title = doc.meta.title })
+  return pandoc.Pandoc(front .. doc.blocks)
 end
 
 -- In (a - b)^2 the power stands on the last bracket alone, and LibreOffice ends the formula there.
@@ -141,7 +155,7 @@ local function for_libreoffice(math)
 end
 
 return {
-  { Math = for_libreoffice, Link = link, Span = span },
+  { CodeBlock = code_block, Math = for_libreoffice, Link = link, Span = span },
   { Image = image, Table = sized, Div = div },
   { Pandoc = with_front_matter },
 }

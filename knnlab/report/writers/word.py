@@ -19,6 +19,8 @@ from docx.shared import Mm, Pt, RGBColor
 from knnlab.present.fonts import font_file
 from knnlab.report.document import Document
 from knnlab.report.pandoc import run_pandoc
+from knnlab.report.writers.word_form import has_pages, on_the_form, open_form
+from knnlab.report.writers.word_listing import number_lines
 from knnlab.report.writers.word_schema import mend
 from knnlab.system.errors import BuildError
 
@@ -31,6 +33,7 @@ STYLES = {
     "First Paragraph": BODY,
     "Compact": (SONG, 10.5, Align.LEFT, 1, 1),
     "Title": (HEI, 24, Align.CENTER, 110, 40),
+    "Logo": (SONG, 10.5, Align.CENTER, 60, 0),
     "Cover": (SONG, 14, Align.LEFT, 4, 4),
     "Front Heading": (HEI, 15, Align.CENTER, 24, 10),
     "Heading 1": (HEI, 16, Align.LEFT, 22, 10),
@@ -51,6 +54,7 @@ STYLES = {
     "Bibliography": (SONG, 9, Align.LEFT, 2, 2),
     "Source Code": (CODE, 8.5, Align.LEFT, 6, 6),
 }
+RUNNING_TEXT = ("Body Text", "First Paragraph", "Compact", "Centred", "Flush Right")
 KEPT_WITH_NEXT = ("Figure", "Table Caption", "Front Heading")
 SHORT_TABLE = 16  # rows, which stay on one page
 W = nsdecls("w")
@@ -71,7 +75,8 @@ def _rasterise(folder: Path) -> None:
         path.with_suffix(".png").write_bytes(cast(bytes, image))
 
 
-def _set_styles(document: WordFile) -> None:
+def _set_styles(document: WordFile, has_form: bool) -> None:
+    """On a form, the running text takes the form's own type."""
     known = {style.name.lower(): style for style in document.styles}
     for name, ((latin, chinese), size, alignment, before, after) in STYLES.items():
         style = known.get(name.lower()) or document.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
@@ -81,10 +86,14 @@ def _set_styles(document: WordFile) -> None:
         fonts.attrib.clear()  # a theme's fonts would win over these
         for script, family in (("ascii", latin), ("hAnsi", latin), ("eastAsia", chinese)):
             fonts.set(qn(f"w:{script}"), family)
+        if has_form and name in RUNNING_TEXT:
+            style.element.remove(style.element.rPr)
         look = style.paragraph_format
         look.alignment, look.space_before, look.space_after = alignment, Pt(before), Pt(after)
         look.first_line_indent = Pt(2 * size if name in ("Body Text", "First Paragraph") else 0)
-        look.line_spacing = 1.3 if size == 10.5 and name != "Figure" else 1
+        look.line_spacing = 1.3 if size == 10.5 and name not in ("Figure", "Logo") else 1
+        if has_form and name in RUNNING_TEXT:
+            look.line_spacing = None
         look.left_indent = {"toc 2": Pt(21), "Cover": Mm(45)}.get(name)
         if name in KEPT_WITH_NEXT:
             look.keep_with_next = True
@@ -92,8 +101,10 @@ def _set_styles(document: WordFile) -> None:
     for name, style in known.items():
         if name.startswith("colour "):  # word.lua names it after its colour
             style.font.color.rgb = RGBColor.from_string(name.removeprefix("colour ").upper())
-    if not document.element.xpath('.//w:br[@w:type="page"]'):
-        known["title"].paragraph_format.space_before = Pt(0)  # there is no cover
+    has_cover = document.element.xpath('.//w:br[@w:type="page"]')
+    has_logo = document.element.xpath('.//w:pStyle[@w:val="Logo"]')
+    if has_logo or not has_cover:
+        known["title"].paragraph_format.space_before = Pt(18 if has_logo else 0)
     known["verbatim char"].font.size = Pt(8.5)
     for language in document.styles.element.iter(qn("w:lang")):
         language.set(qn("w:eastAsia"), "zh-CN")
@@ -138,10 +149,16 @@ def _set_pages(document: WordFile) -> None:
 def write(document: Document, folder: Path) -> bytes:
     _rasterise(folder)
     options = ["--to=docx", "-L", "word.lua", "-o", "-"]
+    form = open_form(document.template) if document.template else None
+    options += ["--metadata=form_has_pages"] if form and has_pages(form) else []
     word = docx.Document(io.BytesIO(run_pandoc(document.pandoc, folder, "document.json", *options)))
-    _set_styles(word)
+    _set_styles(word, has_form=form is not None)
+    number_lines(word)
     _three_line_tables(word)
-    _set_pages(word)
+    if form:
+        word = on_the_form(word, form)
+    else:
+        _set_pages(word)
     mend(word)
     word.save(stream := io.BytesIO())
     return stream.getvalue()

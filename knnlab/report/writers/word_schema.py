@@ -14,8 +14,8 @@ ORDERS = {  # the children of an element, in the order that the schema requires
 }
 AFTER_COMPAT = ["w:docVars", "w:rsids", "m:mathPr", "w:themeFontLang", "w:clrSchemeMapping"]
 WORD_2013 = (
-    f'<w:compat {nsdecls("w")}><w:compatSetting w:name="compatibilityMode" w:val="15" '
-    'w:uri="http://schemas.microsoft.com/office/word"/></w:compat>'
+    f'<w:compatSetting {nsdecls("w")} w:name="compatibilityMode" w:val="15" '
+    'w:uri="http://schemas.microsoft.com/office/word"/>'
 )
 
 
@@ -48,6 +48,8 @@ def mend(document: Document) -> None:
     """Make the formulas valid, and keep Word out of its compatibility mode."""
     _mend_formulas(document.element)
     settings = document.settings.element
-    for old in settings.findall(qn("w:compat")):
-        settings.remove(old)
-    settings.insert_element_before(parse_xml(WORD_2013), *AFTER_COMPAT)
+    if settings.find(qn("w:compat")) is None:
+        settings.insert_element_before(parse_xml(f"<w:compat {nsdecls('w')}/>"), *AFTER_COMPAT)
+    for old in settings.xpath('w:compat/w:compatSetting[@w:name="compatibilityMode"]'):
+        old.getparent().remove(old)
+    settings.find(qn("w:compat")).append(parse_xml(WORD_2013))

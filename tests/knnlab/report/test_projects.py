@@ -75,11 +75,12 @@ def test_no_sentence_points_at_an_absent_chapter():
 
 def test_a_new_project_builds_and_only_our_unchanged_chapters_are_reused(capsys, samples):
     assert main(["new", "."]) == 0
-    assert main(["new", "."]) == 1
     shutil.copy(samples / "flowers.csv", "t.csv")
     table = '[[chapter]]\nuse = "table"\nparameters = { path = "t.csv", ks = [%d] }\n'
-    chapters = f'[[chapter]]\nuse = "overview"\n{table % 1}{table % 3}[references]'
-    manifest(Path("report.toml").read_text("utf-8").replace("[references]", chapters))
+    own = '[[chapter]]\nuse = "experiment.ipynb"\n[[chapter]]\nuse = "notes.md"\n'
+    ours = f'[[chapter]]\nuse = "overview"\n{table % 1}{table % 3}'
+    cover = 'exercises = "none"\n[cover]\n"课程" = "模式识别"\n'
+    manifest(f'{cover}{IRIS}{own}{ours}[references]\nzhou = "周志华. 机器学习."')
 
     def ran():
         capsys.readouterr()
@@ -147,5 +148,6 @@ def test_the_report_on_images_with_a_test_file():
     digits[:100].to_csv("a.csv", index=False)
     digits[100:300].to_csv("b.csv", index=False)
     assert main(["report", "a.csv", "--test", "b.csv", "--image-shape", "8x8", "--out", "o"]) == 0
-    assert all(part in words("o") for part in ("200 个测试样本", "图像分类器", "--image-shape 8x8"))
+    assert all(part in words("o") for part in ("200 个测试样本", "图像分类器"))
+    assert not re.search("knnlab predict|同组", words("o"))
     assert {"samples.svg", "misread.svg"} <= {path.name for path in Path("o/figures").iterdir()}
