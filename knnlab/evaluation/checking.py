@@ -17,6 +17,8 @@ from knnlab.evaluation.own_knn import OwnKnn, WrongResult
 from knnlab.system.arrays import Ints
 
 SAME_MISTAKE = 0.98  # the share of answers that must be those of a faulty method
+BAD_VOTE = 0.1  # the share of cases that a wrong vote spoils at least
+FRACTION = 1 / 8  # a factor that leaves hardly a whole number
 LARGE = (1e2, 1e4, 1e6)  # factors for the features
 
 
@@ -101,6 +103,10 @@ class Checker:
         faults = map(self._fault, self.cases, self.answers, [variant] * len(self.cases))
         return next(filter(None, faults), None)
 
+    def _fault_at_distance_zero(self) -> Fault | None:
+        case = self.cases[0]._replace(X_test=self.cases[0].X_train, k=1)
+        return self._fault(case, self.right.answers(case), Variant())
+
     def _smallest(self, fault: Fault) -> Fault:
         """Drop training rows, as long as the answer stays wrong."""
         case = fault.case
@@ -132,7 +138,8 @@ class Checker:
         passes = [(case, not self._fault(case, answers, Variant())) for case, answers in pairs]
         if all(passed for case, passed in passes if case.y_train.max() == 1):
             return "two classes"
-        if all(passed for case, passed in passes if case.k == 1):
+        is_often_wrong = np.mean([not passed for _, passed in passes]) >= BAD_VOTE
+        if is_often_wrong and all(passed for case, passed in passes if case.k == 1):
             return "no majority"
         return "covariance" if self.right.metric == "mahalanobis" else "unknown"
 
@@ -163,6 +170,10 @@ class Checker:
             )
         elif fault := next(filter(None, map(self.first_fault, map(_times, LARGE))), None):
             mistakes.append(fault._replace(cause="infinity"))
+        elif fault := self.first_fault(_times(FRACTION)):
+            mistakes.append(fault._replace(cause="fractions"))
+        elif fault := self._fault_at_distance_zero():
+            troubles.append(fault._replace(cause="distance zero"))
         changed = self.changed
         for name, variant in TYPES.items() if not mistakes else []:
             if fault := self.first_fault(variant):

@@ -5,6 +5,7 @@ A function that answers as one of these does has most likely made that mistake.
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
 from collections.abc import Callable
 
@@ -68,6 +69,7 @@ def faulty_methods(right: Method) -> list[tuple[str, Method]]:
         ("skips nearest", lambda k: slice(1, k + 1)),
         ("skips nearest", lambda k: slice(1, k)),
         ("nearest only", lambda _: slice(0, 1)),
+        ("all vote", lambda _: slice(0, sys.maxsize)),
         ("fixed k", lambda _: slice(0, 3)),
         ("fixed k", lambda _: slice(0, 5)),
     ]

@@ -100,6 +100,9 @@ WRONG = [
     ("two classes", written(vote=lambda labels: int(np.mean(labels == 1) > 0.5))),
     ("infinity", from_a_start(5)),
     ("infinity", from_a_start(99999)),
+    ("fractions", written(lambda X, q: ((X.astype(int) - q.astype(int)) ** 2).sum(axis=1))),
+    ("all vote", written(pick=lambda d, k: np.argsort(d))),
+    ("unknown", written(lambda X, q: ((X - q) ** 2 + abs(X - q)).sum(axis=1))),
     ("changes input", in_place),
     ("manhattan", written(lambda X, q: abs(X - q).sum(axis=1))),
     ("result", lambda X_train, y_train, X_test, k: None),
@@ -157,3 +160,8 @@ def test_a_sweep_runs_the_users_code_and_labels_it_truly(dataset):
         sweep(X, y, [1], ["l1", "l2"], classifier=written())
     with pytest.raises(ValueError, match="returned 9, which is no class"):
         sweep(X, y, [1], classifier=written(vote=lambda _: 9))
+
+
+def test_skipping_an_equal_row_is_a_warning():
+    found = check_knn(written(pick=lambda d, k: np.argsort(np.where(d == 0, np.inf, d))[:k]))
+    assert (found.passed, [fault.cause for fault in found.warnings]) == (True, ["distance zero"])

@@ -25,7 +25,7 @@ def knn(X_train, y_train, X_test, k):
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("a.md").write_text("# 原理\n\n正文\n\n## 距离\n\n正文", "utf-8")
+    Path("a.md").write_text("# 原理\n\n正文\n\n## 距离\n\n正文\n\n# 结果", "utf-8")
 
 
 def built(settings=None):
