@@ -1,5 +1,9 @@
 """The panels of the interactive lab."""
 
+import re
+
+from matplotlib.text import Text
+
 from knnlab.present.playground import SHOWN, DigitLab, Explorer, move
 
 
@@ -30,3 +34,14 @@ def test_the_panels_follow_their_controls(dataset):
             before = bytes(panel.picture.value)
             panel.controls[name].value = value
             assert bytes(panel.picture.value) != before
+
+
+def test_the_digit_panel_shows_each_neighbours_share_of_the_vote(dataset):
+    dataset("usps")
+    lab = DigitLab()
+    figure, _ = lab.draw(5, 2, 0, 0)
+    texts = [text.get_text() for text in figure.findobj(Text)]
+    shares = [int(found[1]) for text in texts if (found := re.search(r" (\d+)%$", text))]
+    voting = len(lab.models.keys() - {"hyperplane"})
+    assert len(shares) == SHOWN * voting
+    assert abs(sum(shares) - 100 * voting) <= len(shares) / 2
