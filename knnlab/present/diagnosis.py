@@ -40,7 +40,7 @@ CAUSES = {
     "changes input": "函数改动了传入的数组，再次调用时结果会变。需要修改时，先 copy()。",
     "unknown": "结果与定义不符，但不像常见的错误。请用下面的例子逐步核对距离、排序和表决。",
     "integers": "特征是整数时出错。请先用 astype(float) 转成浮点数。",
-    "uint8": "特征是 uint8（图像常用）时出错：它的减法和平方会回绕。请先用 astype(float)。",
+    "uint8": "若特征是 uint8（图像常见），相减和平方会溢出。请先用 astype(float)。",
     "text labels": "类别是字符串时出错。计票可以用 collections.Counter，结果可以放在列表里。",
     "other labels": "类别不是 0、1、2……时出错，例如 -1 和 1。不要把类别当作下标。",
     **{

@@ -11,5 +11,5 @@ def knn(X_train: np.ndarray, y_train: np.ndarray, X_test: np.ndarray, k: int) ->
     # 对每个测试样本：
     # 1. 算出它到每个训练样本的距离；
     # 2. 找出最近的 k 个训练样本；
-    # 3. 取其中最多的类别。
+    # 3. 取其中出现次数最多的类别。
     raise NotImplementedError  # 写好后删去这一行

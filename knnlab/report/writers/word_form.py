@@ -8,12 +8,25 @@ from pathlib import Path
 
 import docx
 from docx.document import Document
+from docx.oxml.ns import qn
 from docx.shared import Length
 from docxcompose.composer import Composer
 
 from knnlab.system.errors import InputError
 
 MAIN_PARTS = (b"wordprocessingml.template.main+xml", b"wordprocessingml.document.main+xml")
+
+
+class _Composer(Composer):
+    def renumber_bookmarks(self) -> None:
+        """Leave them. docxcompose counts starts and ends apart, which mispairs nested ones."""
+
+
+def _number_bookmarks_after(report: Document, form: Document) -> None:
+    taken = map(int, form.element.body.xpath(".//w:bookmarkStart/@w:id"))
+    first = max(taken, default=0) + 1
+    for mark in report.element.body.xpath(".//w:bookmarkStart | .//w:bookmarkEnd"):
+        mark.set(qn("w:id"), str(first + int(mark.get(qn("w:id")))))
 
 
 def open_form(path: Path) -> Document:
@@ -50,8 +63,9 @@ def _fit_pictures(report: Document, form: Document) -> None:
 def on_the_form(report: Document, form: Document) -> Document:
     """Return the form with the report after it. Where both have a style, the form's holds."""
     _fit_pictures(report, form)
+    _number_bookmarks_after(report, form)
     numbered = form.styles.element.xpath("w:style[w:pPr/w:numPr]/w:name/@w:val")
-    composer, start = Composer(form), len(form.paragraphs)
+    composer, start = _Composer(form), len(form.paragraphs)
     if not has_pages(form):
         form.element.body.clear_content()
         start = 0

@@ -1,10 +1,12 @@
 """What a course asks for: the student's code in print, on the school's form."""
 
+import re
 import shutil
 from pathlib import Path
 
 import docx
 import pytest
+from docx.oxml.ns import qn
 from docx.shared import Cm, Pt
 from PIL import Image
 
@@ -15,8 +17,9 @@ from tests.knnlab.report.pages import pdf_pages, visible, word_text
 OWN_KNN = """import numpy as np
 
 
-def knn(X_train, y_train, X_test, k):
-    distances = ((X_test[:, None] - X_train.astype(float)) ** 2).sum(axis=2)
+def knn(X_train, y_train, X_test, k, metric):
+    power = {"euclidean": 2, "manhattan": 1}[metric]
+    distances = (abs(X_test[:, None] - X_train.astype(float)) ** power).sum(axis=2)
     votes = y_train[distances.argsort(axis=1)[:, :k]].tolist()
     return [max(row, key=row.count) for row in votes]
 """
@@ -50,7 +53,13 @@ def test_the_starter_builds_at_once_and_with_a_finished_knn():
         assert "raiseNotImplementedError" in text
         assert "测试集准确率：9" not in text
     Path("my_knn.py").write_text(OWN_KNN, "utf-8")
-    assert all("测试集准确率：9" in text and "key=row.count" in text for text in built())
+    notebook = Path("experiment.ipynb").read_text("utf-8")  # changed as the guide says
+    notebook = notebook.replace(r"[\"euclidean\"]", r"[\"euclidean\", \"manhattan\"]")
+    notebook = notebook.replace(r"[\"none\", \"z-score\"]", r"[\"min-max\"]")
+    Path("experiment.ipynb").write_text(notebook, "utf-8")
+    for text in built():
+        assert all(part in text for part in ("归一化、L1", "key=row.count"))
+        assert re.search(r"测试集准确率：(9|100)", text)
 
 
 def test_a_python_file_is_printed_whole_and_never_run():
@@ -97,6 +106,21 @@ def test_the_template_gives_its_pages_styles_and_set_up():
     assert round(report.sections[-1].left_margin.cm, 2) == 4
     assert report.sections[-1].header.paragraphs[0].text == "页眉"
     assert report.styles["Heading 1"].font.size == Pt(31)
+
+
+def test_a_caption_keeps_its_bookmark_on_a_template():
+    docx.Document().save("form.docx")
+    Image.new("RGB", (60, 60), "red").save("a.png")
+    Path("a.md").write_text("# 原理\n\n# 结果\n\n![图题](a.png)\n\n正文", "utf-8")
+    spans = []
+    for template in ("", 'template = "form.docx"'):
+        built(f'title = "题目"\n{template}')
+        body = docx.Document("build/report.docx").element.body
+        marks = body.xpath(".//w:bookmarkStart | .//w:bookmarkEnd")
+        names = {mark.get(qn("w:id")): mark.get(qn("w:name")) for mark in reversed(marks)}
+        spans.append([names[mark.get(qn("w:id"))] for mark in marks])
+    assert spans[0] == spans[1]
+    assert spans[0][::2] != spans[0][1::2]  # some are nested
 
 
 def test_a_template_that_is_no_word_file(capsys):
