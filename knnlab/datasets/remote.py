@@ -11,12 +11,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import h5py
 import numpy as np
 import pooch
 from numpy.typing import NDArray
 
-from knnlab.system.errors import MissingData
+from knnlab.system.errors import InputError, MissingData
+from knnlab.system.hdf5 import load_h5py
 from knnlab.system.places import CHECKOUT
 from knnlab.tables.formats.archives import decompressed
 from knnlab.tables.formats.idx import idx_array
@@ -56,7 +56,7 @@ def checksum(data: NDArray, target: NDArray) -> str:
 
 def _read_usps(paths: list[Path]) -> Arrays:
     if len(paths) == 1:
-        with h5py.File(paths[0], "r") as file:
+        with load_h5py().File(paths[0], "r") as file:
             data, target = (
                 np.concatenate([file[f"{half}/{part}"][:] for half in ("train", "test")])
                 for part in ("data", "target")
@@ -218,6 +218,9 @@ def load_remote(name: str) -> Arrays:
         try:
             arrays = remote.read(paths)
             intact = checksum(*arrays) == remote.checksum
+        except InputError as error:
+            problems.append(str(error))
+            continue
         except Exception:  # a damaged file can fail anywhere in h5py, gzip, zipfile or NumPy
             intact = False
         if intact:

@@ -6,18 +6,22 @@ import math
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-import h5py
 import numpy as np
 import scipy.io
 from scipy import sparse
 
 from knnlab.system.errors import InputError
+from knnlab.system.hdf5 import load_h5py
 from knnlab.tables.formats.arrays import find_samples
 from knnlab.tables.formats.source import Source, opening_as
 from knnlab.tables.layout import Layout
 from knnlab.tables.limits import check_limit
 from knnlab.tables.stated import Storage, listing
+
+if TYPE_CHECKING:
+    import h5py
 from knnlab.tables.values import cell_text
 
 LONGEST_NAME = 64  # bytes, with the final 0
@@ -91,12 +95,12 @@ def _from_hdf(item: h5py.Group | h5py.Dataset) -> Variable:
         parts: list = [item[name][()] if name in item else [] for name in ("data", "ir", "jc")]
         shape = (int(item.attrs["MATLAB_sparse"]), len(parts[2]) - 1)
         return _dense(sparse.csc_array(tuple(parts), shape))
-    if isinstance(item, h5py.Group):
+    if isinstance(item, load_h5py().Group):
         return {name: _from_hdf(item[name]) for name in item if not name.startswith("#")}
     if item.attrs.get("MATLAB_empty"):
         return np.empty(0)
     check_limit("cells", item.size)
-    if h5py.check_ref_dtype(item.dtype):
+    if load_h5py().check_ref_dtype(item.dtype):
         elements = [_from_hdf(item.file[reference]) for reference in item[()].ravel()]
         return _cells(elements) if kind == "cell" else _stacked(elements)
     if kind == "char":  # UTF-16 code units
@@ -114,7 +118,7 @@ def _flattened(variable: Variable, name: str = "") -> Iterator[tuple[str, np.nda
 
 def _variables(source: Source) -> Variable:
     if source.data.startswith(b"MATLAB 7."):
-        with h5py.File(source.stream()) as file:
+        with load_h5py().File(source.stream()) as file:
             return _from_hdf(file)
     shapes = [shape for _, shape, _ in scipy.io.whosmat(source.stream())]
     check_limit("cells", sum(map(math.prod, shapes)))
