@@ -20,6 +20,7 @@ from knnlab.tables.values import (
     MISSING,
     NO,
     NO_NUMBER,
+    PLAIN,
     YES,
     cell_text,
     clean,
@@ -30,7 +31,7 @@ from knnlab.tables.values import (
     spelling_key,
 )
 
-_PLAIN = re.compile(r"-?\d{1,99}(\.\d+)?")
+_ALL_PLAIN = re.compile(f"(?:{PLAIN.pattern}\0)*+")  # cells, each followed by a null
 MANY_WORDS = 20  # different ones; so many among numbers are codes, and no slips of the pen
 SHORT_SCALE = 10  # levels
 
@@ -84,7 +85,7 @@ def name_categories(counts: Mapping[str, int]) -> dict[str, str]:
     named = {}
     for text in sorted(counts, key=lambda text: -counts[text]):
         key = spelling_key(text) if same_key(text) in split else same_key(text)
-        named[text] = names.setdefault(key, key if _PLAIN.fullmatch(key) else text)
+        named[text] = names.setdefault(key, key if PLAIN.fullmatch(key) else text)
     return named
 
 
@@ -112,8 +113,18 @@ class Column:
             self.decimal = decimal_shown(self.texts[:200]) or decimal
 
     @cached_property
+    def _is_plain(self) -> bool:
+        """Whether every cell is a bare number as text. One look then serves for all."""
+        if pd.api.types.infer_dtype(self.raw, skipna=False) != "string":
+            return False
+        joined = "\0".join([*self.raw.tolist(), ""])
+        return joined.count("\0") == len(self.raw) and bool(_ALL_PLAIN.fullmatch(joined))
+
+    @cached_property
     def texts(self) -> list[str]:
         """The different cells, cleaned."""
+        if self._is_plain:
+            return self.raw.tolist()
         return [clean(cell_text(value)) for value in self.raw.tolist()]
 
     @cached_property
@@ -128,8 +139,10 @@ class Column:
             return Numbers(
                 np.where(np.isinf(self.raw), np.nan, self.raw.astype(float)), units, doubtful
             )
+        if self._is_plain and self.decimal != ",":
+            return Numbers(self.raw.astype(float), units, doubtful)
         for i, text in enumerate(self.texts):
-            if self.decimal != "," and _PLAIN.fullmatch(text):
+            if self.decimal != "," and PLAIN.fullmatch(text):
                 values[i] = float(text)
                 continue
             found, units[i] = readings(text)
@@ -225,7 +238,7 @@ class Column:
         """The number of different values."""
         return len(pd.unique(self.present))
 
-    @property
+    @cached_property
     def is_whole(self) -> bool:
         """Whether it holds whole numbers."""
         return self.is_numeric and not (self.present % 1).any()

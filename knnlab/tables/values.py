@@ -22,6 +22,7 @@ MULTIPLES = {"千万": 7, "百万": 6, "万亿": 12, "亿": 8, "億": 8, "万": 
 MULTIPLES_ALONE = {"k": 3, "千": 3}  # but not as the start of a unit, as in kg or 千克
 DOUBTFUL_MULTIPLES = {"K": 1e3, "w": 1e4, "W": 1e4, "M": 1e6, "B": 1e9}
 
+PLAIN = re.compile(r"-?\d{1,99}(?:\.\d+)?")
 _NUMBER = re.compile(
     r"(?P<sign>[-+]?)[$¥€£]? ?(?P<inner>-?)(?P<digits>[.,]?\d(?:[\d.,' ]{0,400}\d)?\.?)"
     r"(?P<power>[eE][-+]?\d{1,4})?(?P<after>-?)"
@@ -117,11 +118,13 @@ def readings(text: str) -> tuple[dict[str, float], str]:
 
 def looks_numeric(text: str) -> bool:
     """Say whether a clean cell is a number under either decimal mark."""
-    return bool(readings(text)[0])
+    return bool(PLAIN.fullmatch(text) or readings(text)[0])
 
 
 def number_in(text: str) -> float | None:
     """Return a clean cell's value, reading 1,250 with a decimal point, or None."""
+    if PLAIN.fullmatch(text):
+        return float(text)
     return next(iter(readings(text)[0].values()), None)
 
 
