@@ -62,6 +62,7 @@ lint: $(READY) ## run ruff and mypy
 bench: $(READY) ## install the peers and race them; TABLES=FOLDER adds the accuracy on those tables
 	$(PY) -m pip install --quiet --disable-pip-version-check $(if $(READY),-c requirements.lock) -e '.[bench]'
 	TQDM_DISABLE=1 $(PY) -m benchmarks.peers
+	TQDM_DISABLE=1 $(PY) -m benchmarks.corners
 	$(PY) -m benchmarks.scale
 	TQDM_DISABLE=1 $(PY) -m benchmarks.images
 	$(if $(TABLES),TQDM_DISABLE=1 $(PY) -m benchmarks.accuracy "$(TABLES)")

@@ -5,7 +5,6 @@ Only sparse rows, `metric="precomputed"` and `metric_params` also need the packa
 """
 
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, reduce
 from importlib import import_module, util
@@ -141,9 +140,8 @@ class Search:
         self.metric, self.measure = metric, metric if callable(metric) else METRICS.get(metric, p)
         self.X_train, self.engine = check_values(X, self.measure), None
         self.whitener = Whitener(to_dense(X)) if metric == "mahalanobis" else None
-        if algorithm != "numpy" and not callable(self.measure):
-            with suppress(ImportError):
-                self.engine = import_module("knn_fast").Engine(self, algorithm)
+        if algorithm != "numpy" and not callable(self.measure) and util.find_spec("knn_fast"):
+            self.engine = import_module("knn_fast").Engine(self, algorithm)
 
     def transform(self, X: Floats, is_query: bool) -> Floats:
         if self.whitener:
@@ -193,8 +191,10 @@ def pairwise_distances(
     array([[5., 1.]])
     """
     queries, X_train = metrics.pairwise.check_pairwise_arrays(X, Y, ensure_all_finite=False)
-    search = Search(to_dense(X_train), metric, p, algorithm="numpy")
+    search = Search(to_dense(X_train), metric, p)
     queries = search.transform(check_values(queries, search.measure), is_query=True)
+    if search.engine and (table := search.engine.table(queries, search.mapped)) is not None:
+        return search.to_distance(table)
     return search.to_distance(distance_table(queries, search.mapped, search.measure))
 
 

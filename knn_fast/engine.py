@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .fallback import attempt
-from .scipy_scan import SCIPY_METRICS, scipy_scan
+from .scipy_scan import SCIPY_METRICS, scipy_scan, smallest
 
 if TYPE_CHECKING:
     from knn_core import Search
@@ -25,6 +25,8 @@ TINY = 50_000  # this much is done before a compiled search has been set up
 FEWEST_QUERIES = 32  # fewer cost NumPy as much, since it walks all the rows each time
 DENSE_QUERIES = 2**22  # values of sparse queries that are made dense at a time
 FEW_VALUES = 4_000_000  # up to this many, rows of length 1 are held as float64
+TABLE_POWERS = (1, 2, np.inf)
+FEW_ROWS, MANY_FEATURES = 256, 2048  # coding such rows costs more than measuring all pairs
 FARTHEST = 1e150  # whitened values beyond it could overflow a sum of squares
 
 
@@ -50,6 +52,12 @@ def for_kernels(X: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(X, next(exact, np.float64))
 
 
+def _table(queries: np.ndarray, X: np.ndarray, p: float, n_jobs: int | None) -> np.ndarray:
+    from .compiled.table import distance_table
+
+    return distance_table(queries, X, p, n_jobs)
+
+
 class Engine:
     """The training rows of a search, and the index that is built over them on first use.
 
@@ -73,12 +81,39 @@ class Engine:
             return attempt(lambda: self._search_sparse(queries, int(k), n_jobs))
         if sparse.issparse(queries):
             return self._in_dense_blocks(queries, k, n_jobs)
+        if self.p == 0 and (found := self._search_two_values(queries, k, n_jobs)):
+            return found
         found = None
         if self._compiling_pays(len(queries)):
             found = attempt(lambda: self._search_dense(queries, int(k), n_jobs))
         if found is None and self.p in SCIPY_METRICS:
             found = scipy_scan(queries, self.X_train, self.p, k)
         return found
+
+    def table(self, queries: np.ndarray, X_train: np.ndarray) -> np.ndarray | None:
+        """Return all reduced distances between mapped rows, or None to leave them to NumPy."""
+        if self.p not in TABLE_POWERS or _allowance.covers(len(queries) * X_train.size):
+            return None
+        return attempt(lambda: _table(queries, X_train, self.p, None))
+
+    def _search_two_values(
+        self, queries: np.ndarray, k: int, n_jobs: int | None
+    ) -> Neighbors | None:
+        """Among rows of only two values, Hamming counts what L1 sums over 0 and 1."""
+        if len(queries) < FEWEST_QUERIES or _allowance.covers(len(queries) * self.X_train.size):
+            return None
+        low, high = self.X_train.min(), self.X_train.max()
+        if any(((low != X) & (high != X)).any() for X in (queries, self.X_train)):
+            return None
+        bits, X_bits = ((low != X).astype(np.uint8, "C") for X in (queries, self.X_train))
+
+        def search() -> Neighbors:
+            from .compiled.index import Index
+
+            counts, indices = Index(X_bits, 1.0, "brute").search(bits, int(k), n_jobs)
+            return counts / bits.shape[1], indices
+
+        return attempt(search)
 
     def _compiling_pays(self, n_queries: int) -> bool:
         if self.p == 0:  # Hamming has no compiled search among dense rows
@@ -109,6 +144,10 @@ class Engine:
     def _search_dense(self, queries: np.ndarray, k: int, n_jobs: int | None) -> Neighbors | None:
         from .compiled.index import Index
 
+        is_plain = self.p in TABLE_POWERS and not (self.is_cosine or self.whitener)
+        n, d = self.X_train.shape
+        if is_plain and self.algorithm == "auto" and n <= FEW_ROWS and d >= MANY_FEATURES:
+            return smallest(_table(queries, self.X_train, self.p, n_jobs), k)
         if self.index is None:
             self.index = Index(self._transform(self.X_train, False), self.p, self.algorithm)
         mapped = self._transform(queries, True)[:] if self.is_cosine or self.whitener else queries

@@ -18,9 +18,12 @@ PAIRS = 2**16  # measured at a time, so that their distances stay in the CPU's c
 def smallest(table: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Return what a stable sort of each row would put first, without sorting the rest."""
     kth = np.partition(table, k - 1, axis=1)[:, k - 1 : k]
-    under, equal = table < kth, table == kth
+    is_kept = table <= kth
+    tied = np.flatnonzero(np.count_nonzero(is_kept, axis=1) > k)
+    under, equal = table[tied] < kth[tied], table[tied] == kth[tied]
     vacant = k - under.sum(axis=1, keepdims=True)  # the earliest equal rows fill these places
-    kept = np.flatnonzero(under | (equal & (equal.cumsum(axis=1) <= vacant))).reshape(-1, k)
+    is_kept[tied] = under | (equal & (equal.cumsum(axis=1) <= vacant))
+    kept = np.flatnonzero(is_kept).reshape(-1, k)
     order = table.take(kept).argsort(axis=1, kind="stable")
     kept = np.take_along_axis(kept, order, axis=1)
     return table.take(kept), kept % table.shape[1]

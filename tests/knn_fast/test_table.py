@@ -1,0 +1,56 @@
+"""The engines for whole tables, wide rows and two-valued rows give NumPy's bits."""
+
+import numpy as np
+import pytest
+
+import knn_core
+from knn_core import KNNClassifier, pairwise_distances
+from knn_fast import engine, fallback
+
+
+@pytest.fixture(autouse=True)
+def compiled(monkeypatch):
+    monkeypatch.setattr(engine._allowance, "covers", lambda work: False)
+    yield
+    assert fallback.failures == []
+
+
+def assert_same_neighbours(X, queries, metric):
+    fast, plain = (
+        KNNClassifier(7, metric=metric, algorithm=algorithm).fit(X, np.zeros(len(X)))
+        for algorithm in ("auto", "numpy")
+    )
+    np.testing.assert_array_equal(fast.kneighbors(queries), plain.kneighbors(queries))
+
+
+@pytest.mark.parametrize("metric", knn_core.METRICS)
+@pytest.mark.parametrize(("m", "n", "d"), [(1, 3, 1), (5, 13, 7), (131, 77, 300), (9, 301, 3)])
+def test_pairwise_distances(metric, m, n, d):
+    rng = np.random.default_rng(0)
+    queries, X = np.split(rng.normal(size=(m + n, d)) * rng.lognormal(0, 5, d), [m])
+    plain = knn_core.Search(X, metric, algorithm="numpy")
+    table = knn_core.distance_table(plain.transform(queries, True), plain.mapped, plain.measure)
+    np.testing.assert_array_equal(pairwise_distances(queries, X, metric), plain.to_distance(table))
+
+
+@pytest.mark.parametrize("metric", knn_core.LP_METRICS)
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])
+def test_few_wide_rows_with_ties(metric, dtype):
+    rows = (3 * np.random.default_rng(0).random((20, engine.MANY_FEATURES + 1))).astype(dtype)
+    assert_same_neighbours(np.vstack([rows[5:], rows[5:]]), rows[:10], metric)
+
+
+@pytest.mark.parametrize(
+    ("values", "of_queries"),
+    [
+        ([False, True], [False, True]),
+        ([-1.5, 4.0], [-1.5, 4.0]),
+        ([0, 1], [0, 1, 2]),
+        ([0, 1, 2], [0, 2]),
+        ([3], [3, 4]),
+    ],
+)
+def test_hamming(values, of_queries):
+    rng = np.random.default_rng(0)
+    X, queries = rng.choice(values, (200, 23)), rng.choice(of_queries, (40, 23))
+    assert_same_neighbours(X, queries, "hamming")
