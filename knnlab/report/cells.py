@@ -72,7 +72,8 @@ class CellReader:
             page.append(self._page(_block(cell.source.expandtabs(4), self.part.language)))
         has_picture = any(set(PICTURES) & set(output.get("data", {})) for output in cell.outputs)
         shown = [self._output(output, has_picture) for output in cell.outputs]
-        page.extend([one for one in shown if one is not None])
+        # Beautiful Soup 4.13 fails to append an empty page.
+        page.extend([one for one in shown if one and one.contents])
         if any(one is None for one in shown):
             self._warn(UNPRINTABLE)
             page.append(self._page(f"<p>{IN_ITS_PLACE}</p>"))

@@ -82,7 +82,9 @@ def test_groups_stay_together():
 
 def test_names_of_classes_change_nothing(dataset):
     X, y = dataset("iris").data, dataset("iris").target
-    assert select(X, y).table.equals(select(X, np.array(list("zma"))[y]).table)
+    numbered, named = (select(X, labels).table for labels in (y, np.array(list("zma"))[y]))
+    assert numbered.drop(columns="brier").equals(named.drop(columns="brier"))
+    np.testing.assert_allclose(numbered.brier, named.brier, rtol=1e-6)  # it is kept in float32
 
 
 def test_tiny_tables_and_rare_classes():
