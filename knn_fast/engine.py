@@ -116,7 +116,7 @@ class Engine:
         return attempt(search)
 
     def _compiling_pays(self, n_queries: int) -> bool:
-        if self.p == 0:  # Hamming has no compiled search among dense rows
+        if self.p == 0:  # dense Hamming is compiled only in `_search_two_values`
             return False
         whitening = self.X_train.shape[1] if self.whitener else 0  # it costs as much as d queries
         work = max(n_queries, FEWEST_QUERIES, whitening) * self.X_train.size
