@@ -159,7 +159,7 @@ class Column:
         """
         values, units, _ = self._numbers
         given = ~np.isnan(values) & (values != 0)
-        if not given.any() or not units.any():
+        if self.typed or not given.any() or not units.any():
             return "", False
         counts = pd.Series(self.counts[given]).groupby(units[given]).sum()
         unit = str(counts.idxmax())
@@ -171,14 +171,14 @@ class Column:
     def _in_unit(self, unit: str, multiples: bool) -> tuple[Floats, Bools]:
         """Return each text's value, and whether it is something else that is not missing."""
         values, units, _ = self._numbers
+        if self.typed:
+            return np.where((values == 0) | (unit != "%"), values, np.nan), np.isinf(self.raw)
         if multiples:
             values = values * [DOUBTFUL_MULTIPLES.get(letter, 1) for letter in units]
             units = np.where(np.isin(units, list(DOUBTFUL_MULTIPLES)), "", units)
         # A bare 45 among percentages could be either 45% or 4500%.
         fits = (units == unit) | (values == 0) | ((units == "") & (unit != "%"))
         values = np.where(fits, values, np.nan)
-        if self.typed:
-            return values, np.isinf(self.raw)
         words = np.isnan(values)
         words[words] = [self.texts[i] not in NO_NUMBER for i in np.flatnonzero(words)]
         return values, words
@@ -236,12 +236,12 @@ class Column:
     @cached_property
     def distinct(self) -> int:
         """The number of different values."""
-        return len(pd.unique(self.present))
+        return len(np.unique(self.present) if self.is_numeric else pd.unique(self.present))
 
     @cached_property
     def is_whole(self) -> bool:
         """Whether it holds whole numbers."""
-        return self.is_numeric and not (self.present % 1).any()
+        return self.is_numeric and bool((self.present == np.trunc(self.present)).all())
 
     @property
     def has_strays(self) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from knnlab.tables.values import NO_NUMBER, clean, looks_numeric, number_in, same_key
 
 HEAD = 60  # rows searched for the header
-SAMPLE_ROWS, SAMPLE_CELLS = 2000, 200_000
+SAMPLE_ROWS, SAMPLE_CELLS = 2000, 50_000
 
 
 class Evidence(NamedTuple):
@@ -30,29 +30,32 @@ def _rises_or_falls(numbers: list[float]) -> bool:
     return bool(len(steps) and ((steps > 0).all() or (steps < 0).all()))
 
 
+def _is_half_numbers(counts: Counter[str]) -> bool:
+    half = max(1, counts.total()) / 2
+    numbers = (n for cell, n in counts.items() if looks_numeric(cell))
+    return any(total >= half for total in itertools.accumulate(numbers))
+
+
 class Profile:
     """What the columns hold, judged by rows from all over the file."""
 
-    def __init__(self, rows: list[list[str]]) -> None:
+    def __init__(self, rows: Sequence[list[str]]) -> None:
         middle = rows[len(rows) // 2]
         step = max(1, len(rows) // min(SAMPLE_ROWS, 1 + SAMPLE_CELLS // len(middle)))
-        self.sample = sample = [list(map(clean, row)) for row in rows[:HEAD] + rows[HEAD::step]]
+        self.sample = sample = [list(map(clean, row)) for row in (*rows[:HEAD], *rows[HEAD::step])]
         self.counts = [
             Counter(cell for cell in column if cell not in NO_NUMBER)
             for column in itertools.zip_longest(*sample, fillvalue="")
         ]
         self.twins = Counter(map(tuple, sample))
-        self.numeric = [
-            2 * sum(n for cell, n in counts.items() if looks_numeric(cell))
-            >= max(1, counts.total())
-            for counts in self.counts
-        ]
+        self.numeric = list(map(_is_half_numbers, self.counts))
         self.repeats = [4 * len(counts) <= 3 * counts.total() for counts in self.counts]
         self.width = sum(2 * counts.total() > len(sample) for counts in self.counts)
         # A word that occurs only in rows without numbers is part of a header of several rows.
         measured = [row for row in sample if any(map(looks_numeric, row))]
         beside = measured if 2 * len(measured) > len(sample) else sample
-        self.beside_numbers = {cell for row in beside for cell in enumerate(row)}
+        worded = [i for i, is_numeric in enumerate(self.numeric) if not is_numeric]
+        self.beside_numbers = {(i, row[i]) for row in beside for i in worded if i < len(row)}
 
     def _evidence(self, row: list[str]) -> Evidence:
         numbers, words, known, novel, odd = [], 0, 0, 0, 0
@@ -101,7 +104,7 @@ class Profile:
         return bool(evenly_spaced or np.mean(others) < 0.1)
 
 
-def is_count_line(row: list[str], below: list[list[str]]) -> bool:
+def is_count_line(row: list[str], below: Sequence[list[str]]) -> bool:
     """A first line like "150,4,setosa,…", which gives the numbers of rows and of features."""
     first, second, *_ = [*map(clean, row), "", ""]
     if not below:
@@ -137,7 +140,7 @@ def _stacked(upper: list[str], lower: list[str]) -> list[str]:
     return [below if below.strip() else above for above, below in pairs] if fills else upper
 
 
-def _by_expected_names(rows: list[list[str]], expected: Collection[str]) -> Header | None:
+def _by_expected_names(rows: Sequence[list[str]], expected: Collection[str]) -> Header | None:
     """A second file: its header is the row that holds most of the first file's names."""
     wanted = set(map(same_key, expected))
     named = [len({same_key(clean(cell)) for cell in row} & wanted) for row in rows[:HEAD]]
@@ -149,7 +152,7 @@ def _by_expected_names(rows: list[list[str]], expected: Collection[str]) -> Head
     return Header(at, rows[at], at + 1)
 
 
-def _among(rows: list[list[str]], above: list[int]) -> Header:
+def _among(rows: Sequence[list[str]], above: list[int]) -> Header:
     """Several rows over the data: units and merged headings say fewer different things."""
     first = above[-1] + 1
     width = len(rows[min(first, len(rows) - 1)])
@@ -162,7 +165,7 @@ def _among(rows: list[list[str]], above: list[int]) -> Header:
 
 
 def find_header(
-    rows: list[list[str]], profile: Profile, stated: bool | None, expected: Collection[str]
+    rows: Sequence[list[str]], profile: Profile, stated: bool | None, expected: Collection[str]
 ) -> Header:
     """Find the header, under any titles. `stated` says whether there is one."""
     start = 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -83,23 +83,48 @@ class Layout:
 
 
 class Records:
-    """A file's rows of text cells, by row number."""
+    """A file's rows of text cells and their numbers, and the numbers of its blank rows."""
 
     def __init__(self, numbered: Iterable[tuple[int, list[str]]]) -> None:
-        self.rows: dict[int, list[str]] = {}
+        rows: list[list[str]] = []
+        self.rows: Sequence[list[str]] = rows
+        self.numbers: list[int] = []
         self.blank: list[int] = []
         cells = 0
         for number, row in numbered:
             if not any(map(str.strip, row)):
                 self.blank.append(number)
                 continue
-            self.rows[number] = list(map(sys.intern, row))
+            rows.append(list(map(sys.intern, row)))
+            self.numbers.append(number)
             cells += len(row)
             check_limit("rows", len(self.rows) - ROOM_FOR_NOTES)
             check_limit("columns", len(row) - row.count(""))
             check_limit("cells", cells)
         if not self.rows:
             raise InputError("it is empty")
+
+    def starts(self, count: int, places: slice) -> Iterator[list[str]]:
+        """Yield the first `count` cells of some rows."""
+        return (row[:count] for row in self.rows[places])
+
+    def lengths(self) -> list[int]:
+        """Return each row's number of cells."""
+        return list(map(len, self.rows))
+
+    def frame(self, lengths: dict[int, int], width: int, separator: str | None) -> pd.DataFrame:
+        """Return the rows whose places `lengths` lists. Short ones are filled, where it is safe."""
+        cells = np.full((len(lengths), width), "", object)
+        for line, i in zip(cells, lengths, strict=True):
+            row = self.rows[i]
+            # Between spaces a missing value leaves no trace, so nobody can tell which it is.
+            if any(map(str.strip, row[width:])) or (separator == " " and len(row) < width):
+                raise InputError(
+                    f"row {self.numbers[i]} has {len(row)} values, "
+                    f"but the table has {width} columns"
+                )
+            line[: len(row)] = row[:width]
+        return pd.DataFrame(cells, [self.numbers[i] for i in lengths], dtype=object, copy=False)
 
 
 def _first_cell(row: list[str]) -> tuple[int, str]:
@@ -114,12 +139,13 @@ def _names_a_statistic(row: list[str], profile: Profile) -> bool:
     return bool(TOTAL.fullmatch(same_key(text)) or STATISTIC.fullmatch(same_key(text)))
 
 
-def _adds_up(row: list[str], above: list[list[str]]) -> bool:
+def _adds_up(records: Records, first: int, last: int) -> bool:
     """A last row, under any name or none, whose numbers are their columns' sums or means."""
     matches = []
-    for i, cell in enumerate(row):
+    for i, cell in enumerate(records.rows[last]):
         if (shown := number_in(clean(cell))) is None:
             continue
+        above = records.starts(i + 1, slice(first, last))
         column = [number_in(clean(other[i])) for other in above if i < len(other)]
         values = np.array([value for value in column if value is not None])
         if len(values) < 5 or not values.std():
@@ -145,9 +171,9 @@ def _is_footnote(row: list[str], profile: Profile) -> bool:
     return profile.is_sparse(row) or (wordy and over_numbers and profile.is_worded(row))
 
 
-def _end_of_data(rows: list[list[str]], first: int, profile: Profile, footnotes: bool) -> int:
+def _end_of_data(records: Records, first: int, profile: Profile, footnotes: bool) -> int:
     """Return the place after the last row of data."""
-    last = len(rows)
+    rows, last = records.rows, len(records.rows)
     while last > first and (
         _names_a_statistic(rows[last - 1], profile)
         or (footnotes and _is_footnote(rows[last - 1], profile))
@@ -157,14 +183,25 @@ def _end_of_data(rows: list[list[str]], first: int, profile: Profile, footnotes:
     lone_name = len(statistics) == 1 and same_key(_first_cell(rows[last])[1]) in NAMES_TOO
     if lone_name and all(map(clean, rows[last][: profile.width])):
         return last + 1
-    return last - 1 if last > first and _adds_up(rows[last - 1], rows[first : last - 1]) else last
+    return last - 1 if last > first and _adds_up(records, first, last - 1) else last
 
 
-def _is_aside(row: list[str]) -> bool:
-    """A comment or a subtotal between rows of data."""
-    if len(row) == 1 and row[0].startswith("#"):
+def _is_aside(start: list[str]) -> bool:
+    """A comment or a subtotal between rows of data, going by the row's first two cells."""
+    if len(start) == 1 and start[0].startswith("#"):
         return True
-    return any(TOTAL.fullmatch(cell.strip().lower()) for cell in row[:2])
+    return any(TOTAL.fullmatch(cell.strip().lower()) for cell in start)
+
+
+def _body(records: Records, first: int, last: int) -> dict[int, int]:
+    """Return the length of each row of data, by its place. Repeated headers are left out."""
+    front, lengths = list(records.rows[:first]), records.lengths()
+    front_starts = [row[:2] for row in front]
+    return {
+        i: lengths[i]
+        for i, start in enumerate(records.starts(2, slice(first, last)), first)
+        if not (_is_aside(start) or (start in front_starts and records.rows[i] in front))
+    }
 
 
 def _with_unnamed_column(header: list[str], rows: list[list[str]]) -> list[str]:
@@ -192,49 +229,42 @@ def _with_unnamed_column(header: list[str], rows: list[list[str]]) -> list[str]:
     )
 
 
-def as_frame(body: dict[int, list[str]], width: int, separator: str | None) -> pd.DataFrame:
-    """Return rows of one width. Short ones are filled with empty cells, where that is safe."""
-    if not body:
+def _is_filled(cell: str | float) -> bool:
+    return not isinstance(cell, str) or bool(cell.strip())
+
+
+def as_frame(
+    records: Records, lengths: dict[int, int], width: int, separator: str | None
+) -> pd.DataFrame:
+    """Return the rows of data. `lengths` has the number of cells of each, by its place."""
+    if not lengths:
         raise InputError("it has no rows of data")
-    check_limit("rows", len(body))
-    check_limit("cells", len(body) * width)
-    cells = np.full((len(body), width), "", object)
-    for line, (number, row) in zip(cells, body.items(), strict=True):
-        # Between spaces a missing value leaves no trace, so nobody can tell which it is.
-        if any(map(str.strip, row[width:])) or (separator == " " and len(row) < width):
-            raise InputError(
-                f"row {number} has {len(row)} values, but the table has {width} columns"
-            )
-        line[: len(row)] = row[:width]
-    return pd.DataFrame(cells, list(body), dtype=object, copy=False)
+    check_limit("rows", len(lengths))
+    check_limit("cells", len(lengths) * width)
+    return records.frame(lengths, width, separator)
 
 
 def find_table(records: Records, storage: Storage, separator: str | None = None) -> Layout:
     """Cut the table out. Each row of the file ends up as data, the header, a skip or a blank."""
-    numbers, rows = list(records.rows), list(records.rows.values())
+    numbers, rows = records.numbers, records.rows
     profile = Profile(rows)
     at, header, first = find_header(rows, profile, storage.header, storage.expected)
-    last = _end_of_data(rows, first, profile, footnotes=not storage.expected)
-    front = rows[:first]
-    body = {
-        number: row
-        for number, row in zip(numbers[first:last], rows[first:last], strict=True)
-        if row not in front and not _is_aside(row)
-    }
-    width = Counter(map(len, body.values())).most_common(1)[0][0] if body else 0
+    last = _end_of_data(records, first, profile, footnotes=not storage.expected)
+    lengths = _body(records, first, last)
+    width = Counter(lengths.values()).most_common(1)[0][0] if lengths else 0
     if header is not None and len(header) == width - 1:
-        header = _with_unnamed_column(header, list(body.values()))
-    frame = as_frame(body, width if header is None else len(header), separator)
+        header = _with_unnamed_column(header, [rows[i] for i in lengths])
+    frame = as_frame(records, lengths, width if header is None else len(header), separator)
     titles = header or [""] * frame.shape[1]
     if frame.shape[1] not in storage.widths:
-        used = [i for i in frame if titles[i].strip() or any(map(str.strip, frame[i]))]
+        used = [i for i in frame if titles[i].strip() or any(map(_is_filled, frame[i]))]
         frame, titles = frame[used], [titles[i] for i in used]
     return Layout(
         frame.set_axis(unique_names(titles), axis=1),
         header and titles,
         OtherRows(
             header=[] if at is None else [numbers[at]],
-            skipped=[n for i, n in enumerate(numbers) if n not in body and i != at],
+            skipped=[n for i, n in enumerate(numbers) if i not in lengths and i != at],
             blank=records.blank,
         ),
     )

@@ -32,7 +32,7 @@ from knnlab.tables.stated import (
     listing,
 )
 from knnlab.tables.table import Table
-from knnlab.tables.values import MISSING, clean, decimal_shown
+from knnlab.tables.values import MISSING, cell_text, clean, decimal_shown
 
 SAMPLE_CELLS = 20_000  # looked at for the decimal mark
 
@@ -54,18 +54,21 @@ def reading(path: str | os.PathLike[str]) -> Iterator[Path]:
 def decimal_in(layout: Layout) -> str | None:
     """Return the decimal mark that a sample of the file's cells shows, if it shows one."""
     cells = layout.frame.iloc[:: max(1, layout.frame.size // SAMPLE_CELLS)].to_numpy().ravel()
-    return decimal_shown(clean(cell) for cell in pd.unique(cells) if isinstance(cell, str))
+    is_text = layout.origin.separator is not None  # then its floats were written with a point
+    written = (cell for cell in pd.unique(cells) if is_text or isinstance(cell, str))
+    return decimal_shown(clean(cell_text(cell)) for cell in written)
 
 
 def _columns(layout: Layout, names: Sequence[str], stated: Stated) -> dict[str, Column]:
     # Between commas, and in a workbook, a point is the rule.
     usual = "." if layout.origin.separator in (",", "，", None) else None
     decimal = stated.decimal or decimal_in(layout) or usual
+    parsed = layout.frame.select_dtypes(float).columns if layout.origin.separator else []
     missing = MISSING - {"NA"} if stated.na == "value" else MISSING
     return {
         name: Column(
             layout.frame[name],
-            decimal,
+            "." if name in parsed else decimal,
             stated=stated.decimal is not None,
             categorical=name in layout.schema.categorical,
             missing=frozenset([""]) if name in layout.schema.categorical else missing,
@@ -230,7 +233,11 @@ def _with_class_names(table: Table, names: str | Sequence[str]) -> Table:
 def read_with_suspects(file: Path, given: Reading) -> tuple[Table, Suspects]:
     """Return the table without its suspects, and their values. The table may lack features."""
     shape, group = given.image_shape, given.group
-    layout = read_layout(file, Storage(given.sheet, given.header, given.encoding, shape))
+    parses_numbers = given.decimal is None and not given.categorical
+    storage = Storage(
+        given.sheet, given.header, given.encoding, shape, parses_numbers=parses_numbers
+    )
+    layout = read_layout(file, storage)
     if shape and layout.images.shape not in (None, shape):
         raise InputError(
             f"its images are {layout.images.shape}; leave ", Advice("image_shape"), " out"

@@ -23,6 +23,8 @@ class Storage:
     # Set for a second file, from the first:
     expected: Collection[str] = ()  # column names by which its header can be known
     widths: Collection[int] = ()  # a table of one of these widths keeps its empty columns
+    # Set for a first file, unless an option may depend on how its numbers are spelt:
+    parses_numbers: bool = False  # measurements may come as floats, and not as their text
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

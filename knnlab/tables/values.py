@@ -130,7 +130,11 @@ def number_in(text: str) -> float | None:
 
 def decimal_shown(texts: Iterable[str]) -> str | None:
     """Return the decimal mark, if some cells can be read with it alone and none with the other."""
-    sure = {next(iter(values)) for text in texts if len(values := readings(text)[0]) == 1}
+    sure: set[str] = set()
+    for text in texts:
+        adds_nothing = PLAIN.fullmatch(text) and ("." in sure or "." not in text)
+        if not adds_nothing and len(values := readings(text)[0]) == 1:
+            sure.update(values)
     return sure.pop() if len(sure) == 1 else None
 
 

@@ -15,15 +15,21 @@ LABEL, UNUSED = {"class", "c"}, {"meta", "m", "ignore", "i", "weight", "w"}
 _FLAGGED = re.compile(r"([cmiw][CDTS]?|[CDTS][cmiw]?)#(\S.*)")  # a role, a type, or both
 
 
+def _head(records: Records) -> dict[int, list[str]]:
+    """Return those of rows 1 to 3 that are not blank."""
+    return {n: row for n, row in zip(records.numbers[:3], records.rows, strict=False) if n <= 3}
+
+
 def is_orange(records: Records) -> bool:
     """Say whether rows 2 and 3 hold types and roles."""
-    types = [cell.strip() for cell in records.rows.get(2, [])]
-    roles = {word for cell in records.rows.get(3, []) for word in cell.split() if "=" not in word}
+    head = _head(records)
+    types = [cell.strip() for cell in head.get(2, [])]
+    roles = {word for cell in head.get(3, []) for word in cell.split() if "=" not in word}
     named = [cell for cell in types if cell and cell in NUMBERS | TEXTS | CATEGORIES]
-    if not named or 1 not in records.rows or not roles <= LABEL | UNUSED:
+    if not named or 1 not in head or not roles <= LABEL | UNUSED:
         return False
     # A row of data can be all letters, but a row of roles is nearly empty.
-    filled = sum(bool(cell.strip()) for cell in records.rows.get(3, []))
+    filled = sum(bool(cell.strip()) for cell in head.get(3, []))
     if filled == len(types) and "class" not in roles:
         return False
     return all(cell in named or " " in cell or not cell for cell in types)
@@ -31,15 +37,15 @@ def is_orange(records: Records) -> bool:
 
 def find_table(records: Records) -> Layout:
     """Return the table, with what its header declares."""
-    header = records.rows[1]
-    names = unique_names(header)
-    types = dict(zip(names, map(str.strip, records.rows[2]), strict=False))
-    roles = dict(zip(names, map(str.split, records.rows.get(3, [])), strict=False))
-    body = {number: row for number, row in records.rows.items() if number > 3}
-    frame = as_frame(body, len(names), "\t").set_axis(names, axis=1)
+    head = _head(records)
+    names = unique_names(head[1])
+    types = dict(zip(names, map(str.strip, head[2]), strict=False))
+    roles = dict(zip(names, map(str.split, head.get(3, [])), strict=False))
+    lengths = {i: len(row) for i, row in enumerate(records.rows) if i >= len(head)}
+    frame = as_frame(records, lengths, len(names), "\t").set_axis(names, axis=1)
     return Layout(
         frame.replace(["?", "~"], ""),
-        header,
+        head[1],
         OtherRows(header=[1, 2, 3], blank=[number for number in records.blank if number > 3]),
         schema=Schema(
             label=next((name for name, words in roles.items() if LABEL & set(words)), None),

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.formats import orange
+from knnlab.tables.formats.long_text import LineRecords, rows_as_lines
 from knnlab.tables.formats.source import Source
 from knnlab.tables.layout import Layout, Origin, Records, find_table
 from knnlab.tables.limits import check_limit
@@ -20,6 +21,7 @@ from knnlab.tables.values import looks_numeric
 SEPARATORS = ("\t", ";", "；", ",", "，", "|", " ")  # of equally good ones the first is taken
 NARROW = {"，": ",", "；": ";"}
 SAMPLE_LINES = 200
+LONG_FILE = 200_000  # bytes
 NOT_TABLES = {
     rb"(?i)<(!doctype html|html|table|meta|head|body|style)": "a web page",
     rb"<\?xml": "XML",
@@ -31,7 +33,7 @@ NOT_TABLES = {
 
 def _normalised(lines: Iterable[str], separator: str) -> Iterable[str]:
     if separator == " ":
-        return (re.sub(r"[^\S\n]", " ", line).strip() + "\n" for line in lines)
+        return (re.sub(r"[^\S\n ]", " ", line).strip() + "\n" for line in lines)
     if separator in NARROW:  # a Chinese keyboard types both widths; quoted text stays as it is
         pattern = re.compile(f'("[^"]*")|{separator}')
         return (pattern.sub(lambda found: found[1] or NARROW[separator], line) for line in lines)
@@ -88,6 +90,25 @@ def _refuse_large(source: Source, separator: str, width: int) -> None:
     check_limit("cells", min(lines * width, lines + cuts) - width)
 
 
+def _records(source: Source, separator: str, width: int, storage: Storage) -> Records:
+    if storage.parses_numbers and width > 1 and len(source.data) > LONG_FILE:
+        cut = NARROW.get(separator, separator)
+        if lines := rows_as_lines(_normalised(source.lines(), separator), cut):
+            return LineRecords(lines, cut)
+    try:
+        records = Records(_split(source.lines(), separator))
+    except csv.Error:
+        raise InputError("a quotation mark is opened and never closed") from None
+    if b'"' in source.data:
+        for number, row in zip(records.numbers, records.rows, strict=True):
+            if _swallows_rows(row, separator, width):
+                raise InputError(
+                    f"row {number} opens a quotation mark that swallows the next rows; "
+                    "delete the mark"
+                )
+    return records
+
+
 def read(source: Source, storage: Storage) -> Layout:
     """Read a table whose separator is not known beforehand."""
     for start, what in NOT_TABLES.items():
@@ -101,17 +122,9 @@ def read(source: Source, storage: Storage) -> Layout:
     separator = max(SEPARATORS, key=lambda s: fits[s][0])
     width = fits[separator][1]
     _refuse_large(source, separator, width)
-    try:
-        records = Records(_split(source.lines(), separator))
-    except csv.Error:
-        raise InputError("a quotation mark is opened and never closed") from None
-    for number, row in records.rows.items() if b'"' in source.data else []:
-        if _swallows_rows(row, separator, width):
-            raise InputError(
-                f"row {number} opens a quotation mark that swallows the next rows; delete the mark"
-            )
+    records = _records(source, separator, width, storage)
     if orange.is_orange(records) and storage.header is not False:
-        layout = orange.find_table(records)
+        layout = orange.find_table(_records(source, separator, width, Storage()))
     else:
         layout = orange.without_flags(find_table(records, storage, separator))
     return replace(layout, origin=Origin(separator, source.encoding))
