@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from functools import cache
+from typing import TypeVar
 
 import joblib
 import numpy as np
 
 Task = Callable[[slice, np.ndarray], None]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
+MOST_CALLS = 4  # at once; each has its own memory, and they share Python's lock
 LISTEN = 0.05  # seconds between looks for Ctrl-C, which on Windows ends no wait for a lock
 CACHED_VALUES = 2**18  # a block of so many, and its copies, stay in the CPU's cache
 COST_OF_A_VALUE = 30  # coding or mapping one takes as long as so many of a search's subtractions
@@ -59,6 +64,20 @@ def run_blocks(task: Task, count: int, step: int, cost: float, n_jobs: int | Non
                     worker.result()  # raises what a task raised
         finally:
             stop[0] = 1
+
+
+def map_on_threads(
+    function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
+) -> list[Result]:
+    """Return function(item) for each item. A call should take a few seconds at most."""
+    results: dict[int, Result] = {}
+
+    def task(block: slice, _: np.ndarray) -> None:
+        results[block.start] = function(items[block.start])
+
+    with warnings.catch_warnings():  # libraries change the filters, and threads mix that up
+        run_blocks(task, len(items), 1, math.inf, min(thread_count(n_jobs), MOST_CALLS))
+    return [results[i] for i in range(len(items))]
 
 
 def run_over_rows(

@@ -53,7 +53,7 @@ class Index:
 
     def sketch(self, n_jobs: int | None) -> Scan | None:
         """Return the search by sketches, or None if they do not suit these rows."""
-        with one_blas_thread():  # which also admits one thread at a time
+        with self._lock, one_blas_thread():
             if not self._sketch_tried:
                 sketcher = fit_sketcher(self.X, self.p)
                 self._sketch = CodedScan(self.X, self.p, n_jobs, sketcher) if sketcher else None

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import TransformerMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from tqdm import tqdm
 
@@ -21,7 +22,7 @@ from knn_core import (
 )
 from knnlab.evaluation.folds import Split
 from knnlab.evaluation.settings import KS, Distance, Setting, learned_distances, named_distances
-from knnlab.evaluation.voting import Outcome, vote_for_each_k
+from knnlab.evaluation.voting import Outcome, join_outcomes, vote_for_each_k
 from knnlab.neighbors.frames import Rows, take
 from knnlab.neighbors.prepare import Preparer, is_ready
 from knnlab.neighbors.reducers import reducer, split_reduce
@@ -29,6 +30,7 @@ from knnlab.neighbors.sparse_search import search_rows
 from knnlab.neighbors.votes import VOTES, BalancedKNNClassifier, class_weights
 from knnlab.options import TIE_BREAK, Protocol
 from knnlab.system.arrays import Floats, Ints, Matrix
+from knnlab.system.engines import map_on_threads, one_blas_thread
 from knnlab.system.errors import InputError
 from knnlab.system.progress import progress_bar
 
@@ -36,10 +38,7 @@ OwnPrediction = Callable[[Floats, Ints, Floats, int, str], Ints]  # rows, labels
 LEARNED_VOTES: tuple[str, ...] = ("uniform", "inverse-square")
 NEIGHBOURS = 2**20  # held at a time
 WORK = 2**35  # subtractions between two steps of the progress bar
-
-
-def _joined(parts: Sequence[Outcome], axis: int) -> Outcome:
-    return Outcome(*(np.concatenate(some, axis) for some in zip(*parts, strict=True)))
+THREADED_ROWS, MOST_THREADED_VALUES = range(64, 10_000), 2**21
 
 
 def _fit_and_apply(
@@ -116,29 +115,24 @@ class Grid:
         """Yield each split's outcome."""
         total = sum(len(test) for _, test in splits) * len(self.distances)
         with progress_bar(total, "searching") as bar:
-            for split in splits:
-                yield _joined(self._split(X, y, split, self.distances, bar), axis=0)
 
-    def predict_left_out(self, X: Rows, y: Ints) -> Outcome:
-        """Return the outcome when each row is predicted by all the others."""
+            def predict_one(split: Split) -> Outcome:
+                return join_outcomes(self.predict_split(X, y, split, self.distances, bar), axis=0)
 
-        def needs_refit(distance: Distance) -> bool:  # what is fitted must not see the row
-            fitted = self.balanced or distance.reduce != "none" or distance.metric == "mahalanobis"
-            return bool(self.own) or fitted or not is_ready(X, distance.scale)
+            if self._threads_pay(X):
+                with one_blas_thread():
+                    outcomes = map_on_threads(predict_one, splits, self.n_jobs)
+                yield from outcomes
+            else:
+                yield from map(predict_one, splits)
 
-        refitted, rows = list(filter(needs_refit, self.distances)), np.arange(len(y))
-        outcomes = {}
-        with progress_bar(len(rows) * len(self.distances), "searching") as bar:
-            splits = ((np.delete(rows, i), rows[i : i + 1]) for i in rows if refitted)
-            by_row = [self._split(X, y, split, refitted, bar) for split in splits]
-            for distance, parts in zip(refitted, zip(*by_row, strict=True), strict=True):
-                outcomes[distance] = _joined(parts, axis=1)
-            for distance in self.distances:
-                if distance not in outcomes:
-                    outcomes[distance] = self._search_and_vote(X, None, y, y, distance.metric, bar)
-        return _joined([outcomes[distance] for distance in self.distances], axis=0)
+    def _threads_pay(self, X: Rows) -> bool:
+        """Weights are fitted on one core. Large splits keep all cores busy with their searches."""
+        fits_weights = any(distance.reduce in ("weighted", "blend") for distance in self.distances)
+        is_medium = X.shape[0] in THREADED_ROWS and X.size <= MOST_THREADED_VALUES
+        return fits_weights and is_medium and not self.own
 
-    def _split(
+    def predict_split(
         self, X: Rows, y: Ints, split: Split, distances: Sequence[Distance], bar: tqdm
     ) -> list[Outcome]:
         """Each scaling and each projection is fitted once, and serves all that share it."""
@@ -148,22 +142,23 @@ class Grid:
             needs_preparing = not (is_ready(X_train, scale) and is_ready(X_test, scale))
             preparer = self.transformers(scale, "none")["prepare"] if needs_preparing else None
             prepared = _fit_and_apply(preparer, X_train, y_train, X_test)
+            fitted: dict[str, TransformerMixin | None] = {}
             for name, some in itertools.groupby(same_scale, lambda d: split_reduce(d.reduce)[0]):
                 if name not in ("none", "weighted") and not isinstance(prepared[0], np.ndarray):
                     raise InputError(f"{name} cannot be used on sparse or very wide tables")
-                step = self.transformers(scale, name).get("reduce")
+                step = fitted[name] = self.transformers(scale, name).get("reduce")
+                if step and name == "blend" and "weighted" in fitted:
+                    step.set_params(weighted=FrozenEstimator(fitted["weighted"]))
                 projected = _fit_and_apply(step, prepared[0], y_train, prepared[1])
                 for distance in some:
                     kept = split_reduce(distance.reduce)[1]  # the best directions come first
                     Z_train, Z_test = (Z if kept is None else Z[:, :kept] for Z in projected)
                     outcomes.append(
-                        self._search_and_vote(
-                            Z_train, Z_test, y_train, y_test, distance.metric, bar
-                        )
+                        self.search_and_vote(Z_train, Z_test, y_train, y_test, distance.metric, bar)
                     )
         return outcomes
 
-    def _search_and_vote(
+    def search_and_vote(
         self,
         X_train: Matrix,
         X_test: Matrix | None,
@@ -191,16 +186,18 @@ class Grid:
                 distances, indices = without_self(*with_self, np.arange(len(y_test))[block])
             else:
                 distances, indices = search.kneighbors(X_test[block], k, self.n_jobs)
-            labels, outcomes = y_train[indices], []
-            for vote in self.votes:
-                weights = neighbor_weights(distances, VOTES[vote])
-                if self.balanced:
-                    weights = weights * class_weights(y_train)[indices]
-                outcomes.append(
-                    vote_for_each_k(
-                        labels, weights, y_test[block], self.ks, self.tie_break, self.learned
-                    )
-                )
-            parts.append(_joined(outcomes, axis=0))
+            parts.append(self.vote(distances, indices, y_train, y_test[block]))
             bar.update(len(indices))
-        return _joined(parts, axis=1)
+        return join_outcomes(parts, axis=1)
+
+    def vote(self, distances: Floats, indices: Ints, y_train: Ints, y_test: Ints) -> Outcome:
+        """Let the neighbours that were found vote in every way."""
+        labels, outcomes = y_train[indices], []
+        for vote in self.votes:
+            weights = neighbor_weights(distances, VOTES[vote])
+            if self.balanced:
+                weights = weights * class_weights(y_train)[indices]
+            outcomes.append(
+                vote_for_each_k(labels, weights, y_test, self.ks, self.tie_break, self.learned)
+            )
+        return join_outcomes(outcomes, axis=0)

@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 
 from knnlab.evaluation.folds import Seed, Split, group_numbers
 from knnlab.evaluation.grid import Grid
+from knnlab.evaluation.left_out import predict_left_out
 from knnlab.evaluation.nesting import Nesting
 from knnlab.evaluation.settings import Setting
 from knnlab.evaluation.stats import interval
@@ -110,7 +111,7 @@ def _outer(
     grid: Grid, rows: Rows, labels: Ints, nesting: Nesting
 ) -> Iterator[tuple[Ints, Outcome]]:
     if len(nesting.outer) == len(labels):
-        yield np.arange(len(labels)), grid.predict_left_out(rows, labels)
+        yield np.arange(len(labels)), predict_left_out(grid, rows, labels)
         return
     outcomes = grid.predict(rows, labels, nesting.outer)
     for outcome, (_, test) in zip(outcomes, nesting.outer, strict=True):

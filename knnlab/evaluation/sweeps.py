@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from knnlab.evaluation.folds import Splitter, as_splits
 from knnlab.evaluation.grid import Grid, OwnPrediction
+from knnlab.evaluation.left_out import predict_left_out
 from knnlab.evaluation.own_knn import OwnKnn
 from knnlab.evaluation.settings import KS
 from knnlab.neighbors.frames import as_rows
@@ -110,7 +111,7 @@ def sweep(
         grid = replace(grid, own=_own_prediction(OwnKnn(classifier), grid, classes))
     splits = as_splits(cv, labels, groups)
     if splits is None:
-        hits = grid.predict_left_out(rows, labels).y_pred == labels
+        hits = predict_left_out(grid, rows, labels).y_pred == labels
         sizes = np.ones(len(labels), int)
     else:
         results = zip(grid.predict(rows, labels, splits), splits, strict=True)

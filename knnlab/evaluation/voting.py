@@ -19,6 +19,11 @@ class Outcome(NamedTuple):
     brier: Floats  # the squared error of the vote's shares; it has no rows unless asked for
 
 
+def join_outcomes(parts: Sequence[Outcome], axis: int) -> Outcome:
+    """Join the outcomes of several settings (axis 0), or of several test rows (axis 1)."""
+    return Outcome(*(np.concatenate(some, axis) for some in zip(*parts, strict=True)))
+
+
 def vote_for_each_k(
     labels: Ints, weights: Floats, y_true: Ints, ks: Sequence[int], tie_break: str, with_brier: bool
 ) -> Outcome:

@@ -7,20 +7,21 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.optimize import minimize
-from scipy.special import softmax
+from scipy.optimize import Bounds, minimize
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from knn_core import without_self
+from knnlab.neighbors.projections import class_means
 from knnlab.neighbors.sparse_search import search_rows
-from knnlab.system.arrays import Bools, Floats, Ints, Matrix, canonical
+from knnlab.system.arrays import Floats, Ints, Matrix, canonical
 from knnlab.system.engines import one_blas_thread
 
 ANCHORS, RIVALS = 800, 100  # rows that are fitted, and the nearest rows that each is held against
 MOST_DIFFERENCES = 2**24  # values held at a time; wide tables get fewer anchors
+MOST_FEATURES = 2000
 ROUNDS, STEPS = 2, 25  # the rivals are found anew in each round
 FLOOR = 0.01  # added to a chance, so that a mislabelled row has only so much say
 LARGEST_VALUE = 1e6  # of scaled features; it keeps the sums within float32
@@ -28,6 +29,14 @@ LARGEST_VALUE = 1e6  # of scaled features; it keeps the sums within float32
 
 def _times(rows: Matrix, factors: Floats) -> Matrix:
     return rows * factors if isinstance(rows, np.ndarray) else canonical(rows * factors)
+
+
+def _most_telling(rows: Floats, labels: Ints) -> Ints:
+    """Return the features whose class means differ most, for their spread."""
+    centred = rows - rows.mean(axis=0)
+    between = np.bincount(labels) @ class_means(centred, labels) ** 2
+    share = between / np.maximum(np.sum(centred**2, axis=0), 1e-300)  # of the feature's variance
+    return np.sort(np.argsort(-share, kind="stable")[:MOST_FEATURES])
 
 
 def _differences(rows: Matrix, anchors: Ints, rivals: Ints) -> Matrix:
@@ -40,16 +49,18 @@ def _differences(rows: Matrix, anchors: Ints, rivals: Ints) -> Matrix:
 
 
 def _cost(
-    weights: Floats, differences: Matrix, same: Bools, importance: Floats
+    weights: Floats, differences: Matrix, same: Floats, importance: Floats
 ) -> tuple[float, Floats]:
     """Return −log of the chances of being right, plus a penalty, and the gradient of that.
 
     An anchor picks one of its rivals with a chance in proportion to exp(−distance).
     """
     distances = (differences @ weights.astype(np.float32)).reshape(same.shape)
-    chances = softmax(-distances, axis=1)
+    chances = np.exp(distances.min(axis=1, keepdims=True) - distances, out=distances)
+    chances /= chances.sum(axis=1, keepdims=True)
     right = (chances * same).sum(axis=1)
-    pull = (importance / (right + FLOOR))[:, None] * chances * (same - right[:, None])
+    pull = (importance / (right + FLOOR))[:, None] * chances
+    pull *= same - right[:, None]
     cost = weights @ weights - importance @ np.log(right + FLOOR)
     return float(cost), pull.ravel().astype(np.float32) @ differences + 2 * weights
 
@@ -59,7 +70,8 @@ class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     This is neighbourhood components analysis (Goldberger et al., 2004) with a diagonal matrix
     and a squared penalty (Yang, Wang and Zuo, 2012). Irrelevant features end at or near 0. The
-    cost hardly grows with the rows. Scale the features first.
+    cost hardly grows with the rows. Of more than 2000 dense features, only the 2000 whose class
+    means differ most are weighted, and the others get 0. Scale the features first.
 
     Parameters
     ----------
@@ -94,6 +106,14 @@ class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         rows = canonical(rows)
         if isinstance(rows, np.ndarray):
             rows = np.clip(rows - np.median(rows[:ANCHORS], axis=0), -LARGEST_VALUE, LARGEST_VALUE)
+        if isinstance(rows, np.ndarray) and rows.shape[1] > MOST_FEATURES:
+            self.weights_, fitted = np.zeros(rows.shape[1]), _most_telling(rows, labels)
+            self.weights_[fitted] = self._fit_weights(rows.take(fitted, axis=1), labels)
+        else:
+            self.weights_ = self._fit_weights(rows, labels)
+        return self
+
+    def _fit_weights(self, rows: Matrix, labels: Ints) -> Floats:
         rows = rows.astype(np.float32)
         count = min(RIVALS, len(labels) - 1)
         width = rows.shape[1] if isinstance(rows, np.ndarray) else 4 * rows.nnz // len(labels) + 1
@@ -101,23 +121,17 @@ class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         weights = np.ones(rows.shape[1])
         for _ in range(ROUNDS):
             search = search_rows(_times(rows, weights.astype(np.float32)), "manhattan")
-            rivals = without_self(*search.kneighbors(search.X_train[anchors], count + 1), anchors)[
-                1
-            ]
-            data = (
-                _differences(rows, anchors, rivals),
-                labels[rivals] == labels[anchors, None],
-                importance,
-            )
-            bounds, limit = [(0, None)] * len(weights), {"maxiter": STEPS}
+            with_self = search.kneighbors(search.X_train[anchors], count + 1)
+            _, rivals = without_self(*with_self, anchors)
+            same = (labels[rivals] == labels[anchors, None]).astype(np.float32)
+            data = _differences(rows, anchors, rivals), same, importance
+            bounds, limit = Bounds(0, np.inf), {"maxiter": STEPS}
             weights = minimize(
                 _cost, weights, data, "L-BFGS-B", jac=True, bounds=bounds, options=limit
             ).x
             if not weights.any():  # nothing helps, so nothing is preferred
-                weights = np.ones(len(weights))
-                break
-        self.weights_ = weights
-        return self
+                return np.ones(len(weights))
+        return weights
 
     def _anchors(self, labels: Ints, most: int) -> tuple[Ints, Floats]:
         """Return the rows to fit, and how much each counts. The mean of that is 1."""

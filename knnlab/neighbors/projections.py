@@ -18,6 +18,7 @@ from knnlab.system.arrays import Floats, Ints
 from knnlab.system.engines import one_blas_thread
 
 LEAST_SHRINKAGE = 1e-4  # keeps the within-class covariance invertible
+WIDE = 1000  # features
 
 
 def principal_axes(centred: Floats) -> Floats:
@@ -76,10 +77,23 @@ class PrincipalProjection(_Projection):
         return self._keep(mean, principal_axes(rows - mean))
 
 
-def _class_means(rows: Floats, labels: Ints) -> Floats:
+def class_means(rows: Floats, labels: Ints) -> Floats:
+    """Return the (classes, d) means."""
     sums = np.zeros((labels.max() + 1, rows.shape[1]))
     np.add.at(sums, labels, rows)
     return sums / np.bincount(labels)[:, None]
+
+
+def _shrinkage(residuals: Floats) -> float:
+    """Return Ledoit and Wolf's estimate. scikit-learn's costs d², so wide rows go by n²."""
+    n, d = residuals.shape
+    if d <= max(n, WIDE):
+        return ledoit_wolf_shrinkage(residuals, assume_centered=True)
+    products = residuals @ residuals.T / n  # it has the covariance's eigenvalues
+    squares, lengths = np.sum(products**2), products.diagonal()
+    distance = squares - lengths.sum() ** 2 / d  # of the covariance from a multiple of I
+    noise = lengths @ lengths - squares / n
+    return min(noise / distance, 1.0) if distance > 0 else 0.0
 
 
 class FisherProjection(_Projection):
@@ -114,9 +128,9 @@ class FisherProjection(_Projection):
         spread = rows.std(axis=0)
         spread[spread <= 1e-12 * np.abs(mean)] = np.inf  # a constant counts for nothing
         scaled = (rows - mean) / spread
-        means = _class_means(scaled, labels)
+        means = class_means(scaled, labels)
         residuals = scaled - means[labels]
-        shrinkage = max(LEAST_SHRINKAGE, ledoit_wolf_shrinkage(residuals, assume_centered=True))
+        shrinkage = max(LEAST_SHRINKAGE, _shrinkage(residuals))
         ridge = shrinkage * max(np.mean(residuals**2), LEAST_SHRINKAGE)
         basis = principal_axes(scaled)  # all that follows lies in the span of the rows
         residuals, means = residuals @ basis, means @ basis

@@ -9,9 +9,21 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from knnlab.system.arrays import Floats
+from knnlab.system.arrays import Bools, Floats, Ints
 
 KNOTS = 1000  # values kept of each feature
+
+
+def _knots(is_last: Bools) -> tuple[Ints, Floats]:
+    """Return the places to keep of a sorted column, and their scaled ranks."""
+    ends, n = np.flatnonzero(is_last) + 1, len(is_last)
+    counts = ends - np.concatenate([[0], ends[:-1]])
+    ranks = ends - counts / 2 - n / 2
+    ranks /= np.sqrt((ranks**2 * counts).sum() / n) or 1.0
+    if len(ends) <= KNOTS:
+        return ends - 1, ranks
+    kept = np.linspace(0, len(ends) - 1, KNOTS).round().astype(int)
+    return ends[kept] - 1, ranks[kept]
 
 
 class RankScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -33,13 +45,15 @@ class RankScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Learn each feature's values and their ranks."""
         self.values_, self.ranks_ = [], []
-        for column in validate_data(self, X, dtype=np.float64).T:
-            values, counts = np.unique(column, return_counts=True)
-            ranks = counts.cumsum() - counts / 2 - len(column) / 2
-            spread = np.sqrt(np.average(ranks**2, weights=counts)) or 1.0
-            kept = np.unique(np.linspace(0, len(values) - 1, KNOTS).round().astype(int))
-            self.values_.append(values[kept])
-            self.ranks_.append(ranks[kept] / spread)
+        columns = np.sort(validate_data(self, X, dtype=np.float64).T)
+        is_last = np.c_[
+            columns[:, :-1] != columns[:, 1:], np.ones(len(columns), bool)
+        ]  # of its equals
+        without_ties = _knots(np.ones(columns.shape[1], bool))
+        for column, ends, is_untied in zip(columns, is_last, is_last.all(axis=1), strict=True):
+            places, ranks = without_ties if is_untied else _knots(ends)
+            self.values_.append(column[places])
+            self.ranks_.append(ranks)
         return self
 
     def transform(self, X: ArrayLike) -> Floats:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from threadpoolctl import threadpool_info
 
 from knnlab import (
     Preparer,
@@ -51,3 +52,11 @@ def test_intervals_cover_the_accuracy_on_new_rows():
         found = select(X[:100], y[:100])
         covered += found.interval[0] <= found.model.score(X[100:], y[100:]) <= found.interval[1]
     assert covered >= 10
+
+
+def test_threads_change_no_score():
+    X = np.random.default_rng(0).normal(size=(120, 5))
+    y = X[:, 0] * X[:, 1] > 0
+    limits = threadpool_info()
+    assert select(X, y, n_jobs=1).table.equals(select(X, y, n_jobs=3).table)
+    assert threadpool_info()[: len(limits)] == limits

@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 from scipy.optimize import approx_fprime
 from scipy.stats import rankdata, zscore
+from sklearn.covariance import ledoit_wolf_shrinkage
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -17,6 +18,7 @@ from knnlab import (
     PrincipalProjection,
     RankScaler,
 )
+from knnlab.neighbors import projections
 from knnlab.neighbors.feature_weights import _cost
 
 rng = np.random.default_rng
@@ -70,3 +72,19 @@ def test_the_mark_of_missing_values_is_not_pooled_with_rare_categories():
     new = pd.DataFrame({"town": ["t00", "t48", "t49", "unseen", None]})
     indicators = Preparer(mark_gaps=True).fit(towns).transform(new)
     assert np.argwhere(indicators)[:, 1].tolist() == [0, 48, 49, 49, 50]
+
+
+def test_wide_rows_are_shrunk_as_scikit_learn_would():
+    residuals = np.random.default_rng(0).normal(size=(30, 8)) @ np.eye(8, 1200).cumsum(axis=1)
+    expected = ledoit_wolf_shrinkage(residuals, assume_centered=True)
+    assert 0 < expected < 1
+    assert projections._shrinkage(residuals) == pytest.approx(expected, rel=1e-9)
+
+
+def test_of_very_many_features_the_most_telling_are_weighted():
+    X, y = np.random.default_rng(0).normal(size=(40, 2500)), np.arange(40) % 2
+    X[:, 2400] += 5 * y
+    X[:, 7] = 3.0
+    weights = FeatureWeighter().fit(X, y).weights_
+    assert weights.argmax() == 2400
+    assert weights[7] == 0
