@@ -20,7 +20,7 @@ from knnlab.system.hdf5 import load_h5py
 from knnlab.system.places import CHECKOUT
 from knnlab.tables.formats.archives import decompressed
 from knnlab.tables.formats.idx import idx_array
-from knnlab.tables.formats.source import Source
+from knnlab.tables.source import Source
 
 TIMEOUT = (5, 30)  # seconds to connect, and to wait for the next bytes
 RETRIES = 2  # after a broken or damaged download

@@ -19,7 +19,7 @@ from knnlab.report.appendices import environment
 from knnlab.report.outline import KEY
 from knnlab.system.errors import InputError, did_you_mean
 from knnlab.system.places import NOTEBOOKS
-from knnlab.tables.formats.source import Source
+from knnlab.tables.source import Source
 
 SUFFIXES = (".ipynb", ".md", ".py")
 ENVIRONMENT = Path("environment")  # a chapter that the build writes

@@ -17,8 +17,8 @@ from knnlab.tables.formats import (
     text,
     workbook,
 )
-from knnlab.tables.formats.source import Source
 from knnlab.tables.layout import Layout
+from knnlab.tables.source import Source
 from knnlab.tables.stated import Storage
 
 # Each format's test and reader. The first whose test passes is taken; what is left is text.

@@ -9,10 +9,10 @@ import pandas as pd
 
 from knnlab.system.errors import InputError
 from knnlab.system.value_types import split_list
-from knnlab.tables.formats.source import Source
 from knnlab.tables.header import unique_names
 from knnlab.tables.layout import Layout, Origin, OtherRows, Schema
 from knnlab.tables.limits import check_shape
+from knnlab.tables.source import Source
 from knnlab.tables.stated import Storage, listing
 
 # A quoted text, a brace, a comment or a word. Commas, spaces and tabs all separate them.

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from knnlab.system.errors import Advice, InputError
-from knnlab.tables.formats.source import Source, opening_as
 from knnlab.tables.header import unique_names
 from knnlab.tables.layout import Images, Layout, Origin, Schema
 from knnlab.tables.limits import check_limit, check_shape
+from knnlab.tables.source import Source, opening_as
 from knnlab.tables.stated import Storage, listing
 from knnlab.tables.values import cell_text
 

@@ -9,8 +9,8 @@ import numpy as np
 from knnlab.system.errors import InputError
 from knnlab.tables.formats.archives import decompressed
 from knnlab.tables.formats.arrays import pixel_layout
-from knnlab.tables.formats.source import Source, opening_as
 from knnlab.tables.layout import Layout
+from knnlab.tables.source import Source, opening_as
 from knnlab.tables.stated import Storage
 
 DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}

@@ -12,9 +12,9 @@ from dataclasses import replace
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.formats import orange
 from knnlab.tables.formats.long_text import LineRecords, rows_as_lines
-from knnlab.tables.formats.source import Source
 from knnlab.tables.layout import Layout, Origin, Records, find_table
 from knnlab.tables.limits import check_limit
+from knnlab.tables.source import Source
 from knnlab.tables.stated import Storage
 from knnlab.tables.values import looks_numeric
 
