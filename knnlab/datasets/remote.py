@@ -18,8 +18,6 @@ from numpy.typing import NDArray
 from knnlab.system.errors import InputError, MissingData
 from knnlab.system.hdf5 import load_h5py
 from knnlab.system.places import CHECKOUT
-from knnlab.tables.formats.archives import decompressed
-from knnlab.tables.formats.idx import idx_array
 from knnlab.tables.source import Source
 
 TIMEOUT = (5, 30)  # seconds to connect, and to wait for the next bytes
@@ -77,8 +75,10 @@ def _read_sonar(paths: list[Path]) -> Arrays:
 
 
 def _read_mnist(paths: list[Path]) -> Arrays:
+    from knnlab.tables.formats import archives, idx  # this loads every reader
+
     train, train_labels, test, test_labels = (
-        idx_array(decompressed(Source.from_file(p))) for p in paths
+        idx.idx_array(archives.decompressed(Source.from_file(p))) for p in paths
     )
     pixels = np.concatenate([train, test]).reshape(-1, 28 * 28)
     return pixels, np.concatenate([train_labels, test_labels]).astype(np.intp)

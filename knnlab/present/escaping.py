@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 
 HAN, MARKS = "\u4e00-\u9fff", "、。，：；！？（）“”"
 RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -76,3 +77,8 @@ def number(value: float) -> str:
     places = max(0, 3 - math.floor(math.log10(abs(value)))) if value else 0
     written = f"{value + 0.0:.{places}f}"
     return written.rstrip("0").rstrip(".") if places else written
+
+
+def pipe_table(header: Sequence[str], rows: Sequence[Sequence[str]], sides: Sequence[str]) -> str:
+    """Return a table. A column's side is ":--", ":-:" or "--:"."""
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, sides, *rows))

@@ -9,10 +9,7 @@ from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
-from matplotlib import font_manager
-from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
-from matplotlib.text import Text
 
 from knnlab.present.escaping import one_line
 
@@ -26,29 +23,12 @@ _FILES = {
 }
 PLAIN_MARKS = {"✅": "✓", "❌": "✗", "❎": "✗", "⭐": "★", "❗": "!", "❓": "?"}
 ROLES = tuple(_FILES)
-FAMILIES = ["Noto Sans CJK SC", "DejaVu Sans"]  # sans and extra, as matplotlib calls them
 
 
 def font_file(role: str) -> Path:
     """Return the file of the font that plays a role."""
     package, name = _FILES[role]
     return Path(str(distribution(package).locate_file(name)))
-
-
-@cache
-def add_chinese_font() -> None:
-    """Let matplotlib find the report's font by name."""
-    font_manager.fontManager.addfont(font_file("sans"))
-
-
-def ensure_chinese(fig: Figure) -> None:
-    """Give our font to each label of a figure that was made under other settings."""
-    add_chinese_font()
-    for label in fig.findobj(Text):
-        families = [*label.get_fontfamily(), *FAMILIES]
-        if "$" in label.get_text() and not label.get_text().isascii():
-            families = FAMILIES  # beside a formula, only the first font is tried
-        label.set_fontfamily(list(dict.fromkeys(families)))
 
 
 @cache

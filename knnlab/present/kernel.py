@@ -10,7 +10,7 @@ import matplotlib
 from IPython import get_ipython
 from matplotlib.backend_bases import FigureCanvasBase
 
-from knnlab.present.fonts import FAMILIES, add_chinese_font, ensure_chinese
+from knnlab.present.figure_fonts import FAMILIES, add_chinese_font, ensure_chinese
 
 PRINT_DPI = 200
 

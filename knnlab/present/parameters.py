@@ -7,7 +7,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import fields
 from typing import Any
 
-import nbformat
 from IPython import get_ipython
 
 from knn_core import WEIGHTS
@@ -125,6 +124,8 @@ def table_parameters_cell() -> str:
 
 
 if __name__ == "__main__":  # make parameters
+    import nbformat
+
     notebook = nbformat.read(NOTEBOOKS / "table.ipynb", 4)
     (cell,) = (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
     cell.source = table_parameters_cell()

@@ -2,19 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from knnlab.present.escaping import closed_up
+from knnlab.present.escaping import closed_up, pipe_table
 
 FRACTIONS = ("floating", "mixed-integer-float")
-
-
-def pipe_table(header: Sequence[str], rows: Sequence[Sequence[str]], sides: Sequence[str]) -> str:
-    """Return a table. A column's side is ":--", ":-:" or "--:"."""
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, sides, *rows))
 
 
 def _markdown_cell(value: object) -> str:

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import inspect
 import platform
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 
-import knn_core
 from knnlab.datasets.remote import REMOTE
-from knnlab.present.escaping import code_block, text
-from knnlab.present.tables import pipe_table
-from knnlab.present.wording import chinese
-from knnlab.system.places import CHECKOUT
+from knnlab.present.escaping import code_block, pipe_table, text
+from knnlab.system.places import CHECKOUT, KNN_CORE
 from knnlab.system.timing import hardware
 
 PACKAGES = (
@@ -26,6 +22,12 @@ PACKAGES = (
     "papermill",
     "nbconvert",
 )
+
+
+def _title(dataset: str) -> str:
+    from knnlab.datasets.named import DATASETS  # it loads scikit-learn
+
+    return DATASETS[dataset].title
 
 
 def _machine(packages: Sequence[str]) -> list[str]:
@@ -57,9 +59,7 @@ def setup(
     table = ""
     if datasets:
         lines.append("校验和依次对特征（小端序）和类别编号（单字节）计算，与文件格式无关")
-        rows = [
-            [*chinese([name]), d["size"], f"`{d['sha256'][:16]}`"] for name, d in datasets.items()
-        ]
+        rows = [[_title(name), d["size"], f"`{d['sha256'][:16]}`"] for name, d in datasets.items()]
         body = pipe_table(["数据", "规模", "SHA-256（前 16 位）"], rows, [":--", ":-:", ":-:"])
         table = f"::: {{#tbl-setup .table}}\n{body}\n\n用到的数据集及其校验和\n:::"
     return "# 附录：实验设置\n\n" + "".join(f"- {line}。\n" for line in lines) + f"\n{table}"
@@ -71,7 +71,7 @@ def source() -> str:
         "# 附录：分类器的源代码\n\n以下是生成报告时读入的 `knn_core.py`。"
         "它是完整的：只要装有 NumPy、SciPy 和 scikit-learn，把它单独存成文件就能运行。"
         "它也给出了“最近”的定义，加速实现的结果必须与它逐位一致。\n\n"
-        + code_block(inspect.getsource(knn_core), "python")
+        + code_block(KNN_CORE.read_text("utf-8"), "python")
     )
 
 
@@ -80,6 +80,6 @@ def notice(missing: Sequence[str], consequence: str) -> str:
     place = "项目的 `data/` 文件夹" if CHECKOUT else "当前目录下的 `data/` 文件夹"
     files = "、".join(f"`{file}`" for name in missing for file in REMOTE[name].forms[0])
     return (
-        f"> **缺少 {'、'.join(chinese(missing))} 数据**。{consequence}"
+        f"> **缺少 {'、'.join(map(_title, missing))} 数据**。{consequence}"
         f"请联网后重新构建，或把 {files} 放进{place}（也可以用环境变量 `KNN_DATA_DIR` 指定位置）。"
     )

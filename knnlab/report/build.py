@@ -13,8 +13,7 @@ import joblib
 import nbformat
 from nbformat import NotebookNode
 
-from knnlab.datasets.named import load_dataset
-from knnlab.datasets.remote import REMOTE
+from knnlab.datasets.remote import REMOTE, load_remote
 from knnlab.report import appendices
 from knnlab.report.cache import Cache
 from knnlab.report.chapters import PATHS, Chapter, our_notebooks
@@ -47,7 +46,7 @@ def _missing(chapters: Sequence[Chapter]) -> list[str]:
     for name in REMOTE:
         try:
             if any(name in chapter.data for chapter in chapters if chapter.run):
-                load_dataset(name)
+                load_remote(name)
         except MissingData as error:
             _warn([str(error)])
             missing.append(name)

@@ -11,12 +11,10 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
-import knn_core
 from knnlab.report.chapters import PATHS, Chapter
 from knnlab.system.files import write_together
-from knnlab.system.places import PACKAGE
+from knnlab.system.places import KNN_CORE, PACKAGE
 from knnlab.system.timing import hardware
-from knnlab.tables.formats import files_of
 
 FOLDER = ".knnlab-cache"
 
@@ -28,7 +26,7 @@ def _code() -> bytes:
     The named data sets are covered too: each is checked against a checksum in that source.
     """
     folders = (PACKAGE, PACKAGE.with_name("knn_fast"))
-    files = [Path(knn_core.__file__), *sorted(p for f in folders for p in f.rglob("*.py"))]
+    files = [KNN_CORE, *sorted(p for f in folders for p in f.rglob("*.py"))]
     versions = sorted(f"{package.name} {package.version}" for package in distributions())
     digest = hashlib.sha256(repr((sys.version, hardware(), versions)).encode())
     for path in files:
@@ -47,6 +45,8 @@ class Cache:
         """Return where a run of the chapter, on its files as they are now, is kept."""
         digest = hashlib.sha256(_code() + chapter.identity())
         for name in filter(chapter.parameters.get, PATHS):
+            from knnlab.tables.formats import files_of  # it loads every reader
+
             for path in files_of(Path(str(chapter.parameters[name]))):
                 with path.open("rb") as file:
                     digest.update(bytes(path) + hashlib.file_digest(file, "sha256").digest())

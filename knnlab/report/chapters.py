@@ -14,7 +14,6 @@ import nbformat
 from nbformat import NotebookNode, v4
 
 from knnlab.options import usual_name
-from knnlab.present.parameters import check_value
 from knnlab.report.appendices import environment
 from knnlab.report.outline import KEY
 from knnlab.system.errors import InputError, did_you_mean
@@ -83,6 +82,8 @@ class Chapter:
     def check(self, name: str, value: object) -> None:
         """Refuse a value that it cannot use. What a user's notebook can use is not known."""
         if self.is_ours_or_a_copy and self.parameter_for(name):
+            from knnlab.present.parameters import check_value  # it loads scikit-learn
+
             check_value(name, value, self.defaults)
 
     @cached_property

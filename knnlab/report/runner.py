@@ -13,6 +13,8 @@ from contextlib import suppress
 
 import psutil
 
+from knnlab.system.imports import skip_iri_grammar
+
 
 def kill_children(pid: int) -> None:
     """Kill all that a process started. A busy kernel does not notice that its parent is gone."""
@@ -33,6 +35,7 @@ def _watch(pid: int) -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_watch, args=[int(sys.argv[1])], daemon=True).start()
+    skip_iri_grammar()
     from papermill.cli import papermill
 
     papermill(sys.argv[2:])

@@ -7,10 +7,12 @@ import time
 import tracemalloc
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import joblib
-import pandas as pd
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Result = TypeVar("Result")
 
@@ -51,6 +53,8 @@ def race(
     >>> seconds.shape, results
     ((3, 1), {'sum': 45})
     """
+    import pandas as pd  # a build needs only `hardware`, and should not wait for it
+
     results = {name: work() for name, work in rivals.items()}
     seconds: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(repeats):

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from knn_core import ALIASES, METRICS
-from knnlab.present.fonts import FAMILIES, add_chinese_font, ensure_chinese
+from knnlab.present.figure_fonts import FAMILIES, add_chinese_font, ensure_chinese
 from knnlab.present.wording import TERMS
 
 Look: TypeAlias = dict  # keyword arguments for matplotlib
