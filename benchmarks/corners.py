@@ -52,6 +52,13 @@ def searches(rng: np.random.Generator) -> Iterator[Row]:
     among, to = (metrics.pairwise_distances(rows, X[:4000]) for rows in (X[:4000], queries))
     yield search("`precomputed`, 2007 × 4000", among, y[:4000], to, "precomputed")
     yield search("Hamming, USPS in black and white", X > 0.5, y, queries > 0.5, "hamming")
+    mnist = load_dataset("mnist")
+    X, queries = np.split(mnist.data.astype(np.float32) / 255, [mnist.n_train])
+    cosine, l2 = (
+        partial(classify, KNNClassifier(3, metric=metric), X, mnist.target[: len(X)], queries)
+        for metric in ("cosine", "euclidean")
+    )
+    yield "cosine, MNIST as float32", cosine, "our own L2", l2
 
 
 def experiments(rng: np.random.Generator, folder: Path) -> Iterator[Row]:
@@ -66,11 +73,11 @@ def experiments(rng: np.random.Generator, folder: Path) -> Iterator[Row]:
     yield "`select`, 1000 × 20", partial(select, X, y), "five folds of a forest", forest
 
     digits = load_dataset("digits")
-    X, y = digits.data[:600], digits.target[:600]
+    X, y = digits.data, digits.target
     scaled = partial(sweep, X, y, [5], ["euclidean"], LeaveOneOut(), scales=["z-score"])
     pipeline = make_pipeline(StandardScaler(), KNeighborsClassifier())
     refitted = partial(cross_val_score, pipeline, X, y, cv=LeaveOneOut())
-    yield "leaving one out with z-scores, 600 digits", scaled, "scikit-learn's pipeline", refitted
+    yield "leaving one out with z-scores, digits", scaled, "scikit-learn's pipeline", refitted
 
 
 def print_row(name: str, ours: Work, peer_name: str, peer: Work) -> None:

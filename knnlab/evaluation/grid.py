@@ -115,16 +115,26 @@ class Grid:
         """Yield each split's outcome."""
         total = sum(len(test) for _, test in splits) * len(self.distances)
         with progress_bar(total, "searching") as bar:
-
-            def predict_one(split: Split) -> Outcome:
-                return join_outcomes(self.predict_split(X, y, split, self.distances, bar), axis=0)
-
             if self._threads_pay(X):
-                with one_blas_thread():
-                    outcomes = map_on_threads(predict_one, splits, self.n_jobs)
-                yield from outcomes
-            else:
-                yield from map(predict_one, splits)
+                yield from self._predict_on_threads(X, y, splits, bar)
+                return
+            for split in splits:
+                yield join_outcomes(self.predict_split(X, y, split, self.distances, bar), axis=0)
+
+    def _predict_on_threads(
+        self, X: Rows, y: Ints, splits: Sequence[Split], bar: tqdm
+    ) -> list[Outcome]:
+        """A thread takes one scaling of one split at a time."""
+        by_scale = [list(some) for _, some in itertools.groupby(self.distances, lambda d: d.scale)]
+
+        def predict_part(job: tuple[int, list[Distance]]) -> Outcome:
+            i, distances = job
+            return join_outcomes(self.predict_split(X, y, splits[i], distances, bar), axis=0)
+
+        jobs, step = list(itertools.product(range(len(splits)), by_scale)), len(by_scale)
+        with one_blas_thread():
+            parts = map_on_threads(predict_part, jobs, self.n_jobs)
+        return [join_outcomes(parts[i : i + step], axis=0) for i in range(0, len(parts), step)]
 
     def _threads_pay(self, X: Rows) -> bool:
         """Weights are fitted on one core. Large splits keep all cores busy with their searches."""

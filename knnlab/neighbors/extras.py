@@ -7,10 +7,13 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from knn_core import NeighborModel, Neighbors, Search, check_values
-from knnlab.neighbors.sparse_search import SparseSearch, search_rows, smallest_in_blocks
+from knn_core import NeighborModel, Neighbors, Search, check_values, to_dense
+from knnlab.neighbors.sparse_search import SparseSearch, search_rows
 from knnlab.neighbors.weighted_search import CovarianceSearch, WeightedSearch
 from knnlab.system.arrays import Floats, Matrix
+from knnlab.system.engines import run_over_rows, smallest
+
+LARGE = 1e30  # smaller distances need no closer look
 
 
 class PrecomputedSearch:
@@ -27,14 +30,26 @@ class PrecomputedSearch:
     def _checked(X: Matrix) -> Floats:
         if sparse.issparse(X):
             raise ValueError("a sparse precomputed graph is not supported; pass all the distances")
-        if check_values(X, measure=1).min() < 0:
+        is_valid = np.empty(len(X), bool)
+
+        def check(block: slice) -> None:
+            is_valid[block] = X[block].min() >= 0 and X[block].max() < LARGE
+
+        run_over_rows(check, X.shape, None)
+        if not is_valid.all() and check_values(X, measure=1).min() < 0:
             raise ValueError("Negative values in data: a precomputed distance is at least 0")
         return X
 
     def kneighbors(self, X: Matrix | None, k: int, n_jobs: int | None = None) -> Neighbors:
         """Return the k least values of each row, and their columns."""
         table = self.X_train if X is None else self._checked(X)
-        return smallest_in_blocks(lambda block: table[block].astype(np.float64), table.shape, k)
+        distances, indices = np.empty((len(table), k)), np.empty((len(table), k), np.intp)
+
+        def pick(block: slice) -> None:
+            distances[block], indices[block] = smallest(to_dense(table[block]), k)
+
+        run_over_rows(pick, table.shape, n_jobs)
+        return distances, indices
 
 
 def make_search(

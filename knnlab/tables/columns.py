@@ -130,17 +130,13 @@ class Column:
     @cached_property
     def _numbers(self) -> Numbers:
         count = len(self.raw)
-        values, units, doubtful = (
-            np.full(count, np.nan),
-            np.full(count, "", object),
-            np.zeros(count, bool),
-        )
-        if self.typed:
-            return Numbers(
-                np.where(np.isinf(self.raw), np.nan, self.raw.astype(float)), units, doubtful
-            )
-        if self._is_plain and self.decimal != ",":
-            return Numbers(self.raw.astype(float), units, doubtful)
+        doubtful = np.zeros(count, bool)
+        if self.typed or (self._is_plain and self.decimal != ","):
+            values = self.raw.astype(float, copy=False)
+            if np.isinf(values).any():
+                values = np.where(np.isinf(values), np.nan, values)
+            return Numbers(values, np.broadcast_to("", count), doubtful)
+        values, units = np.full(count, np.nan), np.full(count, "", object)
         for i, text in enumerate(self.texts):
             if self.decimal != "," and PLAIN.fullmatch(text):
                 values[i] = float(text)
@@ -159,7 +155,7 @@ class Column:
         """
         values, units, _ = self._numbers
         given = ~np.isnan(values) & (values != 0)
-        if self.typed or not given.any() or not units.any():
+        if self.typed or not given.any() or (units == "").all():
             return "", False
         counts = pd.Series(self.counts[given]).groupby(units[given]).sum()
         unit = str(counts.idxmax())
@@ -171,12 +167,11 @@ class Column:
     def _in_unit(self, unit: str, multiples: bool) -> tuple[Floats, Bools]:
         """Return each text's value, and whether it is something else that is not missing."""
         values, units, _ = self._numbers
-        if self.typed:
-            return np.where((values == 0) | (unit != "%"), values, np.nan), np.isinf(self.raw)
+        if self.typed:  # a bare 45 among percentages could be either 45% or 4500%
+            return np.where(values == 0, 0.0, np.nan) if unit == "%" else values, np.isinf(self.raw)
         if multiples:
             values = values * [DOUBTFUL_MULTIPLES.get(letter, 1) for letter in units]
             units = np.where(np.isin(units, list(DOUBTFUL_MULTIPLES)), "", units)
-        # A bare 45 among percentages could be either 45% or 4500%.
         fits = (units == unit) | (values == 0) | ((units == "") & (unit != "%"))
         values = np.where(fits, values, np.nan)
         words = np.isnan(values)
@@ -207,7 +202,7 @@ class Column:
         plain_words = (words & np.isnan(self._numbers.values)).sum()  # not numbers in another unit
         if self._is_short_scale(words) or plain_words > max(MANY_WORDS, numbers.sum() / 4):
             return False
-        by_rows = self.counts[numbers].sum() >= self.counts[words].sum()
+        by_rows = self.counts.sum(where=numbers) >= self.counts.sum(where=words)
         return bool(numbers.any() and (by_rows or numbers.sum() > words.sum()))
 
     @cached_property
@@ -231,12 +226,15 @@ class Column:
     @cached_property
     def present(self) -> np.ndarray:
         """The values that are there, in order."""
-        return self.values[~pd.isna(self.values)]
+        is_missing = pd.isna(self.values)
+        return self.values[~is_missing] if is_missing.any() else self.values
 
     @cached_property
     def distinct(self) -> int:
         """The number of different values."""
-        return len(np.unique(self.present) if self.is_numeric else pd.unique(self.present))
+        if self.raw.dtype.kind == "f" and self.is_numeric:  # each number has one spelling
+            return int(np.isfinite(self.raw).sum())
+        return len(pd.unique(self.present))
 
     @cached_property
     def is_whole(self) -> bool:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from knnlab.system.arrays import Floats
 from knnlab.system.errors import InputError
 from knnlab.tables.header import Profile, find_header, unique_names
 from knnlab.tables.limits import check_limit
@@ -139,6 +140,13 @@ def _names_a_statistic(row: list[str], profile: Profile) -> bool:
     return bool(TOTAL.fullmatch(same_key(text)) or STATISTIC.fullmatch(same_key(text)))
 
 
+def _numbers_among(cells: list[str]) -> Floats:
+    """Return the values of the cells that are numbers, in any order."""
+    bare = pd.to_numeric(cells, errors="coerce").astype(float)
+    others = (number_in(clean(cells[i])) for i in np.flatnonzero(~np.isfinite(bare)))
+    return np.r_[bare[np.isfinite(bare)], [value for value in others if value is not None]]
+
+
 def _adds_up(records: Records, first: int, last: int) -> bool:
     """A last row, under any name or none, whose numbers are their columns' sums or means."""
     matches = []
@@ -146,8 +154,7 @@ def _adds_up(records: Records, first: int, last: int) -> bool:
         if (shown := number_in(clean(cell))) is None:
             continue
         above = records.starts(i + 1, slice(first, last))
-        column = [number_in(clean(other[i])) for other in above if i < len(other)]
-        values = np.array([value for value in column if value is not None])
+        values = _numbers_among([other[i] for other in above if i < len(other)])
         if len(values) < 5 or not values.std():
             continue
         slack = values.std() / 100
@@ -190,7 +197,8 @@ def _is_aside(start: list[str]) -> bool:
     """A comment or a subtotal between rows of data, going by the row's first two cells."""
     if len(start) == 1 and start[0].startswith("#"):
         return True
-    return any(TOTAL.fullmatch(cell.strip().lower()) for cell in start)
+    has_words = "".join(start).strip("-.0123456789")
+    return bool(has_words) and any(TOTAL.fullmatch(cell.strip().lower()) for cell in start)
 
 
 def _body(records: Records, first: int, last: int) -> dict[int, int]:

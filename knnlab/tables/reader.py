@@ -32,7 +32,7 @@ from knnlab.tables.stated import (
     listing,
 )
 from knnlab.tables.table import Table
-from knnlab.tables.values import MISSING, cell_text, clean, decimal_shown
+from knnlab.tables.values import MISSING, clean, decimal_shown
 
 SAMPLE_CELLS = 20_000  # looked at for the decimal mark
 
@@ -51,19 +51,24 @@ def reading(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise InputError(f"{path}: ", *error.args) from None
 
 
+def _parsed_columns(layout: Layout) -> set[str]:
+    """Return the columns of a text file that are floats already. They had a decimal point."""
+    kinds = layout.frame.dtypes
+    return set(kinds.index[kinds == "float64"]) if layout.origin.separator else set()
+
+
 def decimal_in(layout: Layout) -> str | None:
     """Return the decimal mark that a sample of the file's cells shows, if it shows one."""
     cells = layout.frame.iloc[:: max(1, layout.frame.size // SAMPLE_CELLS)].to_numpy().ravel()
-    is_text = layout.origin.separator is not None  # then its floats were written with a point
-    written = (cell for cell in pd.unique(cells) if is_text or isinstance(cell, str))
-    return decimal_shown(clean(cell_text(cell)) for cell in written)
+    texts = [clean(cell) for cell in pd.unique(cells) if isinstance(cell, str)]
+    return decimal_shown(["0.5", *texts] if _parsed_columns(layout) else texts)
 
 
 def _columns(layout: Layout, names: Sequence[str], stated: Stated) -> dict[str, Column]:
     # Between commas, and in a workbook, a point is the rule.
     usual = "." if layout.origin.separator in (",", "，", None) else None
     decimal = stated.decimal or decimal_in(layout) or usual
-    parsed = layout.frame.select_dtypes(float).columns if layout.origin.separator else []
+    parsed = _parsed_columns(layout)
     missing = MISSING - {"NA"} if stated.na == "value" else MISSING
     return {
         name: Column(

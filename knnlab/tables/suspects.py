@@ -117,7 +117,7 @@ def judge(column: Column, labels: Ints, originals: Ints) -> Verdict:
     name, values, labels = column.name, column.values[rows], labels[rows]
     if column.is_date:
         return Verdict("date")
-    if len(pd.unique(values)) <= 2:
+    if len(pd.unique(values[:100])) <= 2 and len(pd.unique(values)) <= 2:
         return Verdict("feature")
     if names.names_an_identifier(name) and (column.is_whole or not column.is_numeric):
         return _as_identifier(name, values, labels)

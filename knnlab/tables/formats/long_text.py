@@ -6,11 +6,14 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import overload
 
 import numpy as np
 import pandas as pd
 
+from knn_core import blocks
+from knnlab.system.engines import map_on_threads
 from knnlab.tables.layout import ROOM_FOR_NOTES, Records
 from knnlab.tables.limits import check_limit
 from knnlab.tables.values import MISSING, decimal_shown
@@ -19,6 +22,7 @@ from knnlab.tables.values import MISSING, decimal_shown
 PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 EXACTLY = {"float_precision": "round_trip"} if PANDAS < (3, 1) else {}
 SAMPLE_ROWS = 200
+CELLS_AT_ONCE = 2**18
 LONGEST_CELL = 100_000  # characters; the csv module refuses a cell of not many more
 
 
@@ -75,6 +79,27 @@ def _holds_measurements(texts: Sequence[str]) -> bool:
     return bool((numbers % 1).any()) and decimal_shown(present[:20]) == "."
 
 
+def _parse(rows: Lines, measured: list[int]) -> pd.DataFrame:
+    """Return rows of one width. A word among the measurements is a ValueError."""
+    columns = range(len(rows[0]))
+    frame = pd.read_csv(
+        io.BytesIO("\n".join(rows.lines).encode()),
+        sep=rows.separator,
+        names=columns,
+        dtype=dict.fromkeys(columns, object) | dict.fromkeys(measured, float),
+        na_values=dict.fromkeys(measured, MISSING),
+        keep_default_na=False,
+        low_memory=False,
+        **EXACTLY,
+    )
+    # pandas also takes "inf" for a number, and a column of nothing but True and False.
+    numbers = frame[measured].to_numpy(float)
+    has_others = ((numbers != 0) & (numbers != 1) & ~np.isnan(numbers)).any(axis=0)
+    if np.isinf(numbers).any() or not (has_others | np.isnan(numbers).all(axis=0)).all():
+        raise ValueError("the cells must be read as text")
+    return frame
+
+
 class LineRecords(Records):
     """The rows of a long file that has a row on each line."""
 
@@ -109,19 +134,9 @@ class LineRecords(Records):
         body = Lines([self.rows.lines[i] for i in lengths], self.rows.separator)
         sample = zip(*body[:SAMPLE_ROWS], strict=True)
         measured = [i for i, texts in enumerate(sample) if _holds_measurements(texts)]
+        parts = [body[block] for block in blocks(len(body), width, CELLS_AT_ONCE)]
         try:
-            frame = pd.read_csv(
-                io.BytesIO("\n".join(body.lines).encode()),
-                sep=body.separator,
-                names=range(width),
-                dtype=dict.fromkeys(range(width), object) | dict.fromkeys(measured, float),
-                na_values=dict.fromkeys(measured, MISSING),
-                keep_default_na=False,
-                low_memory=False,
-                **EXACTLY,
-            )
+            frame = pd.concat(map_on_threads(partial(_parse, measured=measured), parts, None))
         except ValueError:
-            return super().frame(lengths, width, separator)
-        if np.isinf(frame[measured].to_numpy(float)).any():  # a word, whose text the error quotes
             return super().frame(lengths, width, separator)
         return frame.set_axis([self.numbers[i] for i in lengths])

@@ -13,7 +13,7 @@ from knnlab.system.errors import Advice, InputError
 from knnlab.tables.formats import orange
 from knnlab.tables.formats.long_text import LineRecords, rows_as_lines
 from knnlab.tables.layout import Layout, Origin, Records, find_table
-from knnlab.tables.limits import check_limit
+from knnlab.tables.limits import LIMITS, check_limit
 from knnlab.tables.source import Source
 from knnlab.tables.stated import Storage
 from knnlab.tables.values import looks_numeric
@@ -86,8 +86,9 @@ def _refuse_large(source: Source, separator: str, width: int) -> None:
     """Count bytes, which is quick, to refuse what parsing would take a minute to refuse."""
     lines = source.data.count(b"\n")
     check_limit("rows", lines // 10)  # far too long even if most lines are empty
-    cuts = source.data.count(NARROW.get(separator, separator).encode())
-    check_limit("cells", min(lines * width, lines + cuts) - width)
+    if lines * width > LIMITS["cells"]:
+        cuts = source.data.count(NARROW.get(separator, separator).encode())
+        check_limit("cells", min(lines * width, lines + cuts) - width)
 
 
 def _records(source: Source, separator: str, width: int, storage: Storage) -> Records:
