@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .fallback import attempt
-from .scipy_scan import SCIPY_METRICS, scipy_scan, smallest
+from .scipy_scan import SCIPY_METRICS, scipy_scan
 
 if TYPE_CHECKING:
     from knn_core import Search
@@ -52,12 +52,6 @@ def for_kernels(X: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(X, next(exact, np.float64))
 
 
-def _table(queries: np.ndarray, X: np.ndarray, p: float, n_jobs: int | None) -> np.ndarray:
-    from .compiled.table import distance_table
-
-    return distance_table(queries, X, p, n_jobs)
-
-
 class Engine:
     """The training rows of a search, and the index that is built over them on first use.
 
@@ -94,7 +88,13 @@ class Engine:
         """Return all reduced distances between mapped rows, or None to leave them to NumPy."""
         if self.p not in TABLE_POWERS or _allowance.covers(len(queries) * X_train.size):
             return None
-        return attempt(lambda: _table(queries, X_train, self.p, None))
+
+        def measure() -> np.ndarray:
+            from .compiled.table import distance_table
+
+            return distance_table(queries, X_train, self.p, None)
+
+        return attempt(measure)
 
     def _search_two_values(
         self, queries: np.ndarray, k: int, n_jobs: int | None
@@ -103,15 +103,17 @@ class Engine:
         if len(queries) < FEWEST_QUERIES or _allowance.covers(len(queries) * self.X_train.size):
             return None
         low, high = self.X_train.min(), self.X_train.max()
-        if any(((low != X) & (high != X)).any() for X in (queries, self.X_train)):
+        unchecked = (queries,) if self.index else (queries, self.X_train)
+        if any(((low != X) & (high != X)).any() for X in unchecked):
             return None
-        bits, X_bits = ((low != X).astype(np.uint8, "C") for X in (queries, self.X_train))
 
         def search() -> Neighbors:
             from .compiled.index import Index
 
-            counts, indices = Index(X_bits, 1.0, "brute").search(bits, int(k), n_jobs)
-            return counts / bits.shape[1], indices
+            if self.index is None:
+                self.index = Index((low != self.X_train).astype(np.uint8, "C"), 1.0, "brute")
+            counts, indices = self.index.search((low != queries).view(np.uint8), int(k), n_jobs)
+            return counts / queries.shape[1], indices
 
         return attempt(search)
 
@@ -143,11 +145,12 @@ class Engine:
 
     def _search_dense(self, queries: np.ndarray, k: int, n_jobs: int | None) -> Neighbors | None:
         from .compiled.index import Index
+        from .compiled.wide import search_wide
 
         is_plain = self.p in TABLE_POWERS and not (self.is_cosine or self.whitener)
         n, d = self.X_train.shape
         if is_plain and self.algorithm == "auto" and n <= FEW_ROWS and d >= MANY_FEATURES:
-            return smallest(_table(queries, self.X_train, self.p, n_jobs), k)
+            return search_wide(queries, for_kernels(self.X_train), self.p, k, n_jobs)
         if self.index is None:
             self.index = Index(self._transform(self.X_train, False), self.p, self.algorithm)
         mapped = self._transform(queries, True)[:] if self.is_cosine or self.whitener else queries

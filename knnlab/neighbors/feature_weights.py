@@ -40,12 +40,13 @@ def _most_telling(rows: Floats, labels: Ints) -> Ints:
 
 
 def _differences(rows: Matrix, anchors: Ints, rivals: Ints) -> Matrix:
-    """Return |anchor − rival|, a row for each such pair."""
-    if isinstance(rows, np.ndarray):
-        differences = rows[rivals]
-        differences -= rows[anchors, None]
-        return np.abs(differences, out=differences).reshape(rivals.size, -1)
-    return abs(rows[rivals.ravel()] - rows[anchors.repeat(rivals.shape[1])])
+    """Return |anchor − rival|, a row for each such pair. `rivals` has a column for each anchor."""
+    if not isinstance(rows, np.ndarray):
+        return abs(rows[rivals.ravel()] - rows[np.tile(anchors, len(rivals))])
+    features = np.ascontiguousarray(rows.T)  # products with short rows would be twice as slow
+    differences = features.take(rivals, axis=1)
+    differences -= features[:, None, anchors]
+    return np.abs(differences, out=differences).reshape(len(features), -1).T
 
 
 def _cost(
@@ -56,13 +57,14 @@ def _cost(
     An anchor picks one of its rivals with a chance in proportion to exp(−distance).
     """
     distances = (differences @ weights.astype(np.float32)).reshape(same.shape)
-    chances = np.exp(distances.min(axis=1, keepdims=True) - distances, out=distances)
-    chances /= chances.sum(axis=1, keepdims=True)
-    right = (chances * same).sum(axis=1)
-    pull = (importance / (right + FLOOR))[:, None] * chances
-    pull *= same - right[:, None]
-    cost = weights @ weights - importance @ np.log(right + FLOOR)
-    return float(cost), pull.ravel().astype(np.float32) @ differences + 2 * weights
+    odds = np.exp(distances.min(axis=0) - distances, out=distances)
+    total = odds.sum(axis=0)
+    right = np.einsum("ra,ra->a", odds, same) / total
+    pull = same - right
+    pull *= odds
+    pull *= (importance / (total * (right + FLOOR))).astype(np.float32)
+    cost = weights @ weights - importance @ np.log(right + FLOOR, dtype=float)
+    return float(cost), pull.ravel() @ differences + 2 * weights
 
 
 class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -122,8 +124,8 @@ class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         for _ in range(ROUNDS):
             search = search_rows(_times(rows, weights.astype(np.float32)), "manhattan")
             with_self = search.kneighbors(search.X_train[anchors], count + 1)
-            _, rivals = without_self(*with_self, anchors)
-            same = (labels[rivals] == labels[anchors, None]).astype(np.float32)
+            rivals = without_self(*with_self, anchors)[1].T.copy()
+            same = (labels[rivals] == labels[anchors]).astype(np.float32)
             data = _differences(rows, anchors, rivals), same, importance
             bounds, limit = Bounds(0, np.inf), {"maxiter": STEPS}
             weights = minimize(

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import knn_core
 from knn_core import KNNClassifier, pairwise_distances
@@ -54,3 +56,27 @@ def test_hamming(values, of_queries):
     rng = np.random.default_rng(0)
     X, queries = rng.choice(values, (200, 23)), rng.choice(of_queries, (40, 23))
     assert_same_neighbours(X, queries, "hamming")
+
+
+def test_hamming_searches_again_with_other_queries():
+    rng = np.random.default_rng(0)
+    X = rng.choice([2, 5], (200, 23))
+    fast, plain = (knn_core.Search(X, "hamming", algorithm=name) for name in ("auto", "numpy"))
+    for values in ([2, 5], [2, 5, 7], [5]):
+        queries = np.asfortranarray(rng.choice(values, (40, 23)))
+        np.testing.assert_array_equal(fast.kneighbors(queries, 3), plain.kneighbors(queries, 3))
+
+
+@settings(max_examples=25)
+@given(
+    seed=st.integers(0, 999),
+    unit=st.sampled_from([1, 1, 1e-21, 1e-44, 1e-170, 1e18, 1e100]),
+    apart=st.sampled_from([0, 1e2, 1e5, 1e9]),
+    dtype=st.sampled_from([np.float32, np.float64]),
+)
+def test_float32_products_lose_no_neighbour_of_wide_rows(seed, unit, apart, dtype):
+    """The rows lie in clusters, whose members float32 cannot tell apart."""
+    rng, d = np.random.default_rng(seed), engine.MANY_FEATURES + 5
+    rows = rng.integers(0, 3, (76, d)) + apart * rng.normal(size=(6, d))[np.arange(76) % 6]
+    rows = (unit * rows).astype(dtype if 1e-30 < unit < 1e20 else float)
+    assert_same_neighbours(rows[:60], rows[60:], "euclidean")
