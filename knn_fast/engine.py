@@ -121,8 +121,10 @@ class Engine:
         if self.p == 0:  # dense Hamming is compiled only in `_search_two_values`
             return False
         whitening = self.X_train.shape[1] if self.whitener else 0  # it costs as much as d queries
-        work = max(n_queries, FEWEST_QUERIES, whitening) * self.X_train.size
-        return self.algorithm != "auto" or not _allowance.covers(work)
+        n, d = self.X_train.shape
+        work = max(n_queries, FEWEST_QUERIES, whitening) * n * d
+        is_wide = d >= MANY_FEATURES and n >= FEWEST_QUERIES  # NumPy takes a feature at a time
+        return self.algorithm != "auto" or is_wide or not _allowance.covers(work)
 
     def _in_dense_blocks(
         self, queries: sparse.csr_array, k: int, n_jobs: int | None

@@ -21,7 +21,7 @@ from knnlab.system.engines import one_blas_thread
 
 ANCHORS, RIVALS = 800, 100  # rows that are fitted, and the nearest rows that each is held against
 MOST_DIFFERENCES = 2**24  # values held at a time; wide tables get fewer anchors
-MOST_FEATURES = 2000
+MOST_FEATURES, KEPT_FEATURES = 2000, 1000  # of more than the first, only so many are weighted
 ROUNDS, STEPS = 2, 25  # the rivals are found anew in each round
 FLOOR = 0.01  # added to a chance, so that a mislabelled row has only so much say
 LARGEST_VALUE = 1e6  # of scaled features; it keeps the sums within float32
@@ -36,7 +36,7 @@ def _most_telling(rows: Floats, labels: Ints) -> Ints:
     centred = rows - rows.mean(axis=0)
     between = np.bincount(labels) @ class_means(centred, labels) ** 2
     share = between / np.maximum(np.sum(centred**2, axis=0), 1e-300)  # of the feature's variance
-    return np.sort(np.argsort(-share, kind="stable")[:MOST_FEATURES])
+    return np.sort(np.argsort(-share, kind="stable")[:KEPT_FEATURES])
 
 
 def _differences(rows: Matrix, anchors: Ints, rivals: Ints) -> Matrix:
@@ -72,7 +72,7 @@ class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     This is neighbourhood components analysis (Goldberger et al., 2004) with a diagonal matrix
     and a squared penalty (Yang, Wang and Zuo, 2012). Irrelevant features end at or near 0. The
-    cost hardly grows with the rows. Of more than 2000 dense features, only the 2000 whose class
+    cost hardly grows with the rows. Of more than 2000 dense features, only the 1000 whose class
     means differ most are weighted, and the others get 0. Scale the features first.
 
     Parameters

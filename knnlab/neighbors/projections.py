@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.covariance import ledoit_wolf_shrinkage
 from sklearn.decomposition import PCA
@@ -79,9 +80,8 @@ class PrincipalProjection(_Projection):
 
 def class_means(rows: Floats, labels: Ints) -> Floats:
     """Return the (classes, d) means."""
-    sums = np.zeros((labels.max() + 1, rows.shape[1]))
-    np.add.at(sums, labels, rows)
-    return sums / np.bincount(labels)[:, None]
+    members = sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
+    return members @ rows / np.bincount(labels)[:, None]
 
 
 def _shrinkage(residuals: Floats) -> float:

@@ -61,4 +61,5 @@ class RankScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         columns = validate_data(self, X, reset=False, dtype=np.float64).T
         each = zip(columns, self.values_, self.ranks_, strict=True)
-        return np.column_stack([np.interp(column, values, ranks) for column, values, ranks in each])
+        scaled = np.array([np.interp(column, values, ranks) for column, values, ranks in each])
+        return np.ascontiguousarray(scaled.T)

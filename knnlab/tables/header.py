@@ -78,7 +78,8 @@ class Profile:
 
     def is_sparse(self, row: list[str]) -> bool:
         """A title or a note: it fills a third of the columns at most."""
-        return sum(map(bool, map(clean, row))) <= min(self.width - 1, max(1, self.width // 3))
+        most = min(self.width - 1, max(1, self.width // 3))
+        return len(list(itertools.islice(filter(clean, row), most + 1))) <= most
 
     def is_worded(self, row: list[str]) -> bool:
         """A header or a row of units: words stand over numbers, or over other words."""

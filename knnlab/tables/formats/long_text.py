@@ -21,8 +21,8 @@ from knnlab.tables.values import MISSING, decimal_shown
 # Before 3.1 pandas may misread a float's last bit unless it is told not to.
 PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 EXACTLY = {"float_precision": "round_trip"} if PANDAS < (3, 1) else {}
-SAMPLE_ROWS = 200
-CELLS_AT_ONCE = 2**18
+SAMPLE_ROWS = 40
+ROWS_AT_ONCE = 5000
 LONGEST_CELL = 100_000  # characters; the csv module refuses a cell of not many more
 
 
@@ -134,7 +134,7 @@ class LineRecords(Records):
         body = Lines([self.rows.lines[i] for i in lengths], self.rows.separator)
         sample = zip(*body[:SAMPLE_ROWS], strict=True)
         measured = [i for i, texts in enumerate(sample) if _holds_measurements(texts)]
-        parts = [body[block] for block in blocks(len(body), width, CELLS_AT_ONCE)]
+        parts = [body[block] for block in blocks(len(body), 1, ROWS_AT_ONCE)]
         try:
             frame = pd.concat(map_on_threads(partial(_parse, measured=measured), parts, None))
         except ValueError:

@@ -20,7 +20,7 @@ from knnlab.tables.values import looks_numeric
 
 SEPARATORS = ("\t", ";", "；", ",", "，", "|", " ")  # of equally good ones the first is taken
 NARROW = {"，": ",", "；": ";"}
-SAMPLE_LINES = 200
+SAMPLE_LINES, FEWEST_SAMPLE_LINES, SAMPLE_CHARACTERS = 200, 20, 1_000_000
 LONG_FILE = 200_000  # bytes
 NOT_TABLES = {
     rb"(?i)<(!doctype html|html|table|meta|head|body|style)": "a web page",
@@ -119,6 +119,7 @@ def read(source: Source, storage: Storage) -> Layout:
     sample = list(itertools.islice(filled, SAMPLE_LINES))
     if any("\0" in line for line in sample):
         raise InputError("it is not text; if it is UTF-16, give ", Advice("encoding", "utf-16-le"))
+    sample = sample[: max(FEWEST_SAMPLE_LINES, SAMPLE_CHARACTERS // max(map(len, [" ", *sample])))]
     fits = {separator: _fit(sample, separator) for separator in SEPARATORS}
     separator = max(SEPARATORS, key=lambda s: fits[s][0])
     width = fits[separator][1]

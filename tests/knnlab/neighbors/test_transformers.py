@@ -37,7 +37,7 @@ def hidden_xor(n, irrelevant, seed):
 
 
 def test_the_gradient_is_that_of_the_cost():
-    data = (rng(0).random((60, 4)), rng(1).random((6, 10)) < 0.5, rng(2).random(6))
+    data = (rng(0).random((60, 4)), rng(1).random((6, 10)) < 0.5, rng(2).random(10))
     weights = rng(3).random(4)
     slopes = approx_fprime(weights, lambda w: _cost(w, *data)[0], 1e-3)
     np.testing.assert_allclose(_cost(weights, *data)[1], slopes, atol=5e-3)
