@@ -9,7 +9,8 @@ from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
-from matplotlib.ft2font import FT2Font
+import uharfbuzz as harfbuzz
+from fontTools.ttLib import TTFont
 
 from knnlab.present.escaping import one_line
 
@@ -32,13 +33,18 @@ def font_file(role: str) -> Path:
 
 
 @cache
-def _face(role: str) -> FT2Font:
-    return FT2Font(str(font_file(role)))
+def _face(role: str) -> harfbuzz.Face:
+    return harfbuzz.Face(font_file(role).read_bytes())
+
+
+@cache
+def _code_points(role: str) -> harfbuzz.Set:
+    return _face(role).unicodes
 
 
 def covers(role: str, character: str) -> bool:
     """Say whether a font has a glyph for the character."""
-    return _face(role).get_char_index(ord(character)) != 0
+    return ord(character) in _code_points(role)
 
 
 def substitute(character: str, roles: Iterable[str] = ("sans", "extra")) -> str:
@@ -58,15 +64,14 @@ def printable(text: object, most: int = 60) -> str:
 
 
 def web_font(role: str, characters: Iterable[str]) -> bytes:
-    """Return the font as WOFF2, cut down to these characters."""
-    from fontTools import subset
-
-    options = subset.Options(flavor="woff2", hinting=False, desubroutinize=True)
-    options.drop_tables += ["FFTM"]
+    """Return the font as WOFF, cut down to these characters."""
+    wanted = harfbuzz.SubsetInput()
+    wanted.flags = harfbuzz.SubsetFlags.NO_HINTING | harfbuzz.SubsetFlags.DESUBROUTINIZE
+    wanted.unicode_set.update(set(map(ord, characters)))
     if role != "math":
-        options.layout_features = ["kern", "halt"]
-    font, subsetter = subset.load_font(font_file(role), options), subset.Subsetter(options)
-    subsetter.populate(unicodes=map(ord, characters))
-    subsetter.subset(font)
-    subset.save_font(font, stream := io.BytesIO(), options)
+        wanted.layout_feature_tag_set.set({int.from_bytes(tag) for tag in (b"kern", b"halt")})
+    subset = harfbuzz.subset(_face(role), wanted).blob.data
+    font = TTFont(io.BytesIO(subset), recalcTimestamp=False)
+    font.flavor = "woff"
+    font.save(stream := io.BytesIO())
     return stream.getvalue()

@@ -180,7 +180,9 @@ def build(manifest: Manifest, out: Path, figures: Path | None = None, fresh: boo
         check_writable(figures / "figure.svg")
     missing = _missing(chapters)
     plans = [_making_do(chapter, missing) for chapter in chapters]
-    executed = _run_all({i: plan for i, (plan, _) in enumerate(plans) if plan}, cache, fresh)
+    with ThreadPoolExecutor(1) as pool:  # the writers load while the notebooks run
+        pool.map(lambda kind: kind.load_writer(), EXPORTERS.values())
+        executed = _run_all({i: plan for i, (plan, _) in enumerate(plans) if plan}, cache, fresh)
 
     present = {chapter.source.name for chapter in chapters}
     absent = [path.name for path in our_notebooks().values() if path.name not in present]

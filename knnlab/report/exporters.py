@@ -6,6 +6,7 @@ Jupyter imports this module to list its exporters, so the heavy ones are importe
 from __future__ import annotations
 
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from nbconvert.exporters import Exporter
@@ -56,11 +57,15 @@ class ReportExporter(Exporter):
         shows_code = not self.config.TemplateExporter.get("exclude_input")  # --no-input
         return read_notebook(nb, outline, shows_code), resources
 
+    @classmethod
+    def load_writer(cls) -> ModuleType:
+        """Import the module that writes this format."""
+        return import_module(f"knnlab.report.writers.{cls.writer}")
+
     def write(self, document: Document) -> bytes:
         """Return the document in this exporter's format."""
         with document.in_a_folder() as folder:
-            writer = import_module(f"knnlab.report.writers.{self.writer}")
-            return writer.write(document, folder)
+            return self.load_writer().write(document, folder)
 
     def from_notebook_node(  # type: ignore[override]
         self, nb: NotebookNode, resources: Any = None, **_: Any

@@ -28,7 +28,7 @@ def _font_faces(page: str) -> str:
     wanted = {
         "bold": _characters(page, "h[1-6]|th|strong"),
         "mono": {c for c in _characters(page, "code") if covers("mono", c)},
-        "math": {c for c in maths if covers("math", c)} | set(IMPLIED),
+        "math": {c for c in maths if covers("math", c)} | set(IMPLIED if maths else ""),
     }
     prose = _characters(re.sub(r"<math\b.*?</math>", "", page, flags=re.DOTALL), "body")
     left = {c for c in prose | (maths - wanted["math"]) if c.isprintable()}
@@ -37,7 +37,7 @@ def _font_faces(page: str) -> str:
         left -= wanted[role]
     return "".join(
         f'@font-face {{ font-family: "knnlab {role}"; font-weight: 400 700; '
-        f"src: url(data:font/woff2;base64,{base64.b64encode(web_font(role, some)).decode()}); }}\n"
+        f"src: url(data:font/woff;base64,{base64.b64encode(web_font(role, some)).decode()}); }}\n"
         for role, some in wanted.items()
         if some
     )
