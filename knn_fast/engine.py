@@ -23,6 +23,7 @@ Neighbors: TypeAlias = tuple[np.ndarray, np.ndarray]  # (m, k) reduced distances
 # Work is counted in subtractions.
 TINY = 50_000  # this much is done before a compiled search has been set up
 FEWEST_QUERIES = 32  # fewer cost NumPy as much, since it walks all the rows each time
+FEWEST_FEATURES = 16  # fewer cost it as much, since picking the nearest then takes the time
 DENSE_QUERIES = 2**22  # values of sparse queries that are made dense at a time
 FEW_VALUES = 4_000_000  # up to this many, rows of length 1 are held as float64
 TABLE_POWERS = (1, 2, np.inf)
@@ -122,7 +123,7 @@ class Engine:
             return False
         whitening = self.X_train.shape[1] if self.whitener else 0  # it costs as much as d queries
         n, d = self.X_train.shape
-        work = max(n_queries, FEWEST_QUERIES, whitening) * n * d
+        work = max(n_queries, FEWEST_QUERIES, whitening) * n * max(d, FEWEST_FEATURES)
         is_wide = d >= MANY_FEATURES and n >= FEWEST_QUERIES  # NumPy takes a feature at a time
         return self.algorithm != "auto" or is_wide or not _allowance.covers(work)
 

@@ -10,7 +10,7 @@ import numpy as np
 from llvmlite import ir
 
 from knn_fast.compiled.runtime import Array, kernel, loose_kernel
-from knn_fast.compiled.vectors import I64, Emitter, Value, emitted
+from knn_fast.compiled.vectors import I32, I64, Emitter, Value, emitted
 from knn_fast.threads import run_blocks
 from knnlab.images.distances import LANES, RIDGE, TANGENTS
 
@@ -87,6 +87,14 @@ def tangent_squares(queries: Array, X_train: Array, rows: Array, n_jobs: int | N
     return out
 
 
+def _smaller(e: Emitter, a: Value, b: Value) -> Value:
+    """Floats of at least 0 sort as their bits do. A comparison would become a slow masked store."""
+    bits = ir.VectorType(I32, a.type.count)
+    return e.bitcast(
+        e.llvm(f"smin.v{bits.count}i32", bits, e.bitcast(a, bits), e.bitcast(b, bits)), a.type
+    )
+
+
 @emitted
 def _try_shift(
     e: Emitter, query: Value, image: Value, plane: Value, stride: Value, count: Value, work: Value
@@ -115,7 +123,7 @@ def _try_shift(
         e.write(e.at(columns, j), three(e.at(squares, j), stride))
     with over(inner) as j:
         old, new = e.read(e.at(least, j), vector), three(e.at(columns, j), I64(1))
-        e.write(e.at(least, j), e.select(e.fcmp_ordered("<", new, old), new, old))
+        e.write(e.at(least, j), _smaller(e, old, new))
 
 
 @loose_kernel
