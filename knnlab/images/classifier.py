@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 
 import numpy as np
@@ -18,6 +21,7 @@ from knn_core import (
     check_choice,
     check_count,
     neighbor_weights,
+    vote,
 )
 from knnlab.images.hyperplanes import ClassScores, HyperplaneSearch, gradient_rows
 from knnlab.images.levels import GreyLevels
@@ -155,10 +159,30 @@ class ImageKNNClassifier(KNNClassifier):
         if self._scores_classes:
             classes, scores, _ = self.class_scores(X)
             return classes, kernel_weights(np.sqrt(scores), self.bandwidth)
-        if self.weights != "kernel":
-            return super()._voters(X)
-        distances, indices = self.kneighbors(X)
-        return self.labels_[indices], kernel_weights(distances, self.bandwidth)
+        return self._weighted(*self.kneighbors(X))
+
+    def _weighted(self, distances: Floats, indices: Ints) -> tuple[Ints, Floats]:
+        if self.weights == "kernel":
+            return self.labels_[indices], kernel_weights(distances, self.bandwidth)
+        return self.labels_[indices], neighbor_weights(distances, self.weights)
+
+    def predict_by_shortlist(self, X: ArrayLike, lengths: Sequence[int]) -> np.ndarray:
+        """Return the (lengths, m) predictions that these values of `shortlist` would give.
+
+        Tangent and distortion distances are worked out once, for the longest shortlist.
+        """
+        check_is_fitted(self)
+        lengths = [check_count("shortlist", length) for length in lengths]
+        if isinstance(self.search_, HyperplaneSearch) or self.n_neighbors > self.n_samples_fit_:
+            models = [copy.copy(self) for _ in lengths]
+            for model, length in zip(models, lengths, strict=True):
+                shortlists = replace(self.search_.shortlists, length=length)
+                model.search_ = replace(self.search_, shortlists=shortlists)
+            return np.array([model.predict(X) for model in models])
+        rows = validate_data(self, X, reset=False, ensure_all_finite=False)
+        found = self.search_.for_each_length(rows, self.n_neighbors, lengths, self.n_jobs)
+        votes = (vote(*self._weighted(*one), len(self.classes_), self.tie_break) for one in found)
+        return self.classes_[[winners for _, winners in votes]]
 
     def deciding_rows(self, X: Queries) -> Ints:
         """Return the (m, k) training rows behind each prediction: the voters, or the winner's."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,15 +46,27 @@ class RerankingSearch:
 
     def kneighbors(self, X: Floats | None, k: int, n_jobs: int | None = None) -> Neighbors:
         """Return the k nearest images of each shortlist. X=None stands for the training images."""
+        return self.for_each_length(X, k, [self.shortlists.length], n_jobs)[0]
+
+    def for_each_length(
+        self, X: Floats | None, k: int, lengths: Sequence[int], n_jobs: int | None
+    ) -> list[Neighbors]:
+        """Return the neighbours for shortlists of some lengths. Only the longest is measured."""
         shortlists, images = self.shortlists, self.shortlists.queries(X)
         own = shortlists.copies if X is None else 0  # places that a training image itself takes
-        length = max(shortlists.length + own, k * shortlists.copies)
-        distances, indices = np.empty((len(images), k)), np.empty((len(images), k), np.intp)
-        for block in blocks(len(images), max(images[0].size, length // 4), PIXELS):
-            _, rows = shortlists.nearest(smoothed_rows(images[block], self.sigma), length, n_jobs)
-            measured = self._measure(images[block], rows, n_jobs)
-            distances[block], indices[block] = rerank(measured, rows % len(shortlists.images), k)
-        return distances, indices
+        ends = [max(length + own, k * shortlists.copies) for length in lengths]
+        shape = (len(images), k)
+        found: list[Neighbors] = [(np.empty(shape), np.empty(shape, np.intp)) for _ in ends]
+        for block in blocks(len(images), max(images[0].size, max(ends) // 4), PIXELS):
+            features = smoothed_rows(images[block], self.sigma)
+            _, rows = shortlists.nearest(features, max(ends), n_jobs)
+            measured, rows = (
+                self._measure(images[block], rows, n_jobs),
+                rows % len(shortlists.images),
+            )
+            for end, (distances, indices) in zip(ends, found, strict=True):
+                distances[block], indices[block] = rerank(measured[:, :end], rows[:, :end], k)
+        return found
 
     def _measure(self, images: Floats, rows: Ints, n_jobs: int | None) -> Floats:
         queries, squares = fine_features(images, self.metric, self.sigma, self.warp), []

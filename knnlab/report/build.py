@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import joblib
@@ -182,6 +183,8 @@ def build(manifest: Manifest, out: Path, figures: Path | None = None, fresh: boo
     plans = [_making_do(chapter, missing) for chapter in chapters]
     with ThreadPoolExecutor(1) as pool:  # the writers load while the notebooks run
         pool.map(lambda kind: kind.load_writer(), EXPORTERS.values())
+        if any(chapter.data for chapter in chapters):  # the appendix takes their titles from it
+            pool.submit(import_module, "knnlab.datasets.named")
         executed = _run_all({i: plan for i, (plan, _) in enumerate(plans) if plan}, cache, fresh)
 
     present = {chapter.source.name for chapter in chapters}

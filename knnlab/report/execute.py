@@ -35,7 +35,7 @@ USE_SAVED = (
 class _Run:
     """One papermill process, in a folder of its own."""
 
-    def __init__(self, chapter: Chapter, folder: Path) -> None:
+    def __init__(self, chapter: Chapter, folder: Path, shares_cores: bool) -> None:
         self.chapter, self.folder, self.started = chapter, folder, time.monotonic()
         self.cell, self.cell_started, self.announced, self.log_read = 0, self.started, 0, 0
         # Our own kernel and profile: the user's Jupyter set-up cannot swap the Python.
@@ -61,6 +61,8 @@ class _Run:
             "PYTHONSTARTUP": str(START_UP),
             "TQDM_DISABLE": "1",
         }
+        if shares_cores:  # idle threads of BLAS would spin, and take the other chapter's core
+            environment["OPENBLAS_NUM_THREADS"] = "1"
         command = [sys.executable, "-m", "knnlab.report.runner", str(os.getpid())]
         command += ["in.ipynb", "out.ipynb", "-k", KERNEL, "-f", "parameters.yaml"]
         command += ["--no-request-save-on-cell-execute", "--log-output"]
@@ -143,7 +145,7 @@ def execute(chapters: Sequence[Chapter], at_once: int = 1) -> Iterator[tuple[int
             while waiting or running:
                 while waiting and len(running) < at_once:
                     i, chapter = waiting.pop(0)
-                    running[i] = _Run(chapter, Path(scratch, str(i)))
+                    running[i] = _Run(chapter, Path(scratch, str(i)), at_once > 1)
                     print(f"running {chapter.source.name}", file=sys.stderr)
                 time.sleep(0.05)
                 for i in [i for i, run in running.items() if run.process.poll() is not None]:

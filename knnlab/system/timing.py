@@ -23,6 +23,7 @@ def race(
     pause: float = 0.0,
     budget: float = 10.0,
     finalists: int = 0,
+    warm_up: bool = True,
 ) -> tuple[pd.DataFrame, dict[str, Result]]:
     """Time some functions side by side.
 
@@ -39,6 +40,8 @@ def race(
         A rival that has used so many seconds is left out of the later rounds.
     finalists : int, default=0
         So many of the quickest rivals go on whatever the budget.
+    warm_up : bool, default=True
+        False spares the first round, for rivals that have nothing to load or compile.
 
     Returns
     -------
@@ -55,7 +58,7 @@ def race(
     """
     import pandas as pd  # a build needs only `hardware`, and should not wait for it
 
-    results = {name: work() for name, work in rivals.items()}
+    results = {name: work() for name, work in rivals.items() if warm_up}
     seconds: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(repeats):
         quickest = sorted(rivals, key=lambda name: min(seconds[name], default=0))[:finalists]
@@ -63,8 +66,9 @@ def race(
             if name in quickest or sum(seconds[name]) < budget:
                 time.sleep(pause)
                 start = time.perf_counter()
-                work()
+                result = work()
                 seconds[name].append(time.perf_counter() - start)
+                results.setdefault(name, result)
     return pd.DataFrame({name: pd.Series(times) for name, times in seconds.items()}), results
 
 

@@ -177,3 +177,13 @@ def test_numpy_gives_what_the_compiled_code_gives(digits, metric, request):
     request.getfixturevalue("without_numba")
     for ours, theirs in zip(answers(), compiled, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("metric", ["hyperplane", "tangent", "idm"])
+@pytest.mark.parametrize("options", [{}, {"shifts": True, "weights": "uniform"}])
+def test_several_shortlists_at_once_predict_as_each_alone(dataset, metric, options):
+    X, y = dataset("digits").data[:300], np.arange(300) % 7  # so that any change of rows shows
+    model, lengths = ImageKNNClassifier(metric=metric, n_neighbors=3, **options), [40, 2, 9, 900]
+    at_once = model.fit(X[:200], y[:200]).predict_by_shortlist(X[200:], lengths)
+    alone = [model.set_params(shortlist=n).fit(X[:200], y[:200]).predict(X[200:]) for n in lengths]
+    np.testing.assert_array_equal(at_once, alone)
