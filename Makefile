@@ -30,7 +30,9 @@ PY := "$(BIN)/python"
 READY := $(VENV)/.ready
 endif
 
-.PHONY: help setup report lab test lint bench lock parameters clean
+PYTEST := $(PY) -m pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
+
+.PHONY: help setup report lab test quick lint bench lock parameters clean
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -52,7 +54,10 @@ lab: $(READY) ## open the notebooks in JupyterLab
 	"$(BIN)/knnlab" lab
 
 test: $(READY) ## run the tests, which execute every notebook
-	$(PY) -m pytest
+	$(PYTEST) -m "not compatibility"
+
+quick: $(READY) ## run the tests that are quick, in about a minute
+	$(PYTEST) -m "not slow and not compatibility"
 
 lint: $(READY) ## run ruff and mypy
 	"$(BIN)/ruff" check

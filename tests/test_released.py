@@ -154,6 +154,7 @@ QUICK = {  # parameters that spare the test the long runs
 }
 
 
+@pytest.mark.compatibility
 def test_copied_notebooks_run(dataset):
     dataset("usps"), dataset("sonar")
     paths = sorted((SECOND / "notebooks").glob("*.ipynb"))
@@ -163,6 +164,7 @@ def test_copied_notebooks_run(dataset):
     assert len(ran) == 13 and all(cell.execution_count for cell in cells)
 
 
+@pytest.mark.compatibility
 @pytest.mark.parametrize("options", [["--score", "balanced"], ["--scoring", "balanced_accuracy"]])
 def test_a_copied_table_notebook_takes_the_options(options, tmp_path, samples, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -92,7 +92,8 @@ def test_precomputed_distances_are_cut_on_both_sides_in_cross_validation():
 
 @pytest.mark.parametrize("metric", ["cosine", "euclidean", "manhattan", "chebyshev"])
 def test_sparse_rows_stay_sparse(metric):
-    rows = sparse.random_array((2000, 200_000), density=1e-4, format="csr", random_state=0)
+    rng = np.random.default_rng(0)  # a bare seed would shuffle all 400 million places
+    rows = sparse.random_array((2000, 200_000), density=1e-4, format="csr", random_state=rng)
     model = KNNClassifier(metric=metric)
     model.fit(rows[:9], np.arange(9) % 2).predict(None)  # compile first
     assert peak_megabytes(lambda: model.fit(rows, np.arange(2000) % 2).predict(rows[:200])) < 20

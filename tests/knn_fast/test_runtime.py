@@ -25,6 +25,7 @@ def python(code, **options):
     return subprocess.check_output([sys.executable, "-c", code], text=True, **options).strip()
 
 
+@pytest.mark.compatibility
 @pytest.mark.parametrize("cpu", CPUS)
 def test_exact_when_compiled_for_a_lesser_cpu(cpu, tmp_path):
     name, features, width = CPUS[cpu]

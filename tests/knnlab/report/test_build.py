@@ -119,7 +119,7 @@ def test_without_usps_and_sonar_the_report_says_so(tmp_path, monkeypatch, capsys
     def only_bundled(name):
         raise MissingData(f"the {name} data is missing")
 
-    monkeypatch.setattr(build, "load_dataset", only_bundled)
+    monkeypatch.setattr(build, "load_remote", only_bundled)
     figures = tmp_path / "figures"
     figures.mkdir()
     kept = [figures / f"{name}.svg" for name in ("usps-curves", "ladder", "summary")]
