@@ -30,7 +30,7 @@ PY := "$(BIN)/python"
 READY := $(VENV)/.ready
 endif
 
-PYTEST := $(PY) -m pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
+PYTEST := $(PY) -m pytest --numprocesses=logical --maxprocesses=4 --dist=loadgroup
 
 .PHONY: help setup report lab test quick lint bench lock parameters clean
 

@@ -7,12 +7,19 @@ from hypothesis import settings
 
 from knn_fast import fallback
 from knnlab import load_dataset
+from knnlab.report.execute import NO_SPINNING
 from knnlab.system.errors import MissingData
 from knnlab.system.output_folder import OutputFolder
 from tests import DATA
 
+os.environ.update(NO_SPINNING)  # for the workers, and for all that they start
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The slow tests start first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.get_closest_marker("slow") is None)
 
 
 @pytest.fixture(scope="session")

@@ -20,6 +20,8 @@ from knnlab.report.execute import execute
 from knnlab.system.output_folder import OutputFolder
 from tests import DATA, ROOT
 
+pytestmark = pytest.mark.slow
+
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 FIRST, SECOND = DATA / "released" / "format-1", DATA / "released" / "format-2"
 PAGES = [
@@ -136,6 +138,7 @@ def test_predict_knows_its_earlier_result(tmp_path, samples):
     assert b"share_" in (folder / "predicted.csv").read_bytes()
 
 
+@pytest.mark.compatibility
 def test_a_project_builds_unchanged(tmp_path):
     folder = shutil.copytree(SECOND / "project", tmp_path / "project")
     assert main(["report", str(folder)]) == 0

@@ -26,6 +26,8 @@ from knnlab.system.errors import BuildError
 KERNEL = "knnlab-build"
 START_UP = Path(__file__).parent / "templates" / "startup.py"
 ADDED = {"injected-parameters", "papermill-error-cell-tag"}  # the tags of papermill's own cells
+# Idle threads of BLAS and OpenMP would keep a core from the other process.
+NO_SPINNING = {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "passive"}
 LONG_CELL = 10  # seconds, after which a running cell is named
 USE_SAVED = (
     "\nto print the outputs that are saved in it, give --no-run, or run = false in report.toml"
@@ -61,8 +63,8 @@ class _Run:
             "PYTHONSTARTUP": str(START_UP),
             "TQDM_DISABLE": "1",
         }
-        if shares_cores:  # idle threads of BLAS would spin, and take the other chapter's core
-            environment["OPENBLAS_NUM_THREADS"] = "1"
+        if shares_cores:
+            environment |= NO_SPINNING
         command = [sys.executable, "-m", "knnlab.report.runner", str(os.getpid())]
         command += ["in.ipynb", "out.ipynb", "-k", KERNEL, "-f", "parameters.yaml"]
         command += ["--no-request-save-on-cell-execute", "--log-output"]

@@ -15,6 +15,8 @@ import knn_core
 from tests import ROOT
 from tests.brute_force import KINDS
 
+pytestmark = pytest.mark.slow
+
 CASES = """
 import numpy as np
 from scipy.spatial.distance import canberra

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 BREAKAGES = {
     "missing": "sys.modules['numba'] = None",
     "a private name is gone": "import numba.core.registry as r; del r.cpu_target",

@@ -18,6 +18,8 @@ from knn_fast.threads import run_blocks
 from knnlab.system.timing import peak_megabytes
 from tests import ROOT
 
+pytestmark = pytest.mark.slow
+
 CPUS = {"generic": ("generic", "", 16), "avx2": ("haswell", "+avx,+avx2,+fma,+bmi,+bmi2", 32)}
 
 

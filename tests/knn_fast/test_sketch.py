@@ -17,6 +17,8 @@ from knn_fast.compiled.unit_rows import UnitRows
 from knnlab.system.timing import peak_megabytes
 from tests.brute_force import KINDS, QUERIES, assert_same, brute_force
 
+pytestmark = pytest.mark.slow
+
 
 def near_a_subspace(rng, n, d=400):
     return rng.normal(size=(n, 6)) @ rng.normal(size=(6, d)) + rng.normal(size=(n, d)) / 20

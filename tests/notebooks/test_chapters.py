@@ -4,6 +4,7 @@ import ast
 import inspect
 import io
 import re
+from contextlib import redirect_stderr
 
 import nbformat
 import pandas as pd
@@ -11,11 +12,37 @@ import pytest
 
 from knn_core import euclidean_candidates
 from knnlab import ImageKNNClassifier
+from knnlab.cli import main
+from knnlab.report import build
 from knnlab.report.chapters import Chapter, our_notebooks
 from knnlab.report.execute import execute
 from knnlab.report.joining import Joined
-from knnlab.system.errors import BuildError
+from knnlab.system.errors import BuildError, MissingData
 from knnlab.system.places import CHECKOUT, NOTEBOOKS
+from tests.knnlab.report.pages import pdf_pages, visible
+
+pytestmark = pytest.mark.slow
+from_one_build = pytest.mark.xdist_group("one build")
+COMMITTED = ("usps-curves", "ladder", "summary")
+
+
+@pytest.fixture(scope="module")
+def offline(tmp_path_factory):
+    """The folder of a full report that lacks USPS and sonar. `printed` holds its messages."""
+
+    def only_bundled(name):
+        raise MissingData(f"the {name} data is missing")
+
+    folder = tmp_path_factory.mktemp("offline")
+    (folder / "figures").mkdir()
+    for name in COMMITTED:
+        (folder / f"figures/{name}.svg").write_text("committed")
+    with pytest.MonkeyPatch.context() as patch, redirect_stderr(io.StringIO()) as printed:
+        patch.setattr(build, "load_remote", only_bundled)
+        patch.chdir(folder)
+        assert main(["report", "--out", "out", "--figures", "figures"]) == 0
+    (folder / "printed").write_text(printed.getvalue(), "utf-8")
+    return folder
 
 
 def executed(name, **parameters):
@@ -36,10 +63,17 @@ def check_links(notebook):
 
 
 def run(name, **parameters):
+    return findings(name, executed(name, **parameters))
+
+
+def built(folder, name):
+    return findings(name, nbformat.read(folder / "out/notebooks" / our_notebooks()[name].name, 4))
+
+
+def findings(name, notebook):
     """Return a notebook's prose, its results as frames, and all its files."""
-    joined, notebook = Joined("answers", []), executed(name, **parameters)
     check_links(notebook)
-    files = joined.add(Chapter(our_notebooks()[name]), notebook)
+    files = Joined("answers", []).add(Chapter(our_notebooks()[name]), notebook)
     results = {
         n[8:-4]: pd.read_csv(io.BytesIO(data)) for n, data in files.items() if n.endswith(".csv")
     }
@@ -83,6 +117,21 @@ def test_a_chapter_has_an_exercise_in_code_with_a_checked_answer(path):
     assert "第 2 题" in tagged["answer"]
 
 
+@from_one_build
+def test_without_usps_and_sonar_the_report_says_so(offline):
+    printed = (offline / "printed").read_text("utf-8")
+    assert "the usps data is missing" in printed
+    assert not re.search(r"warning: (\S+\.ipynb|the PDF)", printed)
+    pages = pdf_pages((offline / "out/report.pdf").read_bytes())
+    assert "缺少USPS、Sonar数据" in pages[0]
+    page = visible((offline / "out/report.html").read_text("utf-8"))
+    assert page.count("usps.h5") >= 5
+    assert "〔U+" not in page
+    assert all(label in page for label in ("图\xa04-2", "表\xa04-1", "(1-3)", "98.00%"))
+    assert {(offline / f"figures/{name}.svg").read_text() for name in COMMITTED} == {"committed"}
+    assert (offline / "figures/iris-curves.svg").exists()
+
+
 def test_projections(dataset):
     dataset("sonar")
     results = run("projections", datasets=["sonar", "digits"])[1]
@@ -91,14 +140,16 @@ def test_projections(dataset):
     assert results["digits-projections"].set_index("reduce").accuracy["pca:20"] > 0.97
 
 
-def test_editing():
-    whole, _, condensed, _ = run("editing", dataset="digits")[1]["editing"].itertuples()
+@from_one_build
+def test_editing(offline):
+    whole, _, condensed, _ = built(offline, "editing")[1]["editing"].itertuples()
     assert condensed.kept < whole.kept / 5
     assert condensed.error < condensed.random
 
 
-def test_theory():
-    prose, results, _ = run("theory")
+@from_one_build
+def test_theory(offline):
+    prose, results, _ = built(offline, "theory")
     assert "被判为红色三角，$k = 5$ 时被判为蓝色方块" in prose
     assert "`nearest` 判为 B，`lowest` 判为 A" in prose
     noise = results["theory-noise"].mean(numeric_only=True)
@@ -127,9 +178,11 @@ def test_sonar(dataset, matches_reference):
     assert "177/207 = 0.8551，" in prose
 
 
+@from_one_build
 @pytest.mark.parametrize("tie_break", ["nearest", "lowest"])
-def test_iris(matches_reference, tie_break):
-    cells = run("iris", tie_break=tie_break)[1]["iris-sweep"]
+def test_iris(offline, matches_reference, tie_break):
+    found = built(offline, "iris") if tie_break == "nearest" else run("iris", tie_break=tie_break)
+    cells = found[1]["iris-sweep"]
     matches_reference(
         cells, f"dataset == 'iris' and protocol == 'loo' and tie_break == {tie_break!r}"
     )
@@ -144,8 +197,9 @@ def test_other_parameters_change_the_prose_and_repeat_to_the_byte():
     assert files == again
 
 
-def test_wine_and_digits(matches_reference):
-    for name, scores in run("wine-digits")[1]["holdout"].groupby("dataset"):
+@from_one_build
+def test_wine_and_digits(offline, matches_reference):
+    for name, scores in built(offline, "wine-digits")[1]["holdout"].groupby("dataset"):
         cells = scores.groupby("metric", as_index=False)[["correct", "total"]].sum().assign(k=3)
         matches_reference(
             cells,
@@ -163,16 +217,18 @@ def test_images_and_that_the_default_is_what_validation_chooses(dataset):
     assert errors.errors[errors.chosen].item() <= 50
 
 
-def test_speed():
-    prose, results, _ = run("speed", dataset="digits", repeats=1, dimensions=[2, 8])
+@from_one_build
+def test_speed(offline):
+    prose, results, _ = built(offline, "speed")
     assert (results["cancellation"][["core", "kernel"]] == 1).all(axis=None)
     assert inspect.getsource(euclidean_candidates) in prose
     assert results["cancellation"].set_index("offset")["product"][1e8] < 0.1
     assert results["timing-ladder"].step.tolist() == ["loop", "product", "blocks", "core", "kernel"]
 
 
-def test_summary():
-    _, results, _ = run("summary", datasets=["iris", "wine"])
+@from_one_build
+def test_summary(offline):
+    _, results, _ = built(offline, "summary")
     accuracy = results["summary"].set_index(["dataset", "method"]).accuracy
     assert accuracy["wine", "majority"] == pytest.approx(71 / 178)
     assert (accuracy.drop("majority", level="method") > 0.9).all()

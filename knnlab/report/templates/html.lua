@@ -106,9 +106,17 @@ local function keep_punctuation(inlines)
   return inlines
 end
 
+-- pandoc would take the class for a language, and load all that it knows to look for it.
+local function code_block(block)
+  return block.classes:includes("output") and pandoc.CodeBlock(block.text, { output = "" }) or nil
+end
+
 local function page_title(meta)
   meta.pagetitle = pandoc.Inlines(stringify(meta.title))
   return meta
 end
 
-return { { Inlines = keep_punctuation }, { Span = span, Table = scrolling, Div = div, Meta = page_title } }
+return {
+  { Inlines = keep_punctuation },
+  { CodeBlock = code_block, Span = span, Table = scrolling, Div = div, Meta = page_title },
+}

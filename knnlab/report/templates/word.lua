@@ -33,6 +33,7 @@ end
 
 -- word_listing.py numbers the lines.
 local function code_block(block)
+  if block.classes:includes("output") then return pandoc.CodeBlock(block.text) end  -- as in html.lua
   if not block.classes:includes("numberLines") then return nil end
   return { pandoc.RawBlock("openxml", '<w:p><w:pPr><w:pStyle w:val="ListingFollows"/></w:pPr></w:p>'), block }
 end

@@ -23,6 +23,8 @@ from knnlab.cli import main
 from knnlab.present.narrate import predict_command
 from knnlab.system.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 NEW = "备注,花瓣宽度,花瓣长度,花萼宽度,花萼长度\n007,0.20,1.4,3.5,5.1\n=1+1,2.3,6.1,,7.2\nx,,,,\n"
 
 
@@ -219,6 +221,8 @@ def wine(dataset):
 
 
 def test_a_single_setting_gets_its_own_accuracy(capsys, wine):
+    wine = [part[::4] for part in wine]  # each row costs a forest
+    wine[0].assign(y=wine[1]).to_csv("wine.csv", index=False)
     options = "--k 3 --metric l1 --scale z-score --reduce pca:2 --cv loo"
     found = findings(capsys, "wine.csv", *options.split())
     model = make_pipeline(StandardScaler(), PCA(2), KNNClassifier(3, p=1))

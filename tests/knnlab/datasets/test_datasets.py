@@ -16,6 +16,8 @@ from knnlab.datasets.named import DATASETS
 from knnlab.datasets.remote import REMOTE, Download, checksum
 from knnlab.system.errors import MissingData
 
+pytestmark = pytest.mark.slow
+
 ROWS = b"0.5,0.25,M\n0.75,1.0,R\n"
 
 

@@ -13,6 +13,8 @@ from knnlab import (
 from knnlab.evaluation.importance import column_importance
 from tests.knnlab.neighbors.test_transformers import hidden_xor
 
+pytestmark = pytest.mark.slow
+
 rng = np.random.default_rng
 
 

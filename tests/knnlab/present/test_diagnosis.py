@@ -16,6 +16,8 @@ from knnlab.evaluation.checking import TYPES
 from knnlab.evaluation.faulty import faulty_methods
 from knnlab.present.diagnosis import CAUSES
 
+pytestmark = pytest.mark.slow
+
 
 def commonest(labels):
     return Counter(labels).most_common(1)[0][0]

@@ -7,6 +7,8 @@ import pytest
 
 from knnlab.present.plots.style import canvas, svg
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_missing_glyph_in_a_figure_is_an_error():
     fig, ax = canvas(1)

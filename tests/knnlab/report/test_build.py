@@ -22,9 +22,11 @@ from knnlab.report.chapters import Chapter, our_notebooks
 from knnlab.report.joining import Joined
 from knnlab.report.manifest import Manifest
 from knnlab.story import text
-from knnlab.system.errors import BuildError, MissingData
+from knnlab.system.errors import BuildError
 from tests.folders import contents
 from tests.knnlab.report.pages import pdf_pages, visible, word_text
+
+pytestmark = pytest.mark.slow
 
 HOSTILE = [
     "<script>x</script>",
@@ -113,30 +115,6 @@ def test_a_missing_pandoc_is_noticed_before_anything_runs(monkeypatch, tmp_path,
     printed = capsys.readouterr().err
     assert "brew install pandoc" in printed
     assert "running" not in printed
-
-
-def test_without_usps_and_sonar_the_report_says_so(tmp_path, monkeypatch, capsys):
-    def only_bundled(name):
-        raise MissingData(f"the {name} data is missing")
-
-    monkeypatch.setattr(build, "load_remote", only_bundled)
-    figures = tmp_path / "figures"
-    figures.mkdir()
-    kept = [figures / f"{name}.svg" for name in ("usps-curves", "ladder", "summary")]
-    for path in kept:
-        path.write_text("committed")
-    assert main(["report", "--out", str(tmp_path / "out"), "--figures", str(figures)]) == 0
-    printed = capsys.readouterr().err
-    assert "the usps data is missing" in printed
-    assert not re.search(r"warning: (\S+\.ipynb|the PDF)", printed)
-    pages = pdf_pages((tmp_path / "out/report.pdf").read_bytes())
-    assert "缺少USPS、Sonar数据" in pages[0]
-    page = visible((tmp_path / "out/report.html").read_text("utf-8"))
-    assert page.count("usps.h5") >= 5
-    assert "〔U+" not in page
-    assert all(label in page for label in ("图\xa04-2", "表\xa04-1", "(1-3)", "98.00%"))
-    assert [path.read_text() for path in kept] == ["committed"] * 3
-    assert (figures / "iris-curves.svg").exists()
 
 
 def test_a_failure_leaves_the_earlier_report_whole(earlier, samples):

@@ -16,6 +16,8 @@ from knnlab.report import execute
 from tests import DATA
 from tests.knnlab.report.pages import visible
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):

@@ -24,6 +24,8 @@ from knnlab.report.exporters import HTMLExporter
 from tests import DATA
 from tests.knnlab.report.pages import exported, pdf_pages, printing, showing, visible, word_text
 
+pytestmark = pytest.mark.slow
+
 DOCUMENTS = DATA / "documents"
 
 

@@ -14,6 +14,8 @@ from knnlab.cli import main
 from knnlab.report.titles import title_lines
 from tests.knnlab.report.pages import pdf_pages, visible, word_text
 
+pytestmark = pytest.mark.slow
+
 OWN_KNN = """import numpy as np
 
 

@@ -20,6 +20,8 @@ from knnlab.report.joining import without_absent
 from knnlab.report.manifest import read_manifest
 from knnlab.system.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):

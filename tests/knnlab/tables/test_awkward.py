@@ -14,6 +14,8 @@ from knnlab.system.timing import peak_megabytes
 from knnlab.tables.unusual import row_notes
 from tests import DATA
 
+pytestmark = pytest.mark.slow
+
 AWKWARD = DATA / "awkward"
 READINGS = {  # label, rows, features, classes
     "label_first_numbers.data": ("column 1", 30, 3, 3),
