@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knn_core import pairwise_distances
+from knn_core import Search, distance_table
 from knnlab.system.arrays import Floats, Ints
 
 NO_ANSWER = -1  # where distances or votes tie, any answer is valid
@@ -39,7 +39,10 @@ class Method(NamedTuple):
     vote: Callable[[Ints, Floats], int] = majority
 
     def distances(self, X_test: Floats, X_train: Floats) -> Floats:
-        return pairwise_distances(X_test, X_train, self.metric, p=self.p)
+        """As `pairwise_distances`, whose checks would take most of the time of a diagnosis."""
+        search = Search(X_train, self.metric, self.p, algorithm="numpy")
+        queries = search.transform(X_test, is_query=True)
+        return search.to_distance(distance_table(queries, search.mapped, search.measure))
 
     def answers(self, case: Case) -> Ints:
         """Return each query's class, or `NO_ANSWER`."""

@@ -38,7 +38,9 @@ OwnPrediction = Callable[[Floats, Ints, Floats, int, str], Ints]  # rows, labels
 LEARNED_VOTES: tuple[str, ...] = ("uniform", "inverse-square")
 NEIGHBOURS = 2**20  # held at a time
 WORK = 2**35  # subtractions between two steps of the progress bar
-THREADED_ROWS, MOST_THREADED_VALUES = range(64, 10_000), 2**21
+# Splits run on threads between these sizes of a table. Below them Python's own lock is the limit.
+FEW_ROWS, FEW_VALUES = 400, 100_000
+MANY_ROWS, MANY_VALUES = 10_000, 2**21
 
 
 def _fit_and_apply(
@@ -139,8 +141,9 @@ class Grid:
     def _threads_pay(self, X: Rows) -> bool:
         """Weights are fitted on one core. Large splits keep all cores busy with their searches."""
         fits_weights = any(distance.reduce in ("weighted", "blend") for distance in self.distances)
-        is_medium = X.shape[0] in THREADED_ROWS and X.size <= MOST_THREADED_VALUES
-        return fits_weights and is_medium and not self.own
+        is_small = X.shape[0] < FEW_ROWS and X.size < FEW_VALUES
+        is_large = X.shape[0] > MANY_ROWS or X.size > MANY_VALUES
+        return fits_weights and not (is_small or is_large or self.own)
 
     def predict_split(
         self, X: Rows, y: Ints, split: Split, distances: Sequence[Distance], bar: tqdm

@@ -5,6 +5,7 @@ import threading
 import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -17,6 +18,12 @@ from knnlab.datasets.remote import REMOTE, Download, checksum
 from knnlab.system.errors import MissingData
 
 pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def no_wait_between_tries(monkeypatch):
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
+
 
 ROWS = b"0.5,0.25,M\n0.75,1.0,R\n"
 

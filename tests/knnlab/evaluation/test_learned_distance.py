@@ -57,7 +57,7 @@ def test_intervals_cover_the_accuracy_on_new_rows():
 
 
 def test_threads_change_no_score():
-    X = np.random.default_rng(0).normal(size=(120, 5))
+    X = np.random.default_rng(0).normal(size=(400, 3))
     y = X[:, 0] * X[:, 1] > 0
     limits = threadpool_info()
     assert select(X, y, n_jobs=1).table.equals(select(X, y, n_jobs=3).table)
