@@ -20,9 +20,10 @@ from knnlab.report.execute import execute
 from knnlab.system.output_folder import OutputFolder
 from tests import DATA, ROOT
 
-pytestmark = pytest.mark.slow
-
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
+]
 FIRST, SECOND = DATA / "released" / "format-1", DATA / "released" / "format-2"
 PAGES = [
     FIRST / "examples.md",

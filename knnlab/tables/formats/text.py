@@ -25,6 +25,7 @@ LONG_FILE = 200_000  # bytes
 NOT_TABLES = {
     rb"(?i)<(!doctype html|html|table|meta|head|body|style)": "a web page",
     rb"<\?xml": "XML",
+    rb"\x89HDF": "an HDF5 file",
     rb"%PDF": "a PDF",
     rb"\x89PNG|\xff\xd8\xff": "one image, not text (give the folder of images)",
     rb"Rar!|7z\xbc\xaf": "a RAR or 7z archive (unpack it first)",

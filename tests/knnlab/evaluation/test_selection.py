@@ -19,6 +19,8 @@ from knnlab.neighbors.prepare import SCALES
 from knnlab.present.wording import versus
 from knnlab.tables.copies import find_copies
 
+pytestmark = pytest.mark.slow
+
 rng = np.random.default_rng
 
 

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from knnlab import read_new, read_table
 from knnlab.system.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 RNG = np.random.default_rng(0)
 N = np.arange(200)
 SIDE = N // 100
