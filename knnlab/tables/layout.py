@@ -132,12 +132,13 @@ def _first_cell(row: list[str]) -> tuple[int, str]:
     return next(((i, text) for i, cell in enumerate(row) if (text := clean(cell))), (0, ""))
 
 
-def _names_a_statistic(row: list[str], profile: Profile) -> bool:
+def _names_a_statistic(row: list[str], records: Records) -> bool:
     """A row that starts with a word like Total or Std, which no other row has there."""
     i, text = _first_cell(row)
-    if i < len(profile.counts) and profile.counts[i][text] > 1:
+    if not (TOTAL.fullmatch(same_key(text)) or STATISTIC.fullmatch(same_key(text))):
         return False
-    return bool(TOTAL.fullmatch(same_key(text)) or STATISTIC.fullmatch(same_key(text)))
+    starts = records.starts(i + 1, slice(None))  # a sample could miss a rare class of that name
+    return sum(i < len(start) and clean(start[i]) == text for start in starts) <= 1
 
 
 def _numbers_among(cells: list[str]) -> Floats:
@@ -182,11 +183,11 @@ def _end_of_data(records: Records, first: int, profile: Profile, footnotes: bool
     """Return the place after the last row of data."""
     rows, last = records.rows, len(records.rows)
     while last > first and (
-        _names_a_statistic(rows[last - 1], profile)
+        _names_a_statistic(rows[last - 1], records)
         or (footnotes and _is_footnote(rows[last - 1], profile))
     ):
         last -= 1
-    statistics = [row for row in rows[last:] if _names_a_statistic(row, profile)]
+    statistics = [row for row in rows[last:] if _names_a_statistic(row, records)]
     lone_name = len(statistics) == 1 and same_key(_first_cell(rows[last])[1]) in NAMES_TOO
     if lone_name and all(map(clean, rows[last][: profile.width])):
         return last + 1

@@ -84,3 +84,13 @@ def test_a_wide_row_past_the_limit_is_refused(tmp_path):
     (tmp_path / "wide.csv").write_text(("1.5," * 10_001 + "a\n") * 8)
     with pytest.raises(ValueError, match="limit of 10,000 columns"):
         read_with_suspects(tmp_path / "wide.csv", Reading())
+
+
+@pytest.mark.parametrize(
+    ("last", "skipped"), [(["Average"] * 2, []), (["Good", "Average"], [9001])]
+)
+def test_a_rare_class_with_the_name_of_a_statistic_is_data(tmp_path, last, skipped):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(9000, 3))).add_prefix("x")
+    table.insert(0, "class", ["Good", "Poor"] * 4499 + last)
+    table.to_csv(tmp_path / "long.csv", index=False)
+    assert read_with_suspects(tmp_path / "long.csv", Reading())[0].skipped == skipped
