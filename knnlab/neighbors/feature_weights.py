@@ -17,7 +17,7 @@ from knn_core import without_self
 from knnlab.neighbors.projections import class_means
 from knnlab.neighbors.sparse_search import search_rows
 from knnlab.system.arrays import Floats, Ints, Matrix, canonical
-from knnlab.system.engines import one_blas_thread
+from knnlab.system.engines import compiled_pulls, one_blas_thread
 
 ANCHORS, RIVALS = 800, 100  # rows that are fitted, and the nearest rows that each is held against
 MOST_DIFFERENCES = 2**24  # values held at a time; wide tables get fewer anchors
@@ -40,13 +40,12 @@ def _most_telling(rows: Floats, labels: Ints) -> Ints:
 
 
 def _differences(rows: Matrix, anchors: Ints, rivals: Ints) -> Matrix:
-    """Return |anchor − rival|, a row for each such pair. `rivals` has a column for each anchor."""
-    if not isinstance(rows, np.ndarray):
-        return abs(rows[rivals.ravel()] - rows[np.tile(anchors, len(rivals))])
-    features = np.ascontiguousarray(rows.T)  # products with short rows would be twice as slow
-    differences = features.take(rivals, axis=1)
-    differences -= features[:, None, anchors]
-    return np.abs(differences, out=differences).reshape(len(features), -1).T
+    """Return |anchor − rival|, a row for each such pair."""
+    if isinstance(rows, np.ndarray):
+        differences = rows.take(rivals, axis=0)
+        differences -= rows[anchors, None]
+        return np.abs(differences, out=differences).reshape(rivals.size, -1)
+    return abs(rows[rivals.ravel()] - rows[anchors.repeat(rivals.shape[1])])
 
 
 def _cost(
@@ -57,13 +56,15 @@ def _cost(
     An anchor picks one of its rivals with a chance in proportion to exp(−distance).
     """
     distances = (differences @ weights.astype(np.float32)).reshape(same.shape)
-    odds = np.exp(distances.min(axis=0) - distances, out=distances)
-    total = odds.sum(axis=0)
-    right = np.einsum("ra,ra->a", odds, same) / total
-    pull = same - right
-    pull *= odds
-    pull *= (importance / (total * (right + FLOOR))).astype(np.float32)
-    cost = weights @ weights - importance @ np.log(right + FLOOR, dtype=float)
+    np.subtract(distances.min(axis=1, keepdims=True), distances, out=distances)
+    chances = np.exp(distances, out=distances)
+    chances /= chances.sum(axis=1, keepdims=True)
+    right = (chances * same).sum(axis=1)
+    factors = importance / (right + FLOOR)
+    pull = compiled_pulls(chances, same, right, factors)
+    if pull is None:
+        pull = (factors[:, None] * chances * (same - right[:, None])).astype(np.float32)
+    cost = weights @ weights - importance @ np.log(right + FLOOR)
     return float(cost), pull.ravel() @ differences + 2 * weights
 
 
@@ -124,8 +125,8 @@ class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         for _ in range(ROUNDS):
             search = search_rows(_times(rows, weights.astype(np.float32)), "manhattan")
             with_self = search.kneighbors(search.X_train[anchors], count + 1)
-            rivals = without_self(*with_self, anchors)[1].T.copy()
-            same = (labels[rivals] == labels[anchors]).astype(np.float32)
+            _, rivals = without_self(*with_self, anchors)
+            same = (labels[rivals] == labels[anchors, None]).astype(np.float32)
             data = _differences(rows, anchors, rivals), same, importance
             bounds, limit = Bounds(0, np.inf), {"maxiter": STEPS}
             weights = minimize(

@@ -11,6 +11,7 @@ from knnlab.system.arrays import Floats, Ints
 __all__ = [
     "attempt",
     "compiled_product",
+    "compiled_pulls",
     "compiled_votes",
     "compiled_weighted_distances",
     "map_on_threads",
@@ -32,6 +33,17 @@ def compiled_votes(
         return count_votes(labels, weights, y_true, tie_break == "nearest", with_brier)
 
     return attempt(count) if is_loaded() else None
+
+
+def compiled_pulls(chances: Floats, same: Floats, right: Floats, factors: Floats) -> Floats | None:
+    """Return factors × chances × (same − right), or None if NumPy is to multiply."""
+
+    def multiply() -> Floats:
+        from knn_fast.compiled.pulls import pulls
+
+        return pulls(chances, same, right, factors)
+
+    return attempt(multiply) if is_loaded() else None
 
 
 def compiled_product(rows: Floats, matrix: Floats) -> Floats | None:

@@ -11,6 +11,7 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from knn_core import KNNClassifier
 from knnlab import (
     FeatureWeighter,
     FisherProjection,
@@ -37,7 +38,7 @@ def hidden_xor(n, irrelevant, seed):
 
 
 def test_the_gradient_is_that_of_the_cost():
-    data = (rng(0).random((60, 4)), rng(1).random((6, 10)) < 0.5, rng(2).random(10))
+    data = (rng(0).random((60, 4)), rng(1).random((6, 10)) < 0.5, rng(2).random(6))
     weights = rng(3).random(4)
     slopes = approx_fprime(weights, lambda w: _cost(w, *data)[0], 1e-3)
     np.testing.assert_allclose(_cost(weights, *data)[1], slopes, atol=5e-3)
@@ -88,3 +89,11 @@ def test_of_very_many_features_the_most_telling_are_weighted():
     weights = FeatureWeighter().fit(X, y).weights_
     assert weights.argmax() == 2400
     assert weights[7] == 0
+
+
+def test_weights_have_the_same_bits_without_the_compiler(request):
+    X, y = hidden_xor(150, 4, 0)
+    KNNClassifier(algorithm="brute").fit(X, y).predict(X)  # this loads the compiled code
+    compiled = FeatureWeighter().fit(X, y).weights_
+    request.getfixturevalue("without_numba")
+    assert FeatureWeighter().fit(X, y).weights_.tobytes() == compiled.tobytes()
