@@ -84,7 +84,10 @@ class Profile:
     def is_worded(self, row: list[str]) -> bool:
         """A header or a row of units: words stand over numbers, or over other words."""
         seen = self._evidence(row)
-        if seen.known > seen.novel or len(seen.numbers) + seen.known > seen.words:
+        # A name may be one of its column's values, as in A, B, C; many other names outweigh that.
+        has_many_names = not seen.numbers and len(set(row)) == len(row) > 3 * seen.known
+        is_known = seen.known > seen.novel and not has_many_names
+        if is_known or len(seen.numbers) + seen.known > seen.words:
             return False
         full = 2 * (len(seen.numbers) + seen.words + seen.known) > self.width
         return not (full and len(seen.numbers) >= max(1, seen.words + seen.novel))

@@ -413,3 +413,16 @@ def test_names_for_a_file_with_no_header(read):
     assert read(lines(*LINES), "e", names="a,b,c,d,e").features == list("abcd")
     with pytest.raises(InputError, match="gives 2 names, but there are 5"):
         read(lines(*LINES), names=["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("first", "rows"), [("a,b,c,d,A", 40), ("absent,absent,absent,absent,A", None)]
+)
+def test_a_header_may_hold_one_of_its_columns_values(tmp_path, first, rows):
+    lines = [f"{i % 7}.5,{i % 5}.1,{i % 3}.2,{i % 11}.7,{'AB'[i % 2]}" for i in range(40)]
+    (tmp_path / "t.csv").write_text("\n".join([first, *lines]))
+    if rows:
+        assert len(read_table(tmp_path / "t.csv").data) == rows
+    else:  # a row of data with stray words is not taken for names
+        with pytest.raises(ValueError, match="'absent' is not a number"):
+            read_table(tmp_path / "t.csv")
