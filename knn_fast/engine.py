@@ -26,7 +26,7 @@ FEWEST_QUERIES = 32  # fewer cost NumPy as much, since it walks all the rows eac
 FEWEST_FEATURES = 16  # fewer cost it as much, since picking the nearest then takes the time
 DENSE_QUERIES = 2**22  # values of sparse queries that are made dense at a time
 FEW_VALUES = 4_000_000  # up to this many, rows of length 1 are held as float64
-TABLE_POWERS = (1, 2, np.inf)
+TABLE_POWERS = (0, 1, 2, np.inf)
 FEW_ROWS, MANY_FEATURES = 256, 2048  # coding such rows costs more than measuring all pairs
 FARTHEST = 1e150  # whitened values beyond it could overflow a sum of squares
 
@@ -119,8 +119,6 @@ class Engine:
         return attempt(search)
 
     def _compiling_pays(self, n_queries: int) -> bool:
-        if self.p == 0:  # dense Hamming is compiled only in `_search_two_values`
-            return False
         whitening = self.X_train.shape[1] if self.whitener else 0  # it costs as much as d queries
         n, d = self.X_train.shape
         work = max(n_queries, FEWEST_QUERIES, whitening) * n * max(d, FEWEST_FEATURES)
@@ -148,8 +146,11 @@ class Engine:
 
     def _search_dense(self, queries: np.ndarray, k: int, n_jobs: int | None) -> Neighbors | None:
         from .compiled.index import Index
+        from .compiled.table import search_by_table
         from .compiled.wide import search_wide
 
+        if self.p == 0:
+            return search_by_table(queries, self.X_train, self.p, k, n_jobs)
         is_plain = self.p in TABLE_POWERS and not (self.is_cosine or self.whitener)
         n, d = self.X_train.shape
         if is_plain and self.algorithm == "auto" and n <= FEW_ROWS and d >= MANY_FEATURES:

@@ -1,4 +1,4 @@
-"""A search by SciPy's `cdist`, which needs no compiler: for small inputs, and for Hamming.
+"""A search by SciPy's `cdist`, which needs no compiler, for small inputs.
 
 It serves only the distances that multiply nothing. On ARM SciPy fuses a product with its sum, and
 then rounds otherwise than the definition does.

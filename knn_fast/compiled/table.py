@@ -11,6 +11,7 @@ from collections.abc import Callable
 import numpy as np
 from llvmlite import ir
 
+from ..scipy_scan import smallest
 from ..threads import run_blocks
 from .runtime import Array, kernel
 from .vectors import F64, I64, WIDTH, Emitter, Routine, Value, emitted
@@ -18,6 +19,7 @@ from .vectors import F64, I64, WIDTH, Emitter, Routine, Value, emitted
 LANES = WIDTH // 8
 QUERIES, VECTORS = 4, 2  # the sums of so many stay in registers
 PANEL = VECTORS * LANES  # rows
+PAIRS = 2**21  # whose distances a thread holds at a time
 Step = Callable[[Emitter, Value, Value], Value]
 
 
@@ -41,6 +43,12 @@ def _tile(step: Step) -> Routine:
     return emitted(emit)
 
 
+def _count(e: Emitter, total: Value, gap: Value) -> Value:
+    zeros, ones = gap.type(None), gap.type([1.0] * LANES)
+    return e.fadd(total, e.select(e.fcmp_ordered("==", gap, zeros), zeros, ones))
+
+
+_tile_hamming = _tile(_count)
 _tile_l1 = _tile(lambda e, total, gap: e.fadd(total, e.absolute(gap)))
 _tile_l2 = _tile(lambda e, total, gap: e.fadd(total, e.fmul(gap, gap)))
 _tile_largest = _tile(lambda e, total, gap: e.larger(total, e.absolute(gap)))
@@ -59,7 +67,9 @@ def _measure(
                 panel[j, row] = X[start + row, j]
         for top in range(0, len(out), QUERIES):
             arguments = (queries[top], d, panel, tile)
-            if p == 1:
+            if p == 0:
+                _tile_hamming(arguments)
+            elif p == 1:
                 _tile_l1(arguments)
             elif p == 2:
                 _tile_l2(arguments)
@@ -71,7 +81,7 @@ def _measure(
 
 
 def distance_table(queries: Array, X: Array, p: float, n_jobs: int | None) -> Array:
-    """Return the (m, n) reduced distances, for p = 1, 2 or ∞."""
+    """Return the (m, n) reduced distances, for p = 0 (Hamming), 1, 2 or ∞."""
     (m, d), n = queries.shape, len(X)
     out, padded = np.empty((m, n)), np.zeros((m + QUERIES, d))
     padded[:m] = queries
@@ -86,4 +96,19 @@ def distance_table(queries: Array, X: Array, p: float, n_jobs: int | None) -> Ar
             _measure(padded[top:], rows, p, panel, tile, out[top : top + together], block.start)
 
     run_blocks(task, n, PANEL * math.ceil(min(n / 8, 2**17 / d) / PANEL), m * d, n_jobs)
+    if p == 0:
+        out /= d
     return out
+
+
+def search_by_table(
+    queries: Array, X: Array, p: float, k: int, n_jobs: int | None
+) -> tuple[Array, Array]:
+    """Return the k nearest rows, by measuring them all."""
+    distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
+
+    def task(block: slice, _: Array) -> None:
+        distances[block], indices[block] = smallest(distance_table(queries[block], X, p, 1), k)
+
+    run_blocks(task, len(queries), max(QUERIES, min(64, PAIRS // len(X))), X.size, n_jobs)
+    return distances, indices
