@@ -7,7 +7,6 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
-import h5py
 import numpy as np
 import pytest
 
@@ -135,7 +134,7 @@ def test_usps_as_text_gives_the_same_arrays(usps, home):
 
 
 def test_no_stand_in_goes_by_the_name_of_usps(home):
-    with h5py.File(home / "usps.h5", "w") as file:
+    with pytest.importorskip("h5py").File(home / "usps.h5", "w") as file:
         for half, n in (("train", 7291), ("test", 2007)):
             file[f"{half}/data"], file[f"{half}/target"] = (
                 np.zeros((n, 256), "f4"),

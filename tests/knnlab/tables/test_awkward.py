@@ -54,6 +54,8 @@ READINGS = {  # label, rows, features, classes
 
 
 def read(name, *args, **options):
+    if "v73" in name:
+        pytest.importorskip("h5py")
     return read_table(AWKWARD / name, *args, **options)
 
 

@@ -7,7 +7,6 @@ import shutil
 import zipfile
 from pathlib import Path
 
-import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -33,7 +32,7 @@ def zipped(path, **members):
 
 
 def as_hdf(path):
-    with h5py.File(path, "w", userblock_size=512) as file:
+    with pytest.importorskip("h5py").File(path, "w", userblock_size=512) as file:
         file["X"], file["y"] = X.T, Y[None]
     with path.open("r+b") as file:
         file.write(b"MATLAB 7.3 MAT-file")
@@ -208,7 +207,7 @@ def test_matlab_flattens_images_by_columns(tmp_path):
 
 def test_no_feature_is_taken_for_classes_that_cannot_be_read(tmp_path):
     as_hdf(path := tmp_path / "t.mat")
-    with h5py.File(path, "r+") as file:
+    with pytest.importorskip("h5py").File(path, "r+") as file:
         file["y"].attrs["MATLAB_object_decode"] = 3  # as a categorical has
     with pytest.raises(InputError, match=r"classes may be in 'y'.*cellstr"):
         read_table(path)
