@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
 import joblib
@@ -97,7 +96,9 @@ def _run_all(chapters: dict[int, Chapter], cache: Cache, fresh: bool) -> dict[in
                 cache.save(chapters[i], notebook)
             _warn(changed_numbers(chapters[i], notebook))
 
-    run([i for i, chapter in chapters.items() if i not in done and not chapter.is_ours], 1)
+    with ThreadPoolExecutor(1) as pool:  # the writers load meanwhile, when nothing else does
+        pool.map(lambda kind: kind.load_writer(), EXPORTERS.values())
+        run([i for i, chapter in chapters.items() if i not in done and not chapter.is_ours], 1)
     for i in set(chapters) - set(done):
         if (earlier := cache.load(chapters[i])) and not fresh:
             print(f"reusing {chapters[i].source.name}, as nothing in it changed", file=sys.stderr)
@@ -181,11 +182,7 @@ def build(manifest: Manifest, out: Path, figures: Path | None = None, fresh: boo
         check_writable(figures / "figure.svg")
     missing = _missing(chapters)
     plans = [_making_do(chapter, missing) for chapter in chapters]
-    with ThreadPoolExecutor(1) as pool:  # the writers load while the notebooks run
-        pool.map(lambda kind: kind.load_writer(), EXPORTERS.values())
-        if any(chapter.data for chapter in chapters):  # the appendix takes their titles from it
-            pool.submit(import_module, "knnlab.datasets.named")
-        executed = _run_all({i: plan for i, (plan, _) in enumerate(plans) if plan}, cache, fresh)
+    executed = _run_all({i: plan for i, (plan, _) in enumerate(plans) if plan}, cache, fresh)
 
     present = {chapter.source.name for chapter in chapters}
     absent = [path.name for path in our_notebooks().values() if path.name not in present]
