@@ -32,7 +32,7 @@ endif
 
 PYTEST := $(PY) -m pytest --numprocesses=logical --maxprocesses=4 --dist=loadgroup
 
-.PHONY: help setup report lab test quick lint bench lock parameters clean
+.PHONY: help setup report lab test quick compatibility lint bench lock parameters clean
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
@@ -58,6 +58,9 @@ test: $(READY) ## run the tests, which execute every notebook
 
 quick: $(READY) ## run the tests that are quick, in about a minute
 	$(PYTEST) -m "not slow and not compatibility"
+
+compatibility: $(READY) ## run the tests for narrower CPUs and for projects of earlier releases
+	$(PYTEST) -m compatibility
 
 lint: $(READY) ## run ruff and mypy
 	"$(BIN)/ruff" check
