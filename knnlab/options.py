@@ -7,7 +7,7 @@ so that `knnlab --help` is instant.
 
 from __future__ import annotations
 
-import textwrap
+import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass, field, fields
 from pkgutil import resolve_name
@@ -97,10 +97,10 @@ class Options:
         return cls(**{name: given[name] for name in cls.declared() if name in given})
 
     @classmethod
-    def documentation(cls) -> str:
-        """Return the entries for a docstring's section on parameters."""
+    def documented(cls, docstring: str | None) -> str:
+        """Return a docstring with an entry for each option in the place of "{options}"."""
         entries = (f"{name} : optional\n    {o.help}" for name, o in cls.declared().items())
-        return textwrap.indent("\n".join(entries), "    ").lstrip()
+        return inspect.cleandoc(docstring or "").replace("{options}", "\n".join(entries))
 
 
 @dataclass(frozen=True)
@@ -341,7 +341,7 @@ class Protocol(Options):
         return any(values is not None for values in named)
 
 
-Protocol.__doc__ = (Protocol.__doc__ or "").replace("{options}", Protocol.documentation())
+Protocol.__doc__ = Protocol.documented(Protocol.__doc__)
 GROUPS = (Reading, SecondFile, Protocol)
 OPTIONS = {name: option for group in GROUPS for name, option in group.declared().items()}
 

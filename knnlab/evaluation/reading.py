@@ -62,4 +62,4 @@ def read_table(path: str | os.PathLike[str], label: Name | None = None, **option
     return table
 
 
-read_table.__doc__ = (read_table.__doc__ or "").replace("{options}", Reading.documentation())
+read_table.__doc__ = Reading.documented(read_table.__doc__)

@@ -47,7 +47,11 @@ class Scores:
         """Return precision, recall, F1 and rows. A class never predicted has precision 0."""
         classes = self.truth.unique().tolist()
         found = precision_recall_fscore_support(
-            self.truth.tolist(), self.predicted.tolist(), labels=classes, zero_division=0
+            self.truth.tolist(),
+            self.predicted.tolist(),
+            labels=classes,
+            average=None,
+            zero_division=0,
         )
         return pd.DataFrame(
             dict(zip(("precision", "recall", "f1", "rows"), found, strict=True)), classes

@@ -70,8 +70,8 @@ def test_every_option_is_in_the_docs_and_in_a_docstring():
     page = (ROOT / "docs/tables.md").read_text("utf-8")
     for name in OPTIONS:
         assert command_words(name, EXAMPLES[name])[0].partition("=")[0] in page
-    assert all(f"    {name} : " in read_table.__doc__ for name in GROUPS[0].declared())
-    assert all(f"    {name} : " in Protocol.__doc__ for name in Protocol.declared())
+    assert all(f"\n{name} : " in read_table.__doc__ for name in GROUPS[0].declared())
+    assert all(f"\n{name} : " in Protocol.__doc__ for name in Protocol.declared())
 
 
 @pytest.mark.parametrize(
