@@ -20,6 +20,7 @@ from knnlab.evaluation.stats import interval, paired_p
 from knnlab.neighbors.frames import Rows, as_rows, take
 from knnlab.neighbors.prepare import Preparer, encoded_width
 from knnlab.system.arrays import Bools, Floats, Ints, Matrix
+from knnlab.system.engines import keeping_warning_filters
 from knnlab.system.progress import progress_bar
 
 METHODS = ("svm", "forest", "majority")
@@ -122,7 +123,7 @@ def baseline_hits(
     jobs = [
         (method, np.asarray(train), np.asarray(test)) for method in hits for train, test in splits
     ]
-    with progress_bar(len(jobs), "baselines") as bar:
+    with progress_bar(len(jobs), "baselines") as bar, keeping_warning_filters():
         pool = ThreadPoolExecutor(min(joblib.cpu_count(), 4))
         try:
             for _ in pool.map(lambda job: run(*job), jobs):
