@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -67,14 +66,6 @@ def run_blocks(task: Task, count: int, step: int, cost: float, n_jobs: int | Non
             stop[0] = 1
 
 
-@contextmanager
-def keeping_warning_filters() -> Iterator[None]:
-    """scikit-learn resets the filters as it works. Threads mix that up, and it then warns."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "`sklearn.utils.parallel.delayed` should be used")
-        yield
-
-
 def map_on_threads(
     function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
 ) -> list[Result]:
@@ -84,7 +75,9 @@ def map_on_threads(
     def task(block: slice, _: np.ndarray) -> None:
         results[block.start] = function(items[block.start])
 
-    with keeping_warning_filters():
+    # scikit-learn resets the filters as it works. Threads mix that up, and it then warns.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "`sklearn.utils.parallel.delayed` should be used")
         run_blocks(task, len(items), 1, math.inf, min(thread_count(n_jobs), MOST_CALLS))
     return [results[i] for i in range(len(items))]
 

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
-import joblib
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -20,7 +18,7 @@ from knnlab.evaluation.stats import interval, paired_p
 from knnlab.neighbors.frames import Rows, as_rows, take
 from knnlab.neighbors.prepare import Preparer, encoded_width
 from knnlab.system.arrays import Bools, Floats, Ints, Matrix
-from knnlab.system.engines import keeping_warning_filters
+from knnlab.system.engines import map_on_threads
 from knnlab.system.progress import progress_bar
 
 METHODS = ("svm", "forest", "majority")
@@ -123,13 +121,13 @@ def baseline_hits(
     jobs = [
         (method, np.asarray(train), np.asarray(test)) for method in hits for train, test in splits
     ]
-    with progress_bar(len(jobs), "baselines") as bar, keeping_warning_filters():
-        pool = ThreadPoolExecutor(min(joblib.cpu_count(), 4))
-        try:
-            for _ in pool.map(lambda job: run(*job), jobs):
-                bar.update()
-        finally:
-            pool.shutdown(cancel_futures=True)
+    with progress_bar(len(jobs), "baselines") as bar:
+
+        def run_and_count(job: tuple[str, Ints, Ints]) -> None:
+            run(*job)
+            bar.update()
+
+        map_on_threads(run_and_count, jobs, None)
     tested = np.unique(np.concatenate([test for _, test in splits]))
     return {method: right[tested] for method, right in hits.items() if method not in failed}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from knn_fast.blas import one_blas_thread
 from knn_fast.fallback import attempt, is_loaded
 from knn_fast.scipy_scan import smallest
-from knn_fast.threads import keeping_warning_filters, map_on_threads, run_blocks, run_over_rows
+from knn_fast.threads import map_on_threads, run_blocks, run_over_rows
 from knnlab.system.arrays import Floats, Ints
 
 __all__ = [
@@ -14,7 +14,6 @@ __all__ = [
     "compiled_pulls",
     "compiled_votes",
     "compiled_weighted_distances",
-    "keeping_warning_filters",
     "map_on_threads",
     "one_blas_thread",
     "run_blocks",
