@@ -127,7 +127,9 @@ def read(source: Source, storage: Storage) -> Layout:
     _refuse_large(source, separator, width)
     records = _records(source, separator, width, storage)
     if orange.is_orange(records) and storage.header is not False:
-        layout = orange.find_table(_records(source, separator, width, Storage()))
+        if isinstance(records, LineRecords):  # its header may declare numbers to be categories
+            records = _records(source, separator, width, Storage())
+        layout = orange.find_table(records)
     else:
         layout = orange.without_flags(find_table(records, storage, separator))
     return replace(layout, origin=Origin(separator, source.encoding))
