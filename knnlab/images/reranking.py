@@ -60,10 +60,8 @@ class RerankingSearch:
         for block in blocks(len(images), max(images[0].size, max(ends) // 4), PIXELS):
             features = smoothed_rows(images[block], self.sigma)
             _, rows = shortlists.nearest(features, max(ends), n_jobs)
-            measured, rows = (
-                self._measure(images[block], rows, n_jobs),
-                rows % len(shortlists.images),
-            )
+            measured = self._measure(images[block], rows, n_jobs)
+            rows = rows % len(shortlists.images)
             for end, (distances, indices) in zip(ends, found, strict=True):
                 distances[block], indices[block] = rerank(measured[:, :end], rows[:, :end], k)
         return found

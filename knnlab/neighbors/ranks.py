@@ -46,12 +46,11 @@ class RankScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Learn each feature's values and their ranks."""
         self.values_, self.ranks_ = [], []
         columns = np.sort(validate_data(self, X, dtype=np.float64).T)
-        is_last = np.c_[
-            columns[:, :-1] != columns[:, 1:], np.ones(len(columns), bool)
-        ]  # of its equals
+        is_last = np.ones(columns.shape, bool)  # of its equals
+        is_last[:, :-1] = columns[:, :-1] != columns[:, 1:]
         without_ties = _knots(np.ones(columns.shape[1], bool))
-        for column, ends, is_untied in zip(columns, is_last, is_last.all(axis=1), strict=True):
-            places, ranks = without_ties if is_untied else _knots(ends)
+        for column, ends in zip(columns, is_last, strict=True):
+            places, ranks = without_ties if ends.all() else _knots(ends)
             self.values_.append(column[places])
             self.ranks_.append(ranks)
         return self
