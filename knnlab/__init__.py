@@ -17,7 +17,7 @@ _HOMES = {
     "interval": "evaluation.stats",
     "paired_p": "evaluation.stats",
     "sweep": "evaluation.sweeps",
-    "check_knn": "present.diagnosis",
+    "check_knn": "checking.diagnosis",
     "evaluate": "evaluation.evaluate",
     "condensed_rows": "neighbors.editing",
     "edited_rows": "neighbors.editing",

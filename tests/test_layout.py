@@ -18,6 +18,7 @@ LAYERS = [  # each may import those before it
     "knnlab.options",
     "knnlab.tables",
     "knnlab.datasets",
+    "knnlab.checking",
     "knnlab.evaluation",
     "knnlab.present",
     "knnlab.story",

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from knnlab.checking.shapes import OwnKnn
 from knnlab.evaluation.folds import Splitter, as_splits
 from knnlab.evaluation.grid import Grid, OwnPrediction
 from knnlab.evaluation.left_out import predict_left_out
-from knnlab.evaluation.own_knn import OwnKnn
 from knnlab.evaluation.settings import KS
 from knnlab.neighbors.frames import as_rows
 from knnlab.options import Protocol

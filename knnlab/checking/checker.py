@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knnlab.evaluation.cases import NO_ANSWER, Case, Method, small_cases
-from knnlab.evaluation.faulty import faulty_methods
-from knnlab.evaluation.own_knn import OwnKnn, WrongResult
+from knnlab.checking.definition import NO_ANSWER, Case, Method, small_cases
+from knnlab.checking.mistakes import faulty_methods
+from knnlab.checking.shapes import OwnKnn, WrongResult
 from knnlab.system.arrays import Ints
 
 SAME_MISTAKE = 0.98  # the share of answers that must be those of a faulty method

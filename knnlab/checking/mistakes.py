@@ -12,7 +12,7 @@ from collections.abc import Callable
 import numpy as np
 
 from knn_core import METRICS
-from knnlab.evaluation.cases import NO_ANSWER, Case, Method
+from knnlab.checking.definition import NO_ANSWER, Case, Method
 from knnlab.system.arrays import Floats, Ints
 
 Distances = Callable[[Floats, Floats], Floats]

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from knn_core import METRICS
-from knnlab.evaluation.cases import Method
-from knnlab.evaluation.checking import Checker, Fault
-from knnlab.evaluation.own_knn import SIGNATURE, OwnKnn
+from knnlab.checking.checker import Checker, Fault
+from knnlab.checking.definition import Method
+from knnlab.checking.shapes import SIGNATURE, OwnKnn
 from knnlab.options import METRIC
-from knnlab.present.wording import TERMS
 
 CAUSES = {
     "unfinished": "函数还没有写完。",
@@ -96,7 +95,7 @@ class Diagnosis:
         return self.passed
 
     def __repr__(self) -> str:
-        metric = TERMS[self.right.metric]
+        metric = self.right.metric
         lines = [f"通过：在 {self.cases} 个小例子上，结果都符合 kNN 的定义（{metric}）。"]
         if not self.passed:
             lines = [f"未通过（{metric}）。"]

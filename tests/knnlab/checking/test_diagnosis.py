@@ -11,10 +11,10 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from knn_core import METRICS, KNNClassifier
 from knnlab import check_knn, sweep
-from knnlab.evaluation.cases import Method
-from knnlab.evaluation.checking import TYPES
-from knnlab.evaluation.faulty import faulty_methods
-from knnlab.present.diagnosis import CAUSES
+from knnlab.checking.checker import TYPES
+from knnlab.checking.definition import Method
+from knnlab.checking.diagnosis import CAUSES
+from knnlab.checking.mistakes import faulty_methods
 
 pytestmark = pytest.mark.slow
 
