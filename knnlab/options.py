@@ -11,7 +11,7 @@ import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass, field, fields
 from pkgutil import resolve_name
-from typing import Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from knnlab.system.value_types import (
     Counts,
@@ -24,6 +24,9 @@ from knnlab.system.value_types import (
     Whole,
     WrongValue,
 )
+
+if TYPE_CHECKING:
+    from knnlab.evaluation.folds import Splitter
 
 Name: TypeAlias = str | int  # a column's name, or its number counted from 1
 Names: TypeAlias = Name | Iterable[Name] | None
@@ -303,7 +306,7 @@ class Protocol(Options):
             alias="score",
         )
     )
-    cv: int | float | str | None = declare(
+    cv: Splitter | None = declare(
         Option(
             "CV",
             "A number of folds, loo for leaving one out, or a share to hold out, such as 0.3.",

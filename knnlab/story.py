@@ -11,30 +11,34 @@ import os
 import re
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
+from IPython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from knnlab.datasets.named import Dataset
 from knnlab.present.escaping import closed_up, code_block, text
-from knnlab.present.exercises import verdict
+from knnlab.present.exercises import verdict, verdict_on_cases
 from knnlab.present.parameters import check_parameters, table_options
 from knnlab.present.plots.style import svg
 from knnlab.present.references import REFERENCES
+from knnlab.present.reruns import watch
 from knnlab.present.tables import frame_as_markdown
 from knnlab.system.errors import InputError
 
 __all__ = [
     "answer",
     "check_answer",
+    "check_function",
     "check_parameters",
     "credit",
     "figure",
     "finding",
+    "keep_fresh",
     "listing",
     "locate",
     "record",
@@ -186,6 +190,12 @@ def references(*keys: str) -> None:
     _show(f"## 参考文献\n\n{entries}", "")
 
 
+def _tell(right: bool, sentence: str, strict: bool) -> None:
+    if strict and not right:
+        raise AssertionError(sentence)
+    _show("" if strict else sentence, "")
+
+
 def check_answer(found: ArrayLike | None, expected: ArrayLike, strict: bool = False) -> None:
     """Tell a student whether a result is right.
 
@@ -198,10 +208,39 @@ def check_answer(found: ArrayLike | None, expected: ArrayLike, strict: bool = Fa
     strict : bool, default=False
         Whether a wrong result is an error.
     """
-    right, sentence = verdict(found, expected)
-    if strict and not right:
-        raise AssertionError(sentence)
-    _show("" if strict else sentence, "")
+    _tell(*verdict(found, expected), strict)
+
+
+def check_function(
+    function: Callable[..., ArrayLike | None],
+    cases: Sequence[tuple],
+    expected: Sequence[ArrayLike],
+    strict: bool = False,
+) -> None:
+    """Tell a student whether a function is right on every case, or on which it is not.
+
+    Parameters
+    ----------
+    function : function
+    cases : sequence of tuples
+        The arguments of each call.
+    expected, strict : a result for each case, and bool
+        As for `check_answer`.
+    """
+    _tell(*verdict_on_cases(function, cases, expected), strict)
+
+
+def keep_fresh() -> None:
+    """Keep this kernel from showing stale results. Call it once, at the top of a notebook.
+
+    Notes
+    -----
+    When a cell fails, what it set in an earlier run is cleared, so that later cells cannot print
+    it. A `.py` file beside the notebook is loaded again after each edit; if it no longer loads,
+    its functions are gone.
+    """
+    if shell := get_ipython():
+        watch(shell)
 
 
 def answer(markdown: str) -> None:

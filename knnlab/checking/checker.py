@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-import io
-import traceback
-import warnings
 from collections.abc import Callable
-from contextlib import redirect_stdout
 from typing import NamedTuple
 
 import numpy as np
 
-from knnlab.checking.definition import NO_ANSWER, Case, Method, small_cases
-from knnlab.checking.mistakes import faulty_methods
-from knnlab.checking.shapes import OwnKnn, WrongResult
-from knnlab.system.arrays import Ints
+from knnlab.checking.definition import (
+    MARGIN,
+    MOST_CLASSES,
+    NO_ANSWER,
+    Case,
+    Definition,
+    small_cases,
+)
+from knnlab.checking.mistakes import known_mistakes
+from knnlab.checking.shapes import OwnKnn, WrongResult, quietly, users_frames
+from knnlab.system.arrays import Bools, Ints
 
 SAME_MISTAKE = 0.98  # the share of answers that must be those of a faulty method
 BAD_VOTE = 0.1  # the share of cases that a wrong vote spoils at least
@@ -26,18 +29,19 @@ class Fault(NamedTuple):
     """What went wrong, on the smallest case that shows it."""
 
     cause: str
-    case: Case
+    case: Case | None = None
     query: int = 0  # the row of X_test
     expected: object = None
     found: object = None
-    error: str | None = None  # an exception, with its line
+    error: str | None = None  # an exception, or what was returned
+    line: tuple[int | None, str | None] | None = None  # of the user's file: its number and text
 
 
 class Variant(NamedTuple):
     """The same cases in another form, which changes no neighbour."""
 
     rows: Callable[[np.ndarray], np.ndarray] = np.array
-    classes: tuple[object, ...] = (0, 1, 2)
+    classes: tuple[object, ...] = tuple(range(MOST_CLASSES))
 
     def of(self, case: Case) -> Case:
         labels = np.array(self.classes)[case.y_train]
@@ -47,8 +51,8 @@ class Variant(NamedTuple):
 TYPES = {
     "integers": Variant(lambda X: X.astype(int)),
     "uint8": Variant(lambda X: (25 * X).astype(np.uint8)),
-    "text labels": Variant(classes=("cat", "dog", "fox")),
-    "other labels": Variant(classes=(-1, 1, 7)),
+    "text labels": Variant(classes=("cat", "dog", "fox", "hen", "owl", "yak")),
+    "other labels": Variant(classes=(-1, 1, 7, 8, 20, 99)),
 }
 
 
@@ -56,38 +60,38 @@ def _times(factor: float) -> Variant:
     return Variant(lambda X: X * factor)
 
 
-def _described(error: BaseException) -> str:
-    """Name an exception, and the innermost line of the user's file that it passed."""
-    frames = traceback.extract_tb(error.__traceback__)[2:]  # the first two are ours
-    lines = [frame for frame in frames if frame.filename == frames[0].filename]
-    where = f"\n{lines[-1].lineno}: {lines[-1].line}" if lines else ""
-    return f"{type(error).__name__}: {error}{where}"
+def fault_of(error: BaseException, case: Case | None) -> Fault:
+    """Describe what was raised while the kNN ran."""
+    if isinstance(error, NotImplementedError):
+        return Fault("unfinished")
+    if isinstance(error, WrongResult):
+        return Fault("result", case, error=error.args[0])
+    lines = [(frame.lineno, frame.line) for frame in users_frames(error)]
+    wants_pandas = isinstance(error, AttributeError) and isinstance(error.obj, np.ndarray)
+    return Fault(
+        "shape" if wants_pandas else "exception",
+        case,
+        error=f"{type(error).__name__}: {error}",
+        line=lines[-1] if lines else None,
+    )
 
 
 class Checker:
     """Where the definition leaves the answer open, any answer passes."""
 
-    def __init__(self, knn: OwnKnn, right: Method) -> None:
+    def __init__(self, knn: OwnKnn, right: Definition) -> None:
         self.knn, self.right, self.cases = knn, right, small_cases(right.metric)
         self.answers = [right.answers(case) for case in self.cases]
-        self.options = {"metric": right.metric} | (
-            {"p": right.p} if right.metric == "minkowski" else {}
-        )
-        self.changed: Case | None = None  # the first case whose arrays it changed
+        self.changes_input = False
 
     def _run(self, case: Case) -> np.ndarray | Fault:
-        copies = [array.copy() for array in case[:3]]
+        copy = Case(case.X_train.copy(), case.y_train.copy(), case.X_test.copy(), case.k)
         try:
-            with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
-                found = self.knn(copies[0], copies[1], copies[2], case.k, **self.options)
-        except NotImplementedError:
-            return Fault("unfinished", case)
-        except WrongResult as error:
-            return Fault("result", case, error=str(error).rpartition("it returned ")[2])
+            with quietly():
+                found = self.knn.predict(copy, self.right.options)
         except (Exception, SystemExit) as error:
-            return Fault("exception", case, error=_described(error))
-        if not all(map(np.array_equal, copies, case[:3])):
-            self.changed = self.changed or case
+            return fault_of(error, case)
+        self.changes_input |= not all(map(np.array_equal, copy[:3], case[:3]))
         return found
 
     def _fault(self, case: Case, answers: Ints, variant: Variant) -> Fault | None:
@@ -110,7 +114,9 @@ class Checker:
     def _smallest(self, fault: Fault) -> Fault:
         """Drop training rows, as long as the answer stays wrong."""
         case = fault.case
-        for row in range(len(case.y_train)) if len(case.y_train) > case.k + 1 else []:
+        if case is None or len(case.y_train) <= case.k + 1 or self.right.metric == "mahalanobis":
+            return fault  # a covariance needs all its rows
+        for row in range(len(case.y_train)):
             X_train, y_train = (np.delete(array, row, axis=0) for array in case[:2])
             smaller = Case(X_train, y_train, case.X_test, case.k)
             found = self._fault(smaller, self.right.answers(smaller), Variant())
@@ -118,64 +124,78 @@ class Checker:
                 return self._smallest(found)
         return fault
 
-    def _likely_cause(self) -> str:
+    def _known_mistake(self, first: Fault) -> str | None:
+        """Return the mistake that gives the kNN's answers, if one does."""
         runs = [(case, self._run(case)) for case in self.cases]
         answered = [(case, found) for case, found in runs if not isinstance(found, Fault)]
         if not answered:
-            return "unknown"
+            return None
         found = np.concatenate([found for _, found in answered])
         shares = []
-        for name, method in faulty_methods(self.right):
-            theirs = np.concatenate([method.answers(case) for case, _ in answered])
+        for name, method in known_mistakes(self.right):
+            if name == "one too few" and first.case and first.case.k > 1:
+                continue  # it shows at k = 1, and elsewhere only in ties
+            theirs = np.concatenate([method(self.right, case) for case, _ in answered])
             is_settled = theirs != NO_ANSWER
             shares.append((np.sum((theirs == found) & is_settled) / max(1, is_settled.sum()), name))
         share, name = max(shares, key=lambda pair: pair[0])
         if share >= SAME_MISTAKE:
             return name
-        if not np.isin(found.astype(str), ["0", "1", "2", "0.0", "1.0", "2.0"]).all():
-            return "no label"
-        pairs = zip(self.cases, self.answers, strict=True)
-        passes = [(case, not self._fault(case, answers, Variant())) for case, answers in pairs]
-        if all(passed for case, passed in passes if case.y_train.max() == 1):
-            return "two classes"
-        is_often_wrong = np.mean([not passed for _, passed in passes]) >= BAD_VOTE
-        if is_often_wrong and all(passed for case, passed in passes if case.k == 1):
+        return None if set(found) <= set(range(MOST_CLASSES)) else "no label"
+
+    def _has_ties(self, case: Case) -> Bools:
+        """Say for each query whether two rows are equally far from it."""
+        distances = np.sort(self.right.distances(case.X_test, case.X_train))
+        return (np.diff(distances) <= MARGIN * distances[:, 1:]).sum(axis=1) > 0
+
+    def _limit(self) -> str | None:
+        """Return the mistake that the cases which pass point to, if they do."""
+        passes, passes_without_ties = [], []
+        for case, answers in zip(self.cases, self.answers, strict=True):
+            passes.append(not self._fault(case, answers, Variant()))
+            untied = ~self._has_ties(case)
+            rest = case._replace(X_test=case.X_test[untied])
+            if untied.any():
+                passes_without_ties.append(not self._fault(rest, answers[untied], Variant()))
+        passed = np.array(passes)
+        if passes_without_ties and all(passes_without_ties):
+            return "tied distances"
+        if passed[[case.y_train.max() == 1 for case in self.cases]].all():
+            return "few classes"
+        if np.mean(~passed) >= BAD_VOTE and passed[[case.k == 1 for case in self.cases]].all():
             return "no majority"
-        return "covariance" if self.right.metric == "mahalanobis" else "unknown"
+        return None
 
     def _with_cause(self, fault: Fault) -> Fault:
-        is_mahalanobis = self.right.metric == "mahalanobis"
-        if fault.cause == "wrong":
-            smallest = fault if is_mahalanobis else self._smallest(fault)  # it needs enough rows
-            return smallest._replace(cause=self._likely_cause())
-        if is_mahalanobis and (fault.error or "").startswith("LinAlgError"):
-            return fault._replace(cause="covariance")
-        if fault.cause == "exception" and self.first_fault(_times(1e-3)) is None:
+        if fault.cause not in ("wrong", "exception"):
+            return fault
+        if self.first_fault(_times(1e-3)) is None:
             return fault._replace(cause="infinity")
-        if fault.cause == "exception" and fault.case.k == 1:  # with k − 1 neighbours, none votes
-            return (
-                fault._replace(cause="one too few")
-                if self._likely_cause() == "one too few"
-                else fault
-            )
-        return fault
+        otherwise = "covariance" if self.right.metric == "mahalanobis" else "unknown"
+        if fault.cause == "wrong":
+            cause = self._known_mistake(fault) or self._limit() or otherwise
+            return self._smallest(fault)._replace(cause=cause)
+        if otherwise == "covariance" and (fault.error or "").startswith("LinAlgError"):
+            return fault._replace(cause="covariance")
+        if self._known_mistake(fault) == "one too few":  # of k − 1 neighbours, none may vote
+            return fault._replace(cause="one too few")
+        if (limit := self._limit()) and limit != "no majority":
+            return fault._replace(cause=limit)
+        return fault if self.knn.has_usual_names else fault._replace(cause="shape")
 
     def check(self) -> tuple[list[Fault], list[Fault]]:
         """Return the mistakes, and the troubles that only some type of input brings."""
         mistakes, troubles = [], []
         if fault := self.first_fault(Variant()):
-            is_scale = fault.cause == "wrong" and self.first_fault(_times(1e-3)) is None
-            mistakes.append(
-                fault._replace(cause="infinity") if is_scale else self._with_cause(fault)
-            )
+            mistakes.append(self._with_cause(fault))
         elif fault := next(filter(None, map(self.first_fault, map(_times, LARGE))), None):
             mistakes.append(fault._replace(cause="infinity"))
         elif fault := self.first_fault(_times(FRACTION)):
             mistakes.append(fault._replace(cause="fractions"))
         elif fault := self._fault_at_distance_zero():
             troubles.append(fault._replace(cause="distance zero"))
-        changed = self.changed
+        changes = [Fault("changes input")] if self.changes_input else []
         for name, variant in TYPES.items() if not mistakes else []:
             if fault := self.first_fault(variant):
                 troubles.append(fault._replace(cause=name))
-        return [*mistakes, *([Fault("changes input", changed)] if changed else [])], troubles
+        return mistakes + changes, troubles

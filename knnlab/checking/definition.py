@@ -1,20 +1,20 @@
-"""Small cases for a kNN, and their answers by the definition."""
+"""What a kNN must answer, and small cases to try one on."""
 
 from __future__ import annotations
 
 import itertools
-from collections import Counter
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from knn_core import Search, distance_table
+from knn_core import LP_METRICS, Search, distance_table
 from knnlab.system.arrays import Floats, Ints
 
-NO_ANSWER = -1  # where distances or votes tie, any answer is valid
+NO_ANSWER = -1  # where a tie could change the winner, any answer is valid
 MARGIN = 1e-3  # distances that differ by a smaller share may tie in another arithmetic
-QUERIES, REPEATS = 6, 2
+NOISE = 1e-7  # of the largest distance: what ‖a‖² − 2a·b + ‖b‖² can make of a distance of 0
+POWERS = {"uniform": 0, "distance": 1, "inverse-square": 2}  # a vote is 1 / distance ** power
+QUERIES, REPEATS, MOST_CLASSES = 6, 2, 6
 
 
 class Case(NamedTuple):
@@ -24,19 +24,18 @@ class Case(NamedTuple):
     k: int
 
 
-def majority(labels: Ints, _: Floats) -> int:
-    (winner, most), *others = Counter(labels.tolist()).most_common()
-    return NO_ANSWER if others and others[0][1] == most else winner
-
-
-class Method(NamedTuple):
-    """The three steps of kNN. By default each is the textbook's."""
+class Definition(NamedTuple):
+    """The distance and the vote that a kNN is meant to have."""
 
     metric: str
     p: float = 2
-    measure: Callable[[Case, Callable[[Floats, Floats], Floats]], Floats] | None = None
-    voters: Callable[[int], slice] = lambda k: slice(0, k)  # among the rows, nearest first
-    vote: Callable[[Ints, Floats], int] = majority
+    weights: str = "uniform"
+
+    @property
+    def options(self) -> dict[str, object]:
+        """The values for a kNN's parameters of these names."""
+        p = LP_METRICS.get(self.metric, self.p)
+        return {"metric": self.metric, "p": p, "weights": self.weights}
 
     def distances(self, X_test: Floats, X_train: Floats) -> Floats:
         """As `pairwise_distances`, whose checks would take most of the time of a diagnosis."""
@@ -44,40 +43,47 @@ class Method(NamedTuple):
         queries = search.transform(X_test, is_query=True)
         return search.to_distance(distance_table(queries, search.mapped, search.measure))
 
+    def winners(self, distances: Floats, y_train: Ints, k: int) -> Ints:
+        """Return the class that wins however the ties are broken, or else `NO_ANSWER`."""
+        slack = MARGIN * abs(distances) + NOISE * abs(distances).max(axis=1, keepdims=True)
+        at_least, at_most = distances - slack, distances + slack
+        never = np.full((len(distances), 1), np.inf)  # the next row, if all of them vote
+        must_vote = at_most < np.sort(np.hstack([at_least, never]))[:, [k]]
+        may_vote = at_least <= np.sort(at_most)[:, [k - 1]]
+
+        is_of_class = y_train[:, None] == np.arange(y_train.max() + 1)
+        power = POWERS[self.weights]
+        fewest = (must_vote / at_most.clip(1e-100) ** power) @ is_of_class
+        most = (may_vote / at_least.clip(1e-100) ** power) @ is_of_class
+
+        queries, leader = np.arange(len(distances)), most.argmax(axis=1)
+        most[queries, leader] = 0
+        best_other = most.max(axis=1)
+        is_settled = (fewest[queries, leader] > best_other) | (best_other == 0)
+        return np.where(is_settled, leader, NO_ANSWER)
+
     def answers(self, case: Case) -> Ints:
         """Return each query's class, or `NO_ANSWER`."""
-        if self.measure:
-            table = self.measure(case, self.distances)
-        else:
-            table = self.distances(case.X_test, case.X_train)
-        voters, answers = self.voters(case.k), []
-        for row in table:
-            order = row.argsort()
-            is_tied = np.diff(row[order]) <= MARGIN * abs(row[order][1:])
-            cuts = [cut for cut in (voters.start, voters.stop) if 0 < cut < len(row)]
-            if any(is_tied[cut - 1] for cut in cuts) or not len(chosen := order[voters]):
-                answers.append(NO_ANSWER)
-            else:
-                answers.append(self.vote(case.y_train[chosen], row[chosen]))
-        return np.array(answers)
+        return self.winners(self.distances(case.X_test, case.X_train), case.y_train, case.k)
 
 
 def _suits(X_train: Floats, X_test: Floats, metric: str) -> bool:
     """No case may divide by zero in a plain implementation."""
-    if metric == "mahalanobis":
-        return bool(np.linalg.cond(np.cov(X_train.T)) < 100)
-    return metric == "hamming" or not (X_train[:, None] == X_test).all(axis=2).any()
+    if metric == "mahalanobis" and np.linalg.cond(np.cov(X_train.T)) >= 100:
+        return False
+    return not (X_train[:, None] == X_test).all(axis=2).any()
 
 
 def small_cases(metric: str) -> list[Case]:
     """Return the same cases every time, the smallest first. They hold small whole numbers."""
     rng, cases = np.random.default_rng(0), []
     widths, top = ((4, 6, 9), 4) if metric == "hamming" else ((2, 3, 6), 10)
-    for n, d, k, _ in itertools.product(
+    for n, d, k, repeat in itertools.product(
         (3, 4, 6, 9, 16), widths, (1, 2, 3, 4, 5, 7), range(REPEATS)
     ):
         X_train, X_test = np.split(rng.integers(1, top, (n + QUERIES, d)).astype(float), [n])
-        y_train = rng.permutation(np.arange(n) % rng.integers(2, 4))
+        classes = rng.integers(2, MOST_CLASSES + 1 if repeat else 4)
+        y_train = rng.permutation(np.arange(n) % classes)
         if k < n and _suits(X_train, X_test, metric):
             cases.append(Case(X_train, y_train, X_test, k))
     return cases

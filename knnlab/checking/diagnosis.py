@@ -3,25 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from knn_core import METRICS
+from knnlab.checking import ADVICE, FAILED
 from knnlab.checking.checker import Checker, Fault
-from knnlab.checking.definition import Method
-from knnlab.checking.shapes import SIGNATURE, OwnKnn
-from knnlab.options import METRIC
+from knnlab.checking.definition import Definition
+from knnlab.checking.shapes import SIGNATURE, WrongShape, find_shape
+from knnlab.options import METRIC, VOTE
+from knnlab.system.errors import InputError
 
+UNCHECKED = "这是自定义的方法，没有与 kNN 的定义核对。"
+VOTE_WORDS = {"uniform": "", "distance": "，距离加权", "inverse-square": "，距离平方加权"}
+WRAPPER = f"""\
+def {SIGNATURE}:
+    # X_train、y_train 和 X_test 都是 NumPy 数组。在这里转换它们，再照你的写法调用
+    rows = [[*row, label] for row, label in zip(X_train, y_train)]  # 例如把类别放在每行末尾
+    return [你的函数(rows, query, k) for query in X_test]  # 每个测试样本一个类别"""
 CAUSES = {
     "unfinished": "函数还没有写完。",
-    "result": "返回值不对。应当为 X_test 的每一行返回一个类别，别忘了 return，也别把它写在循环里。",
-    "exception": f"函数抛出了异常。它的形式应当是 {SIGNATURE}，样本数、特征数和类别数都不能写死。",
+    "shape": "参数的形式与 knnlab 认得的几种都不同，算法本身未必有错。请另写一个函数把它包起来：",
+    "result": "返回值不对。每个测试样本应当恰有一个类别。别忘了 return，也别把它写在循环里。",
+    "exception": "函数抛出了异常。样本数、特征数和类别数都不能写死。",
+    "real rows": "小例子都对，在这份数据上却与定义不符。",
     "cancels": "各特征的差正负抵消了。应当先对每个差平方或取绝对值，再求和。",
     "lost feature": "有特征没有算进距离。检查下标的范围：X_train 里只有特征，没有类别这一列。",
     "farthest": "取到的是最远的样本。距离应当从小到大排；相似度则相反，越大越近。",
-    "scaled": "函数自己缩放了特征。请把缩放移到函数外面，例如交给 sweep 的 scales。",
+    "scaled": "函数自己缩放了特征。请把缩放移到函数外面，交给 scales 参数。",
     "one too many": "多取了一个近邻。切片 [:k] 正好是 k 个。",
     "one too few": "少取了一个近邻。切片 [:k] 和 range(k) 正好是 k 个。",
     "skips nearest": "跳过了最近的样本。测试样本不在训练集里，下标应当从 0 开始。",
@@ -29,23 +40,31 @@ CAUSES = {
     "all vote": "全部训练样本都参加了表决。排序以后，应当只取前 k 个。",
     "fixed k": "近邻的个数写死了，参数 k 没有用上。",
     "no majority": "表决没有选出票数最多的类。应当按票数比较，而不是按类别的值或出现的先后。",
-    "weighted": "表决按距离加了权，而这里检查的是一人一票。可以把加权做成可选的参数。",
+    "uniform": "表决是一人一票，而这里检查的是按距离加权的表决。",
+    "distance": '表决的权重是 1 / 距离。如果本意如此，请写上 weights="distance"。',
+    "inverse-square": '表决的权重是 1 / 距离²。忘了开方吗？不然请写上 weights="inverse-square"。',
+    "heavy when far": "越远的近邻票越重。权重应当是距离的倒数。",
+    "tied distances": (
+        "几个样本一样远时出错。不要用距离去查样本（如 list.index，或把距离当作字典的键），"
+        "请用 argsort 得到下标。"
+    ),
     "no label": "返回的不是类别，可能是近邻的下标、距离、票数，或类别的平均值。",
-    "two classes": "只有两类时结果是对的。类别的个数不能写死。",
+    "few classes": "类别少时结果是对的，类别一多就出错。类别的个数不能写死。",
     "covariance": "协方差矩阵可能算错了。它应当由全部训练样本算出，不能只用正在比较的两个样本。",
     "infinity": "距离一大就出错。作为初值的“无穷大”太小了，请用 np.inf。",
     "fractions": "特征是小数时出错。不要对特征或距离取整、舍入。",
     "distance zero": "测试样本与某个训练样本相同时出错。距离为 0 的样本也是近邻，不能跳过。",
     "changes input": "函数改动了传入的数组，再次调用时结果会变。需要修改时，先 copy()。",
     "unknown": "结果与定义不符，但不像常见的错误。请用下面的例子逐步核对距离、排序和表决。",
-    "integers": "特征是整数时出错。请先用 astype(float) 转成浮点数。",
-    "uint8": "若特征是 uint8（图像常见），相减和平方会溢出。请先用 astype(float)。",
+    "integers": "特征是整数时出错。在开头加一行就好：{mend}",
+    "uint8": "若特征是 uint8（图像常见），相减和平方会溢出。在开头加一行就好：{mend}",
     "text labels": "类别是字符串时出错。计票可以用 collections.Counter，结果可以放在列表里。",
     "other labels": "类别不是 0、1、2……时出错，例如 -1 和 1。不要把类别当作下标。",
     **{
-        metric: f'函数用的好像是 {metric} 距离。如果本意如此，请检查时写上 metric="{metric}"。'
+        metric: f'函数用的好像是 {metric} 距离。如果本意如此，请把距离写成 "{metric}"。'
         for metric in METRICS
     },
+    "ignores metric": '函数收到了 metric="{metric}"，算的却是别的距离。它应当认得这个名字。',
 }
 
 
@@ -53,39 +72,40 @@ def _listed(values: object) -> str:
     return str(np.asarray(values).tolist()).replace(".0,", ",").replace(".0]", "]")
 
 
-def _example(fault: Fault, right: Method) -> list[str]:
-    case = fault.case
-    if fault.cause in ("unfinished", "changes input"):
-        return []
-    lines = [f"X_train = {_listed(case.X_train)}", f"y_train = {_listed(case.y_train)}"]
+def _example(fault: Fault, right: Definition) -> list[str]:
+    lines, case = WRAPPER.splitlines() if fault.cause == "shape" else [], fault.case
+    is_small = fault.cause != "real rows" and not lines
+    if case and is_small:
+        queries = case.X_test if fault.error else case.X_test[[fault.query]]
+        lines += [f"X_train = {_listed(case.X_train)}", f"y_train = {_listed(case.y_train)}"]
+        lines.append(f"X_test = {_listed(queries)}，k = {case.k}")
     if fault.error:
-        lines.append(f"X_test = {_listed(case.X_test)}，k = {case.k}")
-        message, _, line = (
-            fault.error.rpartition("\n") if "\n" in fault.error else (fault.error, "", "")
-        )
-        lines.append(f"得到 {message}")
-        return (
-            [*lines, "出错的是第 {} 行：{}".format(*line.split(": ", 1))] if ": " in line else lines
-        )
-    query = case.X_test[[fault.query]]
-    distances = right.distances(query.astype(float), case.X_train.astype(float))[0]
-    nearest = case.y_train[distances.argsort()[: case.k]]
-    return [
-        *lines,
-        f"X_test = {_listed(query)}，k = {case.k}",
-        f"到各训练样本的距离是 {_listed(distances.round(2))}，近邻的类别是 {_listed(nearest)}。",
-        f"应当判为 {fault.expected}，函数给出的却是 {fault.found}。",
-    ]
+        lines.append(f"得到 {fault.error}")
+    elif case:
+        query = case.X_test[[fault.query]].astype(float)
+        distances = right.distances(query, case.X_train.astype(float))[0]
+        nearest = distances.argsort()[: case.k]
+        if is_small:
+            lines.append(f"到各训练样本的距离是 {_listed(distances.round(2))}。")
+        else:
+            shown = _listed(distances[nearest].round(4))
+            lines.append(f"k = {case.k} 时，一个测试样本到近邻的距离是 {shown}。")
+        lines.append(f"近邻的类别是 {_listed(case.y_train[nearest])}。")
+        lines.append(f"应当判为 {fault.expected}，函数给出的却是 {fault.found}。")
+    if fault.line:
+        lines.append("出错的是第 {} 行：{}".format(*fault.line))
+    return lines
 
 
 @dataclass(frozen=True, repr=False)
 class Diagnosis:
     """Its text is the findings in Chinese."""
 
+    right: Definition
     mistakes: list[Fault]
-    warnings: list[Fault]  # troubles with one type of input alone
-    right: Method
-    cases: int
+    warnings: list[Fault] = field(default_factory=list)  # troubles with one type of input alone
+    cases: int = 0
+    rows_name: str = "X_train"  # the kNN's own parameter
 
     @property
     def passed(self) -> bool:
@@ -94,32 +114,49 @@ class Diagnosis:
     def __bool__(self) -> bool:
         return self.passed
 
+    def _cause(self, fault: Fault) -> str:
+        mend = f"{self.rows_name} = {self.rows_name}.astype(float)"
+        return CAUSES[fault.cause].format(mend=mend, metric=self.right.metric)
+
     def __repr__(self) -> str:
-        metric = self.right.metric
-        lines = [f"通过：在 {self.cases} 个小例子上，结果都符合 kNN 的定义（{metric}）。"]
+        meant = f"{self.right.metric} 距离{VOTE_WORDS[self.right.weights]}"
+        lines = [f"通过：在 {self.cases} 个小例子上，结果都符合 kNN 的定义（{meant}）。"]
         if not self.passed:
-            lines = [f"未通过（{metric}）。"]
+            lines = [f"{FAILED}{meant}）。"]
         for fault in self.mistakes:
-            lines.append(f"问题：{CAUSES[fault.cause]}")
+            lines.append(f"问题：{self._cause(fault)}")
             lines += [f"    {line}" for line in _example(fault, self.right)]
-        lines += [f"提醒：{CAUSES[fault.cause]}" for fault in self.warnings]
+        lines += [f"{ADVICE}{self._cause(fault)}" for fault in self.warnings]
         return "\n".join(lines)
 
 
-def check_knn(knn: Callable[..., Any], metric: str = "euclidean", *, p: float = 2) -> Diagnosis:
+class FailedCheck(InputError):
+    """A kNN does not answer as the definition does. The message holds the diagnosis."""
+
+    def _render_traceback_(self) -> list[str]:
+        return str(self).splitlines()
+
+
+def check_knn(
+    knn: Callable[..., Any], metric: str = "euclidean", *, p: float = 2, weights: str = "uniform"
+) -> Diagnosis:
     """Try your own kNN on small cases against the definition, and say what is wrong.
 
-    Where distances or votes tie, any answer passes.
+    Where a tie of distances or votes could change the winner, any answer passes.
 
     Parameters
     ----------
-    knn : function
+    knn : function or class
         `knn(X_train, y_train, X_test, k)` gets NumPy arrays, and returns a label for each row of
-        X_test. If it has a parameter `metric`, it is given the metric's name.
+        X_test. It may also take one query at a time, first or after the training rows; or be a
+        class with `predict`, which takes the rows in `fit`, in `train` or in its constructor. If
+        it has a parameter `metric`, `p` or `weights`, it is given that value.
     metric : str, default="euclidean"
         The distance that it is meant to use.
     p : float, default=2
         The power of the metric "minkowski".
+    weights : {"uniform", "distance", "inverse-square"}, default="uniform"
+        The vote that it is meant to use.
 
     Returns
     -------
@@ -134,6 +171,14 @@ def check_knn(knn: Callable[..., Any], metric: str = "euclidean", *, p: float = 
     >>> check_knn(first_label).passed
     False
     """
-    right = Method(str(METRIC.checked("metric", metric)), p)
-    checker = Checker(OwnKnn(knn), right)
-    return Diagnosis(*checker.check(), right, len(checker.cases))
+    metric, weights = str(METRIC.checked("metric", metric)), str(VOTE.checked("weights", weights))
+    right = Definition(metric, p, weights)
+    try:
+        own = find_shape(knn, right)
+    except WrongShape:
+        return Diagnosis(right, [Fault("shape")])
+    checker = Checker(own, right)
+    mistakes, warnings = checker.check()
+    if mistakes and mistakes[0].cause in METRICS and own.takes("metric"):
+        mistakes[0] = mistakes[0]._replace(cause="ignores metric")
+    return Diagnosis(right, mistakes, warnings, len(checker.cases), own.parameter_for("X"))

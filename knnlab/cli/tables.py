@@ -33,7 +33,7 @@ def read_files(
     args: argparse.Namespace, first: Path, log: TextIO, new: Path | None = None
 ) -> tuple[Table, NewRows | None]:
     """Read a table and, by its description, `new` or any test file. Say what was read."""
-    from knnlab.evaluation.reading import read_table
+    from knnlab.evaluation.reading import read_quietly
     from knnlab.present.terminal import account, account_of_new
     from knnlab.tables.newrows import read_new
 
@@ -42,7 +42,7 @@ def read_files(
     path = new or second.test
     if path is None and (unused := [name for name in second.declared() if name in options]):
         raise InputError(Advice(unused[0]), " needs ", Advice("test"))
-    table = read_table(first, **vars(reading))
+    table = read_quietly(first, reading)
     print(*account(table), sep="\n", file=log, flush=True)
     if path is None:
         return table, None

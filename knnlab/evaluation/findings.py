@@ -30,9 +30,9 @@ def rows_in_training(table: Table, test: NewRows) -> int:
 def findings(evaluation: Evaluation) -> dict:
     """Return what was read, what was chosen, and every score."""
     table, chosen, scores = evaluation.table, evaluation.selection, evaluation.scores
-    missing, by_class = table.data.isna().sum(), scores.by_class()
+    missing, by_class = table.data.isna().sum(), scores.by_class().rename(index=str)
     different = patterns(table.data, pd.factorize(table.target)[0]).max() + 1
-    estimate = scores if evaluation.protocol.held_share else chosen
+    estimate = scores if evaluation.is_hold_out else chosen
     baselines = compare(evaluation.hits, scores.groups).set_index("method")
     baselines["balanced_accuracy"] = [
         np.average(right, weights=scores.class_weights) for right in evaluation.hits.values()
@@ -48,7 +48,7 @@ def findings(evaluation: Evaluation) -> dict:
         "features": table.features,
         "categorical": table.features_read_as("category"),
         "image_shape": table.image_shape,
-        "classes": table.classes,
+        "classes": {str(name): count for name, count in table.classes.items()},
         "left_out": table.left_out,
         "trial": table.trial and table.trial._asdict(),
         "decisive": evaluation.decisive,

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
-from numbers import Integral
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,17 +12,20 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import (
     BaseCrossValidator,
     BaseShuffleSplit,
-    LeaveOneOut,
+    LeaveOneGroupOut,
     StratifiedGroupKFold,
     check_cv,
+    train_test_split,
 )
 from sklearn.utils import check_random_state
 
-from knnlab.system.arrays import Ints
+from knnlab.neighbors.frames import Rows
+from knnlab.system.arrays import Bools, Ints
 from knnlab.system.errors import InputError
+from knnlab.tables.copies import find_copies, join_groups
 
 Split: TypeAlias = tuple[Ints, Ints]  # the training rows and the test rows
-Splitter: TypeAlias = int | BaseCrossValidator | BaseShuffleSplit | Iterable[Split]
+Splitter: TypeAlias = int | float | str | BaseCrossValidator | BaseShuffleSplit | Iterable[Split]
 Seed: TypeAlias = int | np.random.RandomState | None
 
 
@@ -36,6 +39,26 @@ def group_numbers(groups: ArrayLike | None, n: int) -> Ints:
     if numbers.min() < 0:
         raise InputError(f"groups has no value at row {numbers.argmin()}")
     return numbers
+
+
+class Sets(NamedTuple):
+    """The sets of rows that are held out together: groups, and copies of a row."""
+
+    numbers: Ints  # of each row's set, from 0
+    is_copy: Bools
+
+    @classmethod
+    def of(cls, X: Rows, labels: Ints, groups: ArrayLike | None, copies: bool) -> Sets:
+        rows = np.arange(len(labels))
+        source = find_copies(X, labels) if copies else rows
+        return cls(join_groups(source, group_numbers(groups, len(rows))), source != rows)
+
+    @property
+    def copies(self) -> int:
+        return int(self.is_copy.sum())
+
+    def among(self, rows: Ints) -> Sets:
+        return Sets(pd.factorize(self.numbers[rows])[0], self.is_copy[rows])
 
 
 def assign_folds(labels: Ints, groups: Ints, folds: int, random_state: Seed) -> Ints:
@@ -52,24 +75,68 @@ def assign_folds(labels: Ints, groups: Ints, folds: int, random_state: Seed) -> 
     return fold_of[groups]
 
 
-def as_splits(cv: Splitter, labels: Ints, groups: ArrayLike | None) -> list[Split] | None:
-    """Return the splits as positions, or None if they leave each row out in turn."""
-    if isinstance(cv, LeaveOneOut) and groups is None:
-        return None
-    if isinstance(cv, Integral) and groups is not None:
-        cv = StratifiedGroupKFold(cv)
+def held_out(labels: Ints, sets: Ints, share: float, seed: Seed) -> Split:
+    """Set a share of each class aside for testing. A set of rows stays on one side."""
+    of_set = labels[np.unique(sets, return_index=True)[1]]
+    sizes = np.bincount(of_set)
+    can_stratify = 1 not in sizes and min(share, 1 - share) * len(of_set) >= len(sizes) + 1
+    _, held = train_test_split(
+        np.arange(len(of_set)),
+        test_size=share,
+        random_state=seed,
+        stratify=of_set if can_stratify else None,
+    )
+    is_held = np.isin(sets, held)
+    return np.flatnonzero(~is_held), np.flatnonzero(is_held)
+
+
+def listed_splits(cv: Splitter | None, labels: Ints, sets: Ints) -> list[Split]:
+    """Return the splits of a splitter, or of a list, as positions. Each set must stay whole."""
     rows = np.arange(len(labels))
-    pairs = check_cv(cv, labels, classifier=True).split(rows[:, None], labels, groups)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The groups parameter is ignored")
+        pairs = list(check_cv(cv, labels, classifier=True).split(rows[:, None], labels, sets))
     try:
         splits = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
     except IndexError as error:
         raise InputError(f"cv must list rows of X on both sides of a split: {error}") from None
     if not splits or not all(len(train) and len(test) for train, test in splits):
         raise InputError("cv gave no split, or a split with an empty side")
-    if groups is not None:
-        group = group_numbers(groups, len(labels))
-        if any(np.isin(group[test], group[train]).any() for train, test in splits):
-            raise InputError("cv puts a group on both sides; use a number or a group splitter")
+    has_groups = sets.max() + 1 < len(sets)
+    if has_groups and any(np.isin(sets[test], sets[train]).any() for train, test in splits):
+        raise InputError(
+            "cv puts a group on both sides, or copies of a row; "
+            "give a number of folds, 'loo', a share or a group splitter"
+        )
+    return splits
+
+
+def single_split(cv: Splitter | None, labels: Ints, sets: Ints, seed: Seed) -> Split | None:
+    """Return the one split that `cv` stands for, or None if it stands for several."""
+    if isinstance(cv, float):
+        return held_out(labels, sets, cv, seed)
+    if cv is None or isinstance(cv, int | str):
+        return None
+    splits = listed_splits(cv, labels, sets)
+    if len(splits) > 1:
+        return None
+    if np.isin(*splits[0]).any():
+        raise InputError("cv has a row among both the training rows and the test rows")
+    return splits[0]
+
+
+def as_splits(cv: Splitter | None, labels: Ints, groups: ArrayLike | None) -> list[Split] | None:
+    """Return the splits of a sweep, or None if they leave each row out in turn."""
+    rows, sets = np.arange(len(labels)), group_numbers(groups, len(labels))
+    if isinstance(cv, float):
+        return [held_out(labels, sets, cv, seed=0)]
+    if isinstance(cv, str):
+        if groups is None:
+            return None
+        cv = LeaveOneGroupOut()
+    if isinstance(cv, int) and groups is not None:
+        cv = StratifiedGroupKFold(cv)
+    splits = listed_splits(cv, labels, sets)
     one_by_one = len(splits) == len(rows) and all(
         np.array_equal(test, [i]) and np.array_equal(train, np.delete(rows, i))
         for i, (train, test) in enumerate(splits)

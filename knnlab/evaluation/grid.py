@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,12 +15,15 @@ from sklearn.pipeline import Pipeline
 from tqdm import tqdm
 
 from knn_core import (
+    LP_METRICS,
     KNNClassifier,
     neighbor_weights,
     to_dense,
     without_self,
 )
+from knnlab.checking.definition import Case, Definition
 from knnlab.evaluation.folds import Split
+from knnlab.evaluation.own import OnFault, OwnClassifier, OwnVotes
 from knnlab.evaluation.settings import KS, Distance, Setting, learned_distances, named_distances
 from knnlab.evaluation.voting import Outcome, join_outcomes, vote_for_each_k
 from knnlab.neighbors.frames import Rows, take
@@ -34,7 +37,6 @@ from knnlab.system.engines import map_on_threads, one_blas_thread
 from knnlab.system.errors import InputError
 from knnlab.system.progress import progress_bar
 
-OwnPrediction = Callable[[Floats, Ints, Floats, int, str], Ints]  # rows, labels, queries, k, metric
 LEARNED_VOTES: tuple[str, ...] = ("uniform", "inverse-square")
 NEIGHBOURS = 2**20  # held at a time
 WORK = 2**35  # subtractions between two steps of the progress bar
@@ -64,7 +66,7 @@ class Grid:
     balanced: bool = False  # whether votes are corrected for the sizes of the classes
     n_jobs: int | None = None
     learned: bool = False  # whether missing values are marked, and the Brier score is worked out
-    own: OwnPrediction | None = None  # in place of our search and vote
+    own: OwnVotes | None = None  # in place of our search and vote
 
     def __post_init__(self) -> None:
         TIE_BREAK.checked("tie_break", self.tie_break)
@@ -83,14 +85,38 @@ class Grid:
             distances, votes, list(protocol.ks or KS), balanced=balanced, learned=learned, **others
         )
 
+    @property
+    def metrics(self) -> list[str]:
+        return list(dict.fromkeys(distance.metric for distance in self.distances))
+
+    def with_classifier(
+        self, knn: Callable[..., Any], classes: np.ndarray, on_fault: OnFault
+    ) -> Self:
+        """Return the same settings for a user's kNN. It must take whatever is to be varied."""
+        first = Definition(self.metrics[0], self.p, self.votes[0])
+        own = OwnVotes(knn, classes, first, on_fault, self.tie_break)
+        is_lp = set(self.metrics) <= set(LP_METRICS)
+        if len(self.metrics) > 1 and not (is_lp and own.shaped.takes("p")):
+            own.require("metric")
+        if len(self.votes) > 1:
+            own.require("weights")
+        if self.tie_break != "nearest":
+            own.require("tie_break")
+        return replace(self, own=own)
+
     def settings(self) -> list[Setting]:
         """Return the settings, in the order of an outcome's rows."""
         each = itertools.product(self.distances, self.votes, self.ks)
         return [Setting(*distance, vote, int(k)) for distance, vote, k in each]
 
+    def labelled_settings(self) -> list[Setting]:
+        """As `settings`, but a user's kNN bears a metric's name only if its answers are those."""
+        names = self.own.names(self.metrics) if self.own else {}
+        return [one._replace(metric=names.get(one.metric, one.metric)) for one in self.settings()]
+
     def table(self) -> pd.DataFrame:
         """Return the settings' scale, metric and k, and the rest where it is not the usual."""
-        table = pd.DataFrame(self.settings())
+        table = pd.DataFrame(self.labelled_settings())
         names = ["scale", "metric", "k"]
         if (table.reduce != "none").any():
             names.append("reduce")
@@ -107,9 +133,13 @@ class Grid:
 
     def model(self, setting: Setting) -> Pipeline:
         """Return a setting as an unfitted pipeline."""
-        kind = BalancedKNNClassifier if self.balanced else KNNClassifier
-        classifier = kind(setting.k, metric=setting.metric, weights=VOTES[setting.weights])
-        classifier.set_params(p=self.p, tie_break=self.tie_break, n_jobs=self.n_jobs)
+        if self.own:
+            right = Definition(setting.metric, self.p, setting.weights)
+            classifier = OwnClassifier(self.own, right, setting.k)
+        else:
+            kind = BalancedKNNClassifier if self.balanced else KNNClassifier
+            classifier = kind(setting.k, metric=setting.metric, weights=VOTES[setting.weights])
+            classifier.set_params(p=self.p, tie_break=self.tie_break, n_jobs=self.n_jobs)
         steps = self.transformers(setting.scale, setting.reduce)
         return Pipeline([*steps.items(), ("knn", classifier)])
 
@@ -184,12 +214,6 @@ class Grid:
         k, room = max(self.ks), len(y_train) - 1 if X_test is None else len(y_train)
         if k > room:
             raise InputError(f"k = {k} is more than the {room} training rows")
-        if self.own and X_test is not None:
-            y_pred = []
-            for k in self.ks:
-                y_pred.append(self.own(to_dense(X_train), y_train, to_dense(X_test), k, metric))
-                bar.update(len(y_test) / len(self.ks))
-            return Outcome(np.array(y_pred), np.empty((0, len(y_test))))
         search = search_rows(X_train, metric, self.p)
         step, parts = max(1, min(NEIGHBOURS // k, max(256, WORK // max(1, X_train.size)))), []
         for start in range(0, len(y_test), step):
@@ -200,15 +224,25 @@ class Grid:
             else:
                 distances, indices = search.kneighbors(X_test[block], k, self.n_jobs)
             parts.append(self.vote(distances, indices, y_train, y_test[block]))
-            bar.update(len(indices))
-        return join_outcomes(parts, axis=1)
+            bar.update(0 if self.own else len(indices))
+        outcome = join_outcomes(parts, axis=1)
+        if self.own and X_test is not None:  # our answers serve only to check the user's
+            outcome = outcome._replace(y_pred=outcome.y_pred.astype(np.intp))
+            dense_train, dense_test = to_dense(X_train), to_dense(X_test)
+            for y_pred, (vote, k) in zip(
+                outcome.y_pred, itertools.product(self.votes, self.ks), strict=True
+            ):
+                case = Case(dense_train, y_train, dense_test, k)
+                y_pred[:] = self.own.checked(Definition(metric, self.p, vote), case, y_pred)
+                bar.update(len(y_test) / len(outcome.y_pred))
+        return outcome
 
     def vote(self, distances: Floats, indices: Ints, y_train: Ints, y_test: Ints) -> Outcome:
         """Let the neighbours that were found vote in every way."""
         labels, outcomes = y_train[indices], []
         for vote in self.votes:
             weights = neighbor_weights(distances, VOTES[vote])
-            if self.balanced:
+            if self.balanced and not self.own:  # a user's kNN votes as it does
                 weights = weights * class_weights(y_train)[indices]
             outcomes.append(
                 vote_for_each_k(labels, weights, y_test, self.ks, self.tie_break, self.learned)

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from numbers import Integral
 from typing import overload
 
 import numpy as np
 
-from knnlab.evaluation.folds import Seed, Split, assign_folds
+from knnlab.evaluation.folds import Seed, Split, Splitter, assign_folds, listed_splits
 from knnlab.system.arrays import Ints
 from knnlab.system.errors import InputError
 
@@ -38,23 +37,34 @@ class Folds(Sequence[Split]):
         return np.flatnonzero(~held), np.flatnonzero(held)
 
 
-def _fold_count(cv: int | str | None, labels: Ints, sets: Ints) -> int:
-    most = int(sets.max()) + 1
-    if most < FEWEST_FOLDS:
+def _folds_of(splits: list[Split], n: int) -> Ints:
+    """Return each row's fold, if the splits are folds."""
+    tested = np.concatenate([test for _, test in splits])
+    is_partition = np.array_equal(np.sort(tested), np.arange(n))
+    if not is_partition or any(
+        len(np.setdiff1d(train, test)) + len(test) < n for train, test in splits
+    ):
         raise InputError(
-            f"nested cross-validation needs {FEWEST_FOLDS} separate rows or groups, got {most}"
+            "cv must test each row once, on all the others, or be a single split; "
+            "for repeated splits use sweep"
         )
+    fold = np.empty(n, np.intp)
+    for number, (_, test) in enumerate(splits):
+        fold[test] = number
+    return fold
+
+
+def _fold_count(cv: int | None, labels: Ints, sets: Ints) -> int:
+    most = int(sets.max()) + 1
     if cv is None:
         classes = labels.max() + 1
         rarest = np.bincount(np.unique(sets * classes + labels) % classes).min()
         return min(most, int(np.clip(rarest, FEWEST_FOLDS, FOLDS)))
-    if cv == "loo":
-        return most
-    if not isinstance(cv, Integral) or not 2 <= int(cv) <= most:
+    if not 2 <= cv <= most:
         raise InputError(
             f"cv must be loo, or a number of folds from 2 to the {most} separate rows; got {cv!r}"
         )
-    return int(cv)
+    return cv
 
 
 class Nesting:
@@ -65,19 +75,25 @@ class Nesting:
     serves twice: it scores j for the choice that i will test, and i for the choice of j.
     """
 
-    def __init__(self, labels: Ints, sets: Ints, cv: int | str | None, seed: Seed) -> None:
-        count = _fold_count(cv, labels, sets)
-        if cv == "loo":
+    def __init__(self, labels: Ints, sets: Ints, cv: Splitter | None, seed: Seed) -> None:
+        if (count := sets.max() + 1) < FEWEST_FOLDS:
+            raise InputError(
+                f"nested cross-validation needs {FEWEST_FOLDS} separate rows or groups, got {count}"
+            )
+        if cv is None or isinstance(cv, int):
+            self.fold = assign_folds(labels, sets, _fold_count(cv, labels, sets), seed)
+        elif cv == "loo":
             self.fold = sets
-            self.block = assign_folds(labels, sets, min(count, FOLDS), seed)
         else:
-            self.fold = assign_folds(labels, sets, count, seed)
-            self.block = self.fold % FOLDS
+            self.fold = _folds_of(listed_splits(cv, labels, sets), len(labels))
+        self.block = self.fold % FOLDS
+        if cv == "loo":
+            self.block = assign_folds(labels, sets, min(count, FOLDS), seed)
         self.outer = Folds(self.fold)
         self.blocks = int(self.block.max()) + 1
         self._halves = (
             assign_folds(labels + (labels.max() + 1) * self.fold, sets, 2, seed)
-            if count == 2
+            if self.blocks == 2
             else None
         )
 

@@ -9,9 +9,9 @@ import pandas as pd
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from knn_core import blocks
-from knnlab.evaluation.protocol import choose, image_classifier, image_hits
+from knnlab.evaluation.protocol import image_classifier, image_hits, sets_of, with_defaults
 from knnlab.evaluation.scores import Scores
-from knnlab.evaluation.selection import Selection
+from knnlab.evaluation.selection import GridSearch, Selection
 from knnlab.neighbors.prepare import Preparer
 from knnlab.options import Protocol
 from knnlab.system.arrays import Floats
@@ -33,7 +33,7 @@ class Prediction:
 def _better_for_images(
     table: Table, new: NewRows, chosen: Selection
 ) -> tuple[Pipeline, float | None]:
-    hits = None if new.data.isna().any(axis=None) else image_hits(table, chosen)
+    hits = None if new.data.isna().any(axis=None) else image_hits(table, chosen.splits)
     if hits is None or hits.mean() <= chosen.accuracy:
         return chosen.model, None
     model = make_pipeline(Preparer("none"), image_classifier(table))
@@ -69,7 +69,8 @@ def predict(
     table: Table, new: NewRows, protocol: Protocol, shares: bool = False, neighbours: int = 0
 ) -> Prediction:
     """Choose a model on the table, and classify each new row that has any feature."""
-    chosen = choose(table, protocol)
+    filled, sets = with_defaults(table, protocol), sets_of(table, protocol)
+    chosen = GridSearch(table.data, table.target, filled, sets, protocol.seed).selection()
     model, image_accuracy = chosen.model, None
     if table.image_shape and not protocol.names_settings and not chosen.balanced:
         model, image_accuracy = _better_for_images(table, new, chosen)
@@ -85,4 +86,4 @@ def predict(
     if new.target is not None:
         given = new.target.notna()
         scores = Scores(new.target[given], results.predicted[given].to_numpy())
-    return Prediction(chosen, image_accuracy, results.to_dict("list"), scores)
+    return Prediction(chosen, image_accuracy, results.map(str).to_dict("list"), scores)

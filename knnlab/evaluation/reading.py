@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from typing import Any
 
 from knnlab.evaluation.trial import settle
@@ -11,6 +12,8 @@ from knnlab.system.errors import Advice, InputError
 from knnlab.tables.reader import read_with_suspects, reading
 from knnlab.tables.stated import listing
 from knnlab.tables.table import Table
+
+MOST_NAMED = 40  # columns
 
 
 def _check_features(table: Table) -> None:
@@ -24,6 +27,14 @@ def _check_features(table: Table) -> None:
     reasons = listing(f"{name}: {role}" for name, role in table.left_out.items())
     advice = " overrules this, and docs/tables.md#free-text has a recipe for sentences"
     raise InputError(f"no feature is left ({reasons}); ", Advice("keep"), advice)
+
+
+def read_quietly(path: str | os.PathLike[str], given: Reading) -> Table:
+    """Read a table for a caller who will say what was left out."""
+    with reading(path) as file:
+        table = settle(*read_with_suspects(file, given))
+        _check_features(table)
+    return table
 
 
 def read_table(path: str | os.PathLike[str], label: Name | None = None, **options: Any) -> Table:
@@ -42,7 +53,7 @@ def read_table(path: str | os.PathLike[str], label: Name | None = None, **option
     -------
     Table
         Its `data`, `target` and `groups` go to `select`. `left_out` lists the columns that are
-        not used, each with the reason.
+        not used, each with the reason. A warning names those that you did not leave out yourself.
 
     Raises
     ------
@@ -56,9 +67,16 @@ def read_table(path: str | os.PathLike[str], label: Name | None = None, **option
     >>> select(table.data, table.target, groups=table.groups)  # doctest: +SKIP
     """
     given = Reading(label, **options)
-    with reading(path) as file:
-        table = settle(*read_with_suspects(file, given))
-        _check_features(table)
+    table = read_quietly(path, given)
+    unasked = [
+        f"{name!r} ({role})"
+        for name, role in table.left_out.items()
+        if not (role == "ignored" and (given.ignore or given.features))
+        and not (role == "group" and given.group)
+    ]
+    if unasked:
+        shown = ", ".join(unasked[:MOST_NAMED]) + (", …" if unasked[MOST_NAMED:] else "")
+        warnings.warn(f"{table.name}: left out {shown}; keep=[…] overrules that", stacklevel=2)
     return table
 
 

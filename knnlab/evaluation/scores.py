@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,11 +46,11 @@ class Scores:
 
     def by_class(self) -> pd.DataFrame:
         """Return precision, recall, F1 and rows. A class never predicted has precision 0."""
-        classes = self.truth.unique().tolist()
+        true_numbers, classes = pd.factorize(self.truth)
         found = precision_recall_fscore_support(
-            self.truth.tolist(),
-            self.predicted.tolist(),
-            labels=classes,
+            true_numbers,
+            classes.get_indexer(self.predicted),
+            labels=range(len(classes)),
             average=None,
             zero_division=0,
         )
@@ -58,7 +59,7 @@ class Scores:
         )
 
     @property
-    def positive(self) -> str | None:
+    def positive(self) -> Hashable | None:
         """The class that the ROC curve is for, the rarer of two; None if there is no curve."""
         if self.shares is None or set(self.truth) != set(self.shares.columns):
             return None

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,19 +14,17 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from knnlab.evaluation.folds import Seed, Split, group_numbers
+from knnlab.evaluation.folds import Seed, Sets, Split, Splitter, single_split
 from knnlab.evaluation.grid import Grid
 from knnlab.evaluation.left_out import predict_left_out
 from knnlab.evaluation.nesting import Nesting
-from knnlab.evaluation.settings import Setting
 from knnlab.evaluation.stats import interval
 from knnlab.evaluation.voting import Outcome
-from knnlab.neighbors.frames import Rows, as_rows
+from knnlab.neighbors.frames import Rows, as_rows, take
 from knnlab.neighbors.votes import class_weights
 from knnlab.options import Protocol
 from knnlab.system.arrays import Bools, Floats, Ints
 from knnlab.system.errors import InputError
-from knnlab.tables.copies import find_copies, join_groups
 
 
 @dataclass(frozen=True)
@@ -95,37 +96,146 @@ def _first_best(scores: Floats) -> int:
     return int(np.argmax(scores >= scores.max() - 1e-9))
 
 
-def _choose_for_blocks(grid: Grid, rows: Rows, labels: Ints, nesting: Nesting) -> Ints:
-    """Return the number of the setting that each block's rows are to be predicted by."""
-    scores = np.zeros((nesting.blocks, len(grid.settings())))
-    inner = list(nesting.inner()) if scores.shape[1] > 1 else []
-    outcomes = grid.predict(rows, labels, [split for split, _ in inner])
-    for outcome, ((_, test), informed) in zip(outcomes, inner, strict=True):
-        merit = _merit(grid, outcome, labels[test])
-        for block in informed:
-            scores[block] += merit @ _row_weights(grid, labels, nesting.block != block)[test]
-    return np.array([_first_best(row) for row in scores])
+class GridSearch:
+    """Every setting's predictions for the rows while they are held out.
+
+    Each result is worked out when it is first asked for, as a user's own kNN may be slow.
+    """
+
+    def __init__(
+        self, X: ArrayLike, y: ArrayLike, protocol: Protocol, sets: Sets, seed: Seed, **options: Any
+    ) -> None:
+        self.rows, self.classes, self.labels = as_rows(X, y)
+        self.X = X if isinstance(X, pd.DataFrame) else self.rows
+        if len(self.classes) < 2:
+            raise InputError("there is only one class, so there is nothing to classify")
+        self.sets, self.nesting = sets, Nesting(self.labels, sets.numbers, protocol.cv, seed)
+        grid = Grid.of(protocol, self.rows, len(self.classes), **options)
+        self.inner_room = min(len(train) for (train, _), _ in self.nesting.inner())
+        room = len(self.labels) - np.bincount(self.nesting.fold).max()
+        ks = [k for k in grid.ks if k <= (room if protocol.ks else self.inner_room)]
+        if not ks:
+            raise InputError(f"k = {min(grid.ks)} is more than the {room} training rows of a fold")
+        if protocol.ks and (skipped := [k for k in grid.ks if k not in ks]):
+            warnings.warn(
+                f"k = {skipped} is skipped: a fold has {room} training rows", stacklevel=3
+            )
+        self.grid = replace(grid, ks=ks)
+
+    def _outer_outcomes(self) -> Iterator[tuple[Ints, Outcome]]:
+        splits, n = self.nesting.outer, len(self.labels)
+        if len(splits) == n:
+            yield np.arange(n), predict_left_out(self.grid, self.rows, self.labels)
+            return
+        outcomes = self.grid.predict(self.rows, self.labels, splits)
+        for outcome, (_, test) in zip(outcomes, splits, strict=True):
+            yield test, outcome
+
+    @cached_property
+    def _held_out(self) -> tuple[Ints, pd.DataFrame]:
+        grid, labels = self.grid, self.labels
+        y_pred = np.empty((len(grid.settings()), len(labels)), np.min_scalar_type(labels.max()))
+        correct, recalls, merits = np.zeros((3, len(y_pred)))
+        per_class = class_weights(labels) / len(self.classes)
+        counted = _row_weights(grid, labels, np.ones(len(labels), bool))
+        for test, outcome in self._outer_outcomes():
+            y_pred[:, test] = outcome.y_pred
+            right = outcome.y_pred == labels[test]
+            correct += right.sum(axis=1)
+            recalls += right @ per_class[test]
+            merits += _merit(grid, outcome, labels[test]) @ counted[test]
+        scores = pd.DataFrame({"correct": correct.astype(int), "total": len(labels)})
+        scores["accuracy"] = correct / len(labels)
+        if grid.learned:
+            scores["brier"] = -merits / counted.sum()
+        if grid.balanced:
+            scores["balanced_accuracy"] = recalls
+        return y_pred, scores.assign(merit=merits)
+
+    @property
+    def y_pred(self) -> Ints:
+        """The numbers of the predicted classes: a row for each setting."""
+        return self._held_out[0]
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """A row for each setting."""
+        return self._held_out[1].drop(columns="merit")
+
+    @cached_property
+    def best(self) -> int:
+        """The number of the best setting."""
+        if len(self.grid.settings()) == 1:
+            return 0
+        return _first_best(self._held_out[1].merit.to_numpy())
+
+    @cached_property
+    def model(self) -> Pipeline:
+        """The best setting, fitted on all rows."""
+        model = self.grid.model(self.grid.settings()[self.best])
+        return model.fit(self.X, self.classes[self.labels])
+
+    def _choose_for_blocks(self) -> Ints:
+        """Return the number of the setting that each block's rows are to be predicted by."""
+        labels, nesting = self.labels, self.nesting
+        # In an inner split that has fewer rows than k, all of them vote.
+        grid = replace(self.grid, ks=[min(k, self.inner_room) for k in self.grid.ks])
+        scores = np.zeros((nesting.blocks, len(grid.settings())))
+        inner = list(nesting.inner()) if scores.shape[1] > 1 else []
+        outcomes = grid.predict(self.rows, labels, [split for split, _ in inner])
+        for outcome, ((_, test), informed) in zip(outcomes, inner, strict=True):
+            merit = _merit(grid, outcome, labels[test])
+            for block in informed:
+                scores[block] += merit @ _row_weights(grid, labels, nesting.block != block)[test]
+        return np.array([_first_best(row) for row in scores])
+
+    def selection(self) -> Selection:
+        """Return the best setting, with the nested estimate."""
+        grid, nesting, settings = self.grid, self.nesting, self.grid.settings()
+        used = self._choose_for_blocks()[nesting.block]  # for each row
+        y_pred = self.y_pred[used, np.arange(len(used))]
+        hits = y_pred == self.labels
+        of_fold = used[np.unique(nesting.fold, return_index=True)[1]]
+        models = {i: grid.model(settings[i]) for i in set(of_fold)}
+        return Selection(
+            **grid.labelled_settings()[self.best]._asdict(),
+            scoring="balanced_accuracy" if grid.balanced else "accuracy",
+            accuracy=float(hits.mean()),
+            interval=interval(hits, self.sets.numbers),
+            balanced_accuracy=float(np.average(hits, weights=class_weights(self.labels))),
+            best_cell_accuracy=float(self.scores.accuracy.max()),
+            copies=self.sets.copies,
+            model=self.model,
+            table=grid.table().join(self.scores),
+            choices=grid.table().iloc[of_fold].reset_index(drop=True),
+            predictions=self.classes[y_pred],
+            hits=hits,
+            splits=nesting.outer,
+            groups=self.sets.numbers,
+            fold_models=[models[i] for i in of_fold],
+            learned=grid.learned,
+            grid=grid,
+        )
 
 
-def _outer(
-    grid: Grid, rows: Rows, labels: Ints, nesting: Nesting
-) -> Iterator[tuple[Ints, Outcome]]:
-    if len(nesting.outer) == len(labels):
-        yield np.arange(len(labels)), predict_left_out(grid, rows, labels)
-        return
-    outcomes = grid.predict(rows, labels, nesting.outer)
-    for outcome, (_, test) in zip(outcomes, nesting.outer, strict=True):
-        yield test, outcome
-
-
-def _within_reach(grid: Grid, nesting: Nesting) -> Grid:
-    """Drop each k that is beyond the training rows of some split."""
-    room = len(nesting.fold) - np.bincount(nesting.fold).max()
-    if len(grid.settings()) > 1:
-        room = min(len(train) for (train, _), _ in nesting.inner())
-    if min(grid.ks) > room:
-        raise InputError(f"k = {min(grid.ks)} is more than the {room} training rows of a fold")
-    return replace(grid, ks=[k for k in grid.ks if k <= room])
+def _scored_on(chosen: Selection, X: Rows, y: np.ndarray, split: Split, sets: Sets) -> Selection:
+    """Give a choice that was made on a split's training rows its score on the test rows."""
+    _, test = split
+    predictions = chosen.model.predict(take(X, test))
+    hits, groups = predictions == y[test], pd.factorize(sets.numbers[test])[0]
+    return replace(
+        chosen,
+        accuracy=float(hits.mean()),
+        interval=interval(hits, groups),
+        balanced_accuracy=float(np.average(hits, weights=class_weights(pd.factorize(y[test])[0]))),
+        model=clone(chosen.model).fit(X, y),
+        choices=pd.DataFrame([{name: getattr(chosen, name) for name in chosen.choices}]),
+        predictions=predictions,
+        hits=hits,
+        splits=[split],
+        groups=groups,
+        fold_models=[clone(chosen.model)],
+    )
 
 
 def select(
@@ -140,7 +250,7 @@ def select(
     groups: ArrayLike | None = None,
     copies: bool = True,
     scoring: str = "accuracy",
-    cv: int | str | None = None,
+    cv: Splitter | None = None,
     weights: Iterable[str] | None = None,
     tie_break: str = "nearest",
     p: float = 2,
@@ -168,9 +278,10 @@ def select(
         Whether to look for copies of rows, which then share a fold too.
     scoring : {"accuracy", "balanced_accuracy"}, default="accuracy"
         What to choose by.
-    cv : int or "loo", optional
-        The outer folds. By default there are five stratified ones, or three or four if a class is
-        that rare.
+    cv : int, "loo", float, splitter or list of (train, test), optional
+        The outer folds, as for `sweep`. By default there are five stratified ones, or three or
+        four if a class is that rare. With a share, or any other single split, the choice is made
+        on the training rows, and the estimate and the predictions are those of the test rows.
     tie_break : {"nearest", "lowest"}, default="nearest"
         As for `KNNClassifier`.
     p : float, default=2
@@ -191,55 +302,17 @@ def select(
     >>> found.accuracy, found.model.predict([[3.0]]).tolist()
     (1.0, ['low'])
     """
-    protocol = Protocol(ks, metrics, scales, reduce, weights, scoring)
+    protocol = Protocol(ks, metrics, scales, reduce, weights, scoring, cv)
+    options = {"tie_break": tie_break, "p": p, "n_jobs": n_jobs}
     rows, classes, labels = as_rows(X, y)
-    n = len(labels)
-    if len(classes) < 2:
-        raise InputError("there is only one class, so there is nothing to classify")
-    grid = Grid.of(protocol, rows, len(classes), tie_break=tie_break, p=p, n_jobs=n_jobs)
-
-    source = find_copies(rows, labels) if copies else np.arange(n)
-    together = join_groups(source, group_numbers(groups, n))
-    nesting = Nesting(labels, together, cv, random_state)
-    grid = _within_reach(grid, nesting)
-    settings: list[Setting] = grid.settings()
-    used = _choose_for_blocks(grid, rows, labels, nesting)[nesting.block]  # for each row
-
-    y_pred = np.empty(n, np.intp)
-    correct, recalls, merits = np.zeros((3, len(settings)))
-    per_class, counted = (
-        class_weights(labels) / len(classes),
-        _row_weights(grid, labels, labels >= 0),
+    given = X if isinstance(X, pd.DataFrame) else rows
+    sets = Sets.of(rows, labels, groups, copies)
+    split = single_split(protocol.cv, labels, sets.numbers, random_state)
+    if split is None:
+        return GridSearch(given, y, protocol, sets, random_state, **options).selection()
+    train, y = split[0], classes[labels]
+    inner = replace(protocol, cv=None)
+    search = GridSearch(
+        take(given, train), y[train], inner, sets.among(train), random_state, **options
     )
-    for test, outcome in _outer(grid, rows, labels, nesting):
-        y_pred[test] = outcome.y_pred[used[test], np.arange(len(test))]
-        right = outcome.y_pred == labels[test]
-        correct += right.sum(axis=1)
-        recalls += right @ per_class[test]
-        merits += _merit(grid, outcome, labels[test]) @ counted[test]
-
-    table = grid.table().assign(correct=correct.astype(int), total=n, accuracy=correct / n)
-    if grid.learned:
-        table["brier"] = -merits / counted.sum()
-    best, hits = settings[_first_best(merits)], y_pred == labels
-    of_fold = used[np.unique(nesting.fold, return_index=True)[1]]
-    models = {i: grid.model(settings[i]) for i in set(of_fold)}
-    return Selection(
-        **best._asdict(),
-        scoring=protocol.scoring or "accuracy",
-        accuracy=float(hits.mean()),
-        interval=interval(hits, together),
-        balanced_accuracy=float(np.average(hits, weights=per_class)),
-        best_cell_accuracy=float(correct.max() / n),
-        copies=int((source != np.arange(n)).sum()),
-        model=grid.model(best).fit(X if isinstance(X, pd.DataFrame) else rows, classes[labels]),
-        table=table.assign(balanced_accuracy=recalls) if grid.balanced else table,
-        choices=grid.table().iloc[of_fold].reset_index(drop=True),
-        predictions=classes[y_pred],
-        hits=hits,
-        splits=nesting.outer,
-        groups=together,
-        fold_models=[models[i] for i in of_fold],
-        learned=grid.learned,
-        grid=grid,
-    )
+    return _scored_on(search.selection(), given, y, split, sets)

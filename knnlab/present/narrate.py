@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -16,10 +15,9 @@ from knnlab.datasets.named import load_dataset
 from knnlab.evaluation.evaluate import Evaluation
 from knnlab.evaluation.findings import rows_in_training
 from knnlab.evaluation.reading import read_table
-from knnlab.evaluation.settings import Setting
 from knnlab.options import command_words
-from knnlab.present.escaping import code_block, number, text
-from knnlab.present.wording import chinese, estimate, joined, percent, setting
+from knnlab.present.escaping import closed_up, code_block, number, text
+from knnlab.present.wording import chinese, distance, estimate, joined, percent, setting
 from knnlab.tables.table import Table
 
 REASONS = {
@@ -38,8 +36,12 @@ LEAKS = {
     "row order": "表格按类别排序，而{}只随行的顺序变化，可能泄露答案，所以不用",
     "identifier": "{}像行号或编号，多半不描述样本本身，所以不用",
     "free text": "{}是自由文本，要先变成数值（例如 TF-IDF）才能比较，所以不用",
+    "date": "{}是日期或时间，所以不用",
+    "constant": "{}在各行都相同，所以不用",
+    "empty": "{}整列为空，所以不用",
 }
 MOST_SETTINGS = 30  # with more, k runs down the table and the distances across
+FEW_SCORES = 4  # for each k; so few are laid out that way in any case
 FEW_COLUMNS = 3  # more that are left out for one reason share a row
 MOST_ROWS = 60  # in a table of columns or classes
 
@@ -59,7 +61,7 @@ def example() -> Table:
         return read_table(path, label="类别")
 
 
-def _quoted(names: list[str]) -> str:
+def _quoted(names: Iterable[object]) -> str:
     return joined(f"“{text(name)}”" for name in names)
 
 
@@ -117,11 +119,11 @@ def _about_leaks(evaluation: Evaluation) -> list[str]:
     if table.groups is not None:
         name, count = text(table.groups.name), table.groups.nunique()
         lines.append(f"按“{name}”分成 {count} 组，同一组的行总在同一折，以免泄露答案")
-    if copies := evaluation.selection.copies:
+    if copies := evaluation.search.sets.copies:
         lines.append(
             f"有 {copies} 行像是别的行的副本（相同或略有扰动），与原行分在同一折，以免抬高准确率"
         )
-    if evaluation.test and not evaluation.protocol.held_share:
+    if evaluation.test and not evaluation.is_hold_out:
         lines.append(
             f"测试文件是 {text(evaluation.test.name)}，有 {len(evaluation.test.data)} 个样本"
         )
@@ -185,19 +187,44 @@ def columns(table: Table) -> pd.DataFrame:
 
 
 def validation(evaluation: Evaluation) -> str:
-    """Name the cross-validation."""
-    chosen = evaluation.selection
-    folds = len(chosen.splits)
-    return "留一法" if folds == len(chosen.hits) else f" {folds} 折分层交叉验证"
+    """Name the cross-validation by which the settings were compared.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        From `evaluate`.
+    """
+    folds, cv = len(evaluation.search.nesting.outer), evaluation.protocol.cv
+    if folds == len(evaluation.training.target):
+        name = "留一法"
+    elif cv == "loo":
+        name = "留一法（同组的行和副本一起留出）"
+    else:
+        name = f"{folds} 折交叉验证"
+    return closed_up(f"训练集上的 {name}") if evaluation.test else name
 
 
-def _own_accuracy(evaluation: Evaluation) -> float:
-    """Return the cross-validated accuracy of the setting that was chosen."""
-    chosen, tried = evaluation.selection, evaluation.settings
-    is_chosen = (tried[list(Setting._fields)] == [getattr(chosen, n) for n in Setting._fields]).all(
-        axis=1
+def outcome(evaluation: Evaluation, predictions: pd.Series) -> str:
+    """Say whose predictions these are, on which rows, and how many of them are right.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        From `evaluate`.
+    predictions : Series
+        From its `predictions`.
+    """
+    used, hits = predictions.attrs["setting"], predictions == evaluation.truth
+    source = "测试集" if evaluation.test else validation(evaluation)
+    sentence = (
+        f"设置为 {setting(used)} 时，{source}的 {len(hits)} 个预测中有 {hits.sum()} 个正确，"
+        f"准确率是 {estimate(hits, evaluation.groups)}。"
     )
-    return float(tried.accuracy[is_chosen].iloc[0])
+    if used != evaluation.best or len(evaluation.search.grid.settings()) == 1:
+        return sentence
+    if evaluation.test:
+        return f"{sentence}这个设置由 {validation(evaluation)}选出，测试集没有参与挑选。"
+    return f"{sentence}它是各设置中最好的；挑选和打分用的是同一批样本，所以这个数字略偏乐观。"
 
 
 def headline(evaluation: Evaluation) -> str:
@@ -212,12 +239,12 @@ def headline(evaluation: Evaluation) -> str:
     if evaluation.test:
         source = f"在 {len(scores.truth)} 个测试样本上"
     elif len(chosen.table) > 1 and evaluation.protocol.names_settings:
-        own = percent(_own_accuracy(evaluation))
-        source = f"{validation(evaluation).strip()}的准确率是 {own}；嵌套估计"
+        own = percent(evaluation.settings.accuracy[evaluation.search.best])
+        source = f"{validation(evaluation)}的准确率是 {own}；嵌套估计"
     elif len(chosen.table) > 1:
         source = "嵌套交叉验证估计"
     else:
-        source = validation(evaluation).strip()
+        source = validation(evaluation)
     sentence = f"{source}的准确率是 {estimate(scores.hits, scores.groups)}"
     if evaluation.balanced:
         sentence += f"，平衡准确率是 {percent(scores.balanced_accuracy)}"
@@ -233,15 +260,15 @@ def procedure(evaluation: Evaluation) -> str:
         From `evaluate`.
     """
     chosen, parts = evaluation.selection, []
-    if share := evaluation.protocol.held_share:
-        parts.append(f"我们先随机留出 {percent(share, 0)} 的样本作测试集，以下的挑选只用其余样本。")
+    if evaluation.is_hold_out:
+        parts.append(f"我们先留出 {len(evaluation.truth)} 个样本作测试集，以下的挑选只用其余样本。")
     elif evaluation.test:
         parts.append("以下的挑选只用训练文件，测试文件最后才用来打分。")
     if evaluation.balanced:
         parts.append(
-            "各类大小悬殊时，总猜大类也能得到很高的准确率。所以我们按平衡准确率（各类召回率的平均）来挑选，"
-            "并把每个近邻的票除以它所在类的样本数。"
+            "各类大小悬殊时，总猜大类也能得到很高的准确率。所以我们按平衡准确率（各类召回率的平均）来挑选"
         )
+        parts.append("。" if evaluation.is_own else "，并把每个近邻的票除以它所在类的样本数。")
     if chosen.table.get("reduce", pd.Series("")).str.startswith("lda").any() and not chosen.learned:
         parts.append(
             "Fisher 判别的类内散布矩阵按 Ledoit–Wolf 方法做了收缩（shrinkage），"
@@ -250,13 +277,13 @@ def procedure(evaluation: Evaluation) -> str:
     if len(chosen.table) == 1:
         parts.append(f"设置已经指定为{setting(chosen)}，无须挑选。")
         parts.append(
-            f"用{validation(evaluation)}评估，准确率是 {estimate(chosen.hits, chosen.groups)}。"
+            f"用 {validation(evaluation)}评估，准确率是 {estimate(chosen.hits, chosen.groups)}。"
         )
         return "".join(parts)
     if evaluation.protocol.names_settings:
         best = percent(chosen.best_cell_accuracy)
         parts.append(
-            f"我们用{validation(evaluation)}比较了 {len(chosen.table)} 种设置，"
+            f"我们用 {validation(evaluation)}比较了 {len(chosen.table)} 种设置，"
             f"最高的准确率是 {best}，选出的是{setting(chosen)}。"
             f"最高值略偏乐观；每折都重新挑选的嵌套估计是 {estimate(chosen.hits, chosen.groups)}。"
         )
@@ -269,7 +296,7 @@ def procedure(evaluation: Evaluation) -> str:
             "挑选依据的是 Brier 分数，即得票比例的平方误差，它比判对的个数更稳定。\n\n"
         )
     parts.append(
-        f"我们用{validation(evaluation)}比较了 {len(chosen.table)} 种设置，选出{setting(chosen)}。"
+        f"我们用 {validation(evaluation)}比较了 {len(chosen.table)} 种设置，选出{setting(chosen)}。"
         "挑选和打分若用同一批样本，成绩会偏高，所以再做嵌套交叉验证：每留出一折，都只用其余样本重新挑选。"
         f"这样得到的准确率是 {estimate(chosen.hits, chosen.groups)}。"
     )
@@ -285,19 +312,22 @@ def settings(evaluation: Evaluation) -> dict[str, object]:
         From `evaluate`.
     """
     tried = evaluation.settings
-    if evaluation.selection.learned:
+    if evaluation.search.grid.learned:
         tried = tried.loc[tried.groupby(["scale", "reduce", "metric"], sort=False).brier.idxmin()]
-    scores = {"accuracy": "交叉验证", "balanced_accuracy": "平衡准确率", "test_accuracy": "测试集"}
+    method = "留一法" if evaluation.protocol.cv == "loo" else "交叉验证"
+    scores = {"accuracy": method, "balanced_accuracy": "平衡准确率", "test_accuracy": "测试集"}
     scores = {name: title for name, title in scores.items() if name in tried}
-    if len(tried) <= MOST_SETTINGS or tried.k.nunique() == 1:
+    distances = tried.groupby(["scale", "reduce", "metric", "weights"], sort=False)
+    is_narrow = len(distances) * len(scores) <= FEW_SCORES
+    if len(distances) == len(tried) or (len(tried) <= MOST_SETTINGS and not is_narrow):
         columns = {title: tried[name].map(percent) for name, title in scores.items()}
         brier = {"Brier 分数": tried.brier.round(4)} if "brier" in tried else {}
         return {"设置": [setting(row) for _, row in tried.iterrows()], **columns, **brier}
     columns = {"$k$": tried.k.unique()}
-    for _, same in tried.groupby(["scale", "reduce", "metric", "weights"], sort=False):
-        distance = re.sub(r"、\$k = \d+\$", "", setting(same.iloc[0]))
+    for _, same in distances:
         for name, title in scores.items():
-            columns[f"{distance}<br>{title}"] = same[name].map(percent).tolist()
+            heading = distance(same.iloc[0]) + (f"<br>{title}" if len(scores) > 1 else "")
+            columns[heading] = same[name].map(percent).tolist()
     return dict(columns)
 
 

@@ -23,7 +23,7 @@ from knnlab.present.plots.accuracy import draw_curves
 from knnlab.present.plots.data import draw_regions
 from knnlab.present.plots.digits import strips
 from knnlab.present.plots.style import styled, svg
-from knnlab.present.wording import TERMS, chinese, percent
+from knnlab.present.wording import TERMS, chinese, joined, percent
 from knnlab.system.arrays import Floats, Ints
 from knnlab.system.engines import one_blas_thread
 from knnlab.system.errors import MissingData
@@ -146,6 +146,13 @@ def move(image: Floats, right: float, down: float, angle: float) -> Floats:
     return ndimage.shift(turned, (down, right), order=1, mode="grid-constant").ravel()
 
 
+def tie_note(labels: Ints, weights: Floats) -> str:
+    """Explain a tied vote among these neighbours, if there is one."""
+    votes = np.bincount(labels, weights)
+    leaders = np.flatnonzero(votes == votes.max())
+    return f"（{joined(leaders)} 票数相同，取其中近邻最近的一类）" if len(leaders) > 1 else ""
+
+
 class DigitLab(Panel):
     """A USPS test digit, shifted or turned, and its neighbours under each distance.
 
@@ -184,11 +191,12 @@ class DigitLab(Panel):
         for metric, model in self.models.items():
             near, name = self.deciding_rows(model, query), TERMS[metric]
             rows[name] = np.vstack([query, self.train[near]]), ["查询", *self.labels[near]]
+            verdicts.append(f"{name} 判为 {model.predict(query)[0]}")
             if metric != "hyperplane":
                 weight = model._voters(query)[1][0]
                 shares[name] = ["", *(percent(share, 0) for share in weight / weight.sum())]
-            verdicts.append(f"{name} 判为 {model.predict(query)[0]}")
+                verdicts[-1] += tie_note(self.labels[near], weight)
         fig = strips(rows, ["查询", *[truth] * SHOWN], remarks=shares)
         self.picture.layout.width = "640px"
-        legend = "百分数是各近邻的票所占的比例；局部超平面不投票，画的是获胜一类的近邻。"
+        legend = "括号里是各近邻的票所占的比例；局部超平面不投票，画的是获胜一类的近邻。"
         return fig, closed_up(f"真实类别是 {truth}。{'；'.join(verdicts)}。{legend}")

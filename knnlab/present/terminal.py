@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 
 from knnlab.evaluation.evaluate import Evaluation
 from knnlab.evaluation.findings import rows_in_training
+from knnlab.evaluation.nesting import FOLDS
 from knnlab.evaluation.prediction import Prediction
 from knnlab.evaluation.protocol import LOPSIDED
 from knnlab.evaluation.scores import Scores
@@ -112,7 +113,7 @@ def account_of_new(new: NewRows, table: Table) -> list[str]:
     }
     if new.target is not None:
         notes["classes not seen in training"] = sorted(
-            set(new.target.dropna()) - set(table.classes)
+            set(new.target.dropna()) - set(table.classes), key=str
         )
     lines = _storage(new.layout, "--new-") + _notes(notes)
     unusual = [f"row {row}: {note}" for row, note in row_notes(new.data, table).items()]
@@ -143,9 +144,8 @@ def _choice(chosen: Selection, protocol: Protocol) -> list[str]:
 
 
 def _validation(chosen: Selection) -> str:
-    folds = (
-        "leave-one-out" if len(chosen.splits) == len(chosen.hits) else f"{len(chosen.splits)}-fold"
-    )
+    count = len(chosen.splits)
+    folds = "leave-one-out" if count == chosen.groups.max() + 1 > FOLDS else f"{count}-fold"
     return f"nested {folds}" if len(chosen.table) > 1 else folds
 
 

@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 
 from knn_core import ALIASES, METRICS
 from knnlab.datasets.named import DATASETS
+from knnlab.evaluation.own import OWN_METRICS
 from knnlab.evaluation.selection import Selection
+from knnlab.evaluation.settings import Setting
 from knnlab.evaluation.stats import ALPHA, interval, paired_p
 from knnlab.system.arrays import Bools, Floats, Ints
 
@@ -24,6 +26,7 @@ TERMS = {
     "cosine": "余弦距离",
     "hamming": "汉明距离",
     **{name: entry.title for name, entry in DATASETS.items()},
+    **{name: name.replace("own", "自定义方法") for name in OWN_METRICS},
     "hyperplane": "局部超平面",
     "rank": "秩变换",
     "blend": "特征加权加 Fisher 方向",
@@ -182,19 +185,24 @@ def reduction(reduce: str) -> str:
     return f"{TERMS[name]} 降到 {dimensions} 维" if dimensions else TERMS[name]
 
 
-def setting(chosen: pd.Series | Selection) -> str:
-    """Name the scaling, metric and k of a sweep's row or of a selection.
-
-    Parameters
-    ----------
-    chosen : Series or Selection
-    """
-    parts = [TERMS[chosen.scale], TERMS[chosen.metric], f"$k = {chosen.k}$"]
+def distance(chosen: pd.Series | Selection | Setting) -> str:
+    """Name all of a setting but its k."""
+    parts = [TERMS[chosen.scale], TERMS[chosen.metric]]
     if (reduce := getattr(chosen, "reduce", "none")) != "none":
         parts.insert(1, reduction(reduce))
     if (weights := getattr(chosen, "weights", "uniform")) != "uniform":
         parts.append(TERMS[weights])
     return "、".join(parts)
+
+
+def setting(chosen: pd.Series | Selection | Setting) -> str:
+    """Name the scaling, metric and k of a sweep's row, of a selection or of a setting.
+
+    Parameters
+    ----------
+    chosen : Series, Selection or Setting
+    """
+    return f"{distance(chosen)}、$k = {chosen.k}$"
 
 
 def best_settings(results: pd.DataFrame) -> str:

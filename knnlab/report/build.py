@@ -23,7 +23,7 @@ from knnlab.report.joining import Joined, carried_files
 from knnlab.report.manifest import Manifest
 from knnlab.report.outline import KEY, Outline
 from knnlab.report.pandoc import find_pandoc
-from knnlab.report.saved import changed_numbers
+from knnlab.report.saved import changed_numbers, unfinished
 from knnlab.system.errors import BuildError, InputError, MissingData
 from knnlab.system.files import check_writable
 from knnlab.system.output_folder import OutputFolder
@@ -191,6 +191,7 @@ def build(manifest: Manifest, out: Path, figures: Path | None = None, fresh: boo
     copies: dict[Path, bytes] = {}
     for i, (chapter, (_, notice)) in enumerate(zip(chapters, plans, strict=True)):
         notebook = executed.get(i, chapter.notebook)
+        _warn(unfinished(chapter, notebook))
         own = joined.add(
             chapter, _with_notice(notebook, notice, i in executed) if notice else notebook
         )
@@ -221,5 +222,6 @@ def run_notebook(chapter: Chapter, out: Path) -> None:
         raise InputError(f"{chapter.source} is the input; choose another --out")
     _missing([chapter])
     ((_, notebook),) = execute([chapter])
+    _warn(unfinished(chapter, notebook))
     files = {n: content for cell in notebook.cells for n, content in carried_files(cell).items()}
     folder.publish(files | {name: nbformat.writes(notebook).encode()}, {}, whole=False)

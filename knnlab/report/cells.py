@@ -128,7 +128,7 @@ class CellReader:
         return page
 
     def _text(self, text: str) -> BeautifulSoup:
-        shown, left_out = printed.fitted(printed.as_on_screen(text))
+        shown, left_out = printed.fitted(printed.without_advice(printed.as_on_screen(text)))
         if left_out:
             self._warn(f"{left_out:,} characters in the middle of a long output are left out")
         return self._page(_block(shown, "output")) if shown.strip() else self.empty()

@@ -25,7 +25,8 @@ from knnlab.system.errors import BuildError
 
 KERNEL = "knnlab-build"
 START_UP = Path(__file__).parent / "templates" / "startup.py"
-ADDED = {"injected-parameters", "papermill-error-cell-tag"}  # the tags of papermill's own cells
+ERROR_NOTE = "papermill-error-cell-tag"
+ADDED = {"injected-parameters", ERROR_NOTE}  # the tags of papermill's own cells
 # Idle threads of BLAS and OpenMP would keep a core from the other process.
 NO_SPINNING = {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "passive"}
 LONG_CELL = 10  # seconds, after which a running cell is named
@@ -125,7 +126,13 @@ class _Run:
         """Return the executed notebook, or raise an error that names the failing cell."""
         out = self.folder / "out.ipynb"
         notebook = nbformat.read(out, 4) if out.exists() else nbformat.v4.new_notebook()
-        if failure := self._failure(notebook):
+        outputs = (output for cell in notebook.cells for output in cell.get("outputs", []))
+        if any(output.get("ename") == "FailedCheck" for output in outputs):
+            # An unfinished kNN is no reason to withhold the rest. Its diagnosis is printed.
+            notebook.cells = [
+                c for c in notebook.cells if ERROR_NOTE not in c.metadata.get("tags", [])
+            ]
+        elif failure := self._failure(notebook):
             hint = USE_SAVED if self.chapter.has_outputs else ""
             raise BuildError(f"{self.chapter.source.name} {failure}{hint}")
         notebook.metadata = self.chapter.notebook.metadata

@@ -6,6 +6,8 @@ import re
 
 from nbconvert.filters import strip_ansi
 
+from knnlab.checking import ADVICE
+
 MOST_LINES, MOST_CHARACTERS = 1000, 100_000
 # Python's warning starts with a path of the writer's machine, and ends with a line of source.
 _WARNING = re.compile(
@@ -16,6 +18,11 @@ _WARNING = re.compile(
 
 def without_warnings(stderr: str) -> str:
     return _WARNING.sub("", stderr)
+
+
+def without_advice(text: str) -> str:
+    """Drop the reminders of `check_knn`, which say of themselves that they are not printed."""
+    return re.sub(rf"(?m)^{ADVICE}.*\n?", "", text)
 
 
 def as_on_screen(text: str) -> str:

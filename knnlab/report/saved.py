@@ -1,4 +1,4 @@
-"""A user's saved outputs, held against those of a run."""
+"""What a user should look at before handing a report in."""
 
 from __future__ import annotations
 
@@ -8,21 +8,24 @@ from collections.abc import Iterator
 
 from nbformat import NotebookNode
 
+from knnlab.checking import FAILED
 from knnlab.report.chapters import Chapter
 
+PROMPT = "待写"
 _NUMBER = re.compile(r"(?<![A-Za-z_\d.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
 # These change from run to run, or from version to version, and no prose quotes them.
 _UNQUOTED = re.compile(r"(?m)0x[0-9a-fA-F]+|<Figure size.*|^(CPU times|Wall time).*|.* per loop .*")
 
 
+def _text(output: NotebookNode) -> str:
+    if output.get("name") == "stdout":
+        return output.text
+    return output.get("data", {}).get("text/plain", "")
+
+
 def _numbers(cell: NotebookNode) -> list[str]:
-    texts = [
-        output.text
-        if output.get("name") == "stdout"
-        else output.get("data", {}).get("text/plain", "")
-        for output in cell.get("outputs", [])
-    ]
-    return _NUMBER.findall(_UNQUOTED.sub("", "".join(texts)))
+    text = "".join(map(_text, cell.get("outputs", [])))
+    return _NUMBER.findall(_UNQUOTED.sub("", text))
 
 
 def changed_numbers(chapter: Chapter, executed: NotebookNode) -> Iterator[str]:
@@ -43,3 +46,16 @@ def changed_numbers(chapter: Chapter, executed: NotebookNode) -> Iterator[str]:
                 f"{chapter.source.name}, cell {number}: it now prints {changes[0][1]} where "
                 f"{changes[0][0]} was saved; check that your text quotes the new numbers"
             )
+
+
+def unfinished(chapter: Chapter, notebook: NotebookNode) -> Iterator[str]:
+    """Name the starter's prompts that are still there, and a check that failed."""
+    printed = [c for c in notebook.cells if "notebook-only" not in c.metadata.get("tags", [])]
+    if count := sum(cell.source.count(PROMPT) for cell in printed if cell.cell_type == "markdown"):
+        yield f"{chapter.source.name} still holds 待写 ({count}); write your own text there"
+    for cell in notebook.cells:
+        for output in cell.get("outputs", []):
+            lines = [*output.get("traceback", []), *_text(output).splitlines()]
+            if found := [i for i, line in enumerate(lines) if line.startswith(FAILED)]:
+                diagnosis = "".join(lines[found[0] : found[0] + 2])
+                yield f"{chapter.source.name}: your kNN fails its check: {diagnosis}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sized
 from dataclasses import dataclass
 from numbers import Integral, Real
 
@@ -132,15 +132,23 @@ class Counts(Several):
 
 
 class Validation(ValueType):
-    """A number of folds, "loo", or a share to hold out. The rows decide how many folds can be."""
+    """A number of folds, "loo", a share to hold out, a splitter, or a list of splits."""
 
     def check(self, value: object) -> object:
-        is_share = isinstance(value, float) and 0 < value < 1
-        if not (
-            is_share or isinstance(value, Integral) or (isinstance(value, str) and value == "loo")
-        ):
-            raise WrongValue("a number of folds, 'loo', or a share between 0 and 1")
-        return value
+        if type(value).__name__ == "LeaveOneOut":
+            return "loo"
+        if isinstance(value, str):
+            if value == "loo":
+                return value
+        elif isinstance(value, Integral):
+            return int(value)  # the rows decide how many folds can be
+        elif hasattr(value, "split") or (isinstance(value, float) and 0 < value < 1):
+            return value
+        elif isinstance(value, Iterable):
+            splits = list(value)
+            if all(isinstance(split, Sized) and len(split) == 2 for split in splits):
+                return splits
+        raise WrongValue("a number of folds, 'loo', a share between 0 and 1, or a splitter")
 
     def parse(self, text: str) -> int | float | str:
         if text.lower() == "loo":

@@ -16,9 +16,9 @@ from knnlab.tables.layout import Layout
 from knnlab.tables.reader import decimal_in, reading
 from knnlab.tables.stated import Storage, listing
 from knnlab.tables.suspects import counts_rows
-from knnlab.tables.table import Table
+from knnlab.tables.table import Class, Table
 from knnlab.tables.unusual import check_columns
-from knnlab.tables.values import same_key
+from knnlab.tables.values import WHOLE, same_key
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,15 @@ def _target(frame: pd.DataFrame, table: Table, by_place: bool) -> pd.Series | No
     )
     column = Column(cells)
     target = column.parse(table.descriptions[table.label_columns[0]]).astype(object)
-    target = target.map(lambda name: table.class_names.get(name, name)).astype(object)
+    are_numbers = table.target.dtype != object
+    names: dict[str, Class] = {
+        n: int(n) for n in target.dropna().unique() if are_numbers and WHOLE.fullmatch(n)
+    }
+    names |= table.class_names
+    target = pd.Series([names.get(name, name) for name in target], target.index, object)
     given = target.dropna()
     if len(given) and given.isin(table.classes).mean() >= 0.5:
-        return target
+        return target.infer_objects() if are_numbers and len(given) == len(target) else target
     is_placeholder = given.nunique() <= 1 and (len(given) != 1 or not column.is_numeric)
     if by_place and not is_placeholder:  # the columns have probably moved along by one
         raise InputError(

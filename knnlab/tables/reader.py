@@ -31,8 +31,8 @@ from knnlab.tables.stated import (
     find_columns,
     listing,
 )
-from knnlab.tables.table import Table
-from knnlab.tables.values import MISSING, clean, decimal_shown
+from knnlab.tables.table import Class, Table
+from knnlab.tables.values import MISSING, WHOLE, clean, decimal_shown
 
 SAMPLE_CELLS = 20_000  # looked at for the decimal mark
 
@@ -224,15 +224,24 @@ def _transposed(table: Table, is_of_files: bool) -> Table:
     )
 
 
-def _with_class_names(table: Table, names: str | Sequence[str]) -> Table:
+def _class_names(table: Table, names: str | Sequence[str]) -> list[str]:
     given = split_list(names) if isinstance(names, str) else list(map(str, names))
     if len(given) != len(table.classes) or len(set(given) - {""}) != len(given):
         raise InputError(
             Advice("class_names"),
             f" must give {len(table.classes)} different names, for {listing(table.classes, 30)}",
         )
-    renamed = dict(zip(table.classes, given, strict=True))
-    return replace(table, target=table.target.map(renamed).astype(object), class_names=renamed)
+    return given
+
+
+def _with_classes(table: Table, given: str | Sequence[str] | None) -> Table:
+    """Give the classes the user's names, if any. Whole numbers become numbers."""
+    names = list(map(str, table.classes)) if given is None else _class_names(table, given)
+    are_numbers = all(map(WHOLE.fullmatch, names)) and len(set(map(int, names))) == len(names)
+    classes: list[Class] = [int(name) if are_numbers else name for name in names]
+    renamed = dict(zip(map(str, table.classes), classes, strict=True))
+    target = table.target.map(renamed).astype(np.int64 if are_numbers else object)
+    return replace(table, target=target, class_names=renamed)
 
 
 def read_with_suspects(file: Path, given: Reading) -> tuple[Table, Suspects]:
@@ -263,6 +272,4 @@ def read_with_suspects(file: Path, given: Reading) -> tuple[Table, Suspects]:
     table, suspects = _read(file.resolve().name, layout, stated, shape)
     if given.transpose:
         table = _transposed(table, is_of_files=layout.images.shape is not None)
-    if given.class_names is not None:
-        table = _with_class_names(table, given.class_names)
-    return table, suspects
+    return _with_classes(table, given.class_names), suspects

@@ -13,6 +13,8 @@ from knnlab.tables.columns import Description
 from knnlab.tables.layout import Layout
 from knnlab.tables.values import in_order, looks_numeric, same_key
 
+Class = str | int
+
 
 class Trial(NamedTuple):
     """How a quick cross-validation scored with some suspect columns, and without them."""
@@ -29,7 +31,7 @@ class Table:
     name: str
     label: str
     data: pd.DataFrame = field(repr=False)  # floats and categories, NaN where missing
-    target: pd.Series = field(repr=False)  # text
+    target: pd.Series = field(repr=False)  # text, or whole numbers if all are
     groups: pd.Series | None = field(repr=False)
     descriptions: dict[str, Description] = field(repr=False)  # of every column, in order
     label_columns: list[str]  # the label, or the one-hot columns that it was made from
@@ -38,7 +40,7 @@ class Table:
     rivals: list[str]  # other columns that look like classes, if the label was assumed
     layout: Layout = field(repr=False)  # how the file was stored; its cells are not kept
     trial: Trial | None = None  # if there were suspects, which are all left out
-    class_names: Mapping[str, str] = field(default_factory=dict)  # the user's, for the file's
+    class_names: Mapping[str, Class] = field(default_factory=dict)  # for the text in the file
 
     @property
     def columns(self) -> list[str]:
@@ -57,10 +59,10 @@ class Table:
         return {name: role for name, role in roles.items() if role not in ("feature", "label")}
 
     @property
-    def classes(self) -> dict[str, int]:
+    def classes(self) -> dict[Class, int]:
         """Each class's number of rows, by the classes' numbers, or else as they appear."""
         counts = self.target.value_counts(sort=False)
-        order = self.class_names.values() or in_order(counts.index)
+        order = self.class_names.values() or in_order(counts.index.tolist())
         return {name: int(counts[name]) for name in order if name in counts}
 
     @property
@@ -89,12 +91,12 @@ class Table:
         spellings = self.descriptions[self.label_columns[0]].categories.items()
         return {text: name for text, name in spellings if text != name and not looks_numeric(name)}
 
-    def lookalikes(self) -> list[str]:
+    def lookalikes(self) -> list[Class]:
         """Return the classes whose names differ only in case or spaces."""
-        keys = {name: same_key(name).replace(" ", "") for name in self.classes}
+        keys = {name: same_key(str(name)).replace(" ", "") for name in self.classes}
         counts = Counter(keys.values())
         return [name for name, key in keys.items() if counts[key] > 1]
 
-    def rare_classes(self) -> list[str]:
+    def rare_classes(self) -> list[Class]:
         """Return the classes with under 3 rows, too few to be learnt and tested."""
         return [name for name, count in self.classes.items() if count < 3]

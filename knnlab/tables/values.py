@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from decimal import Decimal
+from typing import Any
 
 MISSING = frozenset(
     ["", "?", "？", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N"]
@@ -23,6 +24,7 @@ MULTIPLES_ALONE = {"k": 3, "千": 3}  # but not as the start of a unit, as in kg
 DOUBTFUL_MULTIPLES = {"K": 1e3, "w": 1e4, "W": 1e4, "M": 1e6, "B": 1e9}
 
 PLAIN = re.compile(r"-?\d{1,99}(?:\.\d+)?")
+WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")  # but 007 is a code
 _NUMBER = re.compile(
     r"(?P<sign>[-+]?)[$¥€£]? ?(?P<inner>-?)(?P<digits>[.,]?\d(?:[\d.,' ]{0,400}\d)?\.?)"
     r"(?P<power>[eE][-+]?\d{1,4})?(?P<after>-?)"
@@ -154,15 +156,15 @@ def days_in(text: str) -> float:
         return math.nan
 
 
-def in_order(classes: Iterable[str]) -> list[str]:
+def in_order(classes: Iterable[Any]) -> list[Any]:
     """Sort classes that are numbers, or that differ only in a number. Words keep their order.
 
     >>> in_order(["10", "-1", "2"]), in_order(["s10", "s2"]), in_order(["low", "high"])
     (['-1', '2', '10'], ['s2', 's10'], ['low', 'high'])
     """
     names = list(classes)
-    if all(map(looks_numeric, names)):
-        return sorted(names, key=lambda name: number_in(name) or 0)
+    if all(looks_numeric(str(name)) for name in names):
+        return sorted(names, key=lambda name: number_in(str(name)) or 0)
     if len({re.sub(r"\d+", "0", name) for name in names}) == 1:
         return sorted(names, key=lambda name: list(map(int, re.findall(r"\d+", name))))
     return names

@@ -112,7 +112,7 @@ def test_a_chapter_has_an_exercise_in_code_with_a_checked_answer(path):
         for tag in ("blank", "check", "answer")
     }
     assert "def " in tagged["blank"]
-    assert "check_answer(" in tagged["check"]
+    assert "check_function(" in tagged["check"]
     assert "strict=True" in tagged["answer"]
     assert "第 2 题" in tagged["answer"]
 

@@ -7,21 +7,66 @@ import symtable
 import nbformat
 import pytest
 
-from knnlab.present.exercises import verdict
+from knnlab.present.exercises import verdict_on_cases
 from knnlab.report.chapters import our_notebooks
 from knnlab.report.preamble import add_preamble
 
 WRONG = {
-    "theory": "lambda X, y, q, k: np.bincount(y[np.abs(X - q).sum(1).argsort()[:k]]).argmax()",
-    "usps": "lambda true, pred: np.histogram2d(pred, true, [np.arange(11)] * 2)[0]",
-    "sonar": "lambda c, n: c / n + np.array([-1.96, 1.96]) * np.sqrt(c * (n - c) / n**3)",
-    "iris": "lambda X, y, q: y[np.linalg.norm(X - q, axis=1).argmin()]",
-    "wine-digits": "lambda train, test: (test - test.mean(0)) / test.std(0)",
-    "projections": "lambda X, s: np.argmax(PCA().fit(X).explained_variance_ratio_.cumsum() >= s)",
-    "editing": "lambda X, y: np.flatnonzero(KNNClassifier(1).fit(X, y).predict(None) != y)",
-    "images": "lambda a, b, T: np.linalg.norm(a + (T @ (b - a)) @ T - b)",
-    "speed": "lambda node, q, r: np.sum(np.abs(cloud - q).max(1) <= r)",
-    "summary": "lambda a, b: binomtest(np.sum(a & ~b), len(a)).pvalue",
+    "theory": [
+        "lambda X, y, q, k: np.bincount(y[np.abs(X - q).sum(1).argsort()[:k]]).argmax()",
+        "lambda X, y, q, k: weighted_knn_solution(X, y, q, len(y))",
+        "lambda X, y, q, k: weighted_knn_solution(X, y, q, 3)",
+        "lambda X, y, q, k: weighted_knn_solution(X, y, q, k + 1)",
+        "lambda X, y, q, k: weighted_knn_solution(X, y, q, 1)",
+        "lambda X, y, q, k: KNNClassifier(k, weights=lambda d: d**-2).fit(X, y).predict([q])[0]",
+        "knn",
+    ],
+    "usps": [
+        "lambda true, pred: confusion_solution(pred, true)",
+        "lambda true, pred: confusion_solution(true, pred).clip(max=1)",
+        "confusion_matrix",
+    ],
+    "sonar": [
+        "lambda c, n: c / n + np.array([-1.96, 1.96]) * np.sqrt(c * (n - c) / n**3)",
+        "lambda c, n: wilson_solution(177, 208)",
+        "lambda c, n: wilson_solution(c, n, z=2)",
+    ],
+    "iris": [
+        "lambda X, y, q: y[np.linalg.norm(X - q, axis=1).argmin()]",
+        "lambda X, y, q: nearest_mean_solution(X[y < 3], y[y < 3], q)",
+        "lambda X, y, q: np.argmin([abs(X[y == c].mean(0) - q).sum() for c in np.unique(y)])",
+    ],
+    "wine-digits": [
+        "lambda train, test: (test - test.mean(0)) / test.std(0)",
+        "lambda train, test: (test - train.mean()) / train.std()",
+        "lambda train, test: (test - train.mean(0)) / train.std(0, ddof=1)",
+    ],
+    "projections": [
+        "lambda X, share: enough_solution(X, share) - 1",
+        "lambda X, share: enough_solution(X, 0.9)",
+        "lambda X, share: enough_solution(X / X.std(0), share)",
+    ],
+    "editing": [
+        "lambda X, y: np.flatnonzero(KNNClassifier(1).fit(X, y).predict(None) != y)",
+        "lambda X, y: tomek_solution(X, np.arange(len(y)))",
+        "lambda X, y: tomek_solution(X[:, :1], y)",
+    ],
+    "images": [
+        "lambda a, b, T: np.linalg.norm(a + (T @ (b - a)) @ T - b)",
+        "lambda a, b, T: one_sided_solution(a, b, T) ** 2",
+        "lambda a, b, T: one_sided_solution(a, b, T[:2])",
+    ],
+    "speed": [
+        "lambda node, q, r: within_solution(node, q, r**2)",
+        "lambda node, q, r: within_solution(node, q[::-1], r)",
+        "lambda n, q, r: bool(n) and "  # it skips no side
+        "sum([np.hypot(*n[0] - q) <= r, *(within(c, q, r) for c in n[2:])])",
+    ],
+    "summary": [
+        "lambda a, b: binomtest(np.sum(a & ~b), len(a)).pvalue",
+        "lambda a, b: mcnemar_solution(a, b) / 2",
+        "lambda a, b: binomtest(np.sum(a), np.sum(a) + np.sum(b)).pvalue",
+    ],
 }
 
 
@@ -44,17 +89,15 @@ def test_a_wrong_answer_is_wrong_before_and_after_the_answer_cell(name):
     for cell in cells:
         if cell.source != answer:
             run_only(ast.Import | ast.ImportFrom | ast.FunctionDef, cell.source, names)
-    names["check_answer"] = lambda found, expected: verdicts.append(verdict(found, expected)[0])
+    names["check_function"] = lambda *given: verdicts.append(verdict_on_cases(*given)[0])
     function = ast.parse(blank).body[0].name
 
     exec(check, names)
-    exec(f"{function} = {WRONG[name]}", names)
-    exec(check, names)
     run_only(ast.FunctionDef, answer, names)
-    exec(check, names)
-    names[function] = names[f"{function}_solution"]
-    exec(check, names)
-    assert verdicts == [False, False, False, True]
+    for wrong in [function, *WRONG[name], f"{function}_solution"]:
+        exec(f"{function} = {wrong}", names)
+        exec(check, names)
+    assert verdicts == [False] * (2 + len(WRONG[name])) + [True]
     assert answer.startswith("# 参考答案")
 
 

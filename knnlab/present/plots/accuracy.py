@@ -29,12 +29,19 @@ from knnlab.present.plots.style import (
     styled,
 )
 from knnlab.present.wording import TERMS, reduction
+from knnlab.tables.values import in_order
 
 
 def draw_curves(ax: Axes, results: pd.DataFrame) -> None:
-    """Draw accuracy against k, a line for each metric."""
-    for metric, line in results.groupby("metric", sort=False):
-        ax.plot("k", "accuracy", data=line.sort_values("k"), **metric_line(metric))
+    """Draw accuracy against k, a line for each metric, and for whatever else was varied."""
+    varied = [name for name in results.filter(["reduce", "weights"]) if results[name].nunique() > 1]
+    lines = results.groupby(["metric", *varied], sort=False)
+    for i, ((metric, *others), line) in enumerate(lines):
+        look = metric_line(metric)
+        if others:
+            words = ["不降维" if other == "none" else reduction(other) for other in others]
+            look |= class_mark(i) | {"label": "、".join([look["label"], *words])}
+        ax.plot("k", "accuracy", data=line.sort_values("k"), **look)
     ax.set_xlabel("近邻数 k")
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.grid()
@@ -57,7 +64,7 @@ def curves(results: pd.DataFrame, title: str, chosen: Selection | None = None) -
     Parameters
     ----------
     results : DataFrame
-        From `sweep`, or the `table` of a selection.
+        From `sweep`, the `table` of a selection, or the `settings` of an evaluation.
     title : str
     chosen : Selection, optional
     """
@@ -74,7 +81,7 @@ def curves(results: pd.DataFrame, title: str, chosen: Selection | None = None) -
         draw_curves(ax, some)
         ax.set_title(TERMS[scale] if len(parts) > 1 else "")
     named = {line.get_label(): line for ax in axes for line in ax.lines}
-    fig.legend(handles=list(named.values()), loc="outside lower center", ncols=len(named))
+    fig.legend(handles=list(named.values()), loc="outside lower center", ncols=min(len(named), 4))
     axes[0].set_ylabel("平衡准确率" if balanced else "准确率")
     fig.suptitle(title)
     if chosen:
@@ -168,16 +175,24 @@ def roc(scores: Scores) -> Figure:
 
 
 @styled()
-def confusion(truth: ArrayLike, predicted: ArrayLike, classes: Sequence[object]) -> Figure:
+def confusion(
+    truth: ArrayLike, predicted: ArrayLike, classes: Sequence[object] | None = None
+) -> Figure:
     """The confusion matrix, with counts where they can be read.
 
     Parameters
     ----------
     truth, predicted : array-like of shape (n,)
-    classes : sequence
-        The classes, in the order in which they are drawn.
+    classes : sequence, optional
+        The classes, in the order in which they are drawn. By default, all that occur.
     """
-    counts, n = confusion_matrix(truth, predicted, labels=list(classes)), len(classes)
+    true_classes, predicted_classes = pd.Series(truth), pd.Series(predicted)
+    if classes is None:
+        classes = in_order(dict.fromkeys([*true_classes, *predicted_classes]))
+    index, n = pd.Index(classes, object), len(classes)
+    counts = confusion_matrix(
+        index.get_indexer(true_classes), index.get_indexer(predicted_classes), labels=range(n)
+    )
     names = [printable(name, 12) for name in classes]
     room = 0.12 * max(map(len, names)) if n <= 30 else 0  # inches that the names take
     side = min(4.2, 2.2 + 0.14 * n)

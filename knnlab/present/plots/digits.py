@@ -53,7 +53,7 @@ def strips(
     shape : (height, width), optional
         By default the images are square.
     remarks : mapping of a row's name to texts, optional
-        Written after that row's notes.
+        Written in brackets after that row's notes.
     """
     everything = np.nan_to_num(np.vstack([images for images, _ in rows.values()]))
     tall, wide = shape_of(shape, everything.shape[1])
@@ -73,14 +73,15 @@ def strips(
             if len(notes):
                 note, wrong = printable(notes[j], 6), truth is not None and notes[j] != truth[j]
                 note, colour = (f"{note} ×", RED) if wrong else (note, "k")
-                note += f" {remarks[name][j]}" if remarks and name in remarks else ""
+                if remarks and name in remarks and remarks[name][j]:
+                    note += f"（{remarks[name][j]}）"
                 ax.text(
                     left + (wide - 1) / 2,
                     top - 0.8 * margin,
                     note,
                     color=colour,
                     ha="center",
-                    size=8,
+                    size=6.5 if remarks else 8,
                 )
     ax.imshow(sheet, cmap="gray", clim=(0, 1), interpolation="none")
     ax.set_yticks(np.arange(len(rows)) * (tall + above) + above + tall / 2, list(rows))

@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from knn_core import ALIASES, METRICS
+from knnlab.evaluation.own import OWN_METRICS
 from knnlab.present.figure_fonts import FAMILIES, add_chinese_font, ensure_chinese
 from knnlab.present.wording import TERMS
 
@@ -95,7 +96,7 @@ def panels(
 
 def metric_line(metric: str) -> Look:
     """Return the colour, marker, dashes and label that a metric has everywhere."""
-    number = [*METRICS, "minkowski"].index(ALIASES.get(metric, metric))
+    number = [*METRICS, "minkowski", *OWN_METRICS].index(ALIASES.get(metric, metric))
     return class_mark(number) | {"linestyle": DASHES[number % len(DASHES)], "label": TERMS[metric]}
 
 

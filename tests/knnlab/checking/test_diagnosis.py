@@ -1,6 +1,7 @@
 """`check_knn` on right and on wrong implementations, and `sweep` on a user's own."""
 
 import random
+import runpy
 from collections import Counter
 
 import numpy as np
@@ -12,11 +13,13 @@ from sklearn.neighbors import KNeighborsClassifier
 from knn_core import METRICS, KNNClassifier
 from knnlab import check_knn, sweep
 from knnlab.checking.checker import TYPES
-from knnlab.checking.definition import Method
+from knnlab.checking.definition import Definition
 from knnlab.checking.diagnosis import CAUSES
-from knnlab.checking.mistakes import faulty_methods
+from knnlab.checking.mistakes import known_mistakes
+from tests import DATA
 
 pytestmark = pytest.mark.slow
+OWN = runpy.run_path(str(DATA / "own_knn.py"))
 
 
 def commonest(labels):
@@ -99,7 +102,7 @@ WRONG = [
     ("no majority", written(vote=lambda labels: max(Counter(labels)))),
     ("no majority", written(vote=lambda labels: sorted(labels)[0])),
     ("nearest only", written(vote=lambda labels: labels[0])),
-    ("two classes", written(vote=lambda labels: int(np.mean(labels == 1) > 0.5))),
+    ("few classes", written(vote=lambda labels: int(np.mean(labels == 1) > 0.5))),
     ("infinity", from_a_start(5)),
     ("infinity", from_a_start(99999)),
     ("fractions", written(lambda X, q: ((X.astype(int) - q.astype(int)) ** 2).sum(axis=1))),
@@ -108,7 +111,18 @@ WRONG = [
     ("changes input", in_place),
     ("manhattan", written(lambda X, q: abs(X - q).sum(axis=1))),
     ("result", lambda X_train, y_train, X_test, k: None),
-    ("exception", lambda X_train, y_train, X_test: 0),
+    ("result", lambda X_train, y_train, X_test, k: [y_train[: i + 1] for i in range(len(X_test))]),
+    ("result", lambda X_train, y_train, X_test, k: [np.eye(2), np.ones((2, 3))]),
+    ("result", lambda X_train, y_train, X_test, k: written()(X_train, y_train, X_test, k)[0]),
+    ("few classes", OWN["three_classes_only"]),
+    ("few classes", OWN["three_classes_silent"]),
+    ("few classes", OWN["two_classes_only"]),
+    ("tied distances", OWN["index_of_tied_distance"]),
+    ("distance", lambda X, y, Q, k: KNNClassifier(k, weights="distance").fit(X, y).predict(Q)),
+    ("shape", lambda X_train, y_train, X_test: 0),
+    ("shape", lambda X_train, y_train, X_test, y_test: 0.5),
+    ("shape", lambda X_train, y_train, X_test, k: y_train.iloc[:k]),
+    ("shape", lambda labels, rows, queries, k: written()(rows, labels, queries, k)),
     ("exception", written(vote=lambda labels: labels[9])),
 ]
 
@@ -143,7 +157,7 @@ def test_trouble_with_a_type_is_only_a_warning():
 
 
 def test_every_cause_has_its_words():
-    assert {*TYPES, *(name for name, _ in faulty_methods(Method("cosine")))} <= set(CAUSES)
+    assert {*TYPES, *(name for name, _ in known_mistakes(Definition("cosine")))} <= set(CAUSES)
 
 
 @pytest.mark.parametrize("cv", [5, LeaveOneOut()])
@@ -157,7 +171,8 @@ def test_a_sweep_of_ones_own_knn_is_the_usual_table(dataset, cv):
 
 def test_a_sweep_runs_the_users_code_and_labels_it_truly(dataset):
     X, y = dataset("iris").data, dataset("iris").target
-    assert sweep(X, y, [1], classifier=dict(WRONG)["farthest"]).accuracy[0] == 0
+    with pytest.warns(UserWarning, match="not those of euclidean"):
+        assert sweep(X, y, [1], classifier=dict(WRONG)["farthest"]).accuracy[0] == 0
     with pytest.raises(ValueError, match="no parameter 'metric'"):
         sweep(X, y, [1], ["l1", "l2"], classifier=written())
     with pytest.raises(ValueError, match="returned 9, which is no class"):
@@ -167,3 +182,39 @@ def test_a_sweep_runs_the_users_code_and_labels_it_truly(dataset):
 def test_skipping_an_equal_row_is_a_warning():
     found = check_knn(written(pick=lambda d, k: np.argsort(np.where(d == 0, np.inf, d))[:k]))
     assert (found.passed, [fault.cause for fault in found.warnings]) == (True, ["distance zero"])
+
+
+@pytest.mark.parametrize(
+    "knn",
+    [
+        *map(
+            OWN.get, ["one_query", "query_first", "TrainPredict", "KInPredict", "RowsInConstructor"]
+        ),
+        lambda a, b, c, d: written()(a, c, b, d),
+        lambda k, X, y, x: OWN["one_query"](X, y, x, k),
+        lambda X, x, y, k=3: OWN["query_first"](x, X, y, k),
+    ],
+)
+def test_a_right_knn_passes_in_any_of_the_shapes(knn):
+    assert check_knn(knn).passed
+
+
+def test_the_advice_on_uint8_has_the_line_that_mends_it():
+    assert str(check_knn(OWN["query_first"])).endswith("X = X.astype(float)")
+
+
+@pytest.mark.parametrize(
+    ("weight", "cause"),
+    [
+        (lambda d: 1 / (d + 1e-6), None),
+        (np.ones_like, "uniform"),
+        (lambda d: 1 / (d**2 + 1e-9), "inverse-square"),
+        (lambda d: d + 1e-9, "heavy when far"),
+    ],
+)
+def test_votes_by_distance(weight, cause):
+    def knn(X, y, queries, k):
+        return KNNClassifier(k, weights=weight, algorithm="numpy").fit(X, y).predict(queries)
+
+    found = check_knn(knn, weights="distance")
+    assert [fault.cause for fault in found.mistakes] == ([cause] if cause else [])

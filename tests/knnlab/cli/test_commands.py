@@ -136,7 +136,7 @@ def test_advice_is_printed_whole(capsys, monkeypatch):
     def fail(*_, **options):
         raise InputError("cause\nadvice\nthe command")
 
-    monkeypatch.setattr("knnlab.evaluation.reading.read_table", fail)
+    monkeypatch.setattr("knnlab.evaluation.reading.read_quietly", fail)
     assert main(["evaluate", "train.csv"]) == 1
     assert capsys.readouterr().err == "knnlab: cause\nadvice\nthe command\n"
 

@@ -43,7 +43,7 @@ def images(tmp_path):
 
 
 def test_classes_sort_as_numbers_and_are_renamed_in_that_order(images):
-    assert list(read_table(images).classes) == ["1", "2", "10"]
+    assert list(read_table(images).classes) == [1, 2, 10]
     renamed = read_table(images, class_names=["甲", "乙", "丙"])
     assert (list(renamed.classes), list(renamed.target[:3])) == (
         ["甲", "乙", "丙"],

@@ -76,8 +76,9 @@ def test_groups_reach_the_splitter():
     X, y, groups = np.arange(8).repeat(2)[:, None], [0, 0, 1, 1] * 4, np.arange(8).repeat(2)
     assert sweep(X, y, [1], cv=GroupKFold(8), groups=groups).correct[0] == 0
     assert sweep(X, y, [1], cv=4, groups=groups).accuracy[0] < 0.5
+    assert sweep(X, y, [1], cv="loo", groups=groups).correct[0] <= 4
     with pytest.raises(ValueError, match="a group on both sides"):
-        sweep(X, y, [1], cv=LeaveOneOut(), groups=groups)
+        sweep(X, y, [1], cv=KFold(3), groups=groups)
 
 
 def test_long_work_shows_a_bar(monkeypatch, capsys, dataset):

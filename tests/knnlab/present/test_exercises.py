@@ -12,6 +12,7 @@ from knnlab.present.exercises import verdict
         (None, "还没有完成"),
         ([None, None], "还没有完成"),
         ([1], "形状"),
+        ([[1], [2, 3]], "长短不一"),
         ([1, 3], "有 1 个"),
     ],
 )

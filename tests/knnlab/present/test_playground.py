@@ -2,9 +2,10 @@
 
 import re
 
+import numpy as np
 from matplotlib.text import Text
 
-from knnlab.present.playground import SHOWN, DigitLab, Explorer, move
+from knnlab.present.playground import SHOWN, DigitLab, Explorer, move, tie_note
 
 
 def test_the_digit_panel_shows_the_neighbours_that_vote(dataset):
@@ -41,7 +42,12 @@ def test_the_digit_panel_shows_each_neighbours_share_of_the_vote(dataset):
     lab = DigitLab()
     figure, _ = lab.draw(5, 2, 0, 0)
     texts = [text.get_text() for text in figure.findobj(Text)]
-    shares = [int(found[1]) for text in texts if (found := re.search(r" (\d+)%$", text))]
+    shares = [int(found[1]) for text in texts if (found := re.search(r"（(\d+)%）$", text))]
     voting = len(lab.models.keys() - {"hyperplane"})
     assert len(shares) == SHOWN * voting
     assert abs(sum(shares) - 100 * voting) <= len(shares) / 2
+
+
+def test_a_tied_vote_is_explained():
+    assert "0、6 票数相同" in tie_note(np.array([6, 0, 0, 6, 3]), np.ones(5))
+    assert tie_note(np.array([6, 0, 6]), np.ones(3)) == ""

@@ -21,7 +21,7 @@ OWN_KNN = """import numpy as np
 
 def knn(X_train, y_train, X_test, k, metric):
     power = {"euclidean": 2, "manhattan": 1}[metric]
-    distances = (abs(X_test[:, None] - X_train.astype(float)) ** power).sum(axis=2)
+    distances = (abs(X_test[:, None] - X_train) ** power).sum(axis=2)
     votes = y_train[distances.argsort(axis=1)[:, :k]].tolist()
     return [max(row, key=row.count) for row in votes]
 """
@@ -46,14 +46,16 @@ def built(settings=None):
     return ["".join(text.split()) for text in texts]
 
 
-def test_the_starter_builds_at_once_and_with_a_finished_knn():
+def test_the_starter_builds_at_once_and_with_a_finished_knn(capsys):
     assert main(["new", "."]) == 0
     assert main(["new", "."]) == 1
     parts = ["目的", "环境", "原理", "步骤", "结果", "心得"]
     for text in built():
         assert all(f"实验{part}" in text for part in parts)
         assert "raiseNotImplementedError" in text
-        assert "测试集准确率：9" not in text
+        assert "函数还没有写完" in text and "个正确" not in text
+    warnings = capsys.readouterr().err
+    assert "notes.md still holds 待写 (2)" in warnings and "fails its check" in warnings
     Path("my_knn.py").write_text(OWN_KNN, "utf-8")
     notebook = Path("experiment.ipynb").read_text("utf-8")  # changed as the guide says
     notebook = notebook.replace(r"[\"euclidean\"]", r"[\"euclidean\", \"manhattan\"]")
@@ -61,7 +63,10 @@ def test_the_starter_builds_at_once_and_with_a_finished_knn():
     Path("experiment.ipynb").write_text(notebook, "utf-8")
     for text in built():
         assert all(part in text for part in ("归一化、L1", "key=row.count"))
-        assert re.search(r"测试集准确率：(9|100)", text)
+        assert re.search(r"准确率是9\d", text)
+        assert "通过：" in text and "uint8" not in text
+    assert "uint8" in Path("build/notebooks/experiment.ipynb").read_text("utf-8")
+    assert "fails its check" not in capsys.readouterr().err
 
 
 def test_a_python_file_is_printed_whole_and_never_run():

@@ -153,7 +153,7 @@ def test_a_folder_of_images(tmp_path, pattern, packed):
     expected = (PIXELS > 99) * 255 if pattern.endswith("txt") else PIXELS
     assert (table.image_shape, table.layout.images.other_files) == ((8, 7), ["readme.txt"])
     np.testing.assert_array_equal(table.data, expected[order].reshape(100, -1))
-    assert table.target.tolist() == DIGITS[order].astype(str).tolist()
+    assert table.target.tolist() == DIGITS[order].tolist()
 
 
 def test_predict_takes_a_folder_of_larger_images(tmp_path, capsys):

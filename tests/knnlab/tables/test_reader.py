@@ -204,7 +204,7 @@ def test_choosing_the_label(read):
         read(frame)
     assert read(frame, "Grade").label == read(frame, 6).label == read(frame, "6").label == "grade"
     assert read(frame, ignore="种").label == "grade"
-    assert read(FLOWERS.assign(类别=["1", "1.0", "2"] * 10), 5).classes == {"1": 20, "2": 10}
+    assert read(FLOWERS.assign(类别=["1", "1.0", "2"] * 10), 5).classes == {1: 20, 2: 10}
     assert read(FLOWERS.assign(类别=["+", "-"] * 15)).classes == {"+": 15, "-": 15}
 
 

@@ -1,0 +1,134 @@
+"""A user's own kNN in place of ours, held against the definition on the rows that it scores."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from knn_core import METRICS, KNNClassifier, Neighbors, blocks, to_dense
+from knnlab.checking.checker import Fault, fault_of
+from knnlab.checking.definition import NO_ANSWER, Case, Definition
+from knnlab.checking.diagnosis import Diagnosis, FailedCheck, check_knn
+from knnlab.checking.shapes import WrongResult, WrongShape, find_shape
+from knnlab.system.arrays import Floats, Ints
+from knnlab.system.errors import InputError
+
+# What results are called that are not known to be those of the metric that was asked for.
+OWN_METRICS = ["own", *(f"own {number}" for number in range(2, len(METRICS) + 2))]
+OnFault = Literal["stop", "rename", "unchecked"]
+
+
+def _first_wrong(right: Definition, case: Case, found: Ints, ours: Ints) -> int | None:
+    """Look closely at the queries that ours answers otherwise. A tie can explain that."""
+    doubtful = np.flatnonzero(found != ours)
+    for block in blocks(len(doubtful), len(case.X_train)):
+        queries = doubtful[block]
+        answers = right.answers(case._replace(X_test=case.X_test[queries]))
+        if len(wrong := queries[answers != NO_ANSWER]):
+            return int(wrong[0])
+    return None
+
+
+class OwnVotes:
+    """Asks a user's kNN for the classes of a split's test rows. Classes go by their numbers."""
+
+    def __init__(
+        self,
+        knn: Callable[..., Any],
+        classes: np.ndarray,
+        first: Definition,
+        on_fault: OnFault,
+        tie_break: str = "nearest",
+    ) -> None:
+        self.knn, self.classes, self.on_fault, self.tie_break = knn, classes, on_fault, tie_break
+        self.faulty: set[str] = set()  # the metrics whose answers differed, under "rename"
+        try:
+            self.shaped = find_shape(knn, first)
+        except WrongShape:
+            raise self._failure(first, Fault("shape")) from None
+        # It gets the user's own labels, unless it can only count 0, 1, 2…
+        self.labels, numbers = classes, np.arange(len(classes))
+        if classes.tolist() != numbers.tolist():
+            merit = self.shaped.merit(first, classes)
+            if merit < 1 and merit < self.shaped.merit(first, numbers):
+                self.labels = numbers
+
+    def require(self, option: str) -> None:
+        if not self.shaped.takes(option):
+            raise InputError(
+                f"the classifier has no parameter {option!r}, so that cannot be varied"
+            )
+
+    def _failure(self, right: Definition, fault: Fault) -> FailedCheck:
+        """The small cases tell more than the real rows, if they show the fault too."""
+        diagnosis = check_knn(self.knn, right.metric, p=right.p, weights=right.weights)
+        if diagnosis.passed:
+            diagnosis = Diagnosis(right, [fault], diagnosis.warnings, 0, diagnosis.rows_name)
+        advice = "; check=False runs a variant that differs on purpose"
+        return FailedCheck(
+            "the classifier fails its check, so it gives no result",
+            advice if fault.cause == "real rows" else "",
+            f"\n{diagnosis}",
+        )
+
+    def predict(self, right: Definition, case: Case) -> Ints:
+        """Return its answers, unchecked."""
+        given = Case(case.X_train.copy(), self.labels[case.y_train], case.X_test.copy(), case.k)
+        try:
+            labels = self.shaped.predict(given, right.options | {"tie_break": self.tie_break})
+            numbers = pd.Index(self.labels, object).get_indexer(labels)
+            if numbers.min() < 0:
+                raise WrongResult(f"{labels[numbers.argmin()]!r}, which is no class")
+        except (Exception, SystemExit) as error:
+            if self.on_fault != "stop":
+                raise
+            raise self._failure(right, fault_of(error, None)) from None
+        return numbers
+
+    def checked(self, right: Definition, case: Case, ours: Ints) -> Ints:
+        """Return its answers, and hold them against ours."""
+        found = self.predict(right, case)
+        if self.on_fault == "unchecked" or right.metric in self.faulty:
+            return found
+        query = _first_wrong(right, case, found, ours)
+        if query is not None and self.on_fault == "stop":
+            shown = case._replace(y_train=self.classes[case.y_train])
+            expected, answer = self.classes[[ours[query], found[query]]]
+            raise self._failure(right, Fault("real rows", shown, query, expected, answer))
+        if query is not None:
+            self.faulty.add(right.metric)
+        return found
+
+    def names(self, metrics: Collection[str]) -> dict[str, str]:
+        """Return another name for each metric whose results may not be called by its own."""
+        unproven = [m for m in metrics if self.on_fault == "unchecked" or m in self.faulty]
+        return dict(zip(unproven, OWN_METRICS, strict=False))
+
+
+class OwnClassifier(ClassifierMixin, BaseEstimator):
+    """The user's kNN as the last step of a pipeline."""
+
+    def __init__(self, votes: OwnVotes, right: Definition, n_neighbors: int) -> None:
+        self.votes, self.right, self.n_neighbors = votes, right, n_neighbors
+
+    def fit(self, X: Floats, y: ArrayLike) -> Self:
+        self.classes_ = self.votes.classes
+        self.X_train_ = to_dense(X)
+        self.labels_ = pd.Index(self.classes_).get_indexer(y)
+        return self
+
+    def predict(self, X: Floats) -> np.ndarray:
+        case = Case(self.X_train_, self.labels_, to_dense(X), self.n_neighbors)
+        return self.classes_[self.votes.predict(self.right, case)]
+
+    def kneighbors(self, X: Floats, n_neighbors: int) -> Neighbors | Ints:
+        """Return the neighbours by the definition that it was checked against."""
+        if self.votes.on_fault == "unchecked":
+            raise InputError("the neighbours of a classifier that was not checked are not known")
+        search = KNNClassifier(metric=self.right.metric, p=self.right.p)
+        return search.fit(self.X_train_, self.labels_).kneighbors(to_dense(X), n_neighbors)
