@@ -123,7 +123,10 @@ def _about_leaks(evaluation: Evaluation) -> list[str]:
         lines.append(
             f"有 {copies} 行像是别的行的副本（相同或略有扰动），与原行分在同一折，以免抬高准确率"
         )
-    if evaluation.test and not evaluation.is_hold_out:
+    if evaluation.is_hold_out:
+        sizes = len(evaluation.training.target), len(evaluation.truth)
+        lines.append("训练集有 {} 个样本，留出的测试集有 {} 个".format(*sizes))
+    elif evaluation.test:
         lines.append(
             f"测试文件是 {text(evaluation.test.name)}，有 {len(evaluation.test.data)} 个样本"
         )

@@ -43,7 +43,9 @@ def draw_curves(ax: Axes, results: pd.DataFrame) -> None:
             look |= class_mark(i) | {"label": "、".join([look["label"], *words])}
         ax.plot("k", "accuracy", data=line.sort_values("k"), **look)
     ax.set_xlabel("近邻数 k")
-    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_locator(
+        MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
+    )
     ax.grid()
 
 
