@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,6 +28,7 @@ CAUSES = {
     "shape": "参数的形式与 knnlab 认得的几种都不同，算法本身未必有错。请另写一个函数把它包起来：",
     "result": "返回值不对。每个测试样本应当恰有一个类别。别忘了 return，也别把它写在循环里。",
     "exception": "函数抛出了异常。样本数、特征数和类别数都不能写死。",
+    "exception with metric": '函数抛出了异常。它收到了 metric="{metric}"，应当认得这个名字。',
     "real rows": "小例子都对，在这份数据上却与定义不符。",
     "cancels": "各特征的差正负抵消了。应当先对每个差平方或取绝对值，再求和。",
     "lost feature": "有特征没有算进距离。检查下标的范围：X_train 里只有特征，没有类别这一列。",
@@ -56,8 +57,8 @@ CAUSES = {
     "distance zero": "测试样本与某个训练样本相同时出错。距离为 0 的样本也是近邻，不能跳过。",
     "changes input": "函数改动了传入的数组，再次调用时结果会变。需要修改时，先 copy()。",
     "unknown": "结果与定义不符，但不像常见的错误。请用下面的例子逐步核对距离、排序和表决。",
-    "integers": "特征是整数时出错。在开头加一行就好：{mend}",
-    "uint8": "若特征是 uint8（图像常见），相减和平方会溢出。在开头加一行就好：{mend}",
+    "integers": "特征是整数时出错。先这样转换就好：{mend}",
+    "uint8": "若特征是 uint8（图像常见），相减和平方会溢出。先这样转换就好：{mend}",
     "text labels": "类别是字符串时出错。计票可以用 collections.Counter，结果可以放在列表里。",
     "other labels": "类别不是 0、1、2……时出错，例如 -1 和 1。不要把类别当作下标。",
     **{
@@ -105,7 +106,7 @@ class Diagnosis:
     mistakes: list[Fault]
     warnings: list[Fault] = field(default_factory=list)  # troubles with one type of input alone
     cases: int = 0
-    rows_name: str = "X_train"  # the kNN's own parameter
+    rows_names: Sequence[str] = ()  # the kNN's own parameters for the rows and the queries
 
     @property
     def passed(self) -> bool:
@@ -115,7 +116,7 @@ class Diagnosis:
         return self.passed
 
     def _cause(self, fault: Fault) -> str:
-        mend = f"{self.rows_name} = {self.rows_name}.astype(float)"
+        mend = "; ".join(f"{name} = {name}.astype(float)" for name in self.rows_names)
         return CAUSES[fault.cause].format(mend=mend, metric=self.right.metric)
 
     def __repr__(self) -> str:
@@ -181,4 +182,7 @@ def check_knn(
     mistakes, warnings = checker.check()
     if mistakes and mistakes[0].cause in METRICS and own.takes("metric"):
         mistakes[0] = mistakes[0]._replace(cause="ignores metric")
-    return Diagnosis(right, mistakes, warnings, len(checker.cases), own.parameter_for("X"))
+    if mistakes and mistakes[0].cause == "exception" and own.takes("metric"):
+        mistakes[0] = mistakes[0]._replace(cause="exception with metric")
+    names = [own.parameter_for("X"), own.parameter_for("queries")]
+    return Diagnosis(right, mistakes, warnings, len(checker.cases), names)

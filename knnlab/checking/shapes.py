@@ -32,7 +32,7 @@ SHAPES = (
 # A kNN that is right only for a table of one row has its `return` inside the loop.
 FEEDINGS = ("all rows", "one row", "table of one row")
 SIGNATURE = "knn(X_train, y_train, X_test, k)"
-# An option goes to a parameter of its name. These values leave that parameter's default alone.
+# An option goes to a parameter of its name. These values leave a default of None or False alone.
 USUAL = {"metric": None, "p": 2, "weights": "uniform", "tie_break": "nearest"}
 K_NAME = re.compile(r"(?i)(n|num|top)?_?k(_?(num|val|value))?|(n|k|num)?_?neighbou?rs?")
 Y_NAME = re.compile(r"(?i)^y|y$(?<!query)|label|target|class")
@@ -60,8 +60,8 @@ class Call(NamedTuple):
     def run(self, function: Callable[..., Any], values: Mapping[str, object]) -> Any:
         given = {}
         for name, parameter in self.keywords.items():
-            is_required = parameter.default is parameter.empty
-            if name in USUAL and (is_required or values[name] != USUAL[name]):
+            means_otherwise = parameter.default is None or isinstance(parameter.default, bool)
+            if name in USUAL and not (means_otherwise and values[name] == USUAL[name]):
                 given[name] = values[name]
             elif K_NAME.fullmatch(name):
                 given[name] = values["k"]
@@ -75,8 +75,10 @@ def _signatures(knn: Callable[..., Any], shape: Mapping[str, object]) -> list[in
         return []
     if not all(hasattr(knn, name) for name in methods):
         return []
-    bound: list[Callable[..., Any]] = [partial(getattr(knn, name), None) for name in methods]
-    return [inspect.signature(function) for function in [knn, *bound]]
+    bound = [inspect.signature(partial(getattr(knn, name), None)) for name in methods]
+    own, fixed = inspect.signature(knn), knn.keywords if isinstance(knn, partial) else {}
+    free = [p for name, p in own.parameters.items() if name not in fixed or name not in USUAL]
+    return [own.replace(parameters=free), *bound]
 
 
 def _matched(name: str, signature: inspect.Signature, arguments: list[str]) -> Call | None:

@@ -23,15 +23,14 @@ OWN_METRICS = ["own", *(f"own {number}" for number in range(2, len(METRICS) + 2)
 OnFault = Literal["stop", "rename", "unchecked"]
 
 
-def _first_wrong(right: Definition, case: Case, found: Ints, ours: Ints) -> int | None:
-    """Look closely at the queries that ours answers otherwise. A tie can explain that."""
-    doubtful = np.flatnonzero(found != ours)
-    for block in blocks(len(doubtful), len(case.X_train)):
-        queries = doubtful[block]
-        answers = right.answers(case._replace(X_test=case.X_test[queries]))
-        if len(wrong := queries[answers != NO_ANSWER]):
-            return int(wrong[0])
-    return None
+def _untied_case(right: Definition, width: int) -> Case:
+    """Return random rows as wide as the real ones, of two classes."""
+    rng = np.random.default_rng(0)
+    n = 8 + (2 * width if right.metric == "mahalanobis" else 0)
+    rows = rng.random((n + 100, width))
+    if right.metric == "hamming":
+        rows = (5 * rows).round()
+    return Case(rows[:n], np.arange(n) % 2, rows[n:], 3)
 
 
 class OwnVotes:
@@ -47,6 +46,7 @@ class OwnVotes:
     ) -> None:
         self.knn, self.classes, self.on_fault, self.tie_break = knn, classes, on_fault, tie_break
         self.faulty: set[str] = set()  # the metrics whose answers differed, under "rename"
+        self.tried_untied: set[Definition] = set()
         try:
             self.shaped = find_shape(knn, first)
         except WrongShape:
@@ -68,7 +68,7 @@ class OwnVotes:
         """The small cases tell more than the real rows, if they show the fault too."""
         diagnosis = check_knn(self.knn, right.metric, p=right.p, weights=right.weights)
         if diagnosis.passed:
-            diagnosis = Diagnosis(right, [fault], diagnosis.warnings, 0, diagnosis.rows_name)
+            diagnosis = Diagnosis(right, [fault], diagnosis.warnings, 0, diagnosis.rows_names)
         advice = "; check=False runs a variant that differs on purpose"
         return FailedCheck(
             "the classifier fails its check, so it gives no result",
@@ -95,14 +95,29 @@ class OwnVotes:
         found = self.predict(right, case)
         if self.on_fault == "unchecked" or right.metric in self.faulty:
             return found
-        query = _first_wrong(right, case, found, ours)
-        if query is not None and self.on_fault == "stop":
-            shown = case._replace(y_train=self.classes[case.y_train])
-            expected, answer = self.classes[[ours[query], found[query]]]
-            raise self._failure(right, Fault("real rows", shown, query, expected, answer))
-        if query is not None:
+        fault = self._fault(right, case, found, np.flatnonzero(found != ours))
+        if not fault and (found != ours).any() and right not in self.tried_untied:
+            # Among many ties another metric could pass, so it also gets a case with few.
+            self.tried_untied.add(right)
+            other = _untied_case(right, case.X_train.shape[1])
+            answers = self.predict(right, other)
+            fault = self._fault(right, other, answers, np.arange(len(answers)))
+        if fault and self.on_fault == "stop":
+            raise self._failure(right, fault)
+        if fault:
             self.faulty.add(right.metric)
         return found
+
+    def _fault(self, right: Definition, case: Case, found: Ints, doubtful: Ints) -> Fault | None:
+        """Return the first of the doubtful answers that no tie explains."""
+        for block in blocks(len(doubtful), len(case.X_train)):
+            queries = doubtful[block]
+            answers = right.answers(case._replace(X_test=case.X_test[queries]))
+            for query, answer in zip(queries, answers, strict=True):
+                if answer not in (NO_ANSWER, found[query]):
+                    shown = case._replace(y_train=self.classes[case.y_train])
+                    return Fault("real rows", shown, query, *self.classes[[answer, found[query]]])
+        return None
 
     def names(self, metrics: Collection[str]) -> dict[str, str]:
         """Return another name for each metric whose results may not be called by its own."""

@@ -91,8 +91,8 @@ def sweep(
         sizes = np.array([len(test) for _, test in splits])
     for metric, name in grid.own.names(grid.metrics).items() if grid.own else []:
         warnings.warn(
-            f"the classifier's answers are not those of {metric} kNN, so its rows get the metric "
-            f"{name!r}; check_knn says why",
+            f"the classifier's answers are not those of {metric} kNN with {weights} votes, so its "
+            f"rows get the metric {name!r}; check_knn, with that metric and weights, says why",
             stacklevel=2,
         )
     correct, shares = hits.sum(axis=1), hits / sizes

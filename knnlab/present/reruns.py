@@ -11,6 +11,8 @@ from types import ModuleType
 
 from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult, InteractiveShell
 
+from knnlab.evaluation.evaluate import Evaluation
+
 # A cell with a syntax error has no tree, so the names that it sets are read from its lines.
 _SETS_NAMES = re.compile(
     r"(?m)^(?:def|class) (?P<defined>\w+)"
@@ -63,6 +65,9 @@ class Freshness:
             del sys.modules[path.stem]
             Path(cache_from_source(str(path))).unlink(missing_ok=True)  # it misses a quick edit
         for name, value in list(self.variables.items()):
+            if isinstance(value, Evaluation) and value.is_own:
+                del self.variables[name]
+                _tell(f"your code has changed, so {name} is cleared; run its cell again")
             is_module = isinstance(value, ModuleType)
             home = value.__name__ if is_module else getattr(value, "__module__", None)
             if not isinstance(home, str) or home not in modules:

@@ -131,6 +131,8 @@ def read_new(
     >>> table = read_table("train.csv")  # doctest: +SKIP
     >>> evaluate(table, test=read_new("test.csv", table)).scores.accuracy  # doctest: +SKIP
     """
+    if not isinstance(table, Table):
+        raise InputError("read_new needs the training file's table, from read_table")
     names = [name for name in table.columns if not name.startswith("column ")]
     widths = (len(table.columns), len(table.columns) - len(table.label_columns))
     if not table.has_header and not names:

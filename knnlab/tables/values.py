@@ -165,6 +165,6 @@ def in_order(classes: Iterable[Any]) -> list[Any]:
     names = list(classes)
     if all(looks_numeric(str(name)) for name in names):
         return sorted(names, key=lambda name: number_in(str(name)) or 0)
-    if len({re.sub(r"\d+", "0", name) for name in names}) == 1:
+    if len({re.sub(r"\d+", "0", str(name)) for name in names}) == 1:
         return sorted(names, key=lambda name: list(map(int, re.findall(r"\d+", name))))
     return names

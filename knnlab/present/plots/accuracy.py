@@ -188,7 +188,7 @@ def confusion(
     classes : sequence, optional
         The classes, in the order in which they are drawn. By default, all that occur.
     """
-    true_classes, predicted_classes = pd.Series(truth), pd.Series(predicted)
+    true_classes, predicted_classes = (np.asarray(y, object).ravel() for y in (truth, predicted))
     if classes is None:
         classes = in_order(dict.fromkeys([*true_classes, *predicted_classes]))
     index, n = pd.Index(classes, object), len(classes)

@@ -200,7 +200,7 @@ def test_a_right_knn_passes_in_any_of_the_shapes(knn):
 
 
 def test_the_advice_on_uint8_has_the_line_that_mends_it():
-    assert str(check_knn(OWN["query_first"])).endswith("X = X.astype(float)")
+    assert str(check_knn(OWN["query_first"])).endswith("X = X.astype(float); x = x.astype(float)")
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from sklearn.model_selection import KFold, LeaveOneOut, RepeatedKFold
 from knn_core import KNNClassifier
 from knnlab import Protocol, check_knn, evaluate, read_new, read_table, select, sweep
 from knnlab.checking.definition import NO_ANSWER, Case, Definition
+from knnlab.present import plots
 from tests import DATA
 
 OWN = runpy.run_path(str(DATA / "own_knn.py"))
@@ -83,7 +84,7 @@ def test_a_fault_that_only_the_real_rows_show(dataset):
 
 
 def test_a_parameter_p_varies_the_metric(dataset):
-    def minkowski(X, y, queries, k, p=2):
+    def minkowski(X, y, queries, k, p=1):
         return KNNClassifier(k, p=p).fit(X, y).predict(queries)
 
     protocol = Protocol([3], ["l1", "l2", "chebyshev"], "none")
@@ -150,6 +151,7 @@ def test_a_test_file_with_classes_that_training_lacks(tmp_path):
     for classifier in (knn, None):
         result = evaluate(table, Protocol([1], "euclidean", "none"), test, classifier=classifier)
         assert result.truth.tolist() == [1, 2, 1, 2, 3, "x"]
+        assert len(plots.confusion(result.truth, result.predictions()).axes[0].get_xticks()) == 4
         assert result.findings()["test_accuracy"] == result.settings.test_accuracy[0] == 4 / 6
 
 
@@ -189,3 +191,20 @@ def test_a_named_k_reaches_as_far_as_the_outer_folds(dataset):
     with pytest.warns(UserWarning, match=r"k = \[150\] is skipped"):
         found = select(dataset("iris").data, dataset("iris").target, [1, 140, 150], cv="loo")
     assert set(found.table.k) == {1, 140}
+
+
+@pytest.mark.parametrize("metric", ["hamming", "chebyshev", "manhattan"])
+def test_many_ties_hide_no_wrong_metric(metric):
+    X = np.indices((5, 5, 5, 5)).reshape(4, -1).T + 1.0
+    y = np.sign(X[:, 0] * X[:, 1] - X[:, 2] * X[:, 3])
+
+    def ignoring(X, y, queries, k, metric):
+        return knn(X, y, queries, k)
+
+    def reversing(X, y, queries, k, metric):
+        return KNNClassifier(k, metric=metric).fit(X[::-1], y[::-1]).predict(queries)
+
+    folds = KFold(5, shuffle=True, random_state=0)
+    assert sweep(X, y, [7], [metric], folds, classifier=reversing).metric[0] == metric
+    with pytest.warns(UserWarning, match="not those of"):
+        assert sweep(X, y, [7], [metric], folds, classifier=ignoring).metric[0] == "own"

@@ -51,6 +51,7 @@ def test_an_edited_knn(run, tmp_path):
     file.write_text(KNN)
     assert "个正确" in run(cells[2:])
     file.write_text(KNN.replace("k):", "k):\n    pass\n    1 / 0"))
+    assert "个正确" not in run(cells[-1:])
     assert "第 5 行：1 / 0" in run(["print(knnlab.check_knn(knn))"])
 
 
