@@ -203,8 +203,10 @@ class Evaluation:
     @cached_property
     def decisive(self) -> dict[str, float]:
         """The columns that give the label alone, each with the share of rows that it gets right."""
-        table = self.training
-        return {} if table.image_shape else decisive_columns(table.data, table.target)
+        table, is_original = self.training, ~self.search.sets.is_copy
+        if table.image_shape:
+            return {}
+        return decisive_columns(table.data[is_original], table.target[is_original])
 
     def findings(self) -> dict:
         """Return everything as plain data: what `knnlab evaluate --json` prints."""

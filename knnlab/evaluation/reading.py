@@ -74,9 +74,13 @@ def read_table(path: str | os.PathLike[str], label: Name | None = None, **option
         if not (role == "ignored" and (given.ignore or given.features))
         and not (role == "group" and given.group)
     ]
+    if not given.encoding and table.layout.origin.other_encoding not in (None, "gbk"):
+        guess = f"its encoding was guessed to be {table.layout.origin.encoding}"
+        warnings.warn(f"{table.name}: {guess}; encoding=… overrules that", stacklevel=2)
     if unasked:
         shown = ", ".join(unasked[:MOST_NAMED]) + (", …" if unasked[MOST_NAMED:] else "")
-        warnings.warn(f"{table.name}: left out {shown}; keep=[…] overrules that", stacklevel=2)
+        advice = "keep=[…]" if table.groups is None else "keep=[…] or group=False"
+        warnings.warn(f"{table.name}: left out {shown}; {advice} overrules that", stacklevel=2)
     return table
 
 

@@ -57,7 +57,8 @@ class _CrossValidation:
     def __init__(self, table: Table, suspects: Suspects) -> None:
         groups = group_numbers(table.groups, len(table.target))
         rows = _sample(groups)
-        self.features, self.suspects = table.data.iloc[rows], suspects.values.iloc[rows]
+        self.features = table.data.iloc[rows]
+        self.suspects = {name: values.iloc[rows] for name, values in suspects.values.items()}
         self.labels = pd.factorize(table.target.iloc[rows])[0]
         self.groups = {name: pd.factorize(g.iloc[rows])[0] for name, g in suspects.groups.items()}
         self.balanced = is_lopsided(table)
@@ -75,7 +76,7 @@ class _CrossValidation:
     def hits(self, used: Sequence[str], groups: Ints | None = None) -> Bools:
         """Return the best setting's hits, with the features and some of the suspects."""
         sets = join_groups(self.source, np.arange(len(self.labels)) if groups is None else groups)
-        X = pd.concat([self.features, self.suspects[list(used)]], axis=1)
+        X = pd.concat([self.features, *(self.suspects[name] for name in used)], axis=1)
         if X.empty or not sets.any():
             return self.labels == np.bincount(self.labels).argmax()
         fold = assign_folds(self.labels, sets, min(FOLDS, sets.max() + 1), 0)
@@ -117,7 +118,7 @@ def _question(trials: list[Trial], table: Table, suspects: Suspects) -> InputErr
 
 def settle(table: Table, suspects: Suspects) -> Table:
     """Return the table, which lacks the suspects, with the trial's scores; or ask about them."""
-    names = list(suspects.values.columns)
+    names = list(suspects.values)
     if not names:
         return table
     with warnings.catch_warnings(action="ignore"):  # `select` gives them, once

@@ -176,7 +176,7 @@ def columns(table: Table) -> pd.DataFrame:
             names = [f"{names[0]} 等 {len(names)} 列"]
         rows += [(name, use, "—", "—") for name in names]
     for name in table.features[:MOST_ROWS]:
-        values, kind = table.data[name], table.descriptions[name].type
+        values, kind = table.data[name], table.type_of(name)
         if kind == "number":
             use, extent = "数值特征", f"{number(values.min())}～{number(values.max())}"
         elif kind == "date":

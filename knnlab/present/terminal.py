@@ -27,7 +27,7 @@ REASONS = {
     "empty": "empty",
     "recodes label": "a recoding of the label, which gives the answer away",
     "row order": "following the order of the rows, which are sorted by class",
-    "group": "the groups, each of which stays in one fold",
+    "group": "the groups, each of which stays in one fold (--no-group stops that)",
     "ignored": "not asked for",
 }
 METHODS = {

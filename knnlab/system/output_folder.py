@@ -35,9 +35,6 @@ class OutputFolder:
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file; --out must name a folder")
         self.path, self.manifest = path, path / manifest
-        self.adopted: list[
-            str
-        ] = []  # earlier results that the manifest lacks; they count as edited
         key = _digest(bytes(Path.home()) + bytes(self.manifest.resolve()))
         self.lock = FileLock(Path(tempfile.gettempdir(), f"knnlab-{key[:20]}.lock"))
 
@@ -46,7 +43,7 @@ class OutputFolder:
         try:
             with self.lock:
                 listed = json.loads(self.manifest.read_bytes()) if self.manifest.exists() else {}
-            inside = {
+            return {
                 name: digest
                 for name, digest in listed.items()
                 if (self.path / name).resolve().is_relative_to(self.path.resolve())
@@ -56,7 +53,6 @@ class OutputFolder:
                 f"{self.manifest} is empty or damaged, so knnlab cannot tell its own files there "
                 "from yours; delete it and move the earlier results away, or choose another --out"
             ) from None
-        return dict.fromkeys(self.adopted, "unknown") | inside
 
     def check(self, names: Iterable[str]) -> None:
         """Refuse names that cannot be written, or that files of the user's have taken."""

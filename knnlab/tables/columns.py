@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from knnlab.neighbors.categories import MAX_CATEGORIES
 from knnlab.system.arrays import Bools, Floats
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.values import (
@@ -20,6 +21,7 @@ from knnlab.tables.values import (
     MISSING,
     NO,
     NO_NUMBER,
+    NUMERAL,
     PLAIN,
     YES,
     cell_text,
@@ -41,11 +43,12 @@ class Description:
     """How a column of the training file was read. Later files are read by this alone."""
 
     role: str  # feature or label, or why it was left out
-    type: str = "number"  # or category, tick or date
+    type: str = "number"  # or category, tick, date, or parts, as in 120/80
     decimal: str | None = "."  # None if no cell showed it
     unit: str = ""
     multiples: bool = False  # whether K, W, M and B stand for thousands and so on
     marks: tuple[str, ...] = ()  # what a tick is
+    parts: int = 0  # the numbers in each cell
     missing: frozenset[str] = field(default=MISSING, repr=False)
     categories: Mapping[str, str] = field(default_factory=dict)  # each spelling's name
 
@@ -268,6 +271,15 @@ class Column:
         days = np.array([days_in(text) for text in self.texts])
         return days, np.isnan(days) & [text not in NO_NUMBER for text in self.texts]
 
+    @cached_property
+    def parts(self) -> int:
+        """The numbers in each cell, if it is text like 120/80 that seldom repeats."""
+        if self.is_numeric or self.distinct <= min(MAX_CATEGORIES, len(self.present) / 2):
+            return 0
+        shapes = {NUMERAL.sub("0", text.replace(" ", "")) for text in self._categories}
+        is_measured = len(shapes) == 1 and (shape := shapes.pop()).count("0") > 1
+        return shape.count("0") if is_measured else 0
+
     def describe(self, role: str, as_category: bool = False) -> Description:
         """Return how this column is read."""
         if self.is_tick and role == "feature":
@@ -276,10 +288,24 @@ class Column:
             return Description(role, "number", self.decimal, *self._unit)
         if not as_category and not self.categorical and self.is_date and not self._days[1].any():
             return Description(role, "date")
+        if not as_category and not self.categorical and self.parts:
+            return Description(role, "parts", parts=self.parts)
         if role not in ("feature", "label"):
             return Description(role, "category")
         missing = self.missing | (set(self.texts) - set(self._categories))
         return Description(role, "category", missing=missing, categories=self._categories)
+
+    def features(self, description: Description) -> dict[str, pd.Series]:
+        """Return the column as one feature or, if it is like 120/80, as one for each number."""
+        if not description.parts:
+            return {self.name: self.parse(description)}
+        found = [NUMERAL.findall(text) for text in self.texts]
+        is_odd = [len(some) not in (0, description.parts) for some in found]
+        self._refuse(np.array(is_odd), f"should hold {description.parts} numbers")
+        numbers = (
+            pd.DataFrame(found).reindex(self.codes, columns=range(description.parts)).astype(float)
+        )
+        return {f"{self.name} ({i + 1})": numbers[i].set_axis(self.rows) for i in numbers}
 
     def parse(self, description: Description) -> pd.Series:
         """Return the cells as numbers, as days, as ticks (1 or 0), or as categories."""

@@ -94,25 +94,32 @@ def _candidates(columns: Columns) -> list[str]:
         if (looks_like_classes(column) and not column.is_date and not _REMARKS.fullmatch(name))
         or (_LABEL_NAME.fullmatch(name) and column.distinct > 1 and not is_continuous(column))
     ]
+    found.sort(
+        key=lambda name: (
+            not _LABEL_NAME.fullmatch(name),
+            columns[name].is_numeric,
+            name != names[-1],
+        )
+    )
+    found[1:] = [n for n in found[1:] if not recodes(columns[n], columns[found[0]].values)]
 
-    def rank(name: str) -> tuple[bool, ...]:
-        return not _LABEL_NAME.fullmatch(name), columns[name].is_numeric, name != names[-1]
+    def rank(name: str) -> tuple[bool, bool, bool, int]:
+        is_named = bool(_LABEL_NAME.fullmatch(name))
+        return not is_named, name != names[-1], name != names[0], columns[name].distinct
 
-    found.sort(key=rank)
-    return found[:1] + [n for n in found[1:] if not recodes(columns[n], columns[found[0]].values)]
+    return sorted(found, key=rank)
 
 
 def _ask(problem: str, columns: Columns, candidates: list[str]) -> InputError:
-    """List the candidates with their values, in the file's order, since none is preferred."""
+    """List the first of the candidates with their values."""
     if not candidates:
         return InputError(
             f"{problem}\nname the classes with ",
             Advice("label"),
             f"; the columns are {listing(columns)}",
         )
-    shown = candidates[:MOST_CANDIDATES]
     parts: list[str | Advice] = [f"{problem}; name the classes with one of these:"]
-    for name in [name for name in columns if name in shown]:
+    for name in candidates[:MOST_CANDIDATES]:
         short = re.sub(r"column (\d+)", r"\1", name)
         advice = Advice("label", int(short) if short != name and short.isdecimal() else short)
         values = listing(map(cell_text, pd.unique(columns[name].present).tolist()), 4)
@@ -156,7 +163,8 @@ def _by_place(columns: Columns, candidates: list[str]) -> str:
             return 1
         return 2 if columns[name].is_numeric or ".." in name else 3  # words outrank numbers
 
-    if claim(last) > claim(first) or not candidates:
+    ends_in_a_block = ".." in last and (columns[first].is_numeric or ".." in first)
+    if ends_in_a_block or claim(last) > claim(first) or not candidates:
         return last
     if claim(first) and claim(last):
         problem = "there is no header, and the first column looks as much like classes as the last"

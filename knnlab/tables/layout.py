@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-import sys
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import statistics
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ import pandas as pd
 from knnlab.system.arrays import Floats
 from knnlab.system.errors import InputError
 from knnlab.tables.header import Profile, find_header, unique_names
-from knnlab.tables.limits import check_limit
+from knnlab.tables.records import Records
 from knnlab.tables.stated import Storage
 from knnlab.tables.values import NO_NUMBER, clean, looks_numeric, number_in, same_key
 
@@ -26,7 +25,6 @@ STATISTIC = re.compile(
     r"|25%|50%|75%)[:：]?"
 )
 NAMES_TOO = ("max", "min")  # people are called so
-ROOM_FOR_NOTES = 100  # rows
 
 
 class OtherRows(NamedTuple):
@@ -81,51 +79,6 @@ class Layout:
     origin: Origin = field(default_factory=Origin)
     schema: Schema = field(default_factory=Schema)
     images: Images = field(default_factory=Images)
-
-
-class Records:
-    """A file's rows of text cells and their numbers, and the numbers of its blank rows."""
-
-    def __init__(self, numbered: Iterable[tuple[int, list[str]]]) -> None:
-        rows: list[list[str]] = []
-        self.rows: Sequence[list[str]] = rows
-        self.numbers: list[int] = []
-        self.blank: list[int] = []
-        cells = 0
-        for number, row in numbered:
-            if not any(map(str.strip, row)):
-                self.blank.append(number)
-                continue
-            rows.append(list(map(sys.intern, row)))
-            self.numbers.append(number)
-            cells += len(row)
-            check_limit("rows", len(self.rows) - ROOM_FOR_NOTES)
-            check_limit("columns", len(row) - row.count(""))
-            check_limit("cells", cells)
-        if not self.rows:
-            raise InputError("it is empty")
-
-    def starts(self, count: int, places: slice) -> Iterator[list[str]]:
-        """Yield the first `count` cells of some rows."""
-        return (row[:count] for row in self.rows[places])
-
-    def lengths(self) -> list[int]:
-        """Return each row's number of cells."""
-        return list(map(len, self.rows))
-
-    def frame(self, lengths: dict[int, int], width: int, separator: str | None) -> pd.DataFrame:
-        """Return the rows whose places `lengths` lists. Short ones are filled, where it is safe."""
-        cells = np.full((len(lengths), width), "", object)
-        for line, i in zip(cells, lengths, strict=True):
-            row = self.rows[i]
-            # Between spaces a missing value leaves no trace, so nobody can tell which it is.
-            if any(map(str.strip, row[width:])) or (separator == " " and len(row) < width):
-                raise InputError(
-                    f"row {self.numbers[i]} has {len(row)} values, "
-                    f"but the table has {width} columns"
-                )
-            line[: len(row)] = row[:width]
-        return pd.DataFrame(cells, [self.numbers[i] for i in lengths], dtype=object, copy=False)
 
 
 def _first_cell(row: list[str]) -> tuple[int, str]:
@@ -187,8 +140,8 @@ def _end_of_data(records: Records, first: int, profile: Profile, footnotes: bool
         or (footnotes and _is_footnote(rows[last - 1], profile))
     ):
         last -= 1
-    statistics = [row for row in rows[last:] if _names_a_statistic(row, records)]
-    lone_name = len(statistics) == 1 and same_key(_first_cell(rows[last])[1]) in NAMES_TOO
+    summaries = [row for row in rows[last:] if _names_a_statistic(row, records)]
+    lone_name = len(summaries) == 1 and same_key(_first_cell(rows[last])[1]) in NAMES_TOO
     if lone_name and all(map(clean, rows[last][: profile.width])):
         return last + 1
     return last - 1 if last > first and _adds_up(records, first, last - 1) else last
@@ -202,15 +155,14 @@ def _is_aside(start: list[str]) -> bool:
     return bool(has_words) and any(TOTAL.fullmatch(cell.strip().lower()) for cell in start)
 
 
-def _body(records: Records, first: int, last: int) -> dict[int, int]:
-    """Return the length of each row of data, by its place. Repeated headers are left out."""
-    front, lengths = list(records.rows[:first]), records.lengths()
-    front_starts = [row[:2] for row in front]
-    return {
-        i: lengths[i]
+def _body(records: Records, first: int, last: int) -> list[int]:
+    """Return the places of the rows of data. Repeated headers are left out."""
+    front = set(records.rows.lines[:first])
+    return [
+        i
         for i, start in enumerate(records.starts(2, slice(first, last)), first)
-        if not (_is_aside(start) or (start in front_starts and records.rows[i] in front))
-    }
+        if not (_is_aside(start) or records.rows.lines[i] in front)
+    ]
 
 
 def _with_unnamed_column(header: list[str], rows: list[list[str]]) -> list[str]:
@@ -242,28 +194,20 @@ def _is_filled(cell: str | float) -> bool:
     return not isinstance(cell, str) or bool(cell.strip())
 
 
-def as_frame(
-    records: Records, lengths: dict[int, int], width: int, separator: str | None
-) -> pd.DataFrame:
-    """Return the rows of data. `lengths` has the number of cells of each, by its place."""
-    if not lengths:
-        raise InputError("it has no rows of data")
-    check_limit("rows", len(lengths))
-    check_limit("cells", len(lengths) * width)
-    return records.frame(lengths, width, separator)
-
-
-def find_table(records: Records, storage: Storage, separator: str | None = None) -> Layout:
+def find_table(
+    records: Records, storage: Storage, separator: str | None = None, parses_numbers: bool = False
+) -> Layout:
     """Cut the table out. Each row of the file ends up as data, the header, a skip or a blank."""
     numbers, rows = records.numbers, records.rows
     profile = Profile(rows)
     at, header, first = find_header(rows, profile, storage.header, storage.expected)
     last = _end_of_data(records, first, profile, footnotes=not storage.expected)
-    lengths = _body(records, first, last)
-    width = Counter(lengths.values()).most_common(1)[0][0] if lengths else 0
+    body = _body(records, first, last)
+    width = statistics.mode(records.lengths[i] for i in body) if body else 0
     if header is not None and len(header) == width - 1:
-        header = _with_unnamed_column(header, [rows[i] for i in lengths])
-    frame = as_frame(records, lengths, width if header is None else len(header), separator)
+        header = _with_unnamed_column(header, [rows[i] for i in body])
+    may_fill = separator != " "  # between spaces a missing value leaves no trace
+    frame = records.frame(body, len(header) if header else width, may_fill, parses_numbers)
     titles = header or [""] * frame.shape[1]
     if frame.shape[1] not in storage.widths:
         used = [i for i in frame if titles[i].strip() or any(map(_is_filled, frame[i]))]
@@ -273,7 +217,7 @@ def find_table(records: Records, storage: Storage, separator: str | None = None)
         header and titles,
         OtherRows(
             header=[] if at is None else [numbers[at]],
-            skipped=[n for i, n in enumerate(numbers) if i not in lengths and i != at],
+            skipped=[numbers[i] for i in sorted(set(range(len(rows))) - {at, *body})],
             blank=records.blank,
         ),
     )

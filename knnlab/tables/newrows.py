@@ -83,22 +83,23 @@ def _target(frame: pd.DataFrame, table: Table, by_place: bool) -> pd.Series | No
 
 def _features(layout: Layout, table: Table, decimal: str | None) -> pd.DataFrame:
     frame = layout.frame
-    if absent := [name for name in table.features if name not in frame]:
+    used = [name for name, how in table.descriptions.items() if how.role == "feature"]
+    if absent := [name for name in used if name not in frame]:
         if not layout.schema.omits_zeros or not table.layout.schema.omits_zeros:
             hint = "; give it the header of TRAIN" if layout.header is None else ""
             columns = "columns" if len(absent) > 1 else "column"
             raise InputError(f"it lacks the {columns} {listing(absent)}{hint}")
-        frame = frame.reindex(columns=table.features, fill_value=0.0)
+        frame = frame.reindex(columns=used, fill_value=0.0)
     if layout.images.shape:
         return frame[table.features].astype(np.float32)
     # TRAIN's mark holds, unless this file has cells that can be read with the other one alone.
     shown = decimal or decimal_in(layout) or ("." if layout.origin.separator is None else None)
-    parsed = {}
-    for name in table.features:
+    parsed: dict[str, pd.Series] = {}
+    for name in used:
         description = table.descriptions[name]
         column = Column(frame[name], shown or description.decimal, stated=decimal is not None)
-        parsed[name] = column.parse(description)
-    return pd.DataFrame(parsed)
+        parsed |= column.features(description)
+    return pd.DataFrame(parsed)[table.features]
 
 
 def read_new(

@@ -14,6 +14,7 @@ import pandas as pd
 
 from knnlab.neighbors.categories import MAX_CATEGORIES
 from knnlab.options import Reading
+from knnlab.system.arrays import Ints
 from knnlab.system.errors import Advice, InputError
 from knnlab.system.value_types import split_list
 from knnlab.tables.columns import Column, Description
@@ -31,6 +32,7 @@ from knnlab.tables.stated import (
     find_columns,
     listing,
 )
+from knnlab.tables.suspects import subjects_in
 from knnlab.tables.table import Class, Table
 from knnlab.tables.values import MISSING, WHOLE, clean, decimal_shown
 
@@ -38,7 +40,7 @@ SAMPLE_CELLS = 20_000  # looked at for the decimal mark
 
 
 class Suspects(NamedTuple):
-    values: pd.DataFrame  # as they would be, if they were kept
+    values: dict[str, pd.DataFrame]  # as they would be, if they were kept
     groups: dict[str, pd.Series]  # of those that may be groups
 
 
@@ -82,14 +84,13 @@ def _columns(layout: Layout, names: Sequence[str], stated: Stated) -> dict[str, 
     }
 
 
-def _groups(column: Column, stated: bool) -> pd.Series:
-    """A row with no subject is a group of its own, unless the user named the column."""
-    groups = pd.Series(column.values, column.rows, object, column.name, copy=True)
-    missing = groups.isna()
-    if stated and missing.any():
-        raise InputError(f"row {missing.idxmax()}, column {column.name!r}: the group is missing")
-    groups[missing] = [f"row {row}" for row in column.rows[missing]]
-    return groups
+def _groups(column: Column, labels: Ints) -> pd.Series:
+    """Return each row's subject. A row that has none is a group of its own."""
+    subjects = subjects_in(column.values, labels)
+    groups = pd.Series(
+        column.values if subjects is None else subjects, column.rows, object, column.name
+    )
+    return groups.mask(pd.isna(column.values), "row " + column.rows.astype(str))
 
 
 def _target(label: Column, description: Description) -> pd.Series:
@@ -122,16 +123,19 @@ def _features(
         )
         for name, role in roles.items()
     }
-    features = {n: columns[n].parse(described[n]) for n in roles if roles[n] == "feature"}
+    features: dict[str, pd.Series] = {}
+    for name in roles:
+        if roles[name] == "feature":
+            features |= columns[name].features(described[name])
     return pd.DataFrame(features, layout.frame.index), described
 
 
-def _as_feature(column: Column) -> pd.Series:
+def _as_features(column: Column) -> pd.DataFrame:
     """Return a suspect as it would be if it were kept. A stray word counts as missing."""
     description = column.describe("feature", _holds_codes(column))
     if description.type == "number":
-        return pd.Series(column.values, column.rows)
-    return column.parse(description)
+        return pd.DataFrame({column.name: column.values}, column.rows)
+    return pd.DataFrame(column.features(description))
 
 
 def _read(
@@ -163,10 +167,11 @@ def _read(
         layout = replace(layout, frame=layout.frame.loc[target.index])
         columns = _columns(layout, list(columns), stated)
 
+    labels = pd.factorize(target)[0]
     roles, group, suspects, as_groups = Roles({}, None, [], [])
     if not layout.images.shape:
         roles, group, suspects, as_groups = assign_roles(
-            layout, columns, label_columns, pd.factorize(target)[0], stated
+            layout, columns, label_columns, labels, stated
         )
         if shape:
             roles, suspects = with_all_pixels(roles, shape), []
@@ -180,7 +185,7 @@ def _read(
         label=label.name,
         data=data,
         target=target,
-        groups=_groups(columns[group], bool(stated.group)) if group else None,
+        groups=_groups(columns[group], labels) if group else None,
         descriptions={name: descriptions.get(name, of_label) for name in names},
         label_columns=label_columns,
         unlabelled=unlabelled,
@@ -188,8 +193,8 @@ def _read(
         rivals=rivals,
         layout=replace(layout, frame=pd.DataFrame(), images=images),
     )
-    values = pd.DataFrame({name: _as_feature(columns[name]) for name in suspects}, data.index)
-    return table, Suspects(values, {n: _groups(columns[n], stated=False) for n in as_groups})
+    values = {name: _as_features(columns[name]) for name in suspects}
+    return table, Suspects(values, {n: _groups(columns[n], labels) for n in as_groups})
 
 
 def _renamed(layout: Layout, names: str | Sequence[str]) -> Layout:
@@ -269,7 +274,17 @@ def read_with_suspects(file: Path, given: Reading) -> tuple[Table, Suspects]:
         decimal=given.decimal,
         na=given.na,
     )
-    table, suspects = _read(file.resolve().name, layout, stated, shape)
+    try:
+        table, suspects = _read(file.resolve().name, layout, stated, shape)
+    except InputError as error:
+        if given.encoding or layout.origin.other_encoding in (None, "gbk"):
+            raise
+        note = (
+            f"\nits encoding was guessed to be {layout.origin.encoding}; if the text is garbled, "
+        )
+        raise InputError(
+            *error.args, note, "save it as UTF-8, or give ", Advice("encoding")
+        ) from None
     if given.transpose:
         table = _transposed(table, is_of_files=layout.images.shape is not None)
     return _with_classes(table, given.class_names), suspects

@@ -48,58 +48,58 @@ def _verdicts(
     # In a table that was pasted twice even an identifier repeats, so copies are not counted.
     source = exact_copies(pd.DataFrame({n: c.codes for n, c in columns.items()}), labels)
     originals = np.flatnonzero(source == np.arange(len(labels)))
-    saved_index = (
-        layout.frame.columns[0] if layout.header and not layout.header[0].strip() else None
-    )
+    # A blank title is named as pandas names it, for it may be a saved index.
+    has_blank_title = layout.header is not None and not layout.header[0].strip()
+    titles = {layout.frame.columns[0]: "Unnamed: 0"} if has_blank_title else {}
     verdicts = {}
     for name, column in others.items():
         if not column.distinct or _is_constant(column):
             verdicts[name] = Verdict("constant" if column.distinct else "empty", is_certain=True)
         elif name in recodings or recodes(column, labels):
             verdicts[name] = Verdict("recodes label", is_certain=True)
-        elif name == saved_index and column.is_whole:  # by pandas
-            verdicts[name] = Verdict("identifier", is_certain=True)
         else:
-            verdicts[name] = judge(column, labels, originals)
+            verdicts[name] = judge(column, titles.get(name, name), labels, originals)
     long = [name for name, verdict in verdicts.items() if verdict.role == "long number"]
     role = "identifier" if len(long) <= MOST_LONG_NUMBERS else "feature"
     return verdicts | dict.fromkeys(long, Verdict(role))
 
 
-def _rank(column: Column, stated: Stated) -> tuple[bool, bool, bool, int]:
-    """Order the columns that could give the groups. An ignored one can, or its leak would stay."""
+def _rank(column: Column) -> tuple[bool, bool, int]:
+    """Order the columns that could give the groups."""
     hardly_repeats = 2 * column.distinct > len(column.present)
-    is_subject = bool(SUBJECT.fullmatch(column.name))
-    return hardly_repeats, not is_subject, column.name not in stated.ignore, column.distinct
+    return hardly_repeats, not SUBJECT.fullmatch(column.name), column.distinct
 
 
 def assign_roles(
     layout: Layout, columns: Mapping[str, Column], label: list[str], labels: Ints, stated: Stated
 ) -> Roles:
-    """Give a role to each column but the `label` ones. What the user stated comes first."""
+    """Give a role to each column but the `label` ones. What the user stated is final."""
     verdicts = _verdicts(layout, columns, label, labels)
-    kept, group = {*stated.features, *stated.keep, *stated.categorical}, stated.group
-    candidates = [name for name in verdicts if name not in kept and verdicts[name].role == "group"]
-    if group is None:
-        group = min(candidates, key=lambda name: _rank(columns[name], stated), default=None)
-    roles, suspects = {}, []
+    roles, suspects, candidates = {}, [], []
     for name, (role, is_certain) in verdicts.items():
-        is_wanted = name in kept or name not in layout.schema.ignored
-        if stated.features:
-            is_wanted = name in (*stated.features, *stated.keep)
-        if name == group and name not in (*stated.features, *stated.keep):
-            roles[name] = "group"
-        elif name in stated.ignore or not is_wanted:
-            roles[name] = "ignored"
-        elif name in kept:
+        if name in (*stated.features, *stated.keep) and name not in stated.ignore:
             roles[name] = "feature"
+            continue
+        if name == stated.group:
+            roles[name] = "group"
+        elif name in stated.ignore or stated.features:
+            roles[name] = "ignored"
+        elif name in stated.categorical:
+            roles[name] = "feature"
+        elif name in layout.schema.ignored:
+            roles[name] = "ignored"
         else:
             roles[name] = "identifier" if role == "group" else role
-        is_open = is_wanted and not is_certain and name not in (stated.group, *stated.ignore)
-        if is_open and roles[name] not in ("feature", "ignored"):
-            suspects.append(name)
-    as_groups = [name for name in suspects if name in candidates and stated.group is None]
-    return Roles(roles, group or None, suspects, as_groups)
+            if role != "feature" and not is_certain:
+                suspects.append(name)
+        # A certain subject keeps its rows together even if it is ignored.
+        if role == "group" and roles[name] != "feature" and (is_certain or name in suspects):
+            candidates.append(name)
+    if stated.group is not None or not candidates:
+        return Roles(roles, stated.group or None, suspects, [])
+    group = min(candidates, key=lambda name: _rank(columns[name]))
+    as_groups = [name for name in candidates if name in suspects]
+    return Roles(roles | {group: "group"}, group, suspects, as_groups)
 
 
 def with_all_pixels(roles: dict[str, str], shape: tuple[int, int]) -> dict[str, str]:

@@ -20,9 +20,12 @@ UTF8_NAME = 0x800  # the flag by which a zip says that a name is UTF-8
 
 
 def guess_encoding(data: bytes, stated: str | None = None) -> str:
-    """Return the first that fits: the stated one, a byte order mark's, UTF-8, GBK, chardet's."""
-    found = UnicodeDammit(data, [stated] if stated else [], user_encodings=["utf-8", "gbk"])
-    return found.original_encoding or "utf-8"
+    """Return the first that fits: the stated one, a byte order mark's, UTF-8, GB2312, chardet's.
+
+    Most Western text is valid GBK too, but not GB2312. The latter is read as Windows writes it.
+    """
+    found = UnicodeDammit(data, [stated] if stated else [], user_encodings=["utf-8", "gb2312"])
+    return (found.original_encoding or "utf-8").replace("gb2312", "gbk")
 
 
 @contextmanager
@@ -103,5 +106,7 @@ class Source:
                 yield line.replace("\ufeff", "").rstrip("\x1a")
         except (UnicodeError, LookupError) as error:
             raise InputError(
-                "it cannot be read with ", Advice("encoding", self.encoding), f" ({error})"
+                "it cannot be read with ",
+                Advice("encoding", self.encoding),
+                f" ({error}); save it as UTF-8",
             ) from None

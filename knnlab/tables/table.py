@@ -84,7 +84,11 @@ class Table:
 
     def features_read_as(self, kind: str) -> list[str]:
         """Return the names of the features of one type: number, category, tick or date."""
-        return [name for name in self.features if self.descriptions[name].type == kind]
+        return [name for name in self.features if self.type_of(name) == kind]
+
+    def type_of(self, feature: str) -> str:
+        """A feature that is not a column of the file is a part of one, and a number."""
+        return self.descriptions[feature].type if feature in self.descriptions else "number"
 
     def merged_spellings(self) -> dict[str, str]:
         """Return the spellings of classes that were taken for another, each with that other."""

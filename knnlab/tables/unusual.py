@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.stated import listing
+from knnlab.tables.suspects import tells_the_class
 from knnlab.tables.table import Table
 
 ENOUGH_ROWS = 10  # to judge a column by
@@ -33,24 +33,15 @@ def _is_in_another_unit(new: pd.Series, training: pd.Series) -> bool:
     return bool(((new.abs() < small / 10) & (new != 0)).mean() > 0.5 and new.abs().max() < small)
 
 
-def _matters(values: pd.Series, target: pd.Series) -> bool:
-    """Say whether a training column tells anything about the class."""
-    if values.dtype != "category":
-        values = pd.qcut(values, 4, duplicates="drop") if values.nunique() > 4 else values
-    counts = pd.crosstab(values, target)
-    counts = counts.loc[counts.any(axis=1), counts.any()]
-    return min(counts.shape) > 1 and stats.chi2_contingency(counts).pvalue < 0.05
-
-
 def _check_column(name: str, new: pd.Series, table: Table) -> None:
     training, given = table.data[name], new.dropna()
-    if given.empty and training.notna().mean() > 0.8 and _matters(training, table.target):
+    if given.empty and training.notna().mean() > 0.8 and tells_the_class(training, table.target):
         raise InputError(f"column {name!r} matters, and is empty; ", *WAY_OUT)
-    if len(given) < ENOUGH_ROWS or table.descriptions[name].type == "date":  # later days will come
+    if len(given) < ENOUGH_ROWS or table.type_of(name) == "date":  # later days will come
         return
     if training.dtype == "category":
         is_respelt = given.nunique() > 1 and not given.isin(training.cat.categories).any()
-        if is_respelt and (len(table.features) == 1 or _matters(training, table.target)):
+        if is_respelt and (len(table.features) == 1 or tells_the_class(training, table.target)):
             raise InputError(
                 f"column {name!r} holds only values that TRAIN lacks, "
                 f"{listing(given.unique(), 3)}, where TRAIN has "

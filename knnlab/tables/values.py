@@ -24,6 +24,7 @@ MULTIPLES_ALONE = {"k": 3, "千": 3}  # but not as the start of a unit, as in kg
 DOUBTFUL_MULTIPLES = {"K": 1e3, "w": 1e4, "W": 1e4, "M": 1e6, "B": 1e9}
 
 PLAIN = re.compile(r"-?\d{1,99}(?:\.\d+)?")
+NUMERAL = re.compile(r"(?:(?<![\w.])-)?\d+(?:\.\d+)?")  # among other text
 WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")  # but 007 is a code
 _NUMBER = re.compile(
     r"(?P<sign>[-+]?)[$¥€£]? ?(?P<inner>-?)(?P<digits>[.,]?\d(?:[\d.,' ]{0,400}\d)?\.?)"
@@ -110,6 +111,8 @@ def readings(text: str) -> tuple[dict[str, float], str]:
     negative = "-" in (found["sign"], found["inner"], found["after"])
     values = {}
     for mark, spelling in _SPELLINGS.items():
+        if found["power"] and not found["digits"].replace(mark, "").isdigit():
+            continue  # nobody groups thousands before an exponent
         if spelling.fullmatch(found["digits"]):
             digits = re.sub(rf"[^\d{mark}]", "", found["digits"]).replace(",", ".")
             value = float(Decimal(digits + (found["power"] or "")).scaleb(power))

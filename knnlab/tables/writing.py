@@ -14,9 +14,7 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from knnlab.system.errors import InputError
 from knnlab.system.output_folder import OutputFolder
-from knnlab.tables.formats import read_layout
 from knnlab.tables.layout import Layout
-from knnlab.tables.stated import Storage
 from knnlab.tables.values import cell_text, clean, looks_numeric
 
 SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t"}
@@ -68,16 +66,6 @@ def _workbook(rows: Iterable[list[str]]) -> bytes:
     return stream.getvalue()
 
 
-def _holds_predictions(path: Path) -> bool:
-    if path.is_file() and not path.stat().st_size:
-        return True
-    try:
-        header = read_layout(path, Storage(header=True)).header or []
-    except InputError:
-        return False
-    return {"predicted", "vote_share"} <= {name.replace("_new", "") for name in header}
-
-
 class Output:
     """The file for predictions. It is checked when made, so make it before the work."""
 
@@ -87,12 +75,6 @@ class Output:
         if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
             raise InputError(f"{path} is an input; choose another --out")
         self.path, self.folder = path, OutputFolder(path.parent, MANIFEST)
-        if path.exists() and path.name not in self.folder.ours():
-            if not _holds_predictions(path):
-                raise InputError(
-                    f"{path} exists and holds no earlier predictions; choose another --out"
-                )
-            self.folder.adopted.append(path.name)
         self.folder.check([path.name])
 
     def write(self, rows: list[list[str]]) -> None:

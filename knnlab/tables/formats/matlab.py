@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy.io
 from scipy import sparse
+from scipy.io.matlab import varmats_from_mat
 
 from knnlab.system.errors import InputError
 from knnlab.system.hdf5 import load_h5py
@@ -18,7 +19,7 @@ from knnlab.tables.formats.arrays import find_samples
 from knnlab.tables.layout import Layout
 from knnlab.tables.limits import check_limit
 from knnlab.tables.source import Source, opening_as
-from knnlab.tables.stated import Storage, listing
+from knnlab.tables.stated import Storage
 
 if TYPE_CHECKING:
     import h5py
@@ -120,7 +121,10 @@ def _variables(source: Source) -> Variable:
     if source.data.startswith(b"MATLAB 7."):
         with load_h5py().File(source.stream()) as file:
             return _from_hdf(file)
-    shapes = [shape for _, shape, _ in scipy.io.whosmat(source.stream())]
+    parts = [source.stream()]
+    if not _is_version_4(source.data):  # whosmat fails on a string, a table or a datetime
+        parts = [part for name, part in varmats_from_mat(parts[0]) if name != "None"]
+    shapes = [shape for part in parts for _, shape, _ in scipy.io.whosmat(part)]
     check_limit("cells", sum(map(math.prod, shapes)))
     found = scipy.io.loadmat(source.stream(), chars_as_strings=False)
     return {name: _from_scipy(found[name]) for name in found if not name.startswith("__")}
@@ -131,11 +135,19 @@ def read(source: Source, storage: Storage) -> Layout:
     with opening_as("a MATLAB file"):
         variables = dict(_flattened(_variables(source)))
     arrays = {name: array for name, array in variables.items() if array is not None}
-    unread = [name for name in variables if name not in arrays]
+    has_objects = len(arrays) < len(variables)
+    for name in sorted(arrays, key=lambda name: -name.count(".")):  # a struct may repeat an array
+        others = (array for other, array in arrays.items() if other != name)
+        if (
+            "." in name
+            and name != storage.sheet
+            and any(np.array_equal(arrays[name], a) for a in others)
+        ):
+            del arrays[name]
     layout = find_samples(arrays, storage) if arrays else None
-    if layout is None or (unread and layout.schema.label is None and not storage.widths):
+    if layout is None or (has_objects and layout.schema.label is None and not storage.widths):
         raise InputError(
-            f"the classes may be in {listing(unread)}, which only MATLAB can read; there, turn a "
+            "the classes may be in an object that only MATLAB can read; there, turn a "
             "table into arrays with table2array, and a string or a categorical with cellstr"
         )
     return replace(layout, schema=layout.schema._replace(column_major=True))

@@ -11,9 +11,9 @@ from dataclasses import replace
 
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.formats import orange
-from knnlab.tables.formats.long_text import LineRecords, rows_as_lines
-from knnlab.tables.layout import Layout, Origin, Records, find_table
+from knnlab.tables.layout import Layout, Origin, find_table
 from knnlab.tables.limits import LIMITS, check_limit
+from knnlab.tables.records import Records
 from knnlab.tables.source import Source
 from knnlab.tables.stated import Storage
 from knnlab.tables.values import looks_numeric
@@ -76,8 +76,6 @@ def _fit(sample: list[str], separator: str) -> tuple[float, int]:
 def _swallows_rows(row: list[str], separator: str, width: int) -> bool:
     """A stray quotation mark, as in 12": the lines that it joins are each a row of their own."""
     separator = NARROW.get(separator, separator)
-    if not any("\n" in cell for cell in row):
-        return False
     lines = separator.join(row).strip("\n").split("\n")
     whole = sum(line.count(separator) == width - 1 for line in lines)
     return whole >= 2 and 2 * whole > len(lines)
@@ -92,22 +90,17 @@ def _refuse_large(source: Source, separator: str, width: int) -> None:
         check_limit("cells", min(lines * width, lines + cuts) - width)
 
 
-def _records(source: Source, separator: str, width: int, storage: Storage) -> Records:
-    if storage.parses_numbers and width > 1 and len(source.data) > LONG_FILE:
-        cut = NARROW.get(separator, separator)
-        if lines := rows_as_lines(_normalised(source.lines(), separator), cut):
-            return LineRecords(lines, cut)
+def _records(source: Source, separator: str, width: int) -> Records:
     try:
         records = Records(_split(source.lines(), separator))
     except csv.Error:
         raise InputError("a quotation mark is opened and never closed") from None
-    if b'"' in source.data:
-        for number, row in zip(records.numbers, records.rows, strict=True):
-            if _swallows_rows(row, separator, width):
-                raise InputError(
-                    f"row {number} opens a quotation mark that swallows the next rows; "
-                    "delete the mark"
-                )
+    for i, line in enumerate(records.rows.lines):
+        if "\n" in line and _swallows_rows(records.rows[i], separator, width):
+            raise InputError(
+                f"row {records.numbers[i]} opens a quotation mark that swallows the next rows; "
+                "delete the mark"
+            )
     return records
 
 
@@ -125,11 +118,10 @@ def read(source: Source, storage: Storage) -> Layout:
     separator = max(SEPARATORS, key=lambda s: fits[s][0])
     width = fits[separator][1]
     _refuse_large(source, separator, width)
-    records = _records(source, separator, width, storage)
+    records = _records(source, separator, width)
     if orange.is_orange(records) and storage.header is not False:
-        if isinstance(records, LineRecords):  # its header may declare numbers to be categories
-            records = _records(source, separator, width, Storage())
         layout = orange.find_table(records)
     else:
-        layout = orange.without_flags(find_table(records, storage, separator))
+        parses_numbers = storage.parses_numbers and len(source.data) > LONG_FILE
+        layout = orange.without_flags(find_table(records, storage, separator, parses_numbers))
     return replace(layout, origin=Origin(separator, source.encoding))

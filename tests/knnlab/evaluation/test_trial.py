@@ -55,7 +55,7 @@ def test_a_suspect_that_is_needed_is_asked_about_and_each_answer_holds(read, kin
         read(frame)
     assert read(frame, keep="w").features == ["u", "v", "w"]
     ignoring = read(frame, ignore="w")
-    assert ignoring.left_out == {"w": "group" if SUSPECTS[kind][1] == "group" else "ignored"}
+    assert (ignoring.left_out, ignoring.groups) == ({"w": "ignored"}, None)
     assert read(frame, group="w").left_out == {"w": "group"}
 
 
@@ -146,7 +146,7 @@ def test_every_possible_group_is_tried(read):
     frame = pd.DataFrame(features).add_prefix("x").assign(task_id=N % 11, y=who % 2)
     with pytest.raises(InputError, match="'video_id' looks like"):
         read(frame.assign(video_id=who))
-    assert read(frame.assign(video_id=who), ignore="video_id").groups.name == "video_id"
+    assert read(frame.assign(video_id=who), group="video_id").groups.name == "video_id"
     assert read(frame.assign(subject=who, id=N.clip(1))).groups.name == "subject"
 
 
@@ -159,3 +159,50 @@ def test_marks_that_all_differ_are_no_row_numbers(read):
 @pytest.mark.parametrize(("name", "is_suspect"), [("测量时间", True), ("含量(mg)", False)])
 def test_only_the_end_of_a_chinese_name_says_that_it_is_a_quantity(read, name, is_suspect):
     assert bool(read(TELLING.assign(**{name: N * 1.5}, y=SIDE)).left_out) == is_suspect
+
+
+@pytest.mark.parametrize("name", ["animal", "employee", "patient_num", "sample_no", "name", ""])
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_telling_column_never_goes_unasked(read, name, as_text):
+    values = SHUFFLED % 40 + 10
+    frame = NOISE.assign(y=values >= 30)
+    frame.insert(0, name, [f"kind {chr(65 + v)}" for v in values] if as_text else values)
+    try:
+        assert read(frame).left_out == {}
+    except InputError as question:
+        assert "keep = " in str(question)
+
+
+@pytest.mark.parametrize("options", [{"ignore": "patient_id"}, {"features": "u"}])
+def test_a_certain_subject_keeps_its_rows_together_unless_that_is_turned_off(read, options):
+    frame = NOISE.assign(patient_id=N // 5, y=SIDE)
+    assert read(frame, **options).groups.nunique() == 40
+    assert read(frame, group=False, **options).groups is None
+
+
+@pytest.mark.parametrize("pattern", ["voice_S{:02}_{}", "P{}-take{}.wav", "被试{}第{}次"])
+def test_names_of_recordings(read, pattern):
+    who = N // 5
+    features = RNG.normal(size=(40, 6))[who] + RNG.normal(size=(200, 6)) * 0.2
+    frame = pd.DataFrame(features).add_prefix("x").assign(y=RNG.integers(2, size=40)[who])
+    frame = frame.assign(file=list(map(pattern.format, who, N % 5))).iloc[SHUFFLED]
+    with pytest.raises(InputError, match="'file' looks like a code for subjects"):
+        read(frame)
+    assert read(frame, group="file").groups.value_counts().tolist() == [5] * 40
+
+
+@pytest.mark.parametrize("pattern", ["img_{0}.png", "{2}_{0}.jpg", "day{1}_{0}"])
+def test_other_file_names_hold_no_subject(read, pattern):
+    table = read(TELLING.assign(file=list(map(pattern.format, N, N % 20, SIDE)), y=SIDE))
+    assert (table.left_out, table.groups) == ({"file": "identifier"}, None)
+
+
+def test_five_digits_that_tell_nothing_are_still_left_out(read):
+    frame = TELLING.assign(w=RNG.permutation(80_000)[:200] + 10_000, y=SIDE)
+    frame["w"] = np.sort(frame.w.to_numpy()).reshape(100, 2).T.ravel()  # alike in both classes
+    assert read(frame.iloc[SHUFFLED]).left_out == {"w": "identifier"}
+
+
+def test_a_rare_class_makes_no_subjects_of_a_number(read):
+    total = RNG.integers(20, 70, 200) * 10
+    assert read(NOISE.assign(total=total, y=total == total.max())).left_out == {}

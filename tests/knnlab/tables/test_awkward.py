@@ -50,6 +50,17 @@ READINGS = {  # label, rows, features, classes
     "oneline.tab": ("iris", 60, 2, 3),
     "exp_label.svm": ("label", 60, 4, 3),
     "turned_photos.zip": ("label", 12, 800, 2),
+    "mileage.txt": ("column 4", 400, 3, 3),
+    "mileage_weak.txt": ("column 4", 400, 3, 3),
+    "blank_header.csv": ("label", 200, 4, 2),
+    "counter.csv": ("类别", 125, 2, 3),
+    "bits_one_hot.data": ("column 37..column 40", 120, 36, 4),
+    "workspace.mat": ("label", 60, 4, 3),
+    "orange_blank_types.tab": ("kind", 60, 2, 2),
+    "orange_escaped.tab": ("kind", 60, 2, 2),
+    "orange_lists.tab": ("kind", 60, 3, 2),
+    "orange_n.tab": ("kind", 60, 2, 2),
+    "orange_string.tab": ("kind", 60, 2, 2),
 }
 
 
@@ -73,6 +84,10 @@ def test_values():
     assert read("cp1252.csv", encoding="cp1252").features == ["Länge", "Höhe", "Blüte"]
     assert read("libsvm_sparse.txt").data.iloc[0].tolist() == [0, 5.18, 6.21, 5.57]
     assert len(read("first_row_like_header.csv", header=True).data) == 60
+    assert {"Curaçao", "Réunion"} <= set(read("western.csv").data.place)
+    assert read("exponent.csv").data.a.iloc[0] == 9.714e21
+    assert read("counter.csv").left_out == {"序号": "identifier"}
+    assert "Generation" in read("sorted_ordinal.csv", "Rare").features
     assert read("escaped_name.arff").features[0] == "it's a"
     assert read("oneline.tab").features == ["a", "b"]
     assert read("weights.arff").left_out == {"row weight": "ignored"}
@@ -120,6 +135,11 @@ def evaluated(name, capsys, *options):
         ("food_sorted.csv", ["--keep", "ingredient"], 0.97),
         ("reaction.csv", ["--keep", "reaction_time"], 0.97),
         ("utm.csv", ["--keep", "easting,northing"], 0.9),
+        ("subtype.csv", ["--label", "kind", "--features", "mass,width"], 0.97),
+        ("subtype.csv", ["--label", "kind", "--ignore", "kind_subtype"], 0.97),
+        ("animal.csv", ["--keep", "animal"], 0.97),
+        ("employee.csv", ["--keep", "employee"], 0.97),
+        ("blood_pressure.csv", ["--keep", "血压"], 0.97),
     ],
 )
 def test_honest_columns_are_used(name, options, least, capsys):
@@ -135,6 +155,11 @@ def test_honest_columns_are_used(name, options, least, capsys):
         ("utm.csv", "easting"),
         ("tiny.csv", "hours"),
         ("timestamp.csv", "timestamp"),
+        ("animal.csv", "animal"),
+        ("employee.csv", "employee"),
+        ("blood_pressure.csv", "血压"),
+        ("recordings.csv", "name"),
+        ("people_shuffled.csv", "name"),
     ],
 )
 def test_a_suspect_that_the_table_needs_is_asked_about(name, column, capsys):
@@ -150,6 +175,43 @@ def test_a_column_that_gives_the_label_alone_is_kept_and_named(capsys):
     found, _ = evaluated("sign_leak.csv", capsys, "--k", "3")
     assert (found["left_out"], list(found["decisive"])) == ({}, ["change"])
     assert evaluated("region_id.csv", capsys, "--k", "3")[0]["decisive"] == {}
+    assert evaluated("pasted_twice.csv", capsys, "--k", "3")[0]["decisive"] == {}
+
+
+@pytest.mark.parametrize("name", ["recordings.csv", "people_shuffled.csv"])
+def test_subjects_that_are_grouped_score_chance(name, capsys):
+    found, said = evaluated(name, capsys, "--group", "name", "--k", "1")
+    assert (found["accuracy"] < 0.66, "--no-group" in said) == (True, True)
+
+
+def test_text_with_several_numbers_is_kept_as_those(tmp_path):
+    table = read("blood_pressure.csv", keep="血压")
+    assert table.data.iloc[0, 3:].to_dict() == {"血压 (1)": 105, "血压 (2)": 86}
+    (new := tmp_path / "new.csv").write_text("a,b,c,血压\n0,0,0,120 / 80\n0,0,0,\n", "utf-8")
+    np.testing.assert_array_equal(read_new(new, table).data.iloc[:, 3:], [[120, 80], [np.nan] * 2])
+    new.write_text("a,b,c,血压\n0,0,0,120\n", "utf-8")
+    with pytest.raises(InputError, match="'120' should hold 2 numbers"):
+        read_new(new, table)
+
+
+def test_the_likeliest_label_is_offered_first():
+    with pytest.raises(InputError, match="one of these:\n  label = 'subscribe'"):
+        read("label_menu.csv")
+
+
+def test_an_encoding_that_was_only_guessed_is_named():
+    with pytest.raises(InputError, match=r"encoding was guessed .* save it as UTF-8"):
+        read("euro.csv")
+    with pytest.warns(UserWarning, match="encoding was guessed"):
+        read("euro.csv", 4)
+
+
+@pytest.mark.parametrize("name", ["王喆", "李玥", "张堃", "阿依·古丽"])
+def test_a_rare_character_in_a_gbk_table(name, saved):
+    people = ["张三", "李四", "王五", name] * 5
+    frame = pd.DataFrame({"联系人": people, "身高": range(160, 180), "类别": ["男", "女"] * 10})
+    (path := saved(frame)).write_text(frame.to_csv(index=False), "gbk")
+    assert read_table(path, "类别", features="联系人").data["联系人"].tolist() == people
 
 
 def test_a_label_that_was_assumed_is_said_to_be(capsys):

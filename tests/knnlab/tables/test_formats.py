@@ -4,12 +4,14 @@ import bz2
 import gzip
 import lzma
 import shutil
+import struct
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.io
 from PIL import Image
 from scipy.io import savemat
 from sklearn.datasets import dump_svmlight_file, load_digits
@@ -209,7 +211,7 @@ def test_no_feature_is_taken_for_classes_that_cannot_be_read(tmp_path):
     as_hdf(path := tmp_path / "t.mat")
     with pytest.importorskip("h5py").File(path, "r+") as file:
         file["y"].attrs["MATLAB_object_decode"] = 3  # as a categorical has
-    with pytest.raises(InputError, match=r"classes may be in 'y'.*cellstr"):
+    with pytest.raises(InputError, match=r"classes may be in an object.*cellstr"):
         read_table(path)
 
 
@@ -270,3 +272,20 @@ def test_strokes_on_a_transparent_ground_are_dark_on_white(tmp_path, ink):
     )
     order = [int(Path(name).stem) for name in table.layout.images.files]
     np.testing.assert_array_equal(table.data, 255 - PIXELS[order].reshape(100, -1))
+
+
+def test_a_mat_is_read_beside_a_string_or_a_table(tmp_path):
+    def element(kind, content):
+        return struct.pack("<2I", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    def matrix(kind, *parts):
+        return element(14, element(6, struct.pack("<2I", kind, 0)) + b"".join(parts))
+
+    reference = matrix(
+        13, element(5, struct.pack("<2i", 1, 1)), element(1, b""), element(6, bytes(4))
+    )
+    opaque = matrix(17, *(element(1, text) for text in (b"note", b"MCOS", b"string")), reference)
+    arrays = {"X": np.random.default_rng(0).random((30, 3)), "y": np.arange(30) % 2}
+    scipy.io.savemat(path := tmp_path / "t.mat", arrays)
+    path.write_bytes(path.read_bytes() + opaque)
+    np.testing.assert_array_equal(read_table(path).data, arrays["X"])

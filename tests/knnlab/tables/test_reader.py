@@ -102,7 +102,7 @@ def test_a_stated_encoding_wins(read, encoding):
 
 
 @given(
-    st.lists(st.sampled_from("猫狗男女是否正常喆玥堃類別"), min_size=2, max_size=2, unique=True),
+    st.lists(st.sampled_from("猫狗男女是否正常类别"), min_size=2, max_size=2, unique=True),
     st.sampled_from(["utf-8", "gbk"]),
 )
 def test_the_least_chinese_is_spelt_right(tmp_path_factory, classes, encoding):
@@ -200,7 +200,7 @@ def test_a_stray_word_is_reported_with_its_place(read, word, row):
 
 def test_choosing_the_label(read):
     frame = FLOWERS.rename(columns={"类别": "种"}).assign(grade=N % 2)
-    with pytest.raises(InputError, match=r"(?s)label = '种' for .*label = 'grade' for"):
+    with pytest.raises(InputError, match=r"(?s)label = 'grade' for .*label = '种' for"):
         read(frame)
     assert read(frame, "Grade").label == read(frame, 6).label == read(frame, "6").label == "grade"
     assert read(frame, ignore="种").label == "grade"

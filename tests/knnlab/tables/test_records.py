@@ -1,4 +1,4 @@
-"""A long file is read by pandas' parser. It must give what the cell-by-cell reader gives."""
+"""A long file's measurements are parsed by pandas. That must give what their text gives."""
 
 from dataclasses import replace
 
@@ -27,7 +27,7 @@ def outcome(path, long_file, **options):
             table, suspects = read_with_suspects(path, Reading(**options))
         except ValueError as error:
             return str(error)
-    frames = (table.data, table.target.to_frame(), suspects.values)
+    frames = (table.data, table.target.to_frame(), *suspects.values.values())
     cells = [frame.astype(object).where(frame.notna(), None).to_dict() for frame in frames]
     return cells, table.descriptions, table.unlabelled, replace(table.layout, frame=None)
 
