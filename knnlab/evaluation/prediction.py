@@ -15,9 +15,8 @@ from knnlab.evaluation.selection import GridSearch, Selection
 from knnlab.neighbors.prepare import Preparer
 from knnlab.options import Protocol
 from knnlab.system.arrays import Floats
-from knnlab.tables.newrows import NewRows
+from knnlab.tables.newrows import NewRows, row_notes
 from knnlab.tables.table import Table
-from knnlab.tables.unusual import row_notes
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,9 @@ from knnlab.evaluation.selection import Selection
 from knnlab.evaluation.stats import ALPHA
 from knnlab.options import Protocol
 from knnlab.tables.layout import Layout
-from knnlab.tables.newrows import NewRows
+from knnlab.tables.newrows import NewRows, row_notes
 from knnlab.tables.stated import listing
 from knnlab.tables.table import Table
-from knnlab.tables.unusual import row_notes
 
 REASONS = {
     "identifier": "a row number or identifier",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 
 from knnlab.tables.values import NO_NUMBER, clean, looks_numeric, number_in, same_key
 
+NAMELESS = re.compile(r"(?i)column \d+|unnamed: \d+")
 HEAD = 60  # rows searched for the header
 SAMPLE_ROWS, SAMPLE_CELLS = 2000, 50_000
 

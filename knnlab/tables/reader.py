@@ -22,9 +22,7 @@ from knnlab.tables.formats import read_layout
 from knnlab.tables.header import unique_names
 from knnlab.tables.label import find_label
 from knnlab.tables.layout import Layout
-from knnlab.tables.limits import check_limit
-from knnlab.tables.names import IDENTIFIER
-from knnlab.tables.roles import Roles, assign_roles, with_all_pixels
+from knnlab.tables.source import check_limit
 from knnlab.tables.stated import (
     Stated,
     Storage,
@@ -32,7 +30,7 @@ from knnlab.tables.stated import (
     find_columns,
     listing,
 )
-from knnlab.tables.suspects import subjects_in
+from knnlab.tables.suspects import IDENTIFIER, Roles, assign_roles, subjects_in, with_all_pixels
 from knnlab.tables.table import Class, Table
 from knnlab.tables.values import MISSING, WHOLE, clean, decimal_shown
 

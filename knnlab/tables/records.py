@@ -14,7 +14,7 @@ import pandas as pd
 from knn_core import blocks
 from knnlab.system.engines import map_on_threads
 from knnlab.system.errors import InputError
-from knnlab.tables.limits import check_limit
+from knnlab.tables.source import check_limit
 from knnlab.tables.values import MISSING, decimal_shown
 
 NEXT_CELL, NEXT_ROW = "\x1f", "\x1e"  # ASCII's own separators, which no cell may hold

@@ -1,12 +1,15 @@
-"""Columns that may describe the row and not the thing: identifiers, clocks and groups.
+"""What each column is for: a feature, the groups, or left out for a reason.
 
-Where name and values agree, that is certain. Any other such column is only a suspect, since its
-values could as well be the real signal. `knnlab.evaluation.trial` settles those.
+Identifiers, clocks and groups describe the row and not the thing. Where name and values agree, that
+is certain. Any other such column is only a suspect, since its values could as well be the real
+signal. `knnlab.evaluation.trial` settles those.
 """
 
 from __future__ import annotations
 
+import math
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +17,36 @@ import pandas as pd
 from scipy import stats
 
 from knnlab.system.arrays import Floats, Ints
-from knnlab.tables import names
+from knnlab.system.errors import Advice, InputError
 from knnlab.tables.columns import Column
+from knnlab.tables.copies import exact_copies
+from knnlab.tables.header import NAMELESS
+from knnlab.tables.label import class_indicators, one_hot_blocks, recodes
+from knnlab.tables.layout import Layout
+from knnlab.tables.stated import Stated
 from knnlab.tables.values import NUMERAL
+
+_SUBJECTS = (
+    "subject|subj|patient|participant|person|speaker|writer|user|customer|student|employee"
+    "|animal|donor|volunteer|受试者|被试|患者|病人|用户|客户|学生|说话人"
+)
+# Only these two say outright that a column is an identifier: of a subject, or of anything.
+SUBJECT = re.compile(rf"(?i:({_SUBJECTS})[\W_]?(id|编号|姓名)|id|编号|姓名|学号|病历号|住院号)")
+IDENTIFIER = re.compile(
+    rf"{SUBJECT.pattern}|(?i:(.*[\W_])?(id|uuid)|id[\W_].*|(row|sample|case|record)id)"
+    r"|.*[^A-Z]I[Dd]|.*(序号|编号|学号|考号|工号|行号|卡号|账号|单号|证号|样本号|序列号|姓名)"
+)
+PERHAPS_SUBJECT = re.compile(rf"(?i)({_SUBJECTS})[\W_]?(no\.?|num(ber)?|code|name|号)?|name|名字")
+PERHAPS_IDENTIFIER = re.compile(
+    rf"(?i:index|idx|row|#|unnamed: \d+|{_SUBJECTS}|(.*[\W_])?(no|nr|num|number|code)\.?)"
+    r"|.*[a-z](No|Num|Number|Code)|.*(号码|代码|编码|电话|索引)"
+)
+QUANTITY = re.compile(
+    r"(?i).*((?<![a-z])(age|area|size|cost|temp)s?(?![a-z])|height|weight|length|width|price|income"
+    r"|salary|revenue|amount|score|pressure|temperature|population).*"
+    r"|.*(年龄|身高|体重|长度|宽度|面积|价格?|收入|工资|额|成绩|分数|总分|压力?|温度|人口|量)值?([\W_\d].*)?"
+)
+
 
 SELDOM_REPEATS = 0.8  # different values, as a share of the rows
 FEW_VALUES, MANY_VALUES = 5, 10
@@ -82,7 +112,7 @@ def _looks_like_subjects(name: str, values: np.ndarray, labels: Ints) -> bool:
         return False
     codes, distinct = pd.factorize(values, sort=True)
     stand_together = np.count_nonzero(np.diff(codes)) < 1.1 * len(distinct)
-    if stand_together or names.PERHAPS_SUBJECT.fullmatch(name):
+    if stand_together or PERHAPS_SUBJECT.fullmatch(name):
         return True
     if values.dtype == object:
         are_codes = len({NUMERAL.sub("#", value) for value in distinct}) == 1
@@ -91,7 +121,9 @@ def _looks_like_subjects(name: str, values: np.ndarray, labels: Ints) -> bool:
         return len(distinct) >= MANY_VALUES and (are_codes or has_few_rows or is_many)
     others = 1 - np.bincount(labels).max() / len(labels)
     changes = np.count_nonzero(np.diff(labels[np.argsort(codes)]))  # few, if its size tells
-    return len(distinct) > LONGEST_CYCLE and changes > max(FEWEST_MIXED, others * len(distinct) / 2)
+    return bool(
+        len(distinct) > LONGEST_CYCLE and changes > max(FEWEST_MIXED, others * len(distinct) / 2)
+    )
 
 
 def subjects_in(values: np.ndarray, labels: Ints) -> np.ndarray | None:
@@ -111,7 +143,7 @@ def _as_identifier(name: str, values: np.ndarray, labels: Ints) -> Verdict:
     distinct = len(pd.unique(values))
     if distinct == len(values):
         return Verdict("identifier", is_certain=True)
-    is_subject = names.SUBJECT.fullmatch(name) or names.PERHAPS_SUBJECT.fullmatch(name)
+    is_subject = SUBJECT.fullmatch(name) or PERHAPS_SUBJECT.fullmatch(name)
     most_rows = FEW_VISITS * distinct if is_subject else distinct / SELDOM_REPEATS
     if distinct >= max(MANY_VALUES, 2 * (labels.max() + 1)) and len(values) <= most_rows:
         return Verdict("group", is_certain=True)
@@ -132,8 +164,8 @@ def _as_words(column: Column, values: np.ndarray, labels: Ints, rows: int) -> Ve
 
 
 def _as_whole_numbers(name: str, values: Floats, labels: Ints) -> Verdict:
-    is_nameless = bool(names.NAMELESS.fullmatch(name))
-    is_hinted = bool(names.PERHAPS_IDENTIFIER.fullmatch(name))
+    is_nameless = bool(NAMELESS.fullmatch(name))
+    is_hinted = bool(PERHAPS_IDENTIFIER.fullmatch(name))
     if counts_rows(values):
         is_plain = np.ptp(values) == len(values) - 1 or bool((np.diff(values) > 0).all())
         is_named = is_nameless or is_hinted
@@ -159,7 +191,7 @@ def judge(column: Column, name: str, labels: Ints, originals: Ints) -> Verdict:
         return Verdict("date")
     if len(pd.unique(values[:100])) <= 2 and len(pd.unique(values)) <= 2:
         return Verdict("feature")
-    is_named = bool(names.IDENTIFIER.fullmatch(name))
+    is_named = bool(IDENTIFIER.fullmatch(name))
     if not column.is_numeric:
         if subjects_in(values, labels) is not None:
             return Verdict("group")
@@ -168,12 +200,12 @@ def judge(column: Column, name: str, labels: Ints, originals: Ints) -> Verdict:
         return _as_words(column, values, labels, len(originals))
     is_sorted = _is_sorted(labels)
     counts_each_class = is_sorted and (np.diff(values)[np.diff(labels) == 0] == 1).all()
-    counts_subjects = names.PERHAPS_SUBJECT.fullmatch(name) and (np.diff(values) >= 0).all()
+    counts_subjects = PERHAPS_SUBJECT.fullmatch(name) and (np.diff(values) >= 0).all()
     if (is_named or counts_subjects) and column.is_whole:
         if counts_each_class:
             return Verdict("identifier", is_certain=True)
         return _as_identifier(name, values, labels)
-    if names.QUANTITY.fullmatch(name) and not names.PERHAPS_IDENTIFIER.fullmatch(name):
+    if QUANTITY.fullmatch(name) and not PERHAPS_IDENTIFIER.fullmatch(name):
         return Verdict("feature")
     verdict = _as_whole_numbers(name, values, labels) if column.is_whole else Verdict("feature")
     is_fine = column.distinct >= max(2 * (labels.max() + 1), len(values) / FEW_VISITS)
@@ -181,3 +213,101 @@ def judge(column: Column, name: str, labels: Ints, originals: Ints) -> Verdict:
     if may_be_a_clock and (counts_each_class or _follows_the_rows(values, labels)):
         return Verdict("row order")
     return verdict
+
+
+MOST_LONG_NUMBERS = 3  # columns; more of them are measurements, and no codes
+
+
+class Roles(NamedTuple):
+    """The roles that hold if the table does as well without its suspects."""
+
+    of_column: dict[str, str]
+    group: str | None
+    suspects: list[str]
+    suspected_groups: list[str]  # these suspects may leak through the other columns too
+
+
+def _is_constant(column: Column) -> bool:
+    """A number that is either there or not is a tick in all but name."""
+    if column.distinct != 1 or column.is_tick or column.has_strays:
+        return False
+    return len(column.present) == len(column.rows) or not column.typed
+
+
+def _verdicts(
+    layout: Layout, columns: Mapping[str, Column], label: list[str], labels: Ints
+) -> dict[str, Verdict]:
+    others = {name: column for name, column in columns.items() if name not in label}
+    siblings = next((block for block in one_hot_blocks(columns) if label[0] in block), [])
+    recodings = {*siblings, *class_indicators(others, labels)}
+    # In a table that was pasted twice even an identifier repeats, so copies are not counted.
+    source = exact_copies(pd.DataFrame({n: c.codes for n, c in columns.items()}), labels)
+    originals = np.flatnonzero(source == np.arange(len(labels)))
+    # A blank title is named as pandas names it, for it may be a saved index.
+    has_blank_title = layout.header is not None and not layout.header[0].strip()
+    titles = {layout.frame.columns[0]: "Unnamed: 0"} if has_blank_title else {}
+    verdicts = {}
+    for name, column in others.items():
+        if not column.distinct or _is_constant(column):
+            verdicts[name] = Verdict("constant" if column.distinct else "empty", is_certain=True)
+        elif name in recodings or recodes(column, labels):
+            verdicts[name] = Verdict("recodes label", is_certain=True)
+        else:
+            verdicts[name] = judge(column, titles.get(name, name), labels, originals)
+    long = [name for name, verdict in verdicts.items() if verdict.role == "long number"]
+    role = "identifier" if len(long) <= MOST_LONG_NUMBERS else "feature"
+    return verdicts | dict.fromkeys(long, Verdict(role))
+
+
+def _rank(column: Column) -> tuple[bool, bool, int]:
+    """Order the columns that could give the groups."""
+    hardly_repeats = 2 * column.distinct > len(column.present)
+    return hardly_repeats, not SUBJECT.fullmatch(column.name), column.distinct
+
+
+def assign_roles(
+    layout: Layout, columns: Mapping[str, Column], label: list[str], labels: Ints, stated: Stated
+) -> Roles:
+    """Give a role to each column but the `label` ones. What the user stated is final."""
+    verdicts = _verdicts(layout, columns, label, labels)
+    roles, suspects, candidates = {}, [], []
+    for name, (role, is_certain) in verdicts.items():
+        if name in (*stated.features, *stated.keep) and name not in stated.ignore:
+            roles[name] = "feature"
+            continue
+        if name == stated.group:
+            roles[name] = "group"
+        elif name in stated.ignore or stated.features:
+            roles[name] = "ignored"
+        elif name in stated.categorical:
+            roles[name] = "feature"
+        elif name in layout.schema.ignored:
+            roles[name] = "ignored"
+        else:
+            roles[name] = "identifier" if role == "group" else role
+            if role != "feature" and not is_certain:
+                suspects.append(name)
+        # A certain subject keeps its rows together even if it is ignored.
+        if role == "group" and roles[name] != "feature" and (is_certain or name in suspects):
+            candidates.append(name)
+    if stated.group is not None or not candidates:
+        return Roles(roles, stated.group or None, suspects, [])
+    group = min(candidates, key=lambda name: _rank(columns[name]))
+    as_groups = [name for name in candidates if name in suspects]
+    return Roles(roles | {group: "group"}, group, suspects, as_groups)
+
+
+def with_all_pixels(roles: dict[str, str], shape: tuple[int, int]) -> dict[str, str]:
+    """Pixels stay features, even those that are blank in every image."""
+    dropped = ["ignored"]
+    for more in ([], ["identifier", "free text", "date", "group", "row order"], ["recodes label"]):
+        dropped += more
+        pixels = [name for name, role in roles.items() if role not in dropped]
+        if len(pixels) == math.prod(shape):
+            return roles | dict.fromkeys(pixels, "feature")
+    raise InputError(
+        Advice("image_shape", shape),
+        f" needs {math.prod(shape)} columns of pixels, "
+        f"but there are {len(pixels)}; name the others with ",
+        Advice("ignore"),
+    )

@@ -12,8 +12,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from knnlab.system.errors import Advice, InputError
-from knnlab.tables.limits import LIMITS, check_limit
-from knnlab.tables.source import Source, opening_as
+from knnlab.tables.source import LIMITS, Source, check_limit, opening_as
 from knnlab.tables.stated import listing
 
 COMPRESSIONS: dict[bytes, tuple[str, Callable[..., io.BufferedIOBase]]] = {

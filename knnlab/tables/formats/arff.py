@@ -11,8 +11,7 @@ from knnlab.system.errors import InputError
 from knnlab.system.value_types import split_list
 from knnlab.tables.header import unique_names
 from knnlab.tables.layout import Layout, Origin, OtherRows, Schema
-from knnlab.tables.limits import check_shape
-from knnlab.tables.source import Source
+from knnlab.tables.source import Source, check_shape
 from knnlab.tables.stated import Storage, listing
 
 # A quoted text, a brace, a comment or a word. Commas, spaces and tabs all separate them.

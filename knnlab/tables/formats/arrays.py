@@ -13,8 +13,7 @@ import pandas as pd
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.header import unique_names
 from knnlab.tables.layout import Images, Layout, Origin, Schema
-from knnlab.tables.limits import check_limit, check_shape
-from knnlab.tables.source import Source, opening_as
+from knnlab.tables.source import Source, check_limit, check_shape, opening_as
 from knnlab.tables.stated import Storage, listing
 from knnlab.tables.values import cell_text
 

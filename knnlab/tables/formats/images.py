@@ -18,8 +18,7 @@ from knnlab.system.errors import Advice, InputError
 from knnlab.system.progress import progress_bar
 from knnlab.tables.formats.arrays import pixel_layout
 from knnlab.tables.layout import Images, Layout
-from knnlab.tables.limits import check_limit
-from knnlab.tables.source import Source, is_clutter, opening_as
+from knnlab.tables.source import Source, check_limit, is_clutter, opening_as
 from knnlab.tables.stated import Storage
 
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".pbm", ".ppm")

@@ -10,8 +10,7 @@ import pandas as pd
 from sklearn.datasets import load_svmlight_file
 
 from knnlab.tables.layout import Layout, OtherRows, Schema
-from knnlab.tables.limits import check_limit, check_shape
-from knnlab.tables.source import Source, opening_as
+from knnlab.tables.source import Source, check_limit, check_shape, opening_as
 from knnlab.tables.stated import Storage
 
 _LINE = re.compile(rb"[-+]?[\d.]+([eE][-+]?\d+)?(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)*\s*")

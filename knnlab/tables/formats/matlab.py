@@ -17,8 +17,7 @@ from knnlab.system.errors import InputError
 from knnlab.system.hdf5 import load_h5py
 from knnlab.tables.formats.arrays import find_samples
 from knnlab.tables.layout import Layout
-from knnlab.tables.limits import check_limit
-from knnlab.tables.source import Source, opening_as
+from knnlab.tables.source import Source, check_limit, opening_as
 from knnlab.tables.stated import Storage
 
 if TYPE_CHECKING:

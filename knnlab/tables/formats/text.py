@@ -12,9 +12,8 @@ from dataclasses import replace
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.formats import orange
 from knnlab.tables.layout import Layout, Origin, find_table
-from knnlab.tables.limits import LIMITS, check_limit
 from knnlab.tables.records import Records
-from knnlab.tables.source import Source
+from knnlab.tables.source import LIMITS, Source, check_limit
 from knnlab.tables.stated import Storage
 from knnlab.tables.values import looks_numeric
 

@@ -12,9 +12,8 @@ from python_calamine import CalamineWorkbook
 
 from knnlab.system.errors import InputError
 from knnlab.tables.layout import Layout, Origin, find_table
-from knnlab.tables.limits import check_limit
 from knnlab.tables.records import Records
-from knnlab.tables.source import Source, opening_as
+from knnlab.tables.source import Source, check_limit, opening_as
 from knnlab.tables.stated import Storage
 from knnlab.tables.values import cell_text
 

@@ -11,7 +11,7 @@ from knnlab import read_new, read_table
 from knnlab.cli import main
 from knnlab.system.errors import InputError
 from knnlab.system.timing import peak_megabytes
-from knnlab.tables.unusual import row_notes
+from knnlab.tables.newrows import row_notes
 from tests import DATA
 
 pytestmark = pytest.mark.slow

@@ -19,7 +19,7 @@ from sklearn.datasets import dump_svmlight_file, load_digits
 from knnlab import read_new, read_table
 from knnlab.cli import main
 from knnlab.system.errors import InputError
-from knnlab.tables.limits import LIMITS
+from knnlab.tables.source import LIMITS
 from tests import DATA
 
 FLOWERS = pd.read_csv(DATA / "flowers.csv")

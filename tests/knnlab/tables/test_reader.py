@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from knnlab import read_table, select
 from knnlab.system.errors import InputError
-from knnlab.tables.limits import LIMITS
+from knnlab.tables.source import LIMITS
 from knnlab.tables.values import readings
 from tests import DATA
 
