@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 from knnlab.system.value_types import (
     Counts,
     ImageShape,
+    NameList,
     OneOf,
     Several,
     Switch,
@@ -169,7 +170,12 @@ class Reading(Options):
         )
     )
     names: str | Sequence[str] | None = declare(
-        Option("A,B,...", "Names for the columns of a file with no header.", "没有表头时各列的名字")
+        Option(
+            "A,B,...",
+            "Names for the columns of a file with no header.",
+            "没有表头时各列的名字",
+            NameList(),
+        )
     )
     decimal: str | None = declare(
         Option("MARK", "The decimal mark: . or ,", '小数点："." 或 ","', OneOf(lambda: (".", ",")))
@@ -210,6 +216,7 @@ class Reading(Options):
             "A,B,...",
             "New names for the classes, in the order in which they are listed.",
             '按列出的顺序给各类改名，例如 ["猫", "狗"]',
+            NameList(),
         )
     )
 

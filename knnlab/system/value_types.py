@@ -131,6 +131,15 @@ class Counts(Several):
         return counts
 
 
+class NameList(ValueType):
+    """Names, which may repeat or be empty. They are given as a list, or with commas between."""
+
+    def check(self, value: object) -> list[str]:
+        if not isinstance(value, Iterable):
+            raise WrongValue("a list of names")
+        return split_list(value) if isinstance(value, str) else list(map(str, value))
+
+
 class Validation(ValueType):
     """A number of folds, "loo", a share to hold out, a splitter, or a list of splits."""
 

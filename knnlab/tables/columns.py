@@ -276,9 +276,10 @@ class Column:
         """The numbers in each cell, if it is text like 120/80 that seldom repeats."""
         if self.is_numeric or self.distinct <= min(MAX_CATEGORIES, len(self.present) / 2):
             return 0
-        shapes = {NUMERAL.sub("0", text.replace(" ", "")) for text in self._categories}
-        is_measured = len(shapes) == 1 and (shape := shapes.pop()).count("0") > 1
-        return shape.count("0") if is_measured else 0
+        shapes = (NUMERAL.sub("0", text.replace(" ", "")) for text in self._categories)
+        first = next(shapes)
+        count = first.count("0")
+        return count if count > 1 and all(shape == first for shape in shapes) else 0
 
     def describe(self, role: str, as_category: bool = False) -> Description:
         """Return how this column is read."""

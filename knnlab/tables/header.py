@@ -121,7 +121,7 @@ def is_count_line(row: list[str], below: Sequence[list[str]]) -> bool:
     return first == str(len(below)) and not second and len(row) < width
 
 
-def unique_names(header: list[str]) -> list[str]:
+def unique_names(header: Sequence[str]) -> list[str]:
     """Name each column once; one with no title is "column 3"."""
     names: dict[str, None] = {}
     for i, cell in enumerate(header, 1):

@@ -174,28 +174,23 @@ def _by_name(columns: Columns, candidates: list[str]) -> str:
     raise _ask(problem, columns, candidates)
 
 
-def _is_like_the_rest(name: str, others: Sequence[Column], columns: Columns) -> bool:
-    """One of a row of pixels or board squares: it has the very values of all the others."""
-    own = set(columns[name].present)
-    return len(others) > 2 and all(set(other.present) <= own for other in others)
-
-
 def _by_place(columns: Columns, candidates: list[str]) -> str:
     """With no header: the one candidate; or the last column, if its claim beats the first's."""
     if len(candidates) == 1:
         return candidates[0]
     first, *middle, last = columns
-    between = [columns[name] for name in middle]
 
     def claim(name: str) -> int:
         if name not in candidates:
             return 0
-        if _is_like_the_rest(name, between, columns):
-            return 1
-        return 2 if columns[name].is_numeric or ".." in name else 3  # words outrank numbers
+        if ".." in name:  # a one-hot block
+            return 3 if name == last else 2
+        own = set(columns[name].present)
+        if len(middle) > 2 and all(set(columns[other].present) <= own for other in middle):
+            return 1  # one of a row of pixels or board squares
+        return 2 if columns[name].is_numeric else 3  # words outrank numbers
 
-    ends_in_a_block = ".." in last and (columns[first].is_numeric or ".." in first)
-    if ends_in_a_block or claim(last) > claim(first) or not candidates:
+    if claim(last) > claim(first) or not candidates:
         return last
     if claim(first) and claim(last):
         problem = "there is no header, and the first column looks as much like classes as the last"

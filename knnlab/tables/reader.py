@@ -16,7 +16,6 @@ from knnlab.neighbors.categories import MAX_CATEGORIES
 from knnlab.options import Reading
 from knnlab.system.arrays import Ints
 from knnlab.system.errors import Advice, InputError
-from knnlab.system.value_types import split_list
 from knnlab.tables.columns import Column, Description
 from knnlab.tables.formats import read_layout
 from knnlab.tables.header import unique_names
@@ -195,8 +194,7 @@ def _read(
     return table, Suspects(values, {n: _groups(columns[n], labels) for n in as_groups})
 
 
-def _renamed(layout: Layout, names: str | Sequence[str]) -> Layout:
-    given = split_list(names) if isinstance(names, str) else list(map(str, names))
+def _renamed(layout: Layout, given: Sequence[str]) -> Layout:
     old = list(layout.frame.columns)
     if layout.header is not None:
         raise InputError(
@@ -227,22 +225,18 @@ def _transposed(table: Table, is_of_files: bool) -> Table:
     )
 
 
-def _class_names(table: Table, names: str | Sequence[str]) -> list[str]:
-    given = split_list(names) if isinstance(names, str) else list(map(str, names))
-    if len(given) != len(table.classes) or len(set(given) - {""}) != len(given):
-        raise InputError(
-            Advice("class_names"),
-            f" must give {len(table.classes)} different names, for {listing(table.classes, 30)}",
-        )
-    return given
-
-
-def _with_classes(table: Table, given: str | Sequence[str] | None) -> Table:
+def _with_classes(table: Table, given: Sequence[str] | None) -> Table:
     """Give the classes the user's names, if any. Whole numbers become numbers."""
-    names = list(map(str, table.classes)) if given is None else _class_names(table, given)
-    are_numbers = all(map(WHOLE.fullmatch, names)) and len(set(map(int, names))) == len(names)
-    classes: list[Class] = [int(name) if are_numbers else name for name in names]
-    renamed = dict(zip(map(str, table.classes), classes, strict=True))
+    old = list(map(str, table.classes))
+    names = given or old
+    if len(names) != len(old) or len(set(names) - {""}) != len(old):
+        raise InputError(
+            Advice("class_names"), f" must give {len(old)} different names, for {listing(old, 30)}"
+        )
+    are_numbers = all(map(WHOLE.fullmatch, names)) and len(set(map(int, names))) == len(old)
+    renamed: dict[str, Class] = {
+        o: int(n) if are_numbers else n for o, n in zip(old, names, strict=True)
+    }
     target = table.target.map(renamed).astype(np.int64 if are_numbers else object)
     return replace(table, target=target, class_names=renamed)
 

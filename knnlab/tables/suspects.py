@@ -30,13 +30,15 @@ _SUBJECTS = (
     "subject|subj|patient|participant|person|speaker|writer|user|customer|student|employee"
     "|animal|donor|volunteer|受试者|被试|患者|病人|用户|客户|学生|说话人"
 )
-# Only these two say outright that a column is an identifier: of a subject, or of anything.
-SUBJECT = re.compile(rf"(?i:({_SUBJECTS})[\W_]?(id|编号|姓名)|id|编号|姓名|学号|病历号|住院号)")
+_SUBJECT_IDS = rf"({_SUBJECTS})[\W_]?(id|编号|姓名)|id|编号|姓名|学号|病历号|住院号"
+# Only such a name says outright that a column is an identifier.
 IDENTIFIER = re.compile(
-    rf"{SUBJECT.pattern}|(?i:(.*[\W_])?(id|uuid)|id[\W_].*|(row|sample|case|record)id)"
+    rf"(?i:{_SUBJECT_IDS}|(.*[\W_])?(id|uuid)|id[\W_].*|(row|sample|case|record)id)"
     r"|.*[^A-Z]I[Dd]|.*(序号|编号|学号|考号|工号|行号|卡号|账号|单号|证号|样本号|序列号|姓名)"
 )
-PERHAPS_SUBJECT = re.compile(rf"(?i)({_SUBJECTS})[\W_]?(no\.?|num(ber)?|code|name|号)?|name|名字")
+SUBJECT = re.compile(
+    rf"(?i){_SUBJECT_IDS}|({_SUBJECTS})[\W_]?(no\.?|num(ber)?|code|name|号)?|name|名字"
+)
 PERHAPS_IDENTIFIER = re.compile(
     rf"(?i:index|idx|row|#|unnamed: \d+|{_SUBJECTS}|(.*[\W_])?(no|nr|num|number|code)\.?)"
     r"|.*[a-z](No|Num|Number|Code)|.*(号码|代码|编码|电话|索引)"
@@ -112,7 +114,7 @@ def _looks_like_subjects(name: str, values: np.ndarray, labels: Ints) -> bool:
         return False
     codes, distinct = pd.factorize(values, sort=True)
     stand_together = np.count_nonzero(np.diff(codes)) < 1.1 * len(distinct)
-    if stand_together or PERHAPS_SUBJECT.fullmatch(name):
+    if stand_together or SUBJECT.fullmatch(name):
         return True
     if values.dtype == object:
         are_codes = len({NUMERAL.sub("#", value) for value in distinct}) == 1
@@ -135,6 +137,8 @@ def subjects_in(values: np.ndarray, labels: Ints) -> np.ndarray | None:
         starts = parts.str[:count].str.join("").to_numpy(object)
         if _has_one_class_each(starts, labels):
             return starts
+        if len(pd.unique(starts)) > len(values) / 2:
+            break
     return None
 
 
@@ -143,7 +147,7 @@ def _as_identifier(name: str, values: np.ndarray, labels: Ints) -> Verdict:
     distinct = len(pd.unique(values))
     if distinct == len(values):
         return Verdict("identifier", is_certain=True)
-    is_subject = SUBJECT.fullmatch(name) or PERHAPS_SUBJECT.fullmatch(name)
+    is_subject = SUBJECT.fullmatch(name)
     most_rows = FEW_VISITS * distinct if is_subject else distinct / SELDOM_REPEATS
     if distinct >= max(MANY_VALUES, 2 * (labels.max() + 1)) and len(values) <= most_rows:
         return Verdict("group", is_certain=True)
@@ -200,7 +204,7 @@ def judge(column: Column, name: str, labels: Ints, originals: Ints) -> Verdict:
         return _as_words(column, values, labels, len(originals))
     is_sorted = _is_sorted(labels)
     counts_each_class = is_sorted and (np.diff(values)[np.diff(labels) == 0] == 1).all()
-    counts_subjects = PERHAPS_SUBJECT.fullmatch(name) and (np.diff(values) >= 0).all()
+    counts_subjects = SUBJECT.fullmatch(name) and (np.diff(values) >= 0).all()
     if (is_named or counts_subjects) and column.is_whole:
         if counts_each_class:
             return Verdict("identifier", is_certain=True)
@@ -259,12 +263,6 @@ def _verdicts(
     return verdicts | dict.fromkeys(long, Verdict(role))
 
 
-def _rank(column: Column) -> tuple[bool, bool, int]:
-    """Order the columns that could give the groups."""
-    hardly_repeats = 2 * column.distinct > len(column.present)
-    return hardly_repeats, not SUBJECT.fullmatch(column.name), column.distinct
-
-
 def assign_roles(
     layout: Layout, columns: Mapping[str, Column], label: list[str], labels: Ints, stated: Stated
 ) -> Roles:
@@ -274,15 +272,12 @@ def assign_roles(
     for name, (role, is_certain) in verdicts.items():
         if name in (*stated.features, *stated.keep) and name not in stated.ignore:
             roles[name] = "feature"
-            continue
-        if name == stated.group:
+        elif name == stated.group:
             roles[name] = "group"
-        elif name in stated.ignore or stated.features:
+        elif name in (*stated.ignore, *layout.schema.ignored) or stated.features:
             roles[name] = "ignored"
         elif name in stated.categorical:
             roles[name] = "feature"
-        elif name in layout.schema.ignored:
-            roles[name] = "ignored"
         else:
             roles[name] = "identifier" if role == "group" else role
             if role != "feature" and not is_certain:
@@ -292,7 +287,11 @@ def assign_roles(
             candidates.append(name)
     if stated.group is not None or not candidates:
         return Roles(roles, stated.group or None, suspects, [])
-    group = min(candidates, key=lambda name: _rank(columns[name]))
+    # Of several, the coarsest that is certain; but an identifier that hardly repeats comes last.
+    group = min(
+        candidates,
+        key=lambda n: (2 * columns[n].distinct > len(labels), n in suspects, columns[n].distinct),
+    )
     as_groups = [name for name in candidates if name in suspects]
     return Roles(roles | {group: "group"}, group, suspects, as_groups)
 
