@@ -82,6 +82,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     add = command(reports.new)
     add("folder", type=_path, metavar="DIR")
+    add("--template", type=_path, metavar="FORM", help="the school's Word form, to be filled in")
     add = command(reports.report, _table_options())
     add("file", nargs="?", type=_path, metavar="FILE", help="a .toml, a notebook or a table")
     add("--out", type=_path, metavar="DIR", help="default: build, or build/FILE-report")

@@ -26,7 +26,9 @@ def new(args: argparse.Namespace) -> None:
     """start a report of your own in a folder"""
     from knnlab.report.project import start_project
 
-    names = start_project(args.folder)
+    names, found = start_project(args.folder, args.template)
+    if found:
+        print(f"in {args.template.name}; report.toml can change all this:", *found, sep="\n  ")
     print(f"wrote {', '.join(names)} in {args.folder}; go there, and run: knnlab report")
     print("write your classifier in my_knn.py, and try it in experiment.ipynb with: knnlab lab")
 

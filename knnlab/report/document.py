@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,6 +35,7 @@ class Document:
     pandoc: str  # the program
     files: dict[str, bytes]  # the pictures, and document.json in pandoc's own form
     template: Path | None  # for the Word file
+    cover: Mapping[str, str]  # for its blanks
     warnings: list[str] = field(default_factory=list)  # what is not shown as Jupyter shows it
     dead_references: list[str] = field(default_factory=list)
 
@@ -78,20 +79,22 @@ def _front_matter(outline: Outline, own_title: str | None) -> dict[str, object]:
 def read_notebook(notebook: NotebookNode, outline: Outline, shows_code: bool = True) -> Document:
     """Read a notebook whose cells `NumberCells` has numbered."""
     pictures, warnings, chapters, own_title = Pictures(outline.project), [], [], None
+    is_alone = len(outline.parts) == 1 and not outline.look.template  # a form has its own title
     for i, part in enumerate(outline.parts):
         reader = CellReader(part, pictures, shows_code)
         cells = [cell for cell in notebook.cells if cell.metadata[KEY]["part"] == i]
         places = [part.place(cell.metadata[KEY]["number"]) for cell in cells] or [part.source.name]
         pages = [reader.read(cell) for cell in cells] or [reader.empty()]
-        own_title = arrange_headings(
-            pages, part, len(outline.parts) == 1, outline.look.numbering != "none"
-        )
+        own_title = arrange_headings(pages, part, is_alone, outline.look.numbering != "none")
         warnings += reader.warnings
         as_html = [{"place": p, "html": str(page)} for p, page in zip(places, pages, strict=True)]
         chapters.append({"file": part.source.name, "cells": as_html})
     rest = {"chapters": chapters, "logo": _logo(outline.look.logo, pictures)}
     source = json.dumps(_front_matter(outline, own_title) | rest)
-    document = Document(find_pandoc(), {"source.json": source.encode()}, outline.look.template)
+    cover = {name: one_line(text, 1000) for name, text in outline.cover.items()}
+    document = Document(
+        find_pandoc(), {"source.json": source.encode()}, outline.look.template, cover
+    )
     with document.in_a_folder() as folder:
         filters = ["-L", "read.lua", "-L", "number.lua"]
         numbered = run_pandoc(document.pandoc, folder, "--from=html", "--to=json", *filters)

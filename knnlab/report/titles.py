@@ -15,14 +15,14 @@ _BEFORE_A_WORD = rf"(?=[（《]|{_STARTS})(?<![（《最])(?<!实验)"
 _BREAK = re.compile(f"(?:{_AFTER_A_WORD}|{_BEFORE_A_WORD})(?!(?<=[kK] )近邻|(?<=[kK])近邻)")
 
 
-def _width(text: str) -> int:
+def width_of(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
 
 def _filled(words: list[str], room: int) -> list[str]:
     lines = [""]
     for word in words:
-        if lines[-1] and _width(lines[-1] + word.rstrip()) > room:
+        if lines[-1] and width_of(lines[-1] + word.rstrip()) > room:
             lines.append("")
         lines[-1] += word
     return lines

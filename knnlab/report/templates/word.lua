@@ -125,6 +125,10 @@ local function cover(doc)
 end
 
 local function with_front_matter(doc)
+  if doc.meta.fills_form then
+    local abstract = doc.meta.abstract and { pandoc.Header(1, "摘要") } .. doc.meta.abstract
+    return pandoc.Pandoc((abstract or {}) .. doc.blocks)
+  end
   local front = doc.meta.form_has_pages and pandoc.Blocks({}) or cover(doc)
   if doc.meta.abstract then
     front:insert(styled("Front Heading", "摘要"))

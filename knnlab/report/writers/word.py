@@ -19,7 +19,14 @@ from docx.shared import Mm, Pt, RGBColor
 from knnlab.present.fonts import font_file
 from knnlab.report.document import Document
 from knnlab.report.pandoc import run_pandoc
-from knnlab.report.writers.word_form import has_pages, on_the_form, open_form
+from knnlab.report.writers.word_form import (
+    fill_cover,
+    has_pages,
+    has_place_for,
+    open_form,
+    section_labels,
+    write_on,
+)
 from knnlab.report.writers.word_listing import number_lines
 from knnlab.report.writers.word_schema import mend
 from knnlab.system.errors import BuildError
@@ -94,6 +101,11 @@ def _set_styles(document: WordFile, has_form: bool) -> None:
         look.line_spacing = 1.3 if size == 10.5 and name not in ("Figure", "Logo") else 1
         if has_form and name in RUNNING_TEXT:
             look.line_spacing = None
+        if name not in ("Body Text", "First Paragraph"):  # a form's indent in characters would win
+            style.element.pPr.ind.set(qn("w:firstLineChars"), "0")
+        if size < 10.5:  # on a form's grid, each line of small type would take a whole row
+            grid = parse_xml(f'<w:snapToGrid {W} w:val="0"/>')
+            style.element.pPr.insert_element_before(grid, "w:spacing")
         look.left_indent = {"toc 2": Pt(21), "Cover": Mm(45)}.get(name)
         if name in KEPT_WITH_NEXT:
             look.keep_with_next = True
@@ -146,18 +158,41 @@ def _set_pages(document: WordFile) -> None:
     )
 
 
-def write(document: Document, folder: Path) -> bytes:
-    _rasterise(folder)
-    options = ["--to=docx", "-L", "word.lua", "-o", "-"]
-    form = open_form(document.template) if document.template else None
-    options += ["--metadata=form_has_pages"] if form and has_pages(form) else []
-    word = docx.Document(io.BytesIO(run_pandoc(document.pandoc, folder, "document.json", *options)))
-    _set_styles(word, has_form=form is not None)
+def _styled(document: Document, folder: Path, has_form: bool, *options: str) -> WordFile:
+    arguments = ["document.json", "--to=docx", "-L", "word.lua", "-o", "-", *options]
+    word = docx.Document(io.BytesIO(run_pandoc(document.pandoc, folder, *arguments)))
+    _set_styles(word, has_form)
     number_lines(word)
     _three_line_tables(word)
-    if form:
-        word = on_the_form(word, form)
+    return word
+
+
+def _on_the_form(document: Document, folder: Path, template: Path) -> WordFile:
+    form = open_form(template)
+    labels = ", ".join(section_labels(form)) or "not known"
+    report = _styled(document, folder, True, "--metadata=fills_form")
+    if not (fills_in := has_place_for(form, report)):
+        report = _styled(
+            document, folder, True, *(["--metadata=form_has_pages"] if has_pages(form) else [])
+        )
+    for name in fill_cover(form, document.cover) if has_pages(form) else []:
+        document.warnings.append(
+            f"{template.name} has no blank for {name}, so the Word file lacks it"
+        )
+    for title in write_on(form, report, fills_in):
+        document.warnings.append(
+            f"{template.name} has no place for {title}, so that comes last in the Word file; "
+            f"its labels are {labels}"
+        )
+    return form
+
+
+def write(document: Document, folder: Path) -> bytes:
+    _rasterise(folder)
+    if document.template:
+        word = _on_the_form(document, folder, document.template)
     else:
+        word = _styled(document, folder, has_form=False)
         _set_pages(word)
     mend(word)
     word.save(stream := io.BytesIO())

@@ -119,15 +119,12 @@ def test_a_caption_keeps_its_bookmark_on_a_template():
     docx.Document().save("form.docx")
     Image.new("RGB", (60, 60), "red").save("a.png")
     Path("a.md").write_text("# 原理\n\n# 结果\n\n![图题](a.png)\n\n正文", "utf-8")
-    spans = []
-    for template in ("", 'template = "form.docx"'):
-        built(f'title = "题目"\n{template}')
-        body = docx.Document("build/report.docx").element.body
-        marks = body.xpath(".//w:bookmarkStart | .//w:bookmarkEnd")
-        names = {mark.get(qn("w:id")): mark.get(qn("w:name")) for mark in reversed(marks)}
-        spans.append([names[mark.get(qn("w:id"))] for mark in marks])
-    assert spans[0] == spans[1]
-    assert spans[0][::2] != spans[0][1::2]  # some are nested
+    built('title = "题目"\ntemplate = "form.docx"')
+    body = docx.Document("build/report.docx").element.body
+    (start,) = body.xpath('.//w:bookmarkStart[starts-with(@w:name, "Ref_fig")]')
+    assert start.xpath("following-sibling::w:bookmarkEnd/@w:id", namespaces=start.nsmap) == [
+        start.get(qn("w:id"))
+    ]
 
 
 def test_a_template_that_is_no_word_file(capsys):
