@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from knnlab.system.errors import InputError, MissingData
 from knnlab.system.hdf5 import load_h5py
+from knnlab.system.network import is_offline
 from knnlab.system.places import CHECKOUT
 from knnlab.tables.source import Source
 
@@ -189,7 +190,7 @@ def _copies(remote: Remote, problems: list[str]) -> Iterator[list[Path]]:
                 yield paths
             elif any(path.is_file() for path in paths):
                 problems.append(f"{folder} must hold both {' and '.join(form)}")
-    if os.environ.get("KNN_OFFLINE", "0") not in ("", "0"):
+    if is_offline():
         return
     # pooch replaces a file whose hash is wrong, so it gets a folder that is ours alone.
     folder = data_home() / "downloads"

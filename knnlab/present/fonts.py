@@ -23,6 +23,7 @@ _FILES = {
     "math": ("ziamath", "ziamath/fonts/STIXTwoMath-Regular.ttf"),
 }
 PLAIN_MARKS = {"✅": "✓", "❌": "✗", "❎": "✗", "⭐": "★", "❗": "!", "❓": "?"}
+STRETCHED = {0x203E: 0x305, 0x2F7: 0x303}  # the bar and the tilde over several letters, in the HTML
 ROLES = tuple(_FILES)
 
 
@@ -68,10 +69,16 @@ def web_font(role: str, characters: Iterable[str]) -> bytes:
     wanted = harfbuzz.SubsetInput()
     wanted.flags = harfbuzz.SubsetFlags.NO_HINTING | harfbuzz.SubsetFlags.DESUBROUTINIZE
     wanted.unicode_set.update(set(map(ord, characters)))
-    if role != "math":
+    if role == "math":
+        wanted.unicode_set.update(set(STRETCHED.values()))
+    else:
         wanted.layout_feature_tag_set.set({int.from_bytes(tag) for tag in (b"kern", b"halt")})
     subset = harfbuzz.subset(_face(role), wanted).blob.data
     font = TTFont(io.BytesIO(subset), recalcTimestamp=False)
+    for table in font["cmap"].tables if role == "math" else []:
+        table.cmap |= {
+            code: table.cmap[same] for code, same in STRETCHED.items() if same in table.cmap
+        }
     font.flavor = "woff"
     font.save(stream := io.BytesIO())
     return stream.getvalue()

@@ -22,7 +22,7 @@ from knnlab.present.escaping import closed_up
 from knnlab.present.plots.accuracy import draw_curves
 from knnlab.present.plots.data import draw_regions
 from knnlab.present.plots.digits import strips
-from knnlab.present.plots.style import styled, svg
+from knnlab.present.plots.style import new_figure, styled, svg
 from knnlab.present.wording import TERMS, chinese, joined, percent
 from knnlab.system.arrays import Floats, Ints
 from knnlab.system.engines import one_blas_thread
@@ -123,7 +123,7 @@ class Explorer(Panel):
         results, plane = self.curve(dataset, metric, weights, scale), self.plane(dataset, scale)
         model = KNNClassifier(k, metric=metric, weights=weights).fit(plane, y)
         margins = {"left": 0.08, "right": 0.98, "bottom": 0.15, "top": 0.9, "wspace": 0.7}
-        fig = Figure(figsize=(7.4, 3.1))  # with given margins it is drawn twice as fast
+        fig = new_figure(7.4, 3.1, layout=None)  # with given margins it is drawn twice as fast
         left, right = fig.subplots(1, 2, gridspec_kw=margins)
         handles = draw_regions(left, model, plane, y, steps=70)
         left.legend(handles, classes, loc="upper left", bbox_to_anchor=(0.98, 1), handletextpad=0)

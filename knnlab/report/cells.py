@@ -15,7 +15,7 @@ from nbformat import NotebookNode
 from knnlab.report import markup, printed
 from knnlab.report.grids import fit_tables
 from knnlab.report.markdown import Markdown
-from knnlab.report.outline import KEY, Part
+from knnlab.report.outline import KEY, SET_UP, Part
 from knnlab.report.pictures import Pictures, decoded
 from knnlab.system.errors import InputError
 
@@ -43,8 +43,8 @@ def _block(text: str, kind: str) -> str:
 class CellReader:
     """Reads the cells of one file in order, since a formula may use an earlier cell's macros."""
 
-    def __init__(self, part: Part, pictures: Pictures, shows_code: bool) -> None:
-        self.part, self.pictures, self.shows_code = part, pictures, shows_code
+    def __init__(self, part: Part, pictures: Pictures) -> None:
+        self.part, self.pictures = part, pictures
         self.markdown, self.place = Markdown(), part.source.name
         self.warnings: list[str] = []
 
@@ -64,12 +64,12 @@ class CellReader:
                 cell.metadata.get("raw_mimetype"),
             )
             return self._page(cell.source) if is_html else self._text(cell.source)
-        is_folded = cell.metadata.get("jupyter", {}).get("source_hidden")
-        is_hidden = cell.metadata.get("transient", {}).get("remove_source") or (
-            is_folded and "answer" not in cell.metadata.get("tags", [])
-        )
-        if self.shows_code and cell.source.strip() and not is_hidden:
+        tags = cell.metadata.get("tags", [])
+        is_folded = cell.metadata.get("jupyter", {}).get("source_hidden") and "answer" not in tags
+        if cell.source.strip() and (SET_UP in tags or not is_folded):
             page.append(self._page(_block(cell.source.expandtabs(4), self.part.language)))
+            for code in page.find_all("code") if SET_UP in tags else []:
+                code["data-folded"] = "yes"
         has_picture = any(set(PICTURES) & set(output.get("data", {})) for output in cell.outputs)
         shown = [self._output(output, has_picture) for output in cell.outputs]
         # Beautiful Soup 4.13 fails to append an empty page.
@@ -109,7 +109,7 @@ class CellReader:
                 name = self.pictures.add(tag.encode())
                 tag.clear()
             else:
-                name = self.pictures.find(link, self.part.source.parent, pasted)
+                name = self.pictures.find(link, self.part.source.parent, pasted, self._warn)
         except InputError as error:
             self._warn(f"the picture {link[:200]} is missing: {error}")
             tag.replace_with(f"{tag.get('alt', '')}〔缺少图片：{PureWindowsPath(link).name[:60]}〕")
@@ -145,7 +145,9 @@ class CellReader:
             if "figure" in ours:
                 self.pictures.named[ours["figure"]] = output.data["image/svg+xml"].encode()
             return self._page(self.markdown.to_html(ours["markdown"], is_ours=True))
-        if WIDGET in output.data:
+        if WIDGET in output.data and set(PICTURES) & set(output.data):
+            output.data.pop("text/html", None)  # ipympl's has the same picture, under a title
+        elif WIDGET in output.data and not {"text/html", "text/markdown"} & set(output.data):
             return self.empty() if _PROGRESS_BAR.search(output.data.get("text/plain", "")) else None
         return self._rich(output, has_picture)
 

@@ -76,12 +76,13 @@ def _front_matter(outline: Outline, own_title: str | None) -> dict[str, object]:
     }
 
 
-def read_notebook(notebook: NotebookNode, outline: Outline, shows_code: bool = True) -> Document:
+def read_notebook(notebook: NotebookNode, outline: Outline) -> Document:
     """Read a notebook whose cells `NumberCells` has numbered."""
-    pictures, warnings, chapters, own_title = Pictures(outline.project), [], [], None
+    pictures = Pictures(outline.project, outline.is_confined)
+    warnings, chapters, own_title = [], [], None
     is_alone = len(outline.parts) == 1 and not outline.look.template  # a form has its own title
     for i, part in enumerate(outline.parts):
-        reader = CellReader(part, pictures, shows_code)
+        reader = CellReader(part, pictures)
         cells = [cell for cell in notebook.cells if cell.metadata[KEY]["part"] == i]
         places = [part.place(cell.metadata[KEY]["number"]) for cell in cells] or [part.source.name]
         pages = [reader.read(cell) for cell in cells] or [reader.empty()]

@@ -106,16 +106,18 @@ class _Run:
             self.announced = self.cell
 
     def _failure(self, notebook: NotebookNode) -> str | None:
-        """papermill takes sys.exit for success, though the later cells never run."""
+        """papermill takes sys.exit for success, and an allowed error for failure."""
         cells = [cell for cell in notebook.cells if not ADDED & set(cell.metadata.get("tags", []))]
-        for number, cell in enumerate(cells, 1):
+        states = [cell.metadata.get("papermill", {}).get("status") for cell in cells]
+        for number, (cell, state) in enumerate(zip(cells, states, strict=True), 1):
             errors = [o for o in cell.get("outputs", []) if o.output_type == "error"]
-            has_failed = cell.metadata.get("papermill", {}).get("status") in ("failed", "running")
-            if has_failed or any(error.ename == "SystemExit" for error in errors):
+            if state in ("failed", "running") or any(e.ename == "SystemExit" for e in errors):
+                if errors and errors[0].ename == "FailedCheck":
+                    return None  # the diagnosis is printed, and the rest of the report is built
                 cause = f"{errors[0].ename}: {errors[0].evalue}" if errors else "the kernel died"
                 start = cell.source.partition("\n")[0][:50]
                 return f"failed in cell {number} ({start})\n{cause}"
-        if not self.process.returncode:
+        if not self.process.returncode or set(states) == {"completed"}:
             return None
         log = (self.folder / "log").read_text(errors="replace").strip().splitlines()
         self._follow_log()
@@ -126,15 +128,10 @@ class _Run:
         """Return the executed notebook, or raise an error that names the failing cell."""
         out = self.folder / "out.ipynb"
         notebook = nbformat.read(out, 4) if out.exists() else nbformat.v4.new_notebook()
-        outputs = (output for cell in notebook.cells for output in cell.get("outputs", []))
-        if any(output.get("ename") == "FailedCheck" for output in outputs):
-            # An unfinished kNN is no reason to withhold the rest. Its diagnosis is printed.
-            notebook.cells = [
-                c for c in notebook.cells if ERROR_NOTE not in c.metadata.get("tags", [])
-            ]
-        elif failure := self._failure(notebook):
+        if failure := self._failure(notebook):
             hint = USE_SAVED if self.chapter.has_outputs else ""
             raise BuildError(f"{self.chapter.source.name} {failure}{hint}")
+        notebook.cells = [c for c in notebook.cells if ERROR_NOTE not in c.metadata.get("tags", [])]
         notebook.metadata = self.chapter.notebook.metadata
         return notebook
 

@@ -13,9 +13,10 @@ from nbconvert.exporters import Exporter
 from nbconvert.preprocessors import CoalesceStreamsPreprocessor, TagRemovePreprocessor
 from nbformat import NotebookNode
 from traitlets import Enum, default
+from traitlets.config import Config
 
 from knnlab.report.outline import KEY, LEFT_OUT, Outline
-from knnlab.report.preprocessors import NumberCells
+from knnlab.report.preprocessors import LeaveOutAsHTML, NumberCells
 
 if TYPE_CHECKING:
     from knnlab.report.document import Document
@@ -41,8 +42,15 @@ class ReportExporter(Exporter):
             TagRemovePreprocessor(
                 enabled=True, remove_cell_tags=LEFT_OUT[self.exercises], remove_input_tags={"hide"}
             ),
+            LeaveOutAsHTML(enabled=True, parent=self),
             CoalesceStreamsPreprocessor(enabled=True),
         ]
+
+    @property
+    def default_config(self) -> Config:
+        """As for nbconvert's own exporters, these two do what they are configured to do."""
+        enabled = {"enabled": True}
+        return Config(TagRemovePreprocessor=enabled, RegexRemovePreprocessor=enabled)
 
     @default("optimistic_validation")
     def _validates_once(self) -> bool:
@@ -54,8 +62,7 @@ class ReportExporter(Exporter):
 
         nb, resources = super().from_notebook_node(nb, resources)
         outline = resources.get(KEY) or Outline.of_notebook(nb, resources["metadata"])
-        shows_code = not self.config.TemplateExporter.get("exclude_input")  # --no-input
-        return read_notebook(nb, outline, shows_code), resources
+        return read_notebook(nb, outline), resources
 
     @classmethod
     def load_writer(cls) -> ModuleType:

@@ -25,6 +25,10 @@ _UNIT = re.compile(
 _NO_UNIT = re.compile(
     "个[人体]|折线|次数|维[度数]|类[别型]|种类|年龄|日志|层次|组合|张量|条[件形]|行为|列表|轮廓|阶段"
 )
+_COUNTED = re.compile(  # numbered by a word, which is part of the title
+    rf"(?i)\s*(第\s*({_NUMERAL})\s*[题问步关]|(问题?|题目?|习题|任务|实验|作业|步骤|练习|Q|question|problem"
+    rf"|task|step|exercise|part)\s*({_NUMERAL})(?!\w))"
+)
 _APPENDIX = re.compile(rf"\s*附录\s*(?:[A-Z](?![A-Za-z])|{_NUMERAL})?\s*[：:.、]?\s*")
 
 
@@ -96,13 +100,18 @@ def _close_gaps(headings: list[Tag]) -> None:
         heading.name = f"h{len(above)}"
 
 
-def _is_title(headings: list[Tag]) -> bool:
-    """The first stands above all the others, or it has no number and the next top one has."""
-    first = headings[0]
-    if peer := next((heading for heading in headings[1:] if heading.name <= first.name), None):
-        is_plain = not _own_number(first.get_text()) and first.get_text() not in OPENINGS
-        return is_plain and (peer is headings[1] or bool(_own_number(peer.get_text())))
-    return first.name == "h1" or len(headings) > 1
+def _is_title(headings: list[Tag], pages: Sequence[BeautifulSoup]) -> bool:
+    """The first is the title if it opens the notebook, and has no equal. A numbered one is none."""
+    first, *others = headings
+    opening = next(page for page in pages if page.get_text().strip())  # a logo may come before
+    text = opening.find(string=re.compile(r"\S"))
+    opens = text is not None and text.find_parent(HEADINGS) is first
+    is_plain = not _own_number(first.get_text()) and first.get_text() not in OPENINGS
+    return opens and all(
+        other.name > first.name
+        or (is_plain and other.name == first.name and _own_number(other.get_text()))
+        for other in others
+    )
 
 
 def _plain_text(heading: Tag) -> str:
@@ -123,15 +132,21 @@ def arrange_headings(
             headings.append(heading)
         else:
             heading.name = "p"
-    if is_alone and headings and _is_title(headings):
+    if is_alone and headings and _is_title(headings, pages):
         title = _plain_text(headings.pop(0).extract())
     if not is_alone and (not headings or headings[0].name != "h1"):
         headings.insert(0, pages[0].new_tag("h1", string=name))
         pages[0].insert(0, headings[0])
     if not is_alone and part.title:
         headings[0].string = part.title
+    top = min((heading.name for heading in headings), default="")
+    as_written = [heading for heading in headings if _COUNTED.match(heading.get_text())]
+    if is_alone and any(heading.name == top for heading in as_written):
+        as_written = headings  # our numbers on the others would count something else
+    for heading in as_written:
+        heading["data-plain"] = "yes"
     if renumbers:
-        _drop_own_numbers(headings)
+        _drop_own_numbers([heading for heading in headings if not heading.has_attr("data-plain")])
     _close_gaps(headings)
     for heading in headings:
         if heading.name == "h1" and (found := _APPENDIX.match(heading.get_text())):

@@ -53,7 +53,6 @@ class Joined:
     parts: list[Part] = field(default_factory=list)
     files: dict[str, bytes] = field(default_factory=dict)  # figures and results, to be published
     datasets: dict[str, dict[str, str]] = field(default_factory=dict)  # those that were used
-    imported: set[str] = field(default_factory=set)  # names whose import has been printed
 
     def _add_cells(self, part: Part, cells: list[NotebookNode]) -> None:
         for cell in cells:
@@ -78,7 +77,7 @@ class Joined:
             if chapter.is_ours_or_a_copy:
                 self._drop_absent(cell)
         if chapter.is_ours:
-            add_preamble(shown, self.imported)
+            add_preamble(shown)
         language = language_of(executed)
         self._add_cells(Part(chapter.source, chapter.title, language, chapter.is_ours), cells)
         return {name: content for name, content in self.files.items() if name not in before}

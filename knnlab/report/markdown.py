@@ -34,6 +34,12 @@ _TO_MEND = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 LEFT_OPEN = ("p", "li", "tr", "th", "td")  # HTML lets their end tags out
+SWALLOWING = {*markup.UNSEEN, *markup.FRAMES, "svg"} - markup.VOID  # if left open, all that follows
+_TABLE = re.compile(
+    rf"{_CODE}|^[^\n]*\|[^\n]*\n"  # the header, the line of dashes, and the rows
+    r"[ >]*\|? *:?-+:? *(?:\| *:?-+:? *)*\|? *(?:\n[^\n]*\|[^\n]*)+",
+    re.DOTALL | re.MULTILINE,
+)
 _CHINESE = re.compile("[\u2018-\u201d\u3000-\u9fff\uff00-\uffef]")
 _OUR_BLOCK = re.compile(r"(?ms)^::: (?:\{#([\w.-]+) \.(\w+)\}|(\w+))\n(.*)\n:::\Z")
 _FRONT_MATTER = re.compile(r"\A---\n(\w[\w-]*: .*?)\n---\n", re.DOTALL | re.ASCII)
@@ -52,13 +58,32 @@ def _is_html(found: re.Match[str]) -> bool:
     name, rest, source = found["tag"].lower(), found["rest"] or "", found.string
     if name not in markup.ELEMENTS:
         return False
+    is_closed = re.search(rf"(?i)</{name}\s*>", source)
+    if name in SWALLOWING and not is_closed:
+        return False
     if "=" in rest:
         return True
     if rest.strip(" /") not in ("", "open", "nowrap"):
         return False
-    is_closed = re.search(rf"(?i)</{name}\s*>", source)
     follows_a_word = re.fullmatch(r"[A-Za-z0-9]", source[max(0, found.start() - 1) : found.start()])
     return bool(is_closed) or name in markup.VOID or found["tag"] in LEFT_OPEN or not follows_a_word
+
+
+def _with_even_rows(found: re.Match[str]) -> str:
+    """Give all rows of a table as many cells. Jupyter takes ragged ones, and mistune does not."""
+    if found["code"]:
+        return found[0]
+    starts, rows = [], []
+    for line in found[0].split("\n"):
+        starts.append(line[: len(line) - len(line.lstrip(" >"))])
+        cells = re.sub(r"^\||(?<!\\)\|$", "", line.lstrip(" >").rstrip())
+        rows.append(re.split(r"(?<!\\)\|", cells))
+    if len(rows[0]) != len(rows[1]):
+        return found[0]
+    width = max(i for row in rows for i, cell in enumerate(row, 1) if cell.strip())
+    rows[1] += ["-"] * width
+    even = ("|".join([*row, *[" "] * width][:width]) for row in rows)
+    return "\n".join(f"{start}|{row}|" for start, row in zip(starts, even, strict=True))
 
 
 class Markdown:
@@ -102,7 +127,7 @@ class Markdown:
             r"(?im)^@?\[toc\](\(.*\))?[ ]*$", "", source
         )  # an editor's table of contents
         source = _TO_MEND.sub(self._mend, _FORMULA.sub(self._hold_formula, source))
-        return _BACK_LINK.sub("", self.parser.render(source))
+        return _BACK_LINK.sub("", self.parser.render(_TABLE.sub(_with_even_rows, source)))
 
     def hold_in_html(self, source: str) -> str:
         """Mark the formulas in an HTML output, where MathJax sets them too."""

@@ -10,6 +10,7 @@ from typing import Self
 from nbformat import NotebookNode
 
 KEY = "knnlab"  # in the metadata of notebooks, cells and outputs, and in nbconvert's resources
+SET_UP = "knnlab-set-up"  # the tag of a cell that holds a chapter's imports and parameters
 NUMBERINGS = ("decimal", "chinese", "none")
 LEFT_OUT = {  # the tags of the cells that each choice of `exercises` leaves out
     "none": {"notebook-only", "exercise", "answer"},
@@ -58,10 +59,11 @@ class Outline:
     cover: Mapping[str, str] = field(default_factory=dict)
     references: Mapping[str, str] = field(default_factory=dict)  # the user's, by key
     look: Look = field(default_factory=Look)
+    is_confined: bool = False  # whether pictures may come only from the project's folder
 
     @classmethod
     def of_notebook(cls, notebook: NotebookNode, file: Mapping[str, str]) -> Self:
         """Return the outline of a lone notebook, given nbconvert's `path` and `name` for it."""
         source = Path(file["path"] or "", f"{file['name'] or 'Notebook'}.ipynb")
         part = Part(source, language=language_of(notebook), is_ours=KEY in notebook.metadata)
-        return cls([part], source.parent)
+        return cls([part], source.parent, is_confined=True)

@@ -9,7 +9,7 @@ import io
 import itertools
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote, unquote_to_bytes
@@ -52,8 +52,9 @@ def _inches(length: str) -> float:
 class Pictures:
     """Keeps each picture in a form that all three formats take."""
 
-    def __init__(self, project: Path) -> None:
-        self.project, self.downloads = project, Downloads(project)
+    def __init__(self, project: Path, is_confined: bool = False) -> None:
+        self.project, self.is_confined = Path(os.path.abspath(project)), is_confined
+        self.downloads = Downloads(project)
         self.named: dict[str, bytes] = {}  # outputs, by the link that stands for them
         self.files: dict[str, bytes] = {}
         self.sizes: dict[str, tuple[float, float, float]] = {}  # pixels across and down, and dpi
@@ -68,7 +69,10 @@ class Pictures:
             image = Image.open(io.BytesIO(content), formats=FORMATS)
             kind = "jpeg" if image.format in ("JPEG", "MPO") else "png"
             dpi = max(SCREEN_DPI, float(image.info.get("dpi", [0])[0]))
-            upright = ImageOps.exif_transpose(image).convert("RGB" if kind == "jpeg" else "RGBA")
+            upright = ImageOps.exif_transpose(image)
+            if upright.mode.startswith("I"):  # 16 bits, which `convert` would clip to white
+                upright = upright.convert("I").point(lambda level: level / 257)
+            upright = upright.convert("RGB" if kind == "jpeg" else "RGBA")
         except (OSError, Image.DecompressionBombError):
             raise InputError("it cannot be read; save it as PNG or JPEG") from None
         upright.save(stream := io.BytesIO(), kind, quality=92)  # without a photo's place and time
@@ -89,7 +93,13 @@ class Pictures:
         inches = min(inches or across / dpi, TEXT_WIDTH, TEXT_HEIGHT * across / down)
         return f"{max(inches, 0.01):.2f}"
 
-    def find(self, link: str, folder: Path, pasted: Mapping[str, Mapping[str, str]]) -> str:
+    def find(
+        self,
+        link: str,
+        folder: Path,
+        pasted: Mapping[str, Mapping[str, str]],
+        tell: Callable[[str], None],
+    ) -> str:
         """Keep the picture that a link leads to, and return its name."""
         link = link.strip()
         if link in self.named:
@@ -104,10 +114,20 @@ class Pictures:
             raise InputError("paste it again")
         if re.match(r"(?i)(https?:)?//", link):
             return self.downloads.get(link, self.add)
-        for spelling in (link, unquote(link).replace("\\", "/").removeprefix("file://")):
-            if os.path.isfile(folder / spelling):  # unlike Path's, it takes any name
-                return self.add((folder / spelling).read_bytes())
-        return self.add(self._by_name(PureWindowsPath(unquote(link).partition("?")[0])))
+        path = re.sub(r"^file://(/(?=\w:))?", "", unquote(link).replace("\\", "/"))
+        spellings = (link, path, path.partition("?")[0])
+        files = (Path(os.path.abspath(folder / spelling)) for spelling in spellings)
+        file = next(filter(os.path.isfile, files), None)  # unlike Path's, it takes any name
+        if file and not file.is_relative_to(self.project):
+            if self.is_confined:  # as nbconvert has it: a notebook may be a stranger's
+                raise InputError("it lies outside the notebook's folder; copy it there")
+            tell(f"the picture {file} comes from outside the project")
+        if file is None and PureWindowsPath(path).anchor:  # a path of another machine
+            file = self._by_name(PureWindowsPath(spellings[-1]).name)
+            tell(f"{file.relative_to(self.project)} was taken for the picture {link[:200]}")
+        if file is None:
+            raise InputError("there is no such file")
+        return self.add(file.read_bytes())
 
     @cached_property
     def _project_files(self) -> list[Path]:
@@ -117,18 +137,11 @@ class Pictures:
             files += [Path(folder, name) for name in names]
         return files
 
-    def _by_name(self, path: PureWindowsPath) -> bytes:
-        """A path of another machine: take the file whose own path ends most like it."""
-
-        def shared(file: Path) -> int:
-            pairs = zip(reversed(file.parts), reversed(path.parts), strict=False)
-            return len(list(itertools.takewhile(lambda p: p[0].lower() == p[1].lower(), pairs)))
-
-        files = [file for file in self._project_files if shared(file) and file.is_file()]
+    def _by_name(self, name: str) -> Path:
+        """Return the project's one file of this name. Copies of it are no others."""
+        files = [f for f in self._project_files if f.name.lower() == name.lower() and f.is_file()]
         if not files:
-            raise InputError(f"no file in {self.project.resolve()} has that name")
-        most = max(map(shared, files))
-        found = {file.read_bytes(): file for file in files if shared(file) == most}
-        if len(found) > 1:
-            raise InputError(f"it could be any of {', '.join(map(str, found.values()))}")
-        return next(iter(found))
+            raise InputError(f"no file in {self.project} has that name")
+        if len({file.read_bytes() for file in files}) > 1:
+            raise InputError(f"it could be any of {', '.join(map(str, files))}")
+        return files[0]

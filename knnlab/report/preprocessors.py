@@ -1,10 +1,11 @@
-"""The one step that nbconvert's own preprocessors lack."""
+"""The steps that nbconvert's own preprocessors lack."""
 
 from __future__ import annotations
 
 from collections import Counter
 from typing import Any
 
+from nbconvert.exporters import HTMLExporter
 from nbconvert.preprocessors import Preprocessor
 from nbformat import NotebookNode
 
@@ -38,4 +39,28 @@ class NumberCells(Preprocessor):
             elif counts[part]:
                 cells[-1].source = _with_values(cells[-1].source, cell.source)
         nb.cells = cells
+        return nb, resources
+
+
+class LeaveOutAsHTML(Preprocessor):
+    """Removes what the templates of `--to html` leave out, as under `exclude_output`."""
+
+    def preprocess(
+        self, nb: NotebookNode, resources: dict[str, Any]
+    ) -> tuple[NotebookNode, dict[str, Any]]:
+        html = HTMLExporter(config=self.config)
+        excluded = {
+            "code": html.exclude_code_cell,
+            "markdown": html.exclude_markdown,
+            "raw": html.exclude_raw,
+        }
+        nb.cells = [cell for cell in nb.cells if not excluded[cell.cell_type]]
+        for cell in nb.cells:
+            is_code = cell.cell_type == "code"
+            is_for_html = cell.metadata.get("raw_mimetype", "").lower() in html.raw_mimetypes
+            is_removed = cell.metadata.get("transient", {}).get("remove_source")
+            if is_removed or not is_for_html or (is_code and html.exclude_input):
+                cell.source = ""
+            if is_code and html.exclude_output:
+                cell.outputs = []
         return nb, resources

@@ -1,11 +1,12 @@
 """A check rejects a plausible wrong answer, and printed code runs when it is copied."""
 
 import ast
-import builtins
-import symtable
+import subprocess
+import sys
 
 import nbformat
 import pytest
+from nbformat.v4 import new_code_cell
 
 from knnlab.present.exercises import verdict_on_cases
 from knnlab.report.chapters import our_notebooks
@@ -101,18 +102,24 @@ def test_a_wrong_answer_is_wrong_before_and_after_the_answer_cell(name):
     assert answer.startswith("# 参考答案")
 
 
-def global_names(scope):
-    used = {s.get_name() for s in scope.get_symbols() if s.is_global() and s.is_referenced()}
-    return used.union(*map(global_names, scope.get_children()))
+QUICK = {  # parameters that spare the test the long runs
+    "theory": "repeats = 1",
+    "usps": "ks = [1]\nmetrics = ['euclidean']\nfolds = 2",
+    "projections": "datasets = ['sonar']\nirrelevant = [5]",
+    "editing": "dataset = 'digits'",
+    "images": "shortlists = [25]\nfolds = 2",
+    "speed": "dataset = 'digits'\nrepeats = 1\ndimensions = [2]",
+    "summary": "datasets = ['iris']",
+}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WRONG)
-def test_printed_code_defines_every_name_that_it_uses(name):
+def test_a_chapters_printed_code_runs_in_a_fresh_interpreter(name):
     cells = code_cells(name)
-    add_preamble(cells, set())
-    printed = [
-        c.source for c in cells if not {"hide", "notebook-only"} & set(c.metadata.get("tags", []))
-    ]
-    scope = symtable.symtable("\n".join(printed), name, "exec")
-    defined = {s.get_name() for s in scope.get_symbols() if s.is_assigned() or s.is_imported()}
-    assert global_names(scope) - defined - set(dir(builtins)) == set()
+    cells.insert(1, new_code_cell(QUICK.get(name, ""), metadata={"tags": ["injected-parameters"]}))
+    add_preamble(cells)
+    unprinted = {"hide", "notebook-only", "injected-parameters"}
+    printed = [c.source for c in cells if not unprinted & set(c.metadata.get("tags", []))]
+    assert printed[0].startswith(("import", "from")) and "import" not in printed[1]
+    subprocess.run([sys.executable, "-"], input="\n".join(printed).encode(), check=True)

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from knnlab.images.features import smooth, tangent_vectors, warp_field
 from knnlab.images.levels import shape_of
 from knnlab.present.fonts import printable
-from knnlab.present.plots.style import RED, WIDTH, panels, styled
+from knnlab.present.plots.style import RED, WIDTH, new_figure, panels, styled
 from knnlab.system.arrays import Floats, Ints
 from knnlab.tables.values import in_order
 
@@ -63,7 +63,7 @@ def strips(
     above = 4 * margin if any(len(notes) for _, notes in rows.values()) else margin
     sheet = np.ones((len(rows) * (tall + above), columns * (wide + margin)))  # one image is quick
     width = min(WIDTH, 0.8 + 0.52 * columns)
-    fig = Figure(figsize=(width, min(7, (width - 0.8) * sheet.shape[0] / sheet.shape[1])))
+    fig = new_figure(width, min(7, (width - 0.8) * sheet.shape[0] / sheet.shape[1]), layout=None)
     ax = fig.add_axes((0.8 / width, 0, 1 - 0.8 / width, 1))
     for i, (name, (images, notes)) in enumerate(rows.items()):
         top = i * (tall + above) + above

@@ -7,7 +7,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import matplotlib.style
 import numpy as np
@@ -22,6 +22,7 @@ from knnlab.present.figure_fonts import FAMILIES, add_chinese_font, ensure_chine
 from knnlab.present.wording import TERMS
 
 Look: TypeAlias = dict  # keyword arguments for matplotlib
+OURS = "knnlab"  # the label of the figures that are made here
 WIDTH = 6.2  # inches: the report's text block
 # Okabe and Ito's palette
 BLUE, RED, GREEN, PURPLE, ORANGE, SKY, GREY = (
@@ -44,7 +45,7 @@ SETTINGS = {
     "lines.linewidth": 1.2,
     "lines.markersize": 3.8,
     "savefig.dpi": 150,
-    "svg.hashsalt": "knnlab",
+    "svg.hashsalt": OURS,
     "text.parse_math": False,  # a class may be called $x$
 }
 
@@ -66,17 +67,34 @@ def _with_plain_ids(drawing: str) -> str:
 
 
 def svg(fig: Figure) -> str:
-    """Draw a figure; the same figure gives the same bytes. A missing glyph is an error."""
-    with styled(), warnings.catch_warnings():
+    """Draw a figure; the same figure gives the same bytes. A missing glyph is an error.
+
+    One that the user made is drawn as Jupyter draws it: in their settings, with all its labels.
+    """
+    is_ours = fig.get_label() == OURS
+    look = (
+        styled()
+        if is_ours
+        else matplotlib.rc_context({"svg.hashsalt": OURS, "svg.fonttype": "path"})
+    )
+    with look, warnings.catch_warnings():
         ensure_chinese(fig)
         warnings.filterwarnings("error", "Glyph .* missing")
-        fig.savefig(stream := io.StringIO(), format="svg", metadata={"Date": None, "Creator": None})
+        metadata, box = {"Date": None, "Creator": None}, None if is_ours else "tight"
+        fig.savefig(stream := io.StringIO(), format="svg", metadata=metadata, bbox_inches=box)
     return _with_plain_ids(stream.getvalue())
+
+
+def new_figure(
+    width: float, height: float, layout: Literal["constrained"] | None = "constrained"
+) -> Figure:
+    """Return a figure that is laid out to fit its size, which is in inches."""
+    return Figure(figsize=(width, height), layout=layout, label=OURS)
 
 
 def canvas(height: float, width: float = WIDTH) -> tuple[Figure, Axes]:
     """Return a figure with one pair of axes. Sizes are in inches."""
-    fig = Figure(figsize=(width, height), layout="constrained")
+    fig = new_figure(width, height)
     return fig, fig.subplots()
 
 
@@ -89,7 +107,7 @@ def panels(
     ratios: Sequence[float] | None = None,
 ) -> tuple[Figure, list[Axes]]:
     """Return a figure as wide as the text, and its axes row by row."""
-    fig = Figure(figsize=(WIDTH, height), layout="constrained")
+    fig = new_figure(WIDTH, height)
     axes = fig.subplots(rows, columns, sharey=sharey, width_ratios=ratios, squeeze=False)
     return fig, list(np.ravel(axes))
 

@@ -4,13 +4,22 @@ local function raw(text) return pandoc.RawInline("html", text) end
 local function raw_block(text) return pandoc.RawBlock("html", text) end
 local stringify = pandoc.utils.stringify
 local LONG = 50  -- characters of TeX, which may not fit the line of a phone
+local WIDEST_PINNED = 9  -- em; a wider column would hide the others on a phone
 local CLOSING = "，。、；：！？）”"
 
--- A click on a figure enlarges it: the checkbox holds that state, so no script is needed.
+-- A click on a figure enlarges it, as a popover, so no script is needed. Its box keeps its place.
+local views = 0
 local function zoomable(blocks)
-  local content = pandoc.utils.blocks_to_inlines(blocks)
-  return pandoc.Plain(pandoc.Inlines({ raw('<label class="zoom"><input type="checkbox"><span class="view">') })
-    .. content .. { raw('</span><span class="hint">点按图片可放大或还原</span></label>') })
+  local content, shape = pandoc.utils.blocks_to_inlines(blocks), ""
+  content:walk({ Image = function(picture)
+    local size = pandoc.image.size(io.open(picture.src, "rb"):read("a"))
+    local inches = tonumber((picture.attributes.width or ""):match("[%d.]+")) or size.width / size.dpi_horz
+    shape = ("--width: %.2fin; aspect-ratio: %d / %d"):format(inches, size.width, size.height)
+  end })
+  views = views + 1
+  local opening = '<span class="zoom" style="%s"><span popover id="view-%d"><button popovertarget="view-%d">'
+  return pandoc.Plain(pandoc.Inlines({ raw(opening:format(shape, views, views)) })
+    .. content .. { raw('</button></span></span><span class="hint">点按图片可放大</span>') })
 end
 
 -- Each cell of a table with the column that it starts in. A cell that spans rows moves those below.
@@ -33,15 +42,18 @@ local function scrolling(tbl)
   local names = math.min(2, tonumber(tbl.attributes.names) or 1)
   local cells = placed_cells(tbl.head.rows .. (#tbl.bodies > 0 and tbl.bodies[1].body or {}))
   local title = #tbl.head.rows == 1 and cells[1].cell.contents
-  local offsets, first_width = { 0 }, 0
+  local offsets, first_width, second_width = { 0 }, 0, 0
   for i, one in ipairs(cells) do
-    if one.column == 1 and one.cell.col_span == 1 then
-      first_width = math.max(first_width, pandoc.layout.real_length(stringify(one.cell.contents)) * 0.6)
+    local width = one.cell.col_span == 1 and pandoc.layout.real_length(stringify(one.cell.contents)) * 0.6 or 0
+    if one.column == 2 then second_width = math.max(second_width, width) end
+    if one.column == 1 then
+      first_width = math.max(first_width, width)
     elseif title and #title > 0 and i <= #tbl.head.rows[1].cells and one.cell.contents == title then
       offsets[one.column] = 0
     end
   end
-  if names == 2 and first_width <= 6 then offsets[2] = first_width + 1.4 end  -- with its padding
+  if first_width > WIDEST_PINNED then offsets = {} end
+  if names == 2 and first_width + second_width <= WIDEST_PINNED then offsets[2] = first_width + 1.4 end  -- with its padding
   for _, one in ipairs(cells) do
     if offsets[one.column] and one.cell.col_span == 1 then
       local width = one.column == 1 and (offsets[2] or 0) > 0 and ("min-width: %.1fem; "):format(first_width) or ""
@@ -108,6 +120,9 @@ end
 
 -- pandoc would take the class for a language, and load all that it knows to look for it.
 local function code_block(block)
+  if block.attributes.folded then
+    return { raw_block("<details><summary>本章代码的准备：导入与参数</summary>"), block, raw_block("</details>") }
+  end
   return block.classes:includes("output") and pandoc.CodeBlock(block.text, { output = "" }) or nil
 end
 

@@ -69,6 +69,8 @@ local function heading(h, file, own)
       appendices = appendices + 1
       chapter = string.char(65 + (appendices - 1) % 26)
       prefix = "附录 " .. chapter
+    elseif given.plain then
+      shared_labels[file] = shared_labels[file] or { nil, h.identifier }
     elseif not UNNUMBERED[stringify(h)] or (given.own and stringify(h) == "引言") then
       local own_number = #source.chapters == 1 and given.own or nil
       chapters = next_count(chapters, own_number)
@@ -76,7 +78,7 @@ local function heading(h, file, own)
       prefix = chapter
       shared_labels[file] = shared_labels[file] or { chapter_name(), h.identifier }
     end
-  elseif chapter then
+  elseif chapter and not given.plain then
     prefix = section_number(h.level, given.own)
   else
     prefix = given.own
@@ -226,6 +228,10 @@ function Pandoc(doc)
   local entries = #body:filter(function(block) return block.t == "Header" and block.level <= 2 end)
   meta.has_cover = #meta.cover > 0 or meta.abstract ~= nil
   meta.has_contents = entries >= (meta.has_cover and 1 or MANY_SECTIONS)
+  if meta.has_contents then  -- the lines under the title stay there
+    meta.preface = pandoc.Blocks({})
+    while body[1].t ~= "Header" and body[1].t ~= "CodeBlock" do meta.preface:insert(body:remove(1)) end
+  end
   faults:close()
   return pandoc.Pandoc(body, meta):walk({ Inlines = space_after_labels })
 end

@@ -6,6 +6,7 @@ local faults = io.open("faults", "w")
 local stringify = pandoc.utils.stringify
 local LOOKS = { strong = pandoc.Strong, em = pandoc.Emph, u = pandoc.Underline, del = pandoc.Strikeout }
 local TAG = "\\tag%*?%s*%b{}"
+local WIDE = 3.1  -- inches: half a line
 local place
 
 local function can_be_set(tex)
@@ -51,14 +52,14 @@ end
 
 local function code_block(block)
   local classes = { block.attributes.lexer, block.attributes.numbered and "numberLines" }
-  return pandoc.CodeBlock(block.text, pandoc.Attr("", classes))
+  return pandoc.CodeBlock(block.text, pandoc.Attr("", classes, { folded = block.attributes.folded }))
 end
 
 local function is_blank(inline)
   return inline.t == "SoftBreak" or inline.t == "Space" or inline.t == "LineBreak"
 end
 
--- A formula on a line of its own gets a paragraph of its own.
+-- A formula on a line of its own gets a paragraph of its own, and so does a wide picture.
 local function paragraph(block)
   local parts, run = pandoc.Blocks({}), pandoc.Inlines({})
   local function close_run()
@@ -74,6 +75,10 @@ local function paragraph(block)
     if inline.t == "Math" and inline.mathtype == "DisplayMath" then
       close_run()
       parts:insert(pandoc.Div(pandoc.Plain(inline), { class = "equation" }))
+    elseif inline.t == "Image" and (tonumber((inline.attributes.width or ""):match("[%d.]+")) or 0) > WIDE then
+      close_run()
+      run:insert(inline)
+      close_run()
     elseif #run > 0 or not is_blank(inline) then
       run:insert(inline)
     end

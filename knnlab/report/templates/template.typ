@@ -9,6 +9,11 @@
 #set list(indent: 0.8em, marker: text(font: "DejaVu Sans", size: 0.9em, fill: ink)[•])
 #set enum(indent: 0.6em)
 #show strong: set text(font: sans)
+// No font here has italics, so the letters are slanted.
+#show emph: it => {
+  show regex("[\p{Latin}\d]+|\p{Han}"): word => box(skew(ax: -12deg, reflow: false, word))
+  it.body
+}
 #show link: set text(fill: ink)
 #show super: it => sym.wj + it  // a citation never starts a line
 #show math.equation: set text(font: ("STIX Two Math", ..serif))
@@ -18,7 +23,10 @@
 #show raw.where(block: true): it => block(width: 100%, inset: 7pt, radius: 2pt,
   breakable: it.lines.len() > 22, fill: if it.lang != "output" { luma(247) },
   stroke: if it.lang == "output" { (left: 1.5pt + luma(200)) }, {
-  show regex("[!-~]{40,}"): word => word.text.clusters().join(sym.zws)
+  show raw.line: line => if line.text.contains(regex("[!-~]{40}")) {  // it may break anywhere
+    show regex("[!-~]+"): word => word.text.clusters().map(c => c + sym.zws).join()
+    line
+  } else { line }
   set par(justify: false, leading: 0.58em, first-line-indent: 0em)
   let is-wide = it.lang == "python" and it.lines.any(line => line.text.clusters().len() > 90)
   text(size: if it.lines.len() > 60 or is-wide { 6.8pt } else { 8pt }, it)
@@ -123,6 +131,8 @@ $else$
 #show: numbered-pages
 #title-block
 $endif$
+
+$preface$
 
 $if(has_contents)$
 #{

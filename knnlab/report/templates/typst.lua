@@ -63,6 +63,7 @@ local function with_marked_grids(tex)
     local is_left = name == "aligned" or columns:find("^{[l%s]+}$")
     return "\\begin{Bmatrix}\\text{GRID" .. brace .. (is_left and "left" or "center") .. "}"
   end
+  tex = tex:gsub("\\begin{cases}([^&]-)\\end{cases}", "\\left\\{\\begin{array}{l}%1\\end{array}\\right.")
   for _, name in ipairs({ "matrix", "smallmatrix", "array", "aligned", "gathered" }) do
     local start, finish = "\\begin{" .. name .. "}%s*(" .. (name == "array" and "%b{}" or "%s*") .. ")", "\\end{" .. name .. "}"
     tex = tex:gsub("\\left%s*\\{%s*" .. start .. "(.-)" .. finish .. "%s*\\right%s*%.", function(columns, body)
@@ -78,12 +79,27 @@ local function sized_bracket(size, bracket)
   return bracket == "." and "" or " stretch(" .. bracket:gsub("^[{}]", "\\%0") .. ", size: #" .. size .. ")"
 end
 
+-- pandoc writes an operator such as argmax as plain text, whose limits Typst sets beside it.
+local function with_marked_operators(tex)
+  local function marked(name)
+    local words = name:gsub("\\operatorname%*?", ""):gsub("\\mathrm", ""):gsub("\\text", "")
+      :gsub("\\[,;: ]", " "):gsub("\\(%a%a%a)%f[%A]", " %1"):gsub("[{}]", ""):match("^%s*(%a%a[%a ]+)$")
+    return words and "\\text{LIMITS" .. words:gsub(" +", " ") .. "}"
+  end
+  tex = tex:gsub("\\underset%s*(%b{})%s*(%b{})", function(below, name) return marked(name) and marked(name) .. "_" .. below end)
+  for _, command in ipairs({ "\\operatorname%s*(%b{})%s*\\limits", "\\mathop%s*(%b{})%s*\\limits", "\\operatorname%*%s*(%b{})", "\\mathop%s*(%b{})" }) do
+    tex = tex:gsub(command, marked)
+  end
+  return tex
+end
+
 local function formula(math)
-  local tex = with_marked_grids(math.text:match("^%s*(.-)%s*$"))
-  if not tex:find("\\[bB]ig") and not tex:find("{GRID") then return nil end
+  local tex = with_marked_operators(with_marked_grids(math.text:match("^%s*(.-)%s*$")))
+  if not tex:find("\\[bB]ig") and not tex:find("{GRID") and not tex:find("{LIMITS") then return nil end
   local page = pandoc.Pandoc(pandoc.Plain(pandoc.Math(math.mathtype, tex)))
   local source = pandoc.write(page, "typst", { wrap_text = "none" }):gsub("\n$", "")
   source = source:gsub("#scale%(x: (%d+%%), y: %d+%%%)%[(\\?.-)%]%f[^%]]", sized_bracket)
+  source = source:gsub('upright%("LIMITS(.-) ?"%)', 'op("%1", limits: #true)')
   return raw((source:gsub('delim: "{", upright%("GRID(%a-)([lc]e[fn]te?r?)"%)', function(brace, side)
     local brackets = brace == "" and "#none" or '#("{", none)'
     return "delim: " .. brackets .. ", align: #" .. side .. ", column-gap: #0.8em, "

@@ -135,6 +135,7 @@ local function with_front_matter(doc)
     front:extend(doc.meta.abstract)
   end
   if doc.meta.has_cover and #front > 0 then front:insert(PAGE_BREAK) end
+  front:extend(doc.meta.preface or {})
   if doc.meta.has_contents then front:extend(contents(doc.blocks)) end
   return pandoc.Pandoc(front .. doc.blocks)
 end
@@ -152,10 +153,32 @@ local function with_whole_bases(tex, pair)
   end))
 end
 
+-- pandoc takes only the opening bracket for the operand of a sum.
+local function with_whole_operands(tex)
+  local script = "%s*[_^]%s*"
+  for _, name in ipairs({ "sum", "prod", "int" }) do
+    local at = select(2, tex:find("\\" .. name .. "%f[%A]"))
+    while at do
+      at = select(2, tex:find("^%s*\\limits", at + 1)) or at
+      for _ = 1, 2 do
+        at = select(2, tex:find("^" .. script .. "%b{}", at + 1)) or select(2, tex:find("^" .. script .. "\\%a+", at + 1))
+          or select(2, tex:find("^" .. script .. ".", at + 1)) or at
+      end
+      local group = tex:match("^%s*%b()", at + 1) or tex:match("^%s*%b[]", at + 1)
+      if group and not group:gsub("%b{}", ""):find("[{}&]") and not group:find("\\\\") then
+        tex = tex:sub(1, at) .. "{" .. group .. "}" .. tex:sub(at + #group + 1)
+      end
+      at = select(2, tex:find("\\" .. name .. "%f[%A]", at + 1))
+    end
+  end
+  return tex
+end
+
 local function for_libreoffice(math)
   local tex = math.text:gsub("\\bar%f[%A]", "\\overline")  -- it draws Word's bar as an acute
   tex = tex:gsub("%^%*", "^{*}"):gsub("%^{%*}", "^{\\text{*}}")  -- and wants operands for a star
-  math.text = with_whole_bases(with_whole_bases(tex, "()"), "[]")
+  tex = tex:gsub("([-+=,])%s*\\\\", "%1\\text{\u{200b}}\\\\")  -- and for a sign that ends a line
+  math.text = with_whole_operands(with_whole_bases(with_whole_bases(tex, "()"), "[]"))
   return math
 end
 

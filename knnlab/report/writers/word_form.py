@@ -101,7 +101,7 @@ def _text(paragraph: Element) -> str:
 def label_in(text: str) -> str:
     """Return the label that a text starts with.
 
-    >>> label_in("二、实 验 原 理（算法：公式）："), label_in("【小结】____"), label_in("2. Results")
+    >>> label_in("二、实 验 原 理（公式）："), label_in("【小结】__"), label_in("2. Results")
     ('实验原理', '小结', 'Results')
     """
     text = re.sub(_HINT, "", unicodedata.normalize("NFKC", text).replace("_", " "))
