@@ -25,9 +25,9 @@ _UNIT = re.compile(
 _NO_UNIT = re.compile(
     "个[人体]|折线|次数|维[度数]|类[别型]|种类|年龄|日志|层次|组合|张量|条[件形]|行为|列表|轮廓|阶段"
 )
-_COUNTED = re.compile(  # numbered by a word, which is part of the title
+_COUNTED = re.compile(  # numbered by a word or a Roman numeral, which is part of the title
     rf"(?i)\s*(第\s*({_NUMERAL})\s*[题问步关]|(问题?|题目?|习题|任务|实验|作业|步骤|练习|Q|question|problem"
-    rf"|task|step|exercise|part)\s*({_NUMERAL})(?!\w))"
+    rf"|task|step|exercise|part)\s*({_NUMERAL})(?!\w)|(?-i:[IVX]{{1,4}})\.\s)"
 )
 _APPENDIX = re.compile(rf"\s*附录\s*(?:[A-Z](?![A-Za-z])|{_NUMERAL})?\s*[：:.、]?\s*")
 

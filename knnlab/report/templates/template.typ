@@ -21,7 +21,8 @@
 #show raw: set text(font: ("DejaVu Sans Mono", ..sans))
 #show raw.where(block: false): set text(size: 1.08em)
 #show raw.where(block: true): it => block(width: 100%, inset: 7pt, radius: 2pt,
-  breakable: it.lines.len() > 22, fill: if it.lang != "output" { luma(247) },
+  breakable: it.lines.len() > 22 or it.text.len() > 2000,
+  fill: if it.lang != "output" { luma(247) },
   stroke: if it.lang == "output" { (left: 1.5pt + luma(200)) }, {
   show raw.line: line => if line.text.contains(regex("[!-~]{40}")) {  // it may break anywhere
     show regex("[!-~]+"): word => word.text.clusters().map(c => c + sym.zws).join()

@@ -15,8 +15,8 @@ from knnlab.report.pandoc import run_pandoc
 IMPLIED = "√−ℎ" + "".join(map(chr, [*range(0x1D434, 0x1D468), *range(0x1D6E2, 0x1D71C)]))
 # Chromium sets a combining accent beside its letter, and the spacing one above it.
 ACCENTS = {"\u0303": "˜", "\u0302": "ˆ", "\u0304": "¯", "\u0307": "˙", "\u20d7": "→"}
-# It stretches only some characters. `web_font` gives these two the glyphs that have wide forms.
-WIDE_ACCENTS = {"¯": "\u203e", "\u0303": "\u02f7"}
+# It stretches only some characters. `web_font` gives the first two the glyphs that have wide forms.
+WIDE_ACCENTS = {"¯": "\u203e", "\u0303": "\u02f7", "→": "\u20d7"}
 _ACCENT = re.compile(r'(</mrow>)?<mo accent="true">(.)</mo></mover>')
 # Chromium leaves no space round log or max.
 _FUNCTION = re.compile(

@@ -101,6 +101,12 @@ def test_a_long_line_of_code_stays_on_the_page():
     assert max(x for _, x in places) < page.mediabox.width
 
 
+def test_a_few_very_long_lines_go_on_to_the_next_page():
+    printed = new_output("stream", text=("word " * 160 + "\n") * 8 + "END")
+    pages = pdf_pages(exported(new_code_cell("x", outputs=[printed])).pdf)
+    assert "word" in pages[0] and "END" in pages[1]
+
+
 def test_ragged_tables_emphasis_and_limits():
     found = document("ragged_tables")
     assert (found.body.count("<table"), found.body.count("<td")) == (3, 14)
@@ -147,6 +153,8 @@ def test_the_lines_under_the_title_come_before_the_contents():
 def test_questions_get_no_second_number():
     headings = re.findall(r"<h\d[^>]*>(.*?)</h", document("question_numbers").body)
     assert headings == ["某课程", "作业一", "第一题", "Q1.1 甲", "第二题"]
+    assert "1\u2003" not in exported("## I. Data", "## II. Method").text
+    assert "1\u2003Iris" in exported("## Iris", "## V 形曲线").text
     assert "1\u2003实验一般步骤" in exported("## 实验一般步骤", "## 其他").text
 
 
