@@ -12,7 +12,7 @@ from knnlab.cli.parser import make_parser
 from knnlab.options import command_words, flag_of
 from knnlab.system.errors import Advice, BuildError, UserError
 from knnlab.system.files import handling_stops, in_plain_words
-from knnlab.system.imports import skip_iri_grammar
+from knnlab.system.imports import start_quickly
 
 
 def as_flag(advice: Advice) -> str:
@@ -25,7 +25,7 @@ def as_flag(advice: Advice) -> str:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command; return its exit status."""
-    skip_iri_grammar()
+    start_quickly()
     args = make_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the console cannot show

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import functools
+import gc
 import os
 import warnings
 
@@ -11,6 +13,7 @@ from IPython import get_ipython
 from matplotlib.backend_bases import FigureCanvasBase
 
 from knnlab.present.figure_fonts import FAMILIES, add_chinese_font, ensure_chinese
+from knnlab.system.imports import COLLECT_AFTER
 
 PRINT_DPI = 200
 
@@ -37,8 +40,18 @@ def _format_for_print() -> None:
     warnings.filterwarnings("ignore", "Glyph .* missing")
 
 
+def _end_quickly() -> None:
+    """Close the notebook's files, and spare Python taking each library apart."""
+    if shell := get_ipython():
+        shell.user_ns.clear()
+    gc.collect()
+    gc.freeze()
+
+
 def set_up() -> None:
     """Prepare the kernel for JupyterLab or, in a build, for print."""
-    _allow_chinese()
     if os.environ.get("KNNLAB_BUILD"):
+        gc.set_threshold(COLLECT_AFTER)
+        atexit.register(_end_quickly)
         _format_for_print()
+    _allow_chinese()

@@ -149,7 +149,7 @@ def test_ctrl_c_as_windows_delivers_it_leaves_the_earlier_report_whole(
 
     def start_and_interrupt(command, **options):
         process = start(command, **options)
-        if "knnlab.report.runner" in command:
+        if any(word.endswith("guard.py") for word in command):
             threading.Timer(0.5, _thread.interrupt_main).start()
         return process
 

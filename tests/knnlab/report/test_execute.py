@@ -99,3 +99,15 @@ def test_no_kernel_outlives_a_command_that_is_killed():
     _, alive = psutil.wait_procs(started, timeout=5)
     assert len(started) >= 2
     assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_a_file_that_was_left_open_is_whole():
+    save(new_code_cell("file = open('left', 'w')\nfile.write('all')\ndef keeps(): return file"))
+    assert main(["run", "mine.ipynb"]) == 0
+    assert Path("left").read_text() == "all"
+
+
+def test_a_kernel_that_dies_names_its_cell(capsys):
+    save(*map(new_code_cell, ["1", "import os; os._exit(3)"]))
+    assert main(["report", "mine.ipynb", "--out", "o"]) == 1
+    assert "failed in cell 2\nthe kernel died" in capsys.readouterr().err
