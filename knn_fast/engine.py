@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from numbers import Integral
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -9,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from .fallback import attempt
+from .products import Products
 from .scipy_scan import SCIPY_METRICS, scipy_scan
 
 if TYPE_CHECKING:
@@ -20,10 +22,8 @@ if TYPE_CHECKING:
 
 Neighbors: TypeAlias = tuple[np.ndarray, np.ndarray]  # (m, k) reduced distances, and rows
 
-# Work is counted in subtractions.
-TINY = 50_000  # this much is done before a compiled search has been set up
-FEWEST_QUERIES = 32  # fewer cost NumPy as much, since it walks all the rows each time
-FEWEST_FEATURES = 16  # fewer cost it as much, since picking the nearest then takes the time
+FEWEST_QUERIES = 32  # fewer do not earn back a copy of the rows
+FEW_PAIRS = 20_000  # under L2, `knn_core` is the quickest for so many
 DENSE_QUERIES = 2**22  # values of sparse queries that are made dense at a time
 FEW_VALUES = 4_000_000  # up to this many, rows of length 1 are held as float64
 TABLE_POWERS = (0, 1, 2, np.inf)
@@ -31,20 +31,11 @@ FEW_ROWS, MANY_FEATURES = 256, 2048  # coding such rows costs more than measurin
 FARTHEST = 1e150  # whitened values beyond it could overflow a sum of squares
 
 
-class _Allowance:
-    """The work that may be done before loading the compiled code would have been quicker."""
-
-    def __init__(self, work: int) -> None:
-        self.left = work
-
-    def covers(self, work: int) -> bool:
-        if work <= TINY:
-            return True
-        self.left -= work
-        return self.left > 0
-
-
-_allowance = _Allowance(300_000_000)
+def numpy_seconds(m: int, n: int, d: int, p: float) -> float:
+    """Estimate what m queries among n rows of d features cost one core without compiled code."""
+    per_feature = 0.03e-9 if p == 2 else 0.5e-9 if p in SCIPY_METRICS else 10e-9
+    reading = 1e-9 * n * d  # however few the queries are
+    return reading + m * n * (3e-9 + per_feature * d)
 
 
 def for_kernels(X: np.ndarray) -> np.ndarray:
@@ -78,16 +69,18 @@ class Engine:
             return self._in_dense_blocks(queries, k, n_jobs)
         if self.p == 0 and (found := self._search_two_values(queries, k, n_jobs)):
             return found
-        found = None
-        if self._compiling_pays(len(queries)):
-            found = attempt(lambda: self._search_dense(queries, int(k), n_jobs))
-        if found is None and self.p in SCIPY_METRICS:
-            found = scipy_scan(queries, self.X_train, self.p, k)
-        return found
+        k, seconds = int(k), self._numpy_seconds(len(queries))
+        if found := attempt(lambda: self._search_dense(queries, k, n_jobs), seconds):
+            return found
+        if self.p in SCIPY_METRICS:
+            return scipy_scan(queries, self.X_train, self.p, k, n_jobs)
+        if self.p != 2 or self.is_mapped or len(queries) * len(self.X_train) < FEW_PAIRS:
+            return None
+        return Products(self.X_train, n_jobs).search(queries, k, n_jobs)
 
     def table(self, queries: np.ndarray, X_train: np.ndarray) -> np.ndarray | None:
         """Return all reduced distances between mapped rows, or None to leave them to NumPy."""
-        if self.p not in TABLE_POWERS or _allowance.covers(len(queries) * X_train.size):
+        if self.p not in TABLE_POWERS:
             return None
 
         def measure() -> np.ndarray:
@@ -95,13 +88,13 @@ class Engine:
 
             return distance_table(queries, X_train, self.p, None)
 
-        return attempt(measure)
+        return attempt(measure, 2e-9 * len(queries) * X_train.size)
 
     def _search_two_values(
         self, queries: np.ndarray, k: int, n_jobs: int | None
     ) -> Neighbors | None:
         """Among rows of only two values, Hamming counts what L1 sums over 0 and 1."""
-        if len(queries) < FEWEST_QUERIES or _allowance.covers(len(queries) * self.X_train.size):
+        if len(queries) < FEWEST_QUERIES:
             return None
         low, high = self.X_train.min(), self.X_train.max()
         unchecked = (queries,) if self.index else (queries, self.X_train)
@@ -116,14 +109,20 @@ class Engine:
             counts, indices = self.index.search((low != queries).view(np.uint8), int(k), n_jobs)
             return counts / queries.shape[1], indices
 
-        return attempt(search)
+        return attempt(search, self._numpy_seconds(len(queries)))
 
-    def _compiling_pays(self, n_queries: int) -> bool:
-        whitening = self.X_train.shape[1] if self.whitener else 0  # it costs as much as d queries
+    @property
+    def is_mapped(self) -> bool:
+        return bool(self.is_cosine or self.whitener)
+
+    def _numpy_seconds(self, m: int) -> float:
+        if self.algorithm != "auto":
+            return math.inf
         n, d = self.X_train.shape
-        work = max(n_queries, FEWEST_QUERIES, whitening) * n * max(d, FEWEST_FEATURES)
-        is_wide = d >= MANY_FEATURES and n >= FEWEST_QUERIES  # NumPy takes a feature at a time
-        return self.algorithm != "auto" or is_wide or not _allowance.covers(work)
+        seconds = numpy_seconds(m, n, d, self.p)
+        if self.is_mapped:  # `knn_core` maps the rows, and takes a feature at a time
+            seconds = 2 * seconds + (m + n) * d * (1.5e-9 * d if self.whitener else 10e-9)
+        return seconds
 
     def _in_dense_blocks(
         self, queries: sparse.csr_array, k: int, n_jobs: int | None
@@ -151,13 +150,13 @@ class Engine:
 
         if self.p == 0:
             return search_by_table(queries, self.X_train, self.p, k, n_jobs)
-        is_plain = self.p in TABLE_POWERS and not (self.is_cosine or self.whitener)
+        is_plain = self.p in TABLE_POWERS and not self.is_mapped
         n, d = self.X_train.shape
         if is_plain and self.algorithm == "auto" and n <= FEW_ROWS and d >= MANY_FEATURES:
             return search_wide(queries, for_kernels(self.X_train), self.p, k, n_jobs)
         if self.index is None:
             self.index = Index(self._transform(self.X_train, False), self.p, self.algorithm)
-        mapped = self._transform(queries, True)[:] if self.is_cosine or self.whitener else queries
+        mapped = self._transform(queries, True)[:] if self.is_mapped else queries
         if self.whitener and not np.abs(mapped).max() < FARTHEST:
             return None
         return self.index.search(mapped, k, n_jobs)

@@ -1,32 +1,54 @@
-"""Running compiled code where it works, and saying once where it does not."""
+"""Running compiled code where it works and is worth its wait, and NumPy elsewhere."""
 
 from __future__ import annotations
 
 import logging
-import sys
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TypeVar
 
 Result = TypeVar("Result")
 
+# Times are seconds on one core. NumPy works until it has taken as long as the wait would.
+TINY = 5e-5  # NumPy has done this much before a compiled search is set up
+LOADING = 0.7  # Numba, and kernels from its cache
+COMPILING = 2.5  # half of the real wait, as later processes gain from it too
+
 failures: list[str] = []  # why this process does without compiled code
 
 
-def is_loaded() -> bool:
-    """Say whether the wait for Numba's import has been paid already."""
-    return "knn_fast.compiled.runtime" in sys.modules
+class NotCachedError(Exception):
+    """A kernel would have to be compiled, and that is not worth its wait yet."""
 
 
-def attempt(work: Callable[[], Result]) -> Result | None:
-    """Return what `work` gives, or None if Numba is missing or a kernel does not compile.
+@dataclass
+class Account:
+    """What NumPy would have taken for this process's work, and the wait that it is held against."""
+
+    seconds: float = 0
+    wait: float = LOADING
+
+
+account = Account()
+
+
+def attempt(work: Callable[[], Result], numpy_seconds: float = math.inf) -> Result | None:
+    """Return what `work` gives, or None to leave it to NumPy, which takes about so many seconds.
 
     The kernels use private parts of Numba, so a later version can fail with any exception.
     `work` must import them itself, and its input must have been checked.
     """
-    if failures:
+    if failures or numpy_seconds < TINY:
+        return None
+    account.seconds += numpy_seconds
+    if account.seconds < account.wait:
         return None
     try:
         return work()
+    except NotCachedError:
+        account.wait = COMPILING
+        return None
     except MemoryError:
         raise
     except Exception as error:

@@ -1,4 +1,4 @@
-"""A search by SciPy's `cdist`, which needs no compiler, for small inputs.
+"""A search by SciPy's `cdist`, which needs no compiler.
 
 It serves only the distances that multiply nothing. On ARM SciPy fuses a product with its sum, and
 then rounds otherwise than the definition does.
@@ -10,6 +10,8 @@ import math
 
 import numpy as np
 from scipy.spatial.distance import cdist
+
+from .threads import run_blocks
 
 SCIPY_METRICS = {0: "hamming", 1: "cityblock", math.inf: "chebyshev"}  # by p
 PAIRS = 2**16  # measured at a time, so that their distances stay in the CPU's cache
@@ -30,13 +32,15 @@ def smallest(table: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def scipy_scan(
-    queries: np.ndarray, X_train: np.ndarray, p: float, k: int
+    queries: np.ndarray, X_train: np.ndarray, p: float, k: int, n_jobs: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the distances and the indices of each query's k nearest rows."""
     X_train, step = np.asarray(X_train, np.float64), max(1, PAIRS // len(X_train))
     distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
-    for start in range(0, len(queries), step):
-        block = slice(start, start + step)
+
+    def task(block: slice, _: np.ndarray) -> None:
         table = cdist(queries[block].astype(np.float64), X_train, SCIPY_METRICS[p])
         distances[block], indices[block] = smallest(table, k)
+
+    run_blocks(task, len(queries), step, X_train.size, n_jobs)
     return distances, indices

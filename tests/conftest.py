@@ -1,3 +1,4 @@
+import math
 import os
 import signal
 
@@ -67,6 +68,7 @@ def matches_reference(samples):
 @pytest.fixture(autouse=True)
 def compiled_code_works():
     """NumPy would answer for a broken kernel, and the kernel's tests would pass unnoticed."""
+    fallback.account.seconds = math.inf  # so the engine does not depend on the earlier tests
     yield
     assert not fallback.failures
 

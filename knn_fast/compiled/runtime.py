@@ -14,6 +14,8 @@ import numpy as np
 from numba.core import event
 from numpy.typing import DTypeLike
 
+from ..fallback import COMPILING, NotCachedError, account
+
 Array: TypeAlias = np.ndarray  # kernels are compiled for each dtype that they meet
 Result = TypeVar("Result")
 
@@ -22,12 +24,16 @@ _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:8]
 
 
 class _CompileNotice(event.Listener):
-    """Explains the wait, once, when a kernel is not in Numba's cache."""
+    """When a kernel is not in Numba's cache, calls the wait off, or explains it once."""
 
     is_shown = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.is_shown and started.data["dispatcher"].py_func.__qualname__.endswith(_DIGEST):
+        if not started.data["dispatcher"].py_func.__qualname__.endswith(_DIGEST):
+            return
+        if account.seconds < COMPILING:
+            raise NotCachedError
+        if not self.is_shown:
             self.is_shown = True
             logging.getLogger("knnlab").warning(
                 "knnlab: compiling the search for this CPU; it takes some seconds, and is then kept"

@@ -17,7 +17,7 @@ from knn_core import without_self
 from knnlab.neighbors.projections import class_means
 from knnlab.neighbors.sparse_search import search_rows
 from knnlab.system.arrays import Floats, Ints, Matrix, canonical
-from knnlab.system.engines import compiled_pulls, one_blas_thread
+from knnlab.system.engines import one_blas_thread
 
 ANCHORS, RIVALS = 800, 100  # rows that are fitted, and the nearest rows that each is held against
 MOST_DIFFERENCES = 2**24  # values held at a time; wide tables get fewer anchors
@@ -61,11 +61,10 @@ def _cost(
     chances /= chances.sum(axis=1, keepdims=True)
     right = (chances * same).sum(axis=1)
     factors = importance / (right + FLOOR)
-    pull = compiled_pulls(chances, same, right, factors)
-    if pull is None:
-        pull = (factors[:, None] * chances * (same - right[:, None])).astype(np.float32)
+    slopes = factors[:, None] * chances  # of the cost, along each distance
+    slopes *= same - right[:, None]
     cost = weights @ weights - importance @ np.log(right + FLOOR)
-    return float(cost), pull.ravel() @ differences + 2 * weights
+    return float(cost), slopes.astype(np.float32).ravel() @ differences + 2 * weights
 
 
 class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

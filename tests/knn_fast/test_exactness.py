@@ -29,7 +29,7 @@ def test_every_path_gives_the_bits_of_brute_force(kind, data, metric):
         assert_same(neighbours(train, queries, k, metric=metric, algorithm=algorithm), expected)
         assert_same(neighbours(train, None, k, metric=metric, algorithm=algorithm), left_out)
     if metric != "euclidean":
-        assert_same(scipy_scan(queries, train, METRICS[metric], k), expected)
+        assert_same(scipy_scan(queries, train, METRICS[metric], k, None), expected)
 
 
 @pytest.mark.parametrize("kind", KINDS)

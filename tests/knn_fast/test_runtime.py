@@ -120,3 +120,21 @@ def test_no_square_matrix_is_held(algorithm):
     KNNClassifier(algorithm=algorithm).fit(X[:99], np.arange(99) % 2).predict(None)
     model = KNNClassifier(algorithm=algorithm).fit(X, X[:, 0] > 0)
     assert peak_megabytes(lambda: model.predict(None)) < 30  # a byte a pair would be 144
+
+
+def test_compiled_code_waits_until_it_pays(tmp_path):
+    """The first process must compile, and the second finds the kernels in the cache."""
+    code = """
+import sys, numpy as np
+from knn_core import KNNClassifier
+X = np.random.default_rng(0).random((4000, 200), np.float32)
+model, answers = KNNClassifier().fit(X, X[:, 0] > 0.5), []
+while not getattr(model.search_.engine.index, "_scan", None):
+    answers.append(model.kneighbors(X))
+    print("loaded" if "numba" in sys.modules else "plain")
+assert np.array_equal(answers[0], model.kneighbors(X))
+"""
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    first, second = (python(code, env=env).split() for _ in range(2))
+    assert first.count("plain") == second.count("plain") > 1
+    assert first.count("loaded") > 5 and second.count("loaded") == 1

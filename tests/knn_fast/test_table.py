@@ -12,7 +12,7 @@ from knn_fast import engine, fallback
 
 @pytest.fixture(autouse=True)
 def compiled(monkeypatch):
-    monkeypatch.setattr(engine._allowance, "covers", lambda work: False)
+    monkeypatch.setattr(fallback, "TINY", 0)
     yield
     assert fallback.failures == []
 

@@ -1,7 +1,6 @@
-"""The one vote, and its compiled form, against counting by hand."""
+"""The one vote, and its running count for every k, against counting by hand."""
 
 from collections import Counter
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -17,9 +16,8 @@ from knnlab.evaluation.voting import vote_for_each_k
         st.tuples(st.integers(0, 4), st.sampled_from([0.5, 1.0, 2.0])), min_size=1, max_size=12
     ),
     st.sampled_from(["nearest", "lowest"]),
-    st.booleans(),
 )
-def test_vote_against_counting_by_hand(neighbours, tie_break, compiled):
+def test_vote_against_counting_by_hand(neighbours, tie_break):
     count, expected, errors = Counter(), [], []
     for label, weight in neighbours:
         count[label] += weight
@@ -32,7 +30,6 @@ def test_vote_against_counting_by_hand(neighbours, tie_break, compiled):
     # The first query must leave no votes behind.
     labels, weights = np.vstack([labels[:, ::-1], labels]), np.vstack([weights, weights])
     ks = range(1, len(neighbours) + 1)
-    with patch("knnlab.system.engines.is_loaded", lambda: compiled):
-        outcome = vote_for_each_k(labels, weights, np.array([0, 2]), ks, tie_break, with_brier=True)
+    outcome = vote_for_each_k(labels, weights, np.array([0, 2]), ks, tie_break, with_brier=True)
     assert outcome.y_pred[:, 1].tolist() == expected
     assert outcome.brier[:, 1] == pytest.approx(errors, abs=1e-6)
