@@ -20,7 +20,7 @@ from IPython.display import display
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from knnlab.datasets.named import Dataset
+from knnlab.datasets.named import DATASETS, Dataset
 from knnlab.present.escaping import closed_up, code_block, text
 from knnlab.present.exercises import verdict, verdict_on_cases
 from knnlab.present.parameters import check_parameters, table_options
@@ -155,6 +155,8 @@ def record(frame: pd.DataFrame, name: str) -> None:
 def credit(*datasets: Dataset) -> None:
     """Tell the build which named data sets were used, for the appendix on the set-up.
 
+    In JupyterLab it says so if one of them stands in for a set that is missing.
+
     Parameters
     ----------
     *datasets : Dataset
@@ -163,7 +165,12 @@ def credit(*datasets: Dataset) -> None:
     used = {
         d.name: {"size": "{} × {}".format(*d.data.shape), "sha256": d.checksum} for d in datasets
     }
-    _show("", "", datasets=used)
+    notes = (
+        f"> **数据缺失，以下改用 {DATASETS[d.name].title}。** {text(d.missing, 2000)}"
+        for d in datasets
+        if "missing" in d
+    )
+    _show("\n\n".join(notes), "", datasets=used)
 
 
 def listing(*functions: Callable[..., object]) -> None:

@@ -12,6 +12,8 @@ from sklearn.utils import Bunch
 
 from knn_core import check_choice
 from knnlab.datasets.remote import checksum, load_remote
+from knnlab.system.errors import MissingData
+from knnlab.system.places import SONAR
 
 
 class Dataset(Bunch):
@@ -25,6 +27,7 @@ class Dataset(Bunch):
     image_shape: tuple[int, int] | None
     checksum: str
     n_train: int  # only if there is an official split: that many rows come first, for training
+    missing: str  # only if it stands in for another set: why that one cannot be had
 
 
 def _bundled(load: Callable[[], Bunch], image_shape: tuple[int, int] | None = None) -> Dataset:
@@ -51,11 +54,11 @@ def _digit_images(name: str, side: int, n_train: int) -> Dataset:
 
 
 def _sonar() -> Dataset:
-    data, target = load_remote("sonar")
+    cells = np.loadtxt(SONAR, str, delimiter=",")
     return Dataset(
-        data=data,
-        target=target,
-        feature_names=[f"band_{i + 1}" for i in range(data.shape[1])],
+        data=cells[:, :-1].astype(np.float64),
+        target=cells[:, -1].astype("U1"),
+        feature_names=[f"band_{i}" for i in range(1, cells.shape[1])],
         target_names=["mine", "rock"],
         image_shape=None,
     )
@@ -78,7 +81,7 @@ DATASETS = {
 }
 
 
-def load_dataset(name: str) -> Dataset:
+def load_dataset(name: str, otherwise: str | None = None) -> Dataset:
     """Return a named data set, and download it if need be.
 
     It raises `MissingData` if the set cannot be had. See data/README.md for where it looks.
@@ -86,6 +89,8 @@ def load_dataset(name: str) -> Dataset:
     Parameters
     ----------
     name : {"usps", "sonar", "iris", "wine", "digits", "mnist"}
+    otherwise : str, optional
+        The set to return if the first cannot be had. Its `missing` then holds the error's message.
 
     Returns
     -------
@@ -100,6 +105,11 @@ def load_dataset(name: str) -> Dataset:
     ((150, 4), ['setosa', 'versicolor', 'virginica'])
     """
     check_choice("data set", name, DATASETS)
-    found = DATASETS[name].load()
+    try:
+        found = DATASETS[name].load()
+    except MissingData as error:
+        if otherwise is None:
+            raise
+        return Dataset(**load_dataset(otherwise), missing=str(error))
     found.update(name=name, checksum=checksum(found.data, found.target))
     return found

@@ -1,27 +1,28 @@
-"""Data sets that do not ship with scikit-learn: read from disk or downloaded, and checked."""
+"""Data sets that we may not pass on: read from disk or downloaded, and checked."""
 
 from __future__ import annotations
 
 import hashlib
-import io
 import os
 import warnings
-import zipfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pooch
+import requests
 from numpy.typing import NDArray
 
 from knnlab.system.errors import InputError, MissingData
 from knnlab.system.hdf5 import load_h5py
-from knnlab.system.network import is_offline
+from knnlab.system.network import is_offline, within
 from knnlab.system.places import CHECKOUT
 from knnlab.tables.source import Source
 
-TIMEOUT = (5, 30)  # seconds to connect, and to wait for the next bytes
+FIRST_BYTES = 6  # seconds in which a site must start to answer; a set has two sites
+TIMEOUT = 30  # seconds to wait for the next bytes
 RETRIES = 2  # after a broken or damaged download
 
 Arrays = tuple[NDArray, NDArray]
@@ -36,7 +37,7 @@ class Download(NamedTuple):
 
 
 class Remote(NamedTuple):
-    """A data set that does not ship with scikit-learn."""
+    """A data set that is downloaded."""
 
     checksum: str  # of the content, whatever form it came in
     forms: list[tuple[str, ...]]  # the names of files that together hold the set
@@ -65,16 +66,6 @@ def _read_usps(paths: list[Path]) -> Arrays:
     return (rows[:, 1:].astype(np.float32) + 1) / 2, rows[:, 0].astype(np.intp)
 
 
-def _read_sonar(paths: list[Path]) -> Arrays:
-    path = paths[0]
-    source = zipfile.Path(path, "sonar.all-data") if path.suffix == ".zip" else path
-    text = source.read_text(encoding="utf-8-sig")
-    cells = np.loadtxt(io.StringIO(text), str, delimiter=",", ndmin=2)
-    if not set(cells[:, -1]) <= {"M", "R"}:
-        raise ValueError("the labels are not M and R")
-    return cells[:, :-1].astype(np.float64), cells[:, -1].astype("U1")
-
-
 def _read_mnist(paths: list[Path]) -> Arrays:
     from knnlab.tables.formats import archives, idx  # this loads every reader
 
@@ -97,7 +88,6 @@ _MNIST_SITES = (
 )
 _ESL = "https://hastie.su.domains/ElemStatLearn/datasets"
 _GITHUB = "https://raw.githubusercontent.com"
-_UCI_ZIP = "connectionist+bench+sonar+mines+vs+rocks.zip"
 REMOTE = {
     "usps": Remote(
         "f89e6b7cd661e32951e1ad32eefb633392134b52af3aff5eec4bd7de06800f81",
@@ -125,28 +115,6 @@ REMOTE = {
             ],
         ],
         _read_usps,
-    ),
-    "sonar": Remote(
-        "a9f60bc7a06b0409f0be5e16440b9df161eee99c7195ce2cafb2352c09a146f2",
-        [("sonar.all-data",), ("sonar.csv",), (_UCI_ZIP,)],
-        [
-            [
-                Download(
-                    _UCI_ZIP,
-                    f"https://archive.ics.uci.edu/static/public/151/{_UCI_ZIP}",
-                    "088b0b6813fb5ab84736bc2a1e3d6bb886e317520d2f2c04152e2ed65af7a18d",
-                )
-            ],
-            [
-                Download(
-                    "sonar.csv",
-                    f"{_GITHUB}/jbrownlee/Datasets/"
-                    "d20fcb6402ae34e653d4513b00f39257bb37ed7f/sonar.csv",
-                    "3079c09b5d2789a0f96aff82c28e5164fafe2495c5f8da96c6c256c1bd25763f",
-                )
-            ],
-        ],
-        _read_sonar,
     ),
     "mnist": Remote(
         "c2069063c1105f2bf96266aef1ff68c6e13bdda7a54e37bf19c16f1db24efc83",
@@ -181,6 +149,11 @@ def data_folders() -> list[Path]:
     return list(dict.fromkeys(folder.resolve() for folder in folders))
 
 
+def _first_bytes(url: str) -> bytes:
+    with requests.get(url, stream=True, timeout=TIMEOUT) as answer:
+        return next(answer.iter_content(1), b"")
+
+
 def _copies(remote: Remote, problems: list[str]) -> Iterator[list[Path]]:
     """Yield the files of each copy on disk, then of each download."""
     for folder in data_folders():
@@ -204,6 +177,7 @@ def _copies(remote: Remote, problems: list[str]) -> Iterator[list[Path]]:
             retry_if_failed=RETRIES,
         )
         try:
+            within(FIRST_BYTES, partial(_first_bytes, source[0].url))
             paths = [Path(store.fetch(file.name, downloader=downloader)) for file in source]
         except (OSError, ValueError) as error:
             cause = "wrong checksum" if type(error) is ValueError else type(error).__name__
@@ -222,7 +196,7 @@ def load_remote(name: str) -> Arrays:
         except InputError as error:
             problems.append(str(error))
             continue
-        except Exception:  # a damaged file can fail anywhere in h5py, gzip, zipfile or NumPy
+        except Exception:  # a damaged file can fail anywhere in h5py, gzip or NumPy
             intact = False
         if intact:
             return arrays

@@ -10,13 +10,16 @@ from matplotlib.text import Text
 
 from knnlab.present.fonts import font_file
 
-FAMILIES = ["Noto Sans CJK SC", "DejaVu Sans"]  # sans and extra, as matplotlib calls them
+# Sans and extra. Under its own name, another version on the system would win over ours.
+FAMILIES = ["knnlab sans", "DejaVu Sans"]
 
 
 @cache
 def add_chinese_font() -> None:
-    """Let matplotlib find the report's font by name."""
+    """Let matplotlib find the report's font by its own name, and by ours."""
     font_manager.fontManager.addfont(font_file("sans"))
+    ours = font_manager.FontEntry(str(font_file("sans")), name=FAMILIES[0], size="scalable")
+    font_manager.fontManager.ttflist.append(ours)
 
 
 def ensure_chinese(fig: Figure) -> None:

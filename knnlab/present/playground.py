@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
 from functools import cache
 
@@ -26,7 +27,6 @@ from knnlab.present.plots.style import new_figure, styled, svg
 from knnlab.present.wording import TERMS, chinese, joined, percent
 from knnlab.system.arrays import Floats, Ints
 from knnlab.system.engines import one_blas_thread
-from knnlab.system.errors import MissingData
 
 SHOWN = 7  # neighbours of a digit: all that vote are drawn
 MOST_ROWS = 400  # of a set in the explorer, so that it follows the hand
@@ -85,15 +85,11 @@ class Explorer(Panel):
         for name in DATASETS:
             if name == "mnist" and name != dataset:
                 continue  # too large to fetch unasked
-            try:
-                data = load_dataset(name)
-            except MissingData:
-                if name == dataset:
-                    raise
-                continue
+            data = load_dataset(name, otherwise="digits")
+            dataset = data.name if name == dataset else dataset
             rows = np.random.default_rng(seed).permutation(len(data.data))[:MOST_ROWS]
             labels = np.unique(data.target, return_inverse=True)[1]
-            self.sets[name] = data.data[rows], chinese(data.target_names), labels[rows]
+            self.sets[data.name] = data.data[rows], chinese(data.target_names), labels[rows]
         for metric in CLASSIC_METRICS:  # load the kernels now, not at the first click
             for dtype in (np.float32, np.float64):
                 KNNClassifier(metric=metric, algorithm="brute").fit(
@@ -139,10 +135,9 @@ class Explorer(Panel):
 
 
 def move(image: Floats, right: float, down: float, angle: float) -> Floats:
-    """Turn a 16 × 16 image anticlockwise by degrees, then shift it by pixels."""
-    turned = ndimage.rotate(
-        image.reshape(16, 16), angle, reshape=False, order=1, mode="grid-constant"
-    )
+    """Turn a square image anticlockwise by degrees, then shift it by pixels."""
+    square = image.reshape(math.isqrt(image.size), -1)
+    turned = ndimage.rotate(square, angle, reshape=False, order=1, mode="grid-constant")
     return ndimage.shift(turned, (down, right), order=1, mode="grid-constant").ravel()
 
 
@@ -154,18 +149,21 @@ def tie_note(labels: Ints, weights: Floats) -> str:
 
 
 class DigitLab(Panel):
-    """A USPS test digit, shifted or turned, and its neighbours under each distance.
+    """A test digit, shifted or turned, and its neighbours under each distance.
 
     Attributes
     ----------
+    data : Dataset
+        USPS or, if that cannot be had, scikit-learn's digits.
     controls : dict of str to widget
         The digit's number, its shifts right and down, and its angle.
     """
 
     def __init__(self) -> None:
-        usps = load_dataset("usps")
-        self.train, self.test = np.split(usps.data, [usps.n_train])
-        self.labels, self.truth = np.split(usps.target, [usps.n_train])
+        data = self.data = load_dataset("usps", otherwise="digits")
+        cut = data.get("n_train", len(data.target) * 4 // 5)
+        self.train, self.test = np.split(data.data, [cut])
+        self.labels, self.truth = np.split(data.target, [cut])
         self.models = {metric: KNNClassifier(SHOWN, metric=metric) for metric in CLASSIC_METRICS}
         for metric in ("tangent", "idm", "hyperplane"):
             self.models[metric] = ImageKNNClassifier(metric=metric, n_neighbors=SHOWN)
@@ -198,5 +196,6 @@ class DigitLab(Panel):
                 verdicts[-1] += tie_note(self.labels[near], weight)
         fig = strips(rows, ["查询", *[truth] * SHOWN], remarks=shares)
         self.picture.layout.width = "640px"
+        shown = f"{TERMS[self.data.name]} 的测试图像，真实类别是 {truth}"
         legend = "括号里是各近邻的票所占的比例；局部超平面不投票，画的是获胜一类的近邻。"
-        return fig, closed_up(f"真实类别是 {truth}。{'；'.join(verdicts)}。{legend}")
+        return fig, closed_up(f"{shown}。{'；'.join(verdicts)}。{legend}")

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from knn_core import ALIASES, METRICS
-from knnlab.datasets.named import DATASETS
+from knnlab.datasets.named import DATASETS, Dataset
 from knnlab.evaluation.own import OWN_METRICS
 from knnlab.evaluation.selection import Selection
 from knnlab.evaluation.settings import Setting
@@ -353,7 +353,22 @@ def summary_table(comparisons: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def usps_errors(hits: Mapping[str, Bools], winner: str) -> pd.DataFrame:
+def about_digits(data: Dataset) -> str:
+    """Introduce USPS, or the digits that stand in for it.
+
+    Parameters
+    ----------
+    data : Dataset
+    """
+    origin = {
+        "usps": "USPS 数据集得名于美国邮政（United States Postal Service），"
+        "收录了[从信封上扫描下来的手写数字](#ref-lecun)",
+        "digits": "Digits 数据集收录了[填写在表格上的手写数字](#ref-digits)",
+    }
+    return "{}，每幅图像有 {}×{} 个像素。".format(origin[data.name], *data.image_shape or ())
+
+
+def usps_errors(hits: Mapping[str, Bools], winner: str, published: bool = True) -> pd.DataFrame:
     """Return each method's errors on the USPS test set, above the published figures.
 
     Parameters
@@ -362,6 +377,8 @@ def usps_errors(hits: Mapping[str, Bools], winner: str) -> pd.DataFrame:
         For each metric, whether it read each test image rightly.
     winner : str
         The metric that validation chose.
+    published : bool, default=True
+        False leaves those figures out, for another data set.
     """
     rows: list[tuple[object, ...]] = []
     for metric, right in hits.items():
@@ -369,5 +386,8 @@ def usps_errors(hits: Mapping[str, Bools], winner: str) -> pd.DataFrame:
         rows.append(
             (name, np.sum(~right), percent(np.mean(~right)), span(interval(~right)), "本实验")
         )
-    rows += [(name, "—", rate, "—", f"[文献](#ref-{key})") for name, rate, key in PUBLISHED_USPS]
+    if published:
+        rows += [
+            (name, "—", rate, "—", f"[文献](#ref-{key})") for name, rate, key in PUBLISHED_USPS
+        ]
     return pd.DataFrame(rows, columns=["方法", "错误数", "错误率", "95% 区间", "来源"])

@@ -75,11 +75,18 @@ def source() -> str:
     )
 
 
-def notice(missing: Sequence[str], consequence: str) -> str:
-    """Say which data sets are missing, what follows from that, and where to put them."""
+def stand_in_title(heading: str, missing: Sequence[str]) -> str:
+    """Return the heading of a chapter that ran on digits."""
+    names = "、".join(map(_title, missing))
+    return f"{heading.replace(f'{names} ', '')}（以 Digits 代替 {names}）"
+
+
+def notice(missing: Sequence[str]) -> str:
+    """Say which data sets are missing, what stands in for them, and where to put them."""
     place = "项目的 `data/` 文件夹" if CHECKOUT else "当前目录下的 `data/` 文件夹"
     files = "、".join(f"`{file}`" for name in missing for file in REMOTE[name].forms[0])
     return (
-        f"> **缺少 {'、'.join(map(_title, missing))} 数据**。{consequence}"
+        f"> **缺少 {'、'.join(map(_title, missing))} 数据**，"
+        "用到它的各章改用 scikit-learn 自带的手写数字 Digits。"
         f"请联网后重新构建，或把 {files} 放进{place}（也可以用环境变量 `KNN_DATA_DIR` 指定位置）。"
     )

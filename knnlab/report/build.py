@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import sys
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -40,8 +39,8 @@ def _takes_saved_outputs(chapter: Chapter) -> bool:
     return chapter.has_code and not chapter.run
 
 
-def _missing(chapters: Sequence[Chapter]) -> list[str]:
-    """Fetch the sets that the chapters need, and return the names of those that cannot be had."""
+def _with_data(chapters: Sequence[Chapter]) -> list[Chapter]:
+    """Fetch the sets that the chapters need, and tell each chapter which cannot be had."""
     missing = []
     for name in REMOTE:
         try:
@@ -50,33 +49,10 @@ def _missing(chapters: Sequence[Chapter]) -> list[str]:
         except MissingData as error:
             _warn([str(error)])
             missing.append(name)
-    return missing
-
-
-def _making_do(chapter: Chapter, missing: list[str]) -> tuple[Chapter | None, str]:
-    """Return a chapter as it can run without these sets, or None; and a notice of what changes."""
-    lacking = [name for name in missing if name in chapter.data and chapter.run]
-    if not lacking:
-        return chapter, ""
-    rest = [name for name in chapter.data if name not in lacking]
-    change: dict[str, object] = {}
-    consequence = "本章的实验没有运行。"
-    if "datasets" in chapter.defaults and rest:
-        change, consequence = {"datasets": rest}, "本章只用其余数据集。"
-    elif "dataset" in chapter.defaults:
-        change, consequence = {"dataset": "digits"}, "本章改用 Digits。"
-    changed = replace(chapter, parameters={**chapter.parameters, **change})
-    runs = not set(changed.data) & set(missing)
-    return (changed if runs else None), appendices.notice(lacking, consequence)
-
-
-def _with_notice(notebook: NotebookNode, notice: str, ran: bool) -> NotebookNode:
-    """Put a notice under a notebook's first heading. If it did not run, nothing else stays."""
-    notebook = copy.deepcopy(notebook)
-    heading, _, rest = notebook.cells[0].source.partition("\n")
-    notebook.cells[0].source = f"{heading}\n\n{notice}\n{rest if ran else ''}"
-    notebook.cells = notebook.cells if ran else notebook.cells[:1]
-    return notebook
+    return [
+        replace(chapter, missing=tuple(n for n in missing if n in chapter.data and chapter.run))
+        for chapter in chapters
+    ]
 
 
 def _run_all(chapters: dict[int, Chapter], cache: Cache, fresh: bool) -> dict[int, NotebookNode]:
@@ -180,28 +156,23 @@ def build(manifest: Manifest, out: Path, figures: Path | None = None, fresh: boo
         raise InputError(f"{out} holds one of the chapters; choose another --out")
     if figures:
         check_writable(figures / "figure.svg")
-    missing = _missing(chapters)
-    plans = [_making_do(chapter, missing) for chapter in chapters]
-    executed = _run_all({i: plan for i, (plan, _) in enumerate(plans) if plan}, cache, fresh)
+    chapters = _with_data(chapters)
+    executed = _run_all(dict(enumerate(chapters)), cache, fresh)
 
     present = {chapter.source.name for chapter in chapters}
     absent = [path.name for path in our_notebooks().values() if path.name not in present]
     joined = Joined(manifest.exercises, absent)
     notebooks: dict[str, bytes] = {}
     copies: dict[Path, bytes] = {}
-    for i, (chapter, (_, notice)) in enumerate(zip(chapters, plans, strict=True)):
-        notebook = executed.get(i, chapter.notebook)
-        _warn(unfinished(chapter, notebook))
-        own = joined.add(
-            chapter, _with_notice(notebook, notice, i in executed) if notice else notebook
-        )
-        if chapter.has_code and i in executed:
-            notebooks[names[i]] = nbformat.writes(notebook).encode()
-        if figures and not notice:
+    for i, chapter in enumerate(chapters):
+        _warn(unfinished(chapter, executed[i]))
+        own = joined.add(chapter, executed[i])
+        if chapter.has_code:
+            notebooks[names[i]] = nbformat.writes(executed[i]).encode()
+        if figures and not chapter.missing:
             copies |= {figures / Path(n).name: own[n] for n in own if n.startswith("figures/")}
-    if missing:
-        notice = appendices.notice(missing, "详见各章开头的说明。")
-        joined.add_text("notice", f"# 摘要\n\n{notice}")
+    if missing := [name for name in REMOTE if any(name in c.missing for c in chapters)]:
+        joined.add_text("notice", f"# 摘要\n\n{appendices.notice(missing)}")
     _add_appendices(joined, manifest)
     print("rendering PDF, HTML and Word", file=sys.stderr)
     rendered = export(joined, manifest)
@@ -211,7 +182,7 @@ def build(manifest: Manifest, out: Path, figures: Path | None = None, fresh: boo
     folder.publish(joined.files | notebooks | rendered, copies, whole=whole)
     cache.prune()
     if missing:
-        _warn([f"the report lacks {' and '.join(missing)}; see above"])
+        _warn([f"digits stand in for {' and '.join(missing)}; see above for how to get the data"])
 
 
 def run_notebook(chapter: Chapter, out: Path) -> None:
@@ -220,8 +191,7 @@ def run_notebook(chapter: Chapter, out: Path) -> None:
     folder.check([name])
     if (out / name).exists() and (out / name).samefile(chapter.source):
         raise InputError(f"{chapter.source} is the input; choose another --out")
-    _missing([chapter])
-    ((_, notebook),) = execute([chapter])
+    ((_, notebook),) = execute(_with_data([chapter]))
     _warn(unfinished(chapter, notebook))
     files = {n: content for cell in notebook.cells for n, content in carried_files(cell).items()}
     folder.publish(files | {name: nbformat.writes(notebook).encode()}, {}, whole=False)

@@ -13,7 +13,7 @@ from nbformat import NotebookNode
 
 from knnlab.report.chapters import PATHS, Chapter
 from knnlab.system.files import write_together
-from knnlab.system.places import KNN_CORE, PACKAGE
+from knnlab.system.places import KNN_CORE, PACKAGE, SONAR
 from knnlab.system.timing import hardware
 
 FOLDER = ".knnlab-cache"
@@ -23,10 +23,10 @@ FOLDER = ".knnlab-cache"
 def _code() -> bytes:
     """A digest of our source, of every installed package's version, and of the machine.
 
-    The named data sets are covered too: each is checked against a checksum in that source.
+    The data sets that are downloaded are covered too: that source holds their checksums.
     """
     folders = (PACKAGE, PACKAGE.with_name("knn_fast"))
-    files = [KNN_CORE, *sorted(p for f in folders for p in f.rglob("*.py"))]
+    files = [KNN_CORE, SONAR, *sorted(p for f in folders for p in f.rglob("*.py"))]
     versions = sorted(f"{package.name} {package.version}" for package in distributions())
     digest = hashlib.sha256(repr((sys.version, hardware(), versions)).encode())
     for path in files:

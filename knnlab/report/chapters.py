@@ -58,6 +58,7 @@ class Chapter:
     parameters: Mapping[str, object] = field(default_factory=dict)
     title: str | None = None  # instead of its own first heading
     run: bool = True  # False takes its saved outputs
+    missing: tuple[str, ...] = ()  # those of its data sets that cannot be had
 
     @property
     def is_ours(self) -> bool:
@@ -141,7 +142,7 @@ class Chapter:
 
     def identity(self) -> bytes:
         """Return what tells this run from another, apart from the code and the data."""
-        settings = json.dumps(self.parameters, sort_keys=True, default=str)
+        settings = json.dumps([self.parameters, self.missing], sort_keys=True, default=str)
         return self.source.read_bytes() + settings.encode()
 
 

@@ -53,7 +53,7 @@ def _start_kernel(chapter: Chapter, folder: Path, shares_cores: bool) -> KernelM
     }
     if shares_cores:
         environment |= NO_SPINNING
-    if chapter.is_ours:
+    if chapter.is_ours or chapter.missing:
         environment["KNN_OFFLINE"] = "1"  # whatever can be downloaded has been by now
     kernel = KernelManager(
         kernel_name=KERNEL,
@@ -116,11 +116,13 @@ class _Run:
         options = {"km": self.kernel, "on_cell_start": note_start, "progress_bar": False}
         try:
             NBClientEngine.execute_notebook(notebook, KERNEL, **options)
-            failure = _failure(notebook)
+            failure = _failure(notebook, self.chapter)
         except RuntimeError:  # the kernel is gone
             last_words = self.log.read_text(errors="replace").strip().splitlines()[-1:]
             where = f"failed in cell {self.cell}" if self.cell else "could not be run"
-            failure = _failure(notebook) or "\n".join([where, "the kernel died", *last_words])
+            failure = _failure(notebook, self.chapter) or "\n".join(
+                [where, "the kernel died", *last_words]
+            )
         finally:
             self.kernel.shutdown_kernel(now=self.chapter.is_ours)  # a user's may have files open
         if failure:
@@ -130,14 +132,15 @@ class _Run:
         return notebook
 
 
-def _failure(notebook: NotebookNode) -> str | None:
+def _failure(notebook: NotebookNode, chapter: Chapter) -> str | None:
     """Name the cell that raised an error, and the error."""
     cells = [cell for cell in notebook.cells if not _is_injected(cell)]
     for number, cell in enumerate(cells, 1):
         errors = [output for output in cell.get("outputs", []) if output.output_type == "error"]
         if errors and (cell.metadata.papermill.exception or errors[0].ename == "SystemExit"):
-            if errors[0].ename == "FailedCheck":
-                return None  # the diagnosis is printed, and the rest of the report is built
+            lacks_data = errors[0].ename == "MissingData" and chapter.missing
+            if errors[0].ename == "FailedCheck" or lacks_data:
+                return None  # the cause is printed, and the rest of the report is built
             start = cell.source.partition("\n")[0][:50]
             return f"failed in cell {number} ({start})\n{errors[0].ename}: {errors[0].evalue}"
     return None

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from nbformat import NotebookNode, v4
 
+from knnlab.report.appendices import stand_in_title
 from knnlab.report.chapters import Chapter
 from knnlab.report.outline import KEY, LEFT_OUT, Part, language_of
 from knnlab.report.preamble import add_preamble
@@ -70,6 +71,9 @@ class Joined:
     def add(self, chapter: Chapter, executed: NotebookNode) -> dict[str, bytes]:
         """Add a chapter; return its figures and results."""
         before, cells = set(self.files), copy.deepcopy(executed.cells)
+        if chapter.missing and cells[0].source.startswith("# "):
+            heading, line_break, rest = cells[0].source.partition("\n")
+            cells[0].source = stand_in_title(heading, chapter.missing) + line_break + rest
         left_out = LEFT_OUT[self.exercises]
         shown = [cell for cell in cells if not left_out & set(cell.metadata.get("tags", []))]
         for cell in shown:

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -35,8 +36,9 @@ def find_pandoc() -> str:
             return program
     raise BuildError(
         "no pandoc {}.{} or newer can start here, and the report needs one\n".format(*OLDEST)
-        + "Install it from https://pandoc.org/installing.html, or with `brew install pandoc` or "
-        "`conda install -c conda-forge pandoc`. On Apple silicon the bundled one needs Rosetta"
+        + "On Apple silicon the bundled one needs Rosetta: `softwareupdate --install-rosetta`. "
+        "Elsewhere install it from https://pandoc.org/installing.html, or with "
+        "`conda install -c conda-forge pandoc`"
     )
 
 
@@ -49,3 +51,10 @@ def run_pandoc(program: str, folder: Path, *arguments: str) -> bytes:
         message = " ".join(done.stderr.decode(errors="replace").split())
         raise BuildError(f"pandoc failed: {message[:400]}")
     return done.stdout
+
+
+if __name__ == "__main__":  # make setup
+    try:
+        find_pandoc()
+    except BuildError as error:
+        sys.exit(f"knnlab: {error}")
