@@ -68,10 +68,11 @@ lint: $(READY) ## run ruff and mypy
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
 
-bench: $(READY) ## install the peers and race them; TABLES=FOLDER adds the accuracy on those tables
+bench: $(READY) ## install the peers and race them; TABLES=FOLDER adds the accuracy on those tables, AGAINST=FOLDER an earlier checkout
 	$(PY) -m pip install --quiet --disable-pip-version-check $(if $(READY),-c requirements.lock) -e '.[bench]'
 	TQDM_DISABLE=1 $(PY) -m benchmarks.peers
 	TQDM_DISABLE=1 $(PY) -m benchmarks.corners
+	$(PY) -m benchmarks.processes $(if $(AGAINST),--against "$(AGAINST)")
 	$(PY) -m benchmarks.scale
 	TQDM_DISABLE=1 $(PY) -m benchmarks.images
 	$(if $(TABLES),TQDM_DISABLE=1 $(PY) -m benchmarks.accuracy "$(TABLES)")

@@ -163,7 +163,12 @@ def credit(*datasets: Dataset) -> None:
         From `load_dataset`.
     """
     used = {
-        d.name: {"size": "{} × {}".format(*d.data.shape), "sha256": d.checksum} for d in datasets
+        d.name: {
+            "title": DATASETS[d.name].title,
+            "size": "{} × {}".format(*d.data.shape),
+            "sha256": d.checksum,
+        }
+        for d in datasets
     }
     notes = (
         f"> **数据缺失，以下改用 {DATASETS[d.name].title}。** {text(d.missing, 2000)}"

@@ -160,7 +160,7 @@ QUICK = {  # parameters that spare the test the long runs
 
 @pytest.mark.compatibility
 def test_copied_notebooks_run(dataset):
-    dataset("usps"), dataset("sonar")
+    dataset("usps")
     paths = sorted((SECOND / "notebooks").glob("*.ipynb"))
     chapters = [Chapter(path, QUICK.get(path.stem, {})) for path in paths]
     ran = [notebook for _, notebook in execute(chapters, at_once=2)]

@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import ir
 
 from .runtime import Array, kernel
-from .unit_rows import write_unit_row
+from .unit_rows import keep_within, write_unit_row
 from .vectors import F64, I64, WIDTH, Emitter, Routine, Value, emitted
 
 BATCH = 8  # rows measured together
@@ -179,6 +179,10 @@ def rank(
 
     With `scales`, X holds the values of `UnitRows`, p is 2, and `work` needs BATCH spare rows.
     """
+    if scales is not None:
+        radius = reach(distances[0], p, len(query))
+        if radius < math.inf:
+            count = keep_within(X, scales, query, radius, rows, count)
     for i in range(count, count + BATCH):
         rows[i] = rows[0]
     for start in range(0, count, BATCH):

@@ -11,7 +11,9 @@ from typing import TypeAlias
 import numpy as np
 
 from ..threads import run_over_rows
-from .runtime import Array, kernel
+from .runtime import Array, kernel, loose_kernel
+
+SLACK = 1e-9
 
 
 @kernel
@@ -48,6 +50,32 @@ def write_unit_row(row: Array, scales: Array, out: Array) -> None:
 def _write_unit_rows(X: Array, scales: Array, out: Array) -> None:
     for i in range(len(X)):
         write_unit_row(X[i], scales[i], out[i])
+
+
+@loose_kernel
+def _rough_distance(row: Array, factor: float, query: Array) -> float:
+    total = 0.0
+    for j in range(len(row)):
+        difference = row[j] * factor - query[j]
+        total += difference * difference
+    return math.sqrt(total)
+
+
+@kernel
+def keep_within(
+    X: Array, scales: Array, query: Array, radius: float, rows: Array, count: int
+) -> int:
+    """Keep those of rows[:count] that may be within `radius` at length 1, and return how many.
+
+    This spares writing the others out, which takes a division for each value. One product is
+    within a few roundings of that value, so the rough distance is less than SLACK too long.
+    """
+    kept = 0
+    for at in range(count):
+        row = rows[kept] = rows[at]
+        rough = _rough_distance(X[row], scales[row, 1] / scales[row, 0], query)
+        kept += not radius + SLACK < rough < math.inf  # the factor of a tiny row can overflow
+    return kept
 
 
 class UnitRows:

@@ -24,12 +24,6 @@ PACKAGES = (
 )
 
 
-def _title(dataset: str) -> str:
-    from knnlab.datasets.named import DATASETS  # it loads scikit-learn
-
-    return DATASETS[dataset].title
-
-
 def _machine(packages: Sequence[str]) -> list[str]:
     versions = "，".join(f"{name} {version(name)}" for name in packages)
     return [
@@ -59,7 +53,10 @@ def setup(
     table = ""
     if datasets:
         lines.append("校验和依次对特征（小端序）和类别编号（单字节）计算，与文件格式无关")
-        rows = [[_title(name), d["size"], f"`{d['sha256'][:16]}`"] for name, d in datasets.items()]
+        rows = [
+            [d.get("title", name), d["size"], f"`{d['sha256'][:16]}`"]
+            for name, d in datasets.items()
+        ]
         body = pipe_table(["数据", "规模", "SHA-256（前 16 位）"], rows, [":--", ":-:", ":-:"])
         table = f"::: {{#tbl-setup .table}}\n{body}\n\n用到的数据集及其校验和\n:::"
     return "# 附录：实验设置\n\n" + "".join(f"- {line}。\n" for line in lines) + f"\n{table}"
@@ -77,7 +74,7 @@ def source() -> str:
 
 def stand_in_title(heading: str, missing: Sequence[str]) -> str:
     """Return the heading of a chapter that ran on digits."""
-    names = "、".join(map(_title, missing))
+    names = "、".join(missing).upper()
     return f"{heading.replace(f'{names} ', '')}（以 Digits 代替 {names}）"
 
 
@@ -86,7 +83,7 @@ def notice(missing: Sequence[str]) -> str:
     place = "项目的 `data/` 文件夹" if CHECKOUT else "当前目录下的 `data/` 文件夹"
     files = "、".join(f"`{file}`" for name in missing for file in REMOTE[name].forms[0])
     return (
-        f"> **缺少 {'、'.join(map(_title, missing))} 数据**，"
+        f"> **缺少 {'、'.join(missing).upper()} 数据**，"
         "用到它的各章改用 scikit-learn 自带的手写数字 Digits。"
         f"请联网后重新构建，或把 {files} 放进{place}（也可以用环境变量 `KNN_DATA_DIR` 指定位置）。"
     )

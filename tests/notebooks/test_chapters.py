@@ -3,8 +3,11 @@
 import ast
 import inspect
 import io
+import os
 import re
-from contextlib import redirect_stderr
+import shutil
+import subprocess
+import sys
 
 import nbformat
 import pandas as pd
@@ -12,13 +15,11 @@ import pytest
 
 from knn_core import euclidean_candidates
 from knnlab import ImageKNNClassifier
-from knnlab.cli import main
-from knnlab.report import build
 from knnlab.report.chapters import Chapter, our_notebooks
 from knnlab.report.execute import execute
 from knnlab.report.joining import Joined
-from knnlab.system.errors import BuildError, MissingData
-from knnlab.system.places import CHECKOUT, NOTEBOOKS
+from knnlab.system.errors import BuildError
+from knnlab.system.places import CHECKOUT, NOTEBOOKS, SONAR
 from tests.knnlab.report.pages import pdf_pages, visible
 
 pytestmark = pytest.mark.slow
@@ -28,21 +29,25 @@ COMMITTED = ("usps-curves", "ladder", "summary")
 
 @pytest.fixture(scope="module")
 def offline(tmp_path_factory):
-    """The folder of a full report that lacks USPS and sonar. `printed` holds its messages."""
-
-    def only_bundled(name):
-        raise MissingData(f"the {name} data is missing")
-
+    """The folder of a full report on a machine without USPS. `printed` holds its messages."""
     folder = tmp_path_factory.mktemp("offline")
-    (folder / "figures").mkdir()
+    for name in ("knnlab", "notebooks"):  # a checkout of its own, as this one may have downloads
+        shutil.copytree(CHECKOUT / name, folder / name)
+    for name in ("figures", "data"):
+        (folder / name).mkdir()
+    shutil.copy(SONAR, folder / "data")
     for name in COMMITTED:
         (folder / f"figures/{name}.svg").write_text("committed")
-    with pytest.MonkeyPatch.context() as patch, redirect_stderr(io.StringIO()) as printed:
-        patch.setattr(build, "load_remote", only_bundled)
-        patch.chdir(folder)
-        assert main(["report", "--out", "out", "--figures", "figures"]) == 0
-    (folder / "printed").write_text(printed.getvalue(), "utf-8")
+    (folder / "printed").write_text(without_usps(folder, "report", "--figures", "figures"), "utf-8")
     return folder
+
+
+def without_usps(folder, *arguments):
+    env = os.environ | {"PYTHONPATH": str(folder), "KNN_DATA_DIR": "", "KNN_OFFLINE": "1"}
+    command = [sys.executable, "-m", "knnlab", *arguments, "--out", "out"]
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stderr
 
 
 def executed(name, **parameters):
@@ -118,23 +123,38 @@ def test_a_chapter_has_an_exercise_in_code_with_a_checked_answer(path):
 
 
 @from_one_build
-def test_without_usps_and_sonar_the_report_says_so(offline):
+def test_without_usps_the_whole_report_is_built_on_digits(offline):
     printed = (offline / "printed").read_text("utf-8")
-    assert "the usps data is missing" in printed
+    assert "the usps data is missing: fetch https://" in printed
     assert not re.search(r"warning: (\S+\.ipynb|the PDF)", printed)
     pages = pdf_pages((offline / "out/report.pdf").read_bytes())
-    assert "缺少USPS、Sonar数据" in pages[0]
+    assert "缺少USPS数据" in pages[0]
     page = visible((offline / "out/report.html").read_text("utf-8"))
-    assert page.count("usps.h5") >= 5
-    assert "〔U+" not in page
-    assert all(label in page for label in ("图\xa04-2", "表\xa04-1", "(1-3)", "98.00%"))
+    assert page.count("（以 Digits 代替 USPS）") >= 6
+    assert page.count("USPS") == page.count("代替 USPS") + page.count("缺少 USPS")
+    assert not re.search("信封|官方测试集|16×16|人的错误率|7291|2007 幅|〔U\\+", page)
+    assert all(label in page for label in ("图\xa04-2", "表\xa04-1", "(1-3)", "98.00%", "85.10%"))
+    drawn, committed = (
+        {path.name for path in (place / "figures").glob("*.svg")}
+        for place in (offline / "out", CHECKOUT)
+    )
+    assert drawn == committed
     assert {(offline / f"figures/{name}.svg").read_text() for name in COMMITTED} == {"committed"}
     assert (offline / "figures/iris-curves.svg").exists()
 
 
-def test_projections(dataset):
-    dataset("sonar")
-    results = run("projections", datasets=["sonar", "digits"])[1]
+@from_one_build
+@pytest.mark.parametrize("name", ["usps", "images"])
+def test_a_chapter_on_digits_says_so_in_jupyter(offline, name):
+    assert "Digits" in built(offline, name)[0]
+    assert "以下改用 Digits" in (offline / "out/notebooks" / our_notebooks()[name].name).read_text(
+        "utf-8"
+    )
+
+
+@from_one_build
+def test_projections(offline):
+    results = built(offline, "projections")[1]
     noisiest = results["irrelevant"].iloc[-1]
     assert noisiest.weighted > 0.9 > noisiest.plain
     assert results["digits-projections"].set_index("reduce").accuracy["pca:20"] > 0.97
@@ -168,9 +188,9 @@ def test_usps(dataset, matches_reference):
     assert "在测试集上判错 113 幅" in prose
 
 
-def test_sonar(dataset, matches_reference):
-    dataset("sonar")
-    prose, results, _ = run("sonar")
+@from_one_build
+def test_sonar(offline, matches_reference):
+    prose, results, _ = built(offline, "sonar")
     for name in ("sonar", "sonar207"):
         matches_reference(
             results[f"{name}-sweep"], f"dataset == {name!r} and tie_break == 'nearest'"
@@ -231,16 +251,17 @@ def test_summary(offline):
     _, results, _ = built(offline, "summary")
     accuracy = results["summary"].set_index(["dataset", "method"]).accuracy
     assert accuracy["wine", "majority"] == pytest.approx(71 / 178)
-    assert (accuracy.drop("majority", level="method") > 0.9).all()
+    assert (accuracy.drop("majority", level="method").drop("sonar") > 0.9).all()
 
 
 def test_the_table_notebook_runs_as_it_stands():
     assert run("table")[1]["cells"].total[0] == 150
 
 
-def test_the_lab_runs_headless(dataset):
-    dataset("usps")
-    notebook = executed("lab")
+@from_one_build
+def test_both_panels_of_the_lab_run_without_usps(offline):
+    without_usps(offline, "run", "lab", "-p", "dataset=usps")
+    notebook = nbformat.read(offline / "out/lab.ipynb", 4)
     shown = [
         output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
     ]

@@ -2,7 +2,6 @@
 
 import hashlib
 import threading
-import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
@@ -13,7 +12,7 @@ import pytest
 from knnlab import load_dataset
 from knnlab.datasets import remote as sources
 from knnlab.datasets.named import DATASETS
-from knnlab.datasets.remote import REMOTE, Download, checksum
+from knnlab.datasets.remote import REMOTE, Download, Remote, checksum
 from knnlab.system.errors import MissingData
 
 pytestmark = pytest.mark.slow
@@ -24,7 +23,12 @@ def no_wait_between_tries(monkeypatch):
     monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
 
 
-ROWS = b"0.5,0.25,M\n0.75,1.0,R\n"
+ROWS = b"0.5,0.25,0\n0.75,1.0,1\n"
+
+
+def read(paths):
+    rows = np.loadtxt(paths[0], delimiter=",", ndmin=2)
+    return rows[:, :2], rows[:, 2].astype(int)
 
 
 class Handler(SimpleHTTPRequestHandler):
@@ -32,7 +36,7 @@ class Handler(SimpleHTTPRequestHandler):
         self.server.requests += 1
         if self.path == "/stalls":
             threading.Event().wait(1)
-        elif self.path == "/whole?later" and self.server.requests == 1:
+        elif self.path == "/whole?later" and self.server.requests <= 2:
             self.send_error(503)
         else:
             super().do_GET()
@@ -51,7 +55,7 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def offer(home, tmp_path, monkeypatch):
-    """Make a two-row set go by sonar's file names, downloadable from these paths in turn."""
+    """Make a two-row set go by the name of USPS, downloadable from these paths in turn."""
     served = tmp_path / "served"
     served.mkdir()
     (served / "whole").write_bytes(ROWS)
@@ -59,18 +63,21 @@ def offer(home, tmp_path, monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=served))
     server.requests = 0
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-    monkeypatch.setattr(sources, "TIMEOUT", 0.3)
+    monkeypatch.setattr(sources, "FIRST_BYTES", 0.5)
     monkeypatch.setattr(sources, "RETRIES", 1)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
 
     def offer(*paths):
         base, digest = f"http://127.0.0.1:{server.server_port}", hashlib.sha256(ROWS).hexdigest()
-        remote = REMOTE["sonar"]._replace(
-            checksum=checksum(np.array([[0.5, 0.25], [0.75, 1]]), np.array([0, 1])),
-            sources=[[Download("sonar.csv", f"{base}/{path}", digest)] for path in paths],
+        remote = Remote(
+            checksum(np.array([[0.5, 0.25], [0.75, 1]]), np.array([0, 1])),
+            [("two.csv",)],
+            [[Download("two.csv", f"{base}/{path}", digest)] for path in paths],
+            read,
         )
-        monkeypatch.setitem(REMOTE, "sonar", remote)
+        monkeypatch.setitem(REMOTE, "usps", remote)
         monkeypatch.delenv("KNN_OFFLINE", raising=False)
+        return server
 
     yield offer
     server.shutdown()
@@ -79,43 +86,56 @@ def offer(home, tmp_path, monkeypatch):
 
 def test_the_next_source_is_tried_and_the_download_kept(offer):
     offer("absent", "stalls", "cut", "whole")
-    assert load_dataset("sonar").target.tolist() == ["M", "R"]
+    assert load_dataset("usps").target.tolist() == [0, 1]
     offer()
-    assert load_dataset("sonar").data.shape == (2, 2)
+    assert load_dataset("usps").data.shape == (2, 2)
 
 
 def test_a_failed_download_is_tried_again(offer):
     offer("whole?later")
-    assert load_dataset("sonar").target.tolist() == ["M", "R"]
+    assert load_dataset("usps").target.tolist() == [0, 1]
 
 
 def test_failure_says_why_and_where_to_put_which_file(offer, home):
     offer("absent", "stalls", "cut")
     with pytest.raises(
-        MissingData, match=r"fetch http://127.*sonar.all-data.*HTTPError.*Timeout.*wrong checksum"
+        MissingData, match=r"fetch http://127.*two.csv.*HTTPError.*Timeout.*wrong checksum"
     ) as error:
-        load_dataset("sonar")
+        load_dataset("usps")
     assert str(home) in str(error.value)
     assert not any(path.is_file() for path in home.rglob("*"))
 
 
 @pytest.mark.parametrize(
-    "damaged", [ROWS[:11], ROWS.replace(b"5", b"6"), ROWS.replace(b"M", b"A"), b"\xff"]
+    "damaged", [ROWS[:11], ROWS.replace(b"5", b"6"), ROWS.replace(b",0\n", b",A\n"), b"\xff"]
 )
 def test_a_damaged_file_is_neither_used_nor_touched(offer, home, damaged):
     offer("whole")
-    (home / "sonar.csv").write_bytes(damaged)
+    (home / "two.csv").write_bytes(damaged)
     with pytest.warns(UserWarning, match="cut or altered"):
-        assert load_dataset("sonar").data[0, 0] == 0.5
-    assert (home / "sonar.csv").read_bytes() == damaged
+        assert load_dataset("usps").data[0, 0] == 0.5
+    assert (home / "two.csv").read_bytes() == damaged
 
 
-def test_other_forms_and_folders(offer, tmp_path, monkeypatch):
+def test_another_folder(offer, tmp_path, monkeypatch):
     offer()
     monkeypatch.setenv("KNN_DATA_DIR", str(tmp_path))
-    with zipfile.ZipFile(tmp_path / REMOTE["sonar"].forms[-1][0], "w") as archive:
-        archive.writestr("sonar.all-data", ROWS.replace(b"\n", b"\r\n").strip())
-    assert load_dataset("sonar").data.shape == (2, 2)
+    (tmp_path / "two.csv").write_bytes(ROWS)
+    assert load_dataset("usps").data.shape == (2, 2)
+
+
+def test_a_silent_site_is_asked_once_and_digits_stand_in(offer):
+    server = offer("stalls", "stalls")
+    data = load_dataset("usps", otherwise="digits")
+    assert (data.name, server.requests) == ("digits", 2)
+    assert data.missing.count("TimeoutError") == 2
+    assert "missing" not in load_dataset("iris", otherwise="digits")
+
+
+def test_sonar_is_carried_whole(home):
+    assert load_dataset("sonar").checksum == (
+        "a9f60bc7a06b0409f0be5e16440b9df161eee99c7195ce2cafb2352c09a146f2"
+    )
 
 
 @pytest.fixture(scope="module")

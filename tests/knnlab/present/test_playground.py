@@ -8,8 +8,7 @@ from matplotlib.text import Text
 from knnlab.present.playground import SHOWN, DigitLab, Explorer, move, tie_note
 
 
-def test_the_digit_panel_shows_the_neighbours_that_vote(dataset):
-    dataset("usps")
+def test_the_digit_panel_shows_the_neighbours_that_vote():
     lab = DigitLab()
     for number in range(12):
         query = move(lab.test[number], 2, 0, 0)[None]
@@ -18,8 +17,7 @@ def test_the_digit_panel_shows_the_neighbours_that_vote(dataset):
             assert model.predict(query)[0] in lab.labels[lab.deciding_rows(model, query)]
 
 
-def test_the_panels_follow_their_controls(dataset):
-    dataset("usps")
+def test_the_panels_follow_their_controls():
     changes = {
         Explorer(): {
             "dataset": "wine",
@@ -37,8 +35,7 @@ def test_the_panels_follow_their_controls(dataset):
             assert bytes(panel.picture.value) != before
 
 
-def test_the_digit_panel_shows_each_neighbours_share_of_the_vote(dataset):
-    dataset("usps")
+def test_the_digit_panel_shows_each_neighbours_share_of_the_vote():
     lab = DigitLab()
     figure, _ = lab.draw(5, 2, 0, 0)
     texts = [text.get_text() for text in figure.findobj(Text)]

@@ -3,8 +3,12 @@
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
+from matplotlib import font_manager
 
+from knnlab.present import plots
+from knnlab.present.fonts import font_file
 from knnlab.present.plots.style import canvas, svg
 
 pytestmark = pytest.mark.slow
@@ -29,3 +33,18 @@ knnlab.present.plots.style.svg(knnlab.present.plots.theory.unit_balls())
 assert dict.items(before) == dict.items(matplotlib.rcParams)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_an_installed_font_of_the_same_name_does_not_win(monkeypatch):
+    def drawn():
+        font_manager.fontManager._findfont_cached.cache_clear()
+        return svg(plots.lines(pd.DataFrame({"甲": [1, 2]}), "横轴", "纵轴"))
+
+    before = drawn()
+    other = font_manager.FontEntry(
+        str(font_file("serif")), name="Noto Sans CJK SC", weight=400, size="scalable"
+    )
+    monkeypatch.setattr(
+        font_manager.fontManager, "ttflist", [other, *font_manager.fontManager.ttflist]
+    )
+    assert drawn() == before
