@@ -36,6 +36,7 @@ def offline(tmp_path_factory):
     for name in ("figures", "data"):
         (folder / name).mkdir()
     shutil.copy(SONAR, folder / "data")
+    shutil.copy(CHECKOUT / "knn_core.py", folder)
     for name in COMMITTED:
         (folder / f"figures/{name}.svg").write_text("committed")
     (folder / "printed").write_text(without_usps(folder, "report", "--figures", "figures"), "utf-8")
@@ -251,7 +252,7 @@ def test_summary(offline):
     _, results, _ = built(offline, "summary")
     accuracy = results["summary"].set_index(["dataset", "method"]).accuracy
     assert accuracy["wine", "majority"] == pytest.approx(71 / 178)
-    assert (accuracy.drop("majority", level="method").drop("sonar") > 0.9).all()
+    assert (accuracy.drop("majority", level="method").drop("sonar", level="dataset") > 0.9).all()
 
 
 def test_the_table_notebook_runs_as_it_stands():

@@ -113,7 +113,7 @@ def test_a_missing_pandoc_is_noticed_before_anything_runs(monkeypatch, tmp_path,
     monkeypatch.setenv("PYPANDOC_PANDOC", str(tmp_path / "pandoc"))
     assert main(["report", "--out", str(tmp_path)]) == 1
     printed = capsys.readouterr().err
-    assert "brew install pandoc" in printed
+    assert "softwareupdate --install-rosetta" in printed
     assert "running" not in printed
 
 
