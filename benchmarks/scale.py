@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import signal
-import subprocess
-import sys
 import threading
 import time
 
@@ -15,16 +13,6 @@ from knnlab import load_dataset
 from knnlab.system.timing import peak_megabytes, race
 
 from .rivals import CDIST, Array
-
-FIRST_ANSWER = """
-import time
-from knn_core import KNNClassifier
-from knnlab import load_dataset
-usps = load_dataset("usps")
-start = time.perf_counter()
-KNNClassifier().fit(usps.data[:7291], usps.target[:7291]).predict(usps.data[7291:])
-print(f"{time.perf_counter() - start:.2f}")
-"""
 
 
 def measure(name: str, X: Array, y: Array, queries: Array | None, metric: str) -> None:
@@ -68,5 +56,3 @@ if __name__ == "__main__":
         measure("leave one out, 100,000 × 32", rows[:, 112:144].copy(), labels, None, metric)
     waits = ", ".join(f"{interrupt(rows, labels, metric):.2f}" for metric in CDIST)
     print(f"\nSeconds from Ctrl-C to the stop: {waits}")
-    first = subprocess.check_output([sys.executable, "-c", FIRST_ANSWER], text=True)
-    print(f"Seconds to a new process's first USPS answer, loading the kernels: {first}")

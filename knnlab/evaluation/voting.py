@@ -55,7 +55,7 @@ def vote_for_each_k(
     n_classes, wanted = int(labels.max()) + 1, np.subtract(ks, 1)
     y_pred = np.empty((len(ks), len(labels)), np.min_scalar_type(n_classes))
     brier = np.empty((len(ks) if with_brier else 0, len(labels)), np.float32)
-    for block in blocks(len(labels), max(n_classes, max(ks))):
+    for block in blocks(len(labels), max(n_classes, 16 * max(ks))):  # small ones stay in the cache
         label, weight = labels[block].T.astype(y_pred.dtype, "C"), weights[block].T.copy()
         winners, reached = _count(label, weight, tie_break)
         y_pred[:, block] = winners[wanted]
