@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from knn_core import Search
+from knn_core import make_search
 from knn_fast.compiled.tree import tree_pays
 from knnlab.system.timing import race
 
@@ -17,7 +17,7 @@ DIMENSIONS = (2, 3, 4, 6, 8, 10, 12)
 
 
 def _search(X: Array, queries: Array, metric: str, algorithm: str) -> None:
-    Search(X, metric, algorithm=algorithm).kneighbors(queries, 5)
+    make_search(X, metric, algorithm=algorithm).kneighbors(queries, 5)
 
 
 if __name__ == "__main__":

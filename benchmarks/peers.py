@@ -17,7 +17,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from knn_core import KNNClassifier
 from knn_fast.compiled.vectors import VNNI, WIDTH
 from knnlab import load_dataset, sweep
-from knnlab.evaluation.settings import KS
+from knnlab.evaluation.grid import KS
 from knnlab.system.timing import hardware, race
 
 from .rivals import CDIST, OURS, Array, check_exact, contenders

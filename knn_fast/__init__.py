@@ -1,12 +1,20 @@
-"""Optional engines: rows in, and the neighbours of `knn_core` out, sooner.
+"""Every search beyond `knn_core`'s own: quicker ones, and those for what scikit-learn also offers.
 
-Nothing here calls `knn_core`. An engine that cannot help returns None, and its caller goes on
-with NumPy.
+All give the neighbours that `knn_core` defines, to the bit. `searches.make_search` picks one.
 """
 
-from .engine import Engine
-from .stored import register_stored_modules
+import sys
+from importlib import import_module
+from types import ModuleType
 
-__all__ = ["Engine"]
 
-register_stored_modules()
+def _old_name(name: str) -> object:
+    if name.startswith("__"):
+        raise AttributeError(name)
+    return import_module("knnlab.stored").old_name(name)
+
+
+# Old pickles name these modules. pickle imports this package first, and then finds them loaded.
+for _name in ("knn_fast.engine", "knn_fast.metric", "knn_fast.search", "knn_fast.spaces"):
+    sys.modules[_name] = ModuleType(_name)
+    vars(sys.modules[_name])["__getattr__"] = _old_name

@@ -22,6 +22,10 @@ class NotCachedError(Exception):
     """A kernel would have to be compiled, and that is not worth its wait yet."""
 
 
+class BadArgumentError(ValueError):
+    """The caller's fault, and not the compiled code's."""
+
+
 @dataclass
 class Account:
     """What NumPy would have taken for this process's work, and the wait that it is held against."""
@@ -37,7 +41,7 @@ def attempt(work: Callable[[], Result], numpy_seconds: float = math.inf) -> Resu
     """Return what `work` gives, or None to leave it to NumPy, which takes about so many seconds.
 
     The kernels use private parts of Numba, so a later version can fail with any exception.
-    `work` must import them itself, and its input must have been checked.
+    `work` must import them itself.
     """
     if failures or numpy_seconds < TINY:
         return None
@@ -49,7 +53,7 @@ def attempt(work: Callable[[], Result], numpy_seconds: float = math.inf) -> Resu
     except NotCachedError:
         account.wait = COMPILING
         return None
-    except MemoryError:
+    except (MemoryError, BadArgumentError):
         raise
     except Exception as error:
         first_line = str(error).strip().partition("\n")[0]

@@ -13,7 +13,8 @@ from scipy.spatial.distance import cdist
 
 from .threads import run_blocks
 
-SCIPY_METRICS = {0: "hamming", 1: "cityblock", math.inf: "chebyshev"}  # by p
+HAMMING = 0  # the p by which the engines know that metric
+SCIPY_METRICS = {HAMMING: "hamming", 1: "cityblock", math.inf: "chebyshev"}  # by p
 PAIRS = 2**16  # measured at a time, so that their distances stay in the CPU's cache
 
 

@@ -7,10 +7,13 @@ import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from functools import cache
+from numbers import Integral
 from typing import TypeVar
 
 import joblib
 import numpy as np
+
+from .fallback import BadArgumentError
 
 Task = Callable[[slice, np.ndarray], None]
 Item = TypeVar("Item")
@@ -32,6 +35,8 @@ def thread_count(n_jobs: int | None) -> int:
     """Read n_jobs as scikit-learn does, except that None means every usable core."""
     if n_jobs is None:
         return int(_cores())
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise BadArgumentError(f"n_jobs must be None or a non-zero integer, got {n_jobs!r}")
     return int(n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs))
 
 
@@ -41,13 +46,13 @@ def run_blocks(task: Task, count: int, step: int, cost: float, n_jobs: int | Non
     `cost` is the subtractions that one item stands for. Kernels poll stop[0], which
     is set on Ctrl-C, so the calling thread waits instead of joining in.
     """
-    stop = np.zeros(1, np.uint8)
+    stop, threads = np.zeros(1, np.uint8), thread_count(n_jobs)
     blocks = [slice(start, start + step) for start in range(0, count, step)]
     if count * cost < 5e7 or (len(blocks) == 1 and count * cost < 1e9):  # threads would not pay
         for block in blocks:
             task(block, stop)
         return
-    waiting, threads = iter(blocks), min(thread_count(n_jobs), len(blocks))
+    waiting, threads = iter(blocks), min(threads, len(blocks))
 
     def work() -> None:
         for block in waiting:  # shared: each block goes to the thread that is free first

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from importlib import import_module
 
-from knnlab.system.stored import register_stored_names
+from knnlab.stored import register_gone_modules
 
 # Names are imported on first use, so that `knnlab --help` does not wait for scikit-learn.
 _HOMES = {
@@ -25,7 +25,7 @@ _HOMES = {
     "hyperplane_squares": "images.hyperplanes",
     "gradient_features": "images.features",
     "ImageKNNClassifier": "images.classifier",
-    "Preparer": "neighbors.prepare",
+    "Preparer": "neighbors.preparer",
     "FisherProjection": "neighbors.projections",
     "PrincipalProjection": "neighbors.projections",
     "RankScaler": "neighbors.ranks",
@@ -35,7 +35,7 @@ _HOMES = {
     "race": "system.timing",
 }
 __all__ = list(_HOMES)
-register_stored_names()
+register_gone_modules()
 
 
 def __getattr__(name: str) -> Callable:

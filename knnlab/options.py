@@ -52,7 +52,7 @@ METRIC = OneOf(
     lambda: [*resolve_name("knn_core:METRICS"), "minkowski"],
     aliases=lambda: resolve_name("knn_core:ALIASES") | {"p": "minkowski"},
 )
-SCALE = OneOf(lambda: resolve_name("knnlab.neighbors.prepare:SCALERS"))
+SCALE = OneOf(lambda: resolve_name("knnlab.neighbors.preparer:SCALERS"))
 VOTE = OneOf(lambda: resolve_name("knnlab.neighbors.votes:VOTES"))
 TIE_BREAK = OneOf(lambda: resolve_name("knn_core:TIE_BREAKS"))
 SCORING = OneOf(

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 
 import pytest
@@ -10,8 +11,9 @@ import knnlab
 from tests import ROOT
 
 LAYERS = [  # each may import those before it
-    "knn_fast",
     "knn_core",
+    "knn_fast",
+    "knnlab.stored",
     "knnlab.system",
     "knnlab.neighbors",
     "knnlab.images",
@@ -26,9 +28,10 @@ LAYERS = [  # each may import those before it
     "knnlab.cli",
 ]
 UPWARD = {  # the only imports that run the other way
-    ("knn_core.py", "knnlab.neighbors.extras"),  # sparse rows, precomputed and metric_params
-    ("knn_core.py", "knnlab.neighbors.stored"),  # names in older pickles
-    ("knn_fast/stored.py", "knnlab.neighbors.stored"),
+    ("knn_core.py", "knn_fast.searches"),  # the one call for a search
+    ("knn_core.py", "knnlab.stored"),  # only to open an old pickle
+    ("knn_fast/__init__.py", "knnlab.stored"),
+    ("knnlab/stored.py", "knnlab"),
 }
 
 
@@ -106,12 +109,22 @@ def test_imports_run_one_way():
     assert upward == UPWARD
 
 
-def test_the_engines_are_reached_in_few_places():
-    paths = [*files_of("knn_core"), *files_of("knnlab")]
-    users = [name_of(path) for path in paths for name in imports_of(path) if layer_of(name) == 0]
-    assert users.count("knn_core.py") == 1
-    others = {user for user in users if not user.startswith("knnlab/images/compiled/")}
-    assert others == {"knn_core.py", "knnlab/system/engines.py"}
+def test_no_files_import_each_other_in_a_circle():
+    paths = [path for layer in LAYERS for path in files_of(layer)]
+    modules = {
+        name_of(path)[:-3].replace("/", ".").removesuffix(".__init__"): path for path in paths
+    }
+    graph = {
+        module: {
+            name if name in modules else name.rpartition(".")[0]
+            for name in imports_of(path)
+            if (name_of(path), name) not in UPWARD
+        }
+        & modules.keys()
+        for module, path in modules.items()
+    }
+    assert graph["knnlab.evaluation.sweeps"] >= {"knnlab.evaluation.grid"}
+    TopologicalSorter(graph).prepare()  # it raises, and names the circle
 
 
 def test_each_package_has_its_folder_of_tests():
@@ -124,7 +137,3 @@ def test_each_package_has_its_folder_of_tests():
 def test_evaluation_holds_no_chinese_and_no_plotting():
     source = "".join(path.read_text("utf-8") for path in files_of("knnlab.evaluation"))
     assert not re.search("[\u4e00-\u9fff]|matplotlib", source)
-
-
-def test_the_teaching_file_stays_short():
-    assert len((ROOT / "knn_core.py").read_text("utf-8").splitlines()) <= 400

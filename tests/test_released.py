@@ -1,6 +1,7 @@
 """What users wrote for, or stored with, an earlier release. See tests/data/README.md."""
 
 import gzip
+import io
 import json
 import pickle
 import re
@@ -12,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from knnlab.cli import main
 from knnlab.report.chapters import Chapter
@@ -24,15 +25,16 @@ pytestmark = [
     pytest.mark.slow,
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
 ]
-FIRST, SECOND = DATA / "released" / "format-1", DATA / "released" / "format-2"
+FIRST, SECOND, THIRD = (DATA / "released" / f"format-{number}" for number in (1, 2, 3))
 PAGES = [
     FIRST / "examples.md",
     SECOND / "examples.md",
+    THIRD / "examples.md",
     ROOT / "README.md",
     *sorted(ROOT.glob("docs/*.md")),
 ]
 EXPECTED = {
-    folder: json.loads((folder / "expected.json").read_bytes()) for folder in (FIRST, SECOND)
+    folder: json.loads((folder / "expected.json").read_bytes()) for folder in (FIRST, SECOND, THIRD)
 }
 
 
@@ -59,17 +61,44 @@ def test_a_pickled_model_predicts_the_same(path):
 
 
 @pytest.mark.skipif(pd.__version__ < "3", reason="pandas 3 wrote the columns' names")
-@pytest.mark.parametrize("name", EXPECTED[SECOND]["frame_predictions"])
-def test_a_pickled_model_from_select_takes_its_frame(name):
-    frame = pd.DataFrame(EXPECTED[SECOND]["frame"])
-    for model in as_loaded_and_stored_again((SECOND / f"{name}.pickle").read_bytes()):
-        assert model.predict(frame).tolist() == EXPECTED[SECOND]["frame_predictions"][name]
+@pytest.mark.parametrize("name", ["selected", "selected-blend"])
+@pytest.mark.parametrize("folder", [SECOND, THIRD], ids=short)
+def test_a_pickled_model_from_select_takes_its_frame(folder, name):
+    frame = pd.DataFrame(EXPECTED[folder]["frame"])
+    for model in as_loaded_and_stored_again((folder / f"{name}.pickle").read_bytes()):
+        assert model.predict(frame).tolist() == EXPECTED[folder]["frame_predictions"][name]
 
 
-def test_every_other_kind_of_search_gives_the_neighbours_that_it_gave():
-    content = gzip.decompress((SECOND / "more.pickle.gz").read_bytes())
+@pytest.mark.skipif(pd.__version__ < "3", reason="pandas 3 wrote the columns' names")
+def test_a_whole_result_of_select():
+    for found in as_loaded_and_stored_again((THIRD / "selection.pickle").read_bytes()):
+        y_pred = found.model.predict(pd.DataFrame(EXPECTED[THIRD]["frame"])).tolist()
+        answers = {"k": found.k, "accuracy": found.accuracy, "predictions": y_pred}
+        assert answers == EXPECTED[THIRD]["selection"]
+        assert sum(len(test) for _, test in found.splits) == len(found.hits)
+        assert len(found.summary()) == 1 and len(found.grid.settings()) == len(found.table)
+
+
+@pytest.mark.parametrize("name", EXPECTED[THIRD]["predictions"])
+def test_a_new_pickle_names_no_class_of_ours_but_its_estimators(name):
+    class Unpickler(pickle.Unpickler):
+        def find_class(self, module, name):
+            found = super().find_class(module, name)
+            assert not module.startswith("knn") or issubclass(found, BaseEstimator)
+            return found
+
+    model = pickle.loads((THIRD / f"{name}.pickle").read_bytes())
+    queries = np.array(EXPECTED[THIRD]["queries"])
+    y_pred = model.predict(queries)  # so that any search has been built
+    again = Unpickler(io.BytesIO(pickle.dumps(model))).load()
+    np.testing.assert_array_equal(again.predict(queries), y_pred)
+
+
+@pytest.mark.parametrize("folder", [SECOND, THIRD], ids=short)
+def test_every_other_kind_of_search_gives_the_neighbours_that_it_gave(folder):
+    content = gzip.decompress((folder / "more.pickle.gz").read_bytes())
     for cases in as_loaded_and_stored_again(content):
-        assert len(cases) == 16
+        assert len(cases) >= 16
         for name, case in cases.items():
             model, queries = case["model"], case["queries"]
             rounding = 1e-4 if name.startswith("images") else 0  # float32 sums vary by CPU
@@ -95,6 +124,8 @@ def test_euclidean_with_a_stray_p_stays_euclidean():
         FIRST / "mahalanobis.pickle",
         SECOND / "images.pickle",
         SECOND / "cosine.pickle",
+        THIRD / "images-idm.pickle",
+        THIRD / "sparse.pickle",
     ],
     ids=short,
 )
@@ -145,6 +176,13 @@ def test_a_project_builds_unchanged(tmp_path):
     assert main(["report", str(folder)]) == 0
     page = (folder / "build/report.html").read_text("utf-8")
     assert all(part in page for part in ("鸢尾花", "我的实验", "实验心得", "周志华"))
+
+
+@pytest.mark.compatibility
+def test_a_project_of_format_3_prints_its_accuracy(tmp_path):
+    folder = shutil.copytree(THIRD / "project", tmp_path / "project")
+    assert main(["report", str(folder)]) == 0
+    assert "96.30%" in (folder / "build/report.html").read_text("utf-8")
 
 
 QUICK = {  # parameters that spare the test the long runs

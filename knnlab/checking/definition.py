@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knn_core import LP_METRICS, Search, distance_table
+from knn_core import LP_NAMES, Search
 from knnlab.system.arrays import Floats, Ints
 
 NO_ANSWER = -1  # where a tie could change the winner, any answer is valid
@@ -34,14 +34,12 @@ class Definition(NamedTuple):
     @property
     def options(self) -> dict[str, object]:
         """The values for a kNN's parameters of these names."""
-        p = LP_METRICS.get(self.metric, self.p)
+        p = next((p for p, name in LP_NAMES.items() if name == self.metric), self.p)
         return {"metric": self.metric, "p": p, "weights": self.weights}
 
     def distances(self, X_test: Floats, X_train: Floats) -> Floats:
         """As `pairwise_distances`, whose checks would take most of the time of a diagnosis."""
-        search = Search(X_train, self.metric, self.p, algorithm="numpy")
-        queries = search.transform(X_test, is_query=True)
-        return search.to_distance(distance_table(queries, search.mapped, search.measure))
+        return Search(X_train, self.metric, self.p).distances(X_test)
 
     def winners(self, distances: Floats, y_train: Ints, k: int) -> Ints:
         """Return the class that wins however the ties are broken, or else `NO_ANSWER`."""

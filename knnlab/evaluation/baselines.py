@@ -13,12 +13,12 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 
 from knn_core import blocks
+from knn_fast.threads import map_on_threads
 from knnlab.evaluation.folds import Split
 from knnlab.evaluation.stats import interval, paired_p
 from knnlab.neighbors.frames import Rows, as_rows, take
-from knnlab.neighbors.prepare import Preparer, encoded_width
+from knnlab.neighbors.preparer import Preparer, encoded_width
 from knnlab.system.arrays import Bools, Floats, Ints, Matrix
-from knnlab.system.engines import map_on_threads
 from knnlab.system.progress import progress_bar
 
 METHODS = ("svm", "forest", "majority")

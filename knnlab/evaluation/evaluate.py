@@ -18,6 +18,7 @@ from knnlab.datasets.named import Dataset
 from knnlab.evaluation.baselines import METHODS, Hits, baseline_hits, compare, training_limit
 from knnlab.evaluation.findings import findings
 from knnlab.evaluation.folds import Split, single_split
+from knnlab.evaluation.grid import Setting
 from knnlab.evaluation.importance import column_importance, decisive_columns
 from knnlab.evaluation.mistakes import worst_mistakes
 from knnlab.evaluation.own import OnFault
@@ -31,7 +32,6 @@ from knnlab.evaluation.protocol import (
 )
 from knnlab.evaluation.scores import Scores
 from knnlab.evaluation.selection import GridSearch, Selection
-from knnlab.evaluation.settings import Setting
 from knnlab.neighbors.frames import check_labels, check_rows
 from knnlab.options import Protocol
 from knnlab.system.arrays import Ints

@@ -1,41 +1,114 @@
-"""The predictions of many settings. One search serves every k and every vote."""
+"""The settings to try, and their predictions. One search serves every k and every vote."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import TransformerMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from tqdm import tqdm
 
 from knn_core import (
-    LP_METRICS,
+    LP_NAMES,
     KNNClassifier,
     neighbor_weights,
     to_dense,
     without_self,
 )
+from knn_fast.blas import one_blas_thread
+from knn_fast.sparse_search import search_rows
+from knn_fast.threads import map_on_threads
 from knnlab.checking.definition import Case, Definition
 from knnlab.evaluation.folds import Split
 from knnlab.evaluation.own import OnFault, OwnClassifier, OwnVotes
-from knnlab.evaluation.settings import KS, Distance, Setting, learned_distances, named_distances
 from knnlab.evaluation.voting import Outcome, join_outcomes, vote_for_each_k
-from knnlab.neighbors.frames import Rows, take
-from knnlab.neighbors.prepare import Preparer, is_ready
-from knnlab.neighbors.reducers import reducer, split_reduce
-from knnlab.neighbors.sparse_search import search_rows
+from knnlab.neighbors.frames import Rows, take, text_columns
+from knnlab.neighbors.preparer import Preparer, encoded_width, is_ready, stays_sparse
+from knnlab.neighbors.reducers import PROJECTIONS, reducer, split_reduce
 from knnlab.neighbors.votes import VOTES, BalancedKNNClassifier, class_weights
 from knnlab.options import TIE_BREAK, Protocol
 from knnlab.system.arrays import Floats, Ints, Matrix
-from knnlab.system.engines import map_on_threads, one_blas_thread
 from knnlab.system.errors import InputError
 from knnlab.system.progress import progress_bar
+
+KS = range(1, 50, 2)
+CLASSIC_METRICS = ("euclidean", "manhattan", "chebyshev")
+CLASSIC_SCALES = ("none", "z-score", "min-max")
+DIMENSIONS = (1, 2, 3, 5, 10, 20, 40, 80)  # tried where a projection's are not given
+PCA_DIMENSIONS = (5, 20)  # tried by default
+MOST_PROJECTED = 1500  # features, or rows if those are fewer; a projection costs their cube
+
+
+class Distance(NamedTuple):
+    """How rows are scaled, projected and measured."""
+
+    scale: str
+    reduce: str  # "none", "weighted", "blend", or a name and the dimensions kept, such as "pca:10"
+    metric: str
+
+
+class Setting(NamedTuple):
+    """A distance, and a vote among the k nearest by it."""
+
+    scale: str
+    reduce: str
+    metric: str
+    weights: str
+    k: int
+
+
+def _with_dimensions(reduce: str, X: Rows, classes: int) -> list[str]:
+    name, dimensions = split_reduce(reduce)
+    if name not in PROJECTIONS:
+        if dimensions:
+            raise InputError(f"{name} keeps all the features, so it takes no number")
+        return [name]
+    most = min(encoded_width(X), classes - 1 if name == "lda" else X.shape[0])
+    if dimensions is None:
+        sizes = {*(size for size in DIMENSIONS if size < most), min(most, DIMENSIONS[-1])}
+        return [f"{name}:{size}" for size in sorted(sizes)]
+    if dimensions > most:
+        raise InputError(f"{reduce} asks for more than the {most} dimensions that {name} has here")
+    return [reduce]
+
+
+def named_distances(protocol: Protocol, X: Rows, classes: int) -> list[Distance]:
+    """Return every named scale with every projection and metric. Those not named are classic."""
+    scales, metrics = list(protocol.scales or CLASSIC_SCALES), protocol.metrics or CLASSIC_METRICS
+    sized = [
+        one for name in protocol.reduce or ["none"] for one in _with_dimensions(name, X, classes)
+    ]
+    if len(text_columns(X)) == X.shape[1]:
+        scales = scales[:1]  # indicators are not scaled
+    return list(dict.fromkeys(map(Distance._make, itertools.product(scales, sized, metrics))))
+
+
+def learned_distances(X: Rows, classes: int) -> list[Distance]:
+    """Return what `select` tries unless it is told: plain distances first, then learned ones."""
+    width = encoded_width(X)
+    has_numbers, is_dense = len(text_columns(X)) < X.shape[1], not stays_sparse(X)
+    found = [Distance("z-score", "none", "manhattan"), Distance("z-score", "weighted", "manhattan")]
+    if has_numbers:  # between indicators alone, all Lp distances give one order
+        found.insert(0, Distance("z-score", "none", "euclidean"))
+        found.insert(0, Distance("none", "none", "euclidean"))
+    can_project = is_dense and min(width, X.shape[0]) <= MOST_PROJECTED
+    if can_project:
+        sizes = [size for size in PCA_DIMENSIONS if 2 * size <= min(width, X.shape[0] / 2)]
+        found += [Distance("z-score", f"pca:{size}", "euclidean") for size in sizes]
+        found.append(Distance("z-score", f"lda:{min(classes - 1, width)}", "euclidean"))
+    if has_numbers and not sparse.issparse(X):
+        found += [Distance("rank", reduce, "manhattan") for reduce in ("none", "weighted")]
+    if can_project:
+        found.append(Distance(found[-1].scale, "blend", "manhattan"))
+    return found
+
 
 LEARNED_VOTES: tuple[str, ...] = ("uniform", "inverse-square")
 NEIGHBOURS = 2**20  # held at a time
@@ -95,7 +168,7 @@ class Grid:
         """Return the same settings for a user's kNN. It must take whatever is to be varied."""
         first = Definition(self.metrics[0], self.p, self.votes[0])
         own = OwnVotes(knn, classes, first, on_fault, self.tie_break)
-        is_lp = set(self.metrics) <= set(LP_METRICS)
+        is_lp = set(self.metrics) <= set(LP_NAMES.values())
         if len(self.metrics) > 1 and not (is_lp and own.shaped.takes("p")):
             own.require("metric")
         if len(self.votes) > 1:

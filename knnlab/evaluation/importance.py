@@ -8,8 +8,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from knnlab.evaluation.folds import assign_folds
-from knnlab.evaluation.nesting import FOLDS, Folds
+from knnlab.evaluation.folds import FOLDS, Folds, assign_folds
 from knnlab.evaluation.selection import Selection
 from knnlab.neighbors.votes import class_weights
 from knnlab.system.arrays import Bools, Floats, Ints, Matrix

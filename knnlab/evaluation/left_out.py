@@ -9,12 +9,12 @@ from __future__ import annotations
 import numpy as np
 from tqdm import tqdm
 
-from knn_core import Search, blocks, reduced_distance, without_self
-from knnlab.evaluation.grid import Grid
-from knnlab.evaluation.settings import Distance
+from knn_core import LP_NAMES, Search, blocks, without_self
+from knn_fast.sparse_search import search_rows
+from knnlab.evaluation.grid import Distance, Grid
 from knnlab.evaluation.voting import Outcome, join_outcomes
 from knnlab.neighbors.frames import Rows, as_float64
-from knnlab.neighbors.prepare import Preparer, is_ready
+from knnlab.neighbors.preparer import Preparer, is_ready
 from knnlab.system.arrays import Bools, Floats, Ints
 from knnlab.system.progress import progress_bar
 
@@ -46,8 +46,7 @@ def _by_z_scores(grid: Grid, search: Search, y: Ints) -> tuple[Outcome, Bools]:
         before, candidates = without_self(*found, np.arange(n)[block])
         variance = (n - Z[block] ** 2 * n / (n - 1)) / (n - 1)  # of the other rows
         gaps = (Z[candidates] - Z[block, None]) / np.sqrt(variance.clip(LEAST_VARIANCE))[:, None]
-        assert not callable(search.measure)
-        distances = search.to_distance(reduced_distance(gaps.T, np.zeros(d), search.measure)).T
+        distances = search.to_distance(search.measure(gaps.T, 0)).T
         order = distances.argsort(axis=1, kind="stable")
         distances = np.take_along_axis(distances, order, axis=1)
         candidates = np.take_along_axis(candidates, order, axis=1)
@@ -81,10 +80,13 @@ def _without_refits(
     if scale == "min-max":
         Z = Preparer(scale).fit_transform(X)
         return grid.search_and_vote(Z, None, y, y, metric, bar), _holds_a_sole_extreme(X)
-    only_order_counts = set(grid.votes) == {"uniform"} and metric not in ("cosine", "hamming")
+    only_order_counts = set(grid.votes) == {"uniform"} and metric in (
+        *LP_NAMES.values(),
+        "minkowski",
+    )
     if scale == "z-score" and only_order_counts and _has_steady_z_scores(X):
         Z = Preparer(scale).fit_transform(X[:, np.ptp(X, axis=0) > 0])
-        found = _by_z_scores(grid, Search(Z, metric, grid.p), y)
+        found = _by_z_scores(grid, search_rows(Z, metric, grid.p), y)
         bar.update(len(y))
         return found
     return None

@@ -12,7 +12,7 @@ from knn_core import blocks
 from knnlab.evaluation.protocol import image_classifier, image_hits, sets_of, with_defaults
 from knnlab.evaluation.scores import Scores
 from knnlab.evaluation.selection import GridSearch, Selection
-from knnlab.neighbors.prepare import Preparer
+from knnlab.neighbors.preparer import Preparer
 from knnlab.options import Protocol
 from knnlab.system.arrays import Floats
 from knnlab.tables.newrows import NewRows, row_notes

@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from knnlab.datasets.named import DATASETS, Dataset
 from knnlab.evaluation.folds import Sets, Split
-from knnlab.evaluation.settings import CLASSIC_METRICS
+from knnlab.evaluation.grid import CLASSIC_METRICS
 from knnlab.images.classifier import ImageKNNClassifier
 from knnlab.neighbors.frames import as_rows
 from knnlab.options import Protocol

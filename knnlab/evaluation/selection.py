@@ -14,10 +14,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from knnlab.evaluation.folds import Seed, Sets, Split, Splitter, single_split
+from knnlab.evaluation.folds import Nesting, Seed, Sets, Split, Splitter, single_split
 from knnlab.evaluation.grid import Grid
 from knnlab.evaluation.left_out import predict_left_out
-from knnlab.evaluation.nesting import Nesting
 from knnlab.evaluation.stats import interval
 from knnlab.evaluation.voting import Outcome
 from knnlab.neighbors.frames import Rows, as_rows, take

@@ -11,9 +11,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from knnlab.evaluation.folds import Splitter, as_splits
-from knnlab.evaluation.grid import Grid
+from knnlab.evaluation.grid import KS, Grid
 from knnlab.evaluation.left_out import predict_left_out
-from knnlab.evaluation.settings import KS
 from knnlab.neighbors.frames import as_rows
 from knnlab.options import Protocol
 

@@ -13,11 +13,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from knnlab.evaluation.folds import assign_folds, group_numbers
-from knnlab.evaluation.grid import Grid
-from knnlab.evaluation.nesting import FOLDS, Folds
+from knnlab.evaluation.folds import FOLDS, Folds, assign_folds, group_numbers
+from knnlab.evaluation.grid import Distance, Grid
 from knnlab.evaluation.protocol import is_lopsided
-from knnlab.evaluation.settings import Distance
 from knnlab.evaluation.stats import ALPHA, paired_p
 from knnlab.neighbors.frames import check_rows
 from knnlab.neighbors.votes import class_weights

@@ -6,6 +6,7 @@ import copy
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from numbers import Integral, Real
 
 import numpy as np
@@ -17,16 +18,16 @@ from knn_core import (
     WEIGHTS,
     KNNClassifier,
     Queries,
-    Search,
     check_choice,
     check_count,
+    make_search,
     neighbor_weights,
     vote,
 )
+from knn_fast.threads import thread_count
 from knnlab.images.hyperplanes import ClassScores, HyperplaneSearch, gradient_rows
-from knnlab.images.levels import GreyLevels
 from knnlab.images.reranking import RerankingSearch, fine_features, smoothed_rows
-from knnlab.images.shortlists import Shortlists, with_shifts
+from knnlab.images.search import GreyLevels, Shortlists, with_shifts
 from knnlab.neighbors.votes import Weights
 from knnlab.system.arrays import Floats, Ints
 
@@ -86,7 +87,7 @@ class ImageKNNClassifier(KNNClassifier):
     """
 
     metric: str
-    search_: HyperplaneSearch | RerankingSearch  # type: ignore[assignment]
+    training_: tuple
 
     def __init__(
         self,
@@ -123,8 +124,7 @@ class ImageKNNClassifier(KNNClassifier):
         check_count("shortlist", self.shortlist)
         if not isinstance(self.warp, Integral) or self.warp < 0:
             raise ValueError(f"warp must be a whole number >= 0, got {self.warp!r}")
-        if self.n_jobs is not None and not isinstance(self.n_jobs, Integral):
-            raise ValueError(f"n_jobs must be None or an integer, got {self.n_jobs!r}")
+        thread_count(self.n_jobs)
         for name, value in (("sigma", self.sigma), ("bandwidth", self.bandwidth)):
             if not isinstance(value, Real) or not 0 < value < math.inf:
                 raise ValueError(f"{name} must be a number > 0, got {value!r}")
@@ -133,22 +133,39 @@ class ImageKNNClassifier(KNNClassifier):
         self._check_parameters()
         rows, classes = validate_data(self, X, y, multi_output=True, ensure_all_finite=False)
         levels = GreyLevels.of(rows, self.image_shape)
-        images = levels.images(rows)
-        stored = with_shifts(images) if self.shifts else images
-        if self.metric == "hyperplane":
-            coarse, fine = gradient_rows(stored, self.n_jobs), {}
-        else:
-            coarse = smoothed_rows(stored, self.sigma)
-            fine = fine_features(stored, self.metric, self.sigma, self.warp)
-        self._keep(Shortlists(levels, images, Search(coarse, "euclidean"), self.shortlist), fine)
+        options = self.metric, self.shortlist, self.sigma, self.warp, self.shifts
+        self.training_ = levels.images(rows), tuple(levels), *options
+        self.search_ = self._make_search(*self.training_)
+        self.effective_metric_ = self.metric
+        self.n_samples_fit_ = len(rows)
         return classes
 
-    def _keep(self, shortlists: Shortlists, fine: dict[str, Floats]) -> None:
-        self.n_samples_fit_, self.effective_metric_ = len(shortlists.images), self.metric
-        if self.metric == "hyperplane":
-            self.search_ = HyperplaneSearch(shortlists, self.warp)
+    @cached_property
+    def search_(self) -> HyperplaneSearch | RerankingSearch:  # type: ignore[override]
+        return self._make_search(*self.training_)
+
+    def _make_search(
+        self,
+        images: Floats,
+        levels: tuple,
+        metric: str,
+        length: int,
+        sigma: float,
+        warp: int,
+        shifts: bool,
+    ) -> HyperplaneSearch | RerankingSearch:
+        stored = with_shifts(images) if shifts else images
+        if metric == "hyperplane":
+            coarse = gradient_rows(stored, self.n_jobs)
         else:
-            self.search_ = RerankingSearch(shortlists, fine, self.metric, self.sigma, self.warp)
+            coarse = smoothed_rows(stored, sigma)
+        shortlists = Shortlists(
+            GreyLevels(*levels), images, make_search(coarse, "euclidean"), length
+        )
+        if metric == "hyperplane":
+            return HyperplaneSearch(shortlists, warp)
+        features = fine_features(stored, metric, sigma, warp)
+        return RerankingSearch(shortlists, features, metric, sigma, warp)
 
     @property
     def _scores_classes(self) -> bool:
@@ -202,12 +219,3 @@ class ImageKNNClassifier(KNNClassifier):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = False
         return tags
-
-    def __setstate__(self, state: dict) -> None:
-        """Formats 1 and 2 kept the parts of the search in the classifier itself."""
-        parts = ("images_", "background_", "ink_", "features_")
-        super().__setstate__({name: state[name] for name in state if name not in parts})
-        if "images_" in state:
-            levels = GreyLevels(state["images_"].shape[1:], state["background_"], state["ink_"])
-            shortlists = Shortlists(levels, state["images_"], state["search_"], self.shortlist)
-            self._keep(shortlists, state["features_"])

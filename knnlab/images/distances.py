@@ -8,13 +8,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from knnlab.images.features import gradients, move_costs
+from knn_fast.fallback import attempt
+from knnlab.images.features import LANES, RIDGE, TANGENTS, gradients, move_costs
 from knnlab.system.arrays import Floats, Ints
-from knnlab.system.engines import attempt
-
-LANES = 16  # pixels that compiled code handles at a time
-TANGENTS = 7
-RIDGE = 1e-4  # keeps the solve stable when the two tangent planes nearly coincide
 
 
 def tangent_squares(queries: Floats, X_train: Floats, rows: Ints, n_jobs: int | None) -> Floats:

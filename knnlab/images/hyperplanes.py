@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from knn_core import Neighbors, blocks
+from knn_fast.blas import one_blas_thread
+from knn_fast.threads import run_blocks
 from knnlab.images.distances import distortion_squares, flat_gradients
 from knnlab.images.features import gradient_features
-from knnlab.images.shortlists import PIXELS, Shortlists, rerank
+from knnlab.images.search import PIXELS, Shortlists, rerank
 from knnlab.system.arrays import Bools, Floats, Ints
-from knnlab.system.engines import one_blas_thread, run_blocks
 
 RIVAL_CLASSES = 3  # those whose images come first in a shortlist
 RIDGE = 0.1  # of a hyperplane, for features of length 1

@@ -10,7 +10,7 @@ import numpy as np
 from knn_core import Neighbors, blocks
 from knnlab.images.distances import distortion_squares, flat_gradients, tangent_squares
 from knnlab.images.features import smooth, tangent_planes
-from knnlab.images.shortlists import PIXELS, Shortlists, rerank
+from knnlab.images.search import PIXELS, Shortlists, rerank
 from knnlab.system.arrays import Floats, Ints
 
 

@@ -14,10 +14,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from knn_core import without_self
+from knn_fast.blas import one_blas_thread
+from knn_fast.sparse_search import canonical, search_rows
 from knnlab.neighbors.projections import class_means
-from knnlab.neighbors.sparse_search import search_rows
-from knnlab.system.arrays import Floats, Ints, Matrix, canonical
-from knnlab.system.engines import one_blas_thread
+from knnlab.system.arrays import Floats, Ints, Matrix
 
 ANCHORS, RIVALS = 800, 100  # rows that are fitted, and the nearest rows that each is held against
 MOST_DIFFERENCES = 2**24  # values held at a time; wide tables get fewer anchors

@@ -12,7 +12,8 @@ from pandas.api.types import infer_dtype, is_numeric_dtype
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from knnlab.system.arrays import Ints, Matrix, canonical
+from knn_fast.sparse_search import canonical
+from knnlab.system.arrays import Ints, Matrix
 from knnlab.system.errors import InputError
 
 AS_FLOATS = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}

@@ -15,8 +15,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from knn_core import check_count
+from knn_fast.blas import one_blas_thread
 from knnlab.system.arrays import Floats, Ints
-from knnlab.system.engines import one_blas_thread
 
 LEAST_SHRINKAGE = 1e-4  # keeps the within-class covariance invertible
 WIDE = 1000  # features

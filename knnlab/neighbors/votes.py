@@ -16,7 +16,9 @@ Weights: TypeAlias = str | Callable[[Floats], ArrayLike] | None
 
 def inverse_square(distances: Floats) -> Floats:
     """Return weights in proportion to 1 / distance²."""
-    return neighbor_weights(distances, "distance") ** 2
+    exponents = np.frexp(distances[:, :1].clip(5e-324))[1]  # so that no square overflows
+    with np.errstate(over="ignore"):
+        return neighbor_weights(np.ldexp(distances, -exponents), "distance") ** 2
 
 
 VOTES: dict[str, Weights] = {

@@ -14,11 +14,12 @@ from scipy import ndimage
 from sklearn.decomposition import PCA
 
 from knn_core import METRICS, WEIGHTS, KNNClassifier
+from knn_fast.blas import one_blas_thread
 from knnlab.datasets.named import DATASETS, load_dataset
-from knnlab.evaluation.settings import CLASSIC_METRICS
+from knnlab.evaluation.grid import CLASSIC_METRICS
 from knnlab.evaluation.sweeps import sweep
 from knnlab.images.classifier import ImageKNNClassifier
-from knnlab.neighbors.prepare import SCALES, Preparer
+from knnlab.neighbors.preparer import SCALES, Preparer
 from knnlab.present.escaping import closed_up
 from knnlab.present.plots.accuracy import draw_curves
 from knnlab.present.plots.data import draw_regions
@@ -26,7 +27,6 @@ from knnlab.present.plots.digits import strips
 from knnlab.present.plots.style import new_figure, styled, svg
 from knnlab.present.wording import TERMS, chinese, joined, percent
 from knnlab.system.arrays import Floats, Ints
-from knnlab.system.engines import one_blas_thread
 
 SHOWN = 7  # neighbours of a digit: all that vote are drawn
 MOST_ROWS = 400  # of a set in the explorer, so that it follows the hand

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 
 from knnlab.evaluation.evaluate import Evaluation
 from knnlab.evaluation.findings import rows_in_training
-from knnlab.evaluation.nesting import FOLDS
+from knnlab.evaluation.folds import FOLDS
 from knnlab.evaluation.prediction import Prediction
 from knnlab.evaluation.protocol import LOPSIDED
 from knnlab.evaluation.scores import Scores

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from knn_core import ALIASES, METRICS
 from knnlab.datasets.named import DATASETS, Dataset
+from knnlab.evaluation.grid import Setting
 from knnlab.evaluation.own import OWN_METRICS
 from knnlab.evaluation.selection import Selection
-from knnlab.evaluation.settings import Setting
 from knnlab.evaluation.stats import ALPHA, interval, paired_p
 from knnlab.system.arrays import Bools, Floats, Ints
 

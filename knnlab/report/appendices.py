@@ -66,6 +66,7 @@ def source() -> str:
     """Return the appendix that lists `knn_core.py`."""
     return (
         "# 附录：分类器的源代码\n\n以下是生成报告时读入的 `knn_core.py`。"
+        "它按学习的顺序分为四节：完整的方法；距离与投票；分类器与回归器；向量化的搜索，初读时可以跳过。"
         "它是完整的：只要装有 NumPy、SciPy 和 scikit-learn，把它单独存成文件就能运行。"
         "它也给出了“最近”的定义，加速实现的结果必须与它逐位一致。\n\n"
         + code_block(KNN_CORE.read_text("utf-8"), "python")

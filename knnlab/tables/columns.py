@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from knnlab.neighbors.categories import MAX_CATEGORIES
+from knnlab.neighbors.preparer import MAX_CATEGORIES
 from knnlab.system.arrays import Bools, Floats
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.values import (

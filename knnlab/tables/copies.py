@@ -24,9 +24,9 @@ from scipy.sparse.csgraph import connected_components
 from scipy.stats import binom, binomtest, poisson
 
 from knn_core import Search, blocks, to_dense
+from knn_fast.sparse_search import search_rows
 from knnlab.neighbors.frames import Rows, text_columns
-from knnlab.neighbors.prepare import Preparer
-from knnlab.neighbors.sparse_search import search_rows
+from knnlab.neighbors.preparer import Preparer
 from knnlab.system.arrays import Bools, Floats, Ints, Matrix
 
 FEW_PATTERNS = 10  # a table with fewer different rows is coarse, whatever their order

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from knnlab.neighbors.categories import MAX_CATEGORIES
+from knnlab.neighbors.preparer import MAX_CATEGORIES
 from knnlab.options import Reading
 from knnlab.system.arrays import Ints
 from knnlab.system.errors import Advice, InputError

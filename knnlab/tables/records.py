@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from knn_core import blocks
-from knnlab.system.engines import map_on_threads
+from knn_fast.threads import map_on_threads
 from knnlab.system.errors import InputError
 from knnlab.tables.source import check_limit
 from knnlab.tables.values import MISSING, decimal_shown

@@ -92,7 +92,7 @@ def test_it_gives_the_bits_of_the_package(alone):
 
 def test_its_examples_run(alone):
     done = alone("import doctest, knn_core; print(*doctest.testmod(knn_core))")
-    assert done.stdout.split() == [b"0", b"3"]
+    assert done.stdout.split() == [b"0", b"4"]
 
 
 @pytest.mark.parametrize(
@@ -106,3 +106,11 @@ def test_its_examples_run(alone):
 def test_the_extras_say_that_they_need_the_package(alone, fit):
     done = alone(f"from knn_core import KNNClassifier; from scipy.sparse import eye; {fit}")
     assert done.stderr.rstrip().endswith(b"need the package knnlab")
+
+
+def test_a_plain_classifiers_pickle_opens_there(alone):
+    X, y = np.random.default_rng(0).normal(size=(50, 3)), np.arange(50) % 3
+    models = [knn_core.KNNClassifier(metric=metric).fit(X, y) for metric in knn_core.METRICS]
+    expected = [model.predict(None).tolist() for model in models]
+    code = "import pickle; print([m.predict(None).tolist() for m in pickle.load(sys.stdin.buffer)])"
+    assert alone(code, pickle.dumps(models)).stdout.decode().strip() == str(expected)

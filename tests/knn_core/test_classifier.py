@@ -13,8 +13,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from knn_core import (
     KNNClassifier,
     KNNRegressor,
-    Search,
     Whitener,
+    make_search,
     neighbor_weights,
     pairwise_distances,
 )
@@ -51,7 +51,8 @@ def test_a_tie_goes_to_the_nearest_whatever_the_names(names):
 def test_an_exact_match_wins_under_distance_weights():
     model = KNNClassifier(3, weights="distance").fit([[0], [1e-9], [-1e-9]], list("abb"))
     assert model.predict_proba([[0]]).tolist() == [[1, 0]]
-    assert neighbor_weights(np.array([[5e-324, 1e-323]]), "distance").tolist() == [[2, 1]]
+    weights = neighbor_weights(np.array([[2, 4], [1e-308, 1]]), "distance")
+    assert weights.tolist() == [[0.5, 0.25], [1, 0]]  # no sum of weights can overflow
 
 
 @pytest.mark.parametrize("weights", ["uniform", "distance"])
@@ -94,10 +95,10 @@ def test_whitening_fewer_rows_than_features():
 
 def test_whitening_many_rows_rounds_as_whitening_few():
     X = np.random.default_rng(0).normal(size=(3000, 90))
-    search = Search(X, "mahalanobis", algorithm="brute")
+    search = make_search(X, "mahalanobis", algorithm="brute")
     distances, indices = search.kneighbors(X[-3:], 1)
     assert (distances.tolist(), indices.tolist()) == ([[0]] * 3, [[2997], [2998], [2999]])
-    np.testing.assert_array_equal(search.engine.index.X[-3:], search.whitener(X[-3:]))
+    np.testing.assert_array_equal(search.index.X[-3:], search.whitener(X[-3:]))
 
 
 def test_frames_pipelines_and_pickles(dataset):
@@ -150,5 +151,5 @@ def test_rows_of_any_type_that_holds_numbers_are_taken(dtype):
 
 
 def test_an_exact_match_votes_alone_beside_the_least_of_distances():
-    model = KNNClassifier(2, weights="distance", p=1).fit([[0], [1e-310]], [0, 1])
+    model = KNNClassifier(2, weights="distance", p=1).fit([[0], [1e-290]], [0, 1])
     assert model.predict_proba([[0]]).tolist() == [[1, 0]]

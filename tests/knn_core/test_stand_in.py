@@ -10,7 +10,7 @@ from sklearn.metrics import DistanceMetric
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 
-from knn_core import KNNClassifier, KNNRegressor, pairwise_distances
+from knn_core import METRICS, KNNClassifier, KNNRegressor, pairwise_distances
 from knnlab.system.timing import peak_megabytes
 
 rng = np.random.default_rng(0)
@@ -102,7 +102,7 @@ def test_sparse_rows_stay_sparse(metric):
 @pytest.mark.parametrize(
     ("options", "rows", "y", "message"),
     [
-        ({"metric": "jaccard"}, X, Y, "unknown metric 'jaccard'; choose from .* or a function"),
+        ({"metric": "jaccard"}, X, Y, "unknown metric 'jaccard'; choose from euclidean"),
         ({"metric_params": {"q": 1}}, X, Y, r"metric_params \['q'\] are not supported"),
         ({"metric": "cosine", "metric_params": {"w": [1] * 4}}, X, Y, "not supported"),
         ({"metric_params": {"w": [1, 2]}}, X, Y, "one weight for each of the 4"),
@@ -118,13 +118,7 @@ def test_sparse_rows_stay_sparse(metric):
             {"metric": DistanceMetric.get_metric("euclidean")},
             X,
             Y,
-            "EuclideanDistance.* or a function",
-        ),
-        (
-            {},
-            NearestNeighbors().fit(X),
-            Y,
-            "needs the training rows, not a fitted NearestNeighbors",
+            "unknown metric .*EuclideanDistance",
         ),
     ],
 )
@@ -135,8 +129,13 @@ def test_what_is_not_supported_is_refused(options, rows, y, message):
 
 @pytest.mark.parametrize("rows", [2, 3000])
 def test_an_edited_distance_runs_under_numpy(monkeypatch, rows):
-    monkeypatch.setattr("knn_core.reduced_distance", lambda a, b, p: -abs(a[0] - b[0]))
+    monkeypatch.setitem(METRICS, "manhattan", lambda a, b: -abs(a[0] - b[0]))
     line = np.arange(rows)[:, None]
     for algorithm, expected in (("numpy", rows - 1), ("auto", 0), ("brute", 0)):
         model = KNNClassifier(1, p=1, algorithm=algorithm).fit(line, line[:, 0] % 2)
         assert model.kneighbors([[0]])[1].item() == expected
+
+
+def test_a_fitted_search_is_no_training_rows():
+    with pytest.raises((TypeError, ValueError), match="NearestNeighbors"):
+        KNNClassifier().fit(NearestNeighbors().fit(X), Y)

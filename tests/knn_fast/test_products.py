@@ -21,14 +21,16 @@ def test_clusters_that_float32_cannot_tell_apart(seed, d, unit, apart, dtype, k)
     rows = rng.integers(0, 3, (76, d)) + apart * rng.normal(size=(6, d))[np.arange(76) % 6]
     rows = (unit * rows).astype(dtype if 1e-30 < unit < 1e20 else float)
     X, queries = np.split(rows, [60])
-    expected = knn_core.nearest(queries.astype(float), X.astype(float), 2, k)
+    expected = knn_core.nearest(
+        queries.astype(float), X.astype(float), knn_core.squared_euclidean, k
+    )
     np.testing.assert_array_equal(Products(X, None).search(queries, k, None), expected)
 
 
 def test_small_integers_do_not_wrap_round():
     for dtype in (np.uint8, np.int16, bool):
         X = np.random.default_rng(0).integers(-30_000, 30_000, (90, 9)).astype(dtype)
-        expected = knn_core.nearest(X.astype(float), X.astype(float), 2, 4)
+        expected = knn_core.nearest(X.astype(float), X.astype(float), knn_core.squared_euclidean, 4)
         np.testing.assert_array_equal(Products(X, 1).search(X, 4, 1), expected)
 
 

@@ -10,11 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from scipy import sparse
 from threadpoolctl import threadpool_info
 
 from knn_core import KNNClassifier
 from knn_fast.compiled.vectors import WIDTH
 from knn_fast.threads import run_blocks
+from knnlab import ImageKNNClassifier, gradient_features, sweep
 from knnlab.system.timing import peak_megabytes
 from tests import ROOT
 
@@ -129,7 +131,7 @@ import sys, numpy as np
 from knn_core import KNNClassifier
 X = np.random.default_rng(0).random((4000, 200), np.float32)
 model, answers = KNNClassifier().fit(X, X[:, 0] > 0.5), []
-while not getattr(model.search_.engine.index, "_scan", None):
+while not getattr(model.search_.index, "_scan", None):
     answers.append(model.kneighbors(X))
     print("loaded" if "numba" in sys.modules else "plain")
 assert np.array_equal(answers[0], model.kneighbors(X))
@@ -138,3 +140,18 @@ assert np.array_equal(answers[0], model.kneighbors(X))
     first, second = (python(code, env=env).split() for _ in range(2))
     assert first.count("plain") == second.count("plain") > 1
     assert first.count("loaded") > 5 and second.count("loaded") == 1
+
+
+@pytest.mark.parametrize("n_jobs", ["2", 0, 1.5])
+def test_a_bad_n_jobs_is_an_error_and_leaves_the_compiled_code_on(n_jobs):
+    X, y = np.random.default_rng(0).random((30, 16)), np.arange(30) % 2
+    calls = [
+        lambda: gradient_features(X.reshape(-1, 4, 4), n_jobs),
+        lambda: ImageKNNClassifier(n_jobs=n_jobs).fit(X, y),
+        lambda: sweep(X, y, [1], n_jobs=n_jobs),
+        lambda: KNNClassifier(n_jobs=n_jobs).fit(sparse.csr_array(X), y).predict(X),
+        lambda: KNNClassifier(metric="precomputed", n_jobs=n_jobs).fit(X @ X.T, y).predict(None),
+    ]
+    for call in calls:
+        with pytest.raises(ValueError, match="n_jobs must be"):
+            call()

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from knn_core import KNNClassifier, KNNRegressor, unit_length
-from knn_fast import engine
+from knn_fast import dense_search
 from knn_fast.compiled import planes, ranking
 from knn_fast.compiled.bases import fit_sketcher
 from knn_fast.compiled.coded_scan import CodedScan
@@ -65,8 +65,8 @@ def test_a_large_search_takes_the_sketch_and_stays_exact(metric):
     X, queries = np.split(rows, [10_100])
     model = KNNClassifier(3, metric=metric, algorithm="brute").fit(X, np.zeros(len(X)))
     distances, found = model.kneighbors(queries)
-    assert model.search_.engine.index.sketch(None).sketcher is not None
-    assert isinstance(model.search_.engine.index.X, UnitRows) == (metric == "cosine")
+    assert model.search_.index.sketch(None).sketcher is not None
+    assert isinstance(model.search_.index.X, UnitRows) == (metric == "cosine")
     assert_same((distances[-150:], found[-150:]), by_definition(X, queries[-150:], 3, metric))
 
 
@@ -111,7 +111,7 @@ def test_small_integers_stay_small_and_give_the_same_bits(dtype, size, metric, a
     assert_same(small.kneighbors(queries), wide.kneighbors(queries.astype(float)))
     assert small.search_.X_train.dtype == dtype
     if algorithm == "brute" and metric in ("l2", "l1", "chebyshev"):
-        assert small.search_.engine.index.X.itemsize == size
+        assert small.search_.index.X.itemsize == size
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -128,7 +128,7 @@ def test_unit_rows_that_are_not_spelt_out_give_the_same_neighbours(kind, d, algo
     X, queries = np.split(KINDS[kind](np.random.default_rng(0), (110, d)), [100])
     X[3] = queries[2] = 0
     expected = [by_definition(X, X_test, 4, "cosine") for X_test in (queries, None)]
-    monkeypatch.setattr(engine, "FEW_VALUES", 0)
+    monkeypatch.setattr(dense_search, "FEW_VALUES", 0)
     model = KNNRegressor(4, metric="cosine", algorithm=algorithm).fit(X, np.zeros(len(X)))
     X[:] = 1  # the model has its own copy
     model = pickle.loads(pickle.dumps(model))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import knn_core
 from knn_core import KNNClassifier, pairwise_distances
-from knn_fast import engine, fallback
+from knn_fast import dense_search, fallback
 
 
 @pytest.fixture(autouse=True)
@@ -30,15 +30,14 @@ def assert_same_neighbours(X, queries, metric):
 def test_pairwise_distances(metric, m, n, d):
     rng = np.random.default_rng(0)
     queries, X = np.split(rng.normal(size=(m + n, d)) * rng.lognormal(0, 5, d), [m])
-    plain = knn_core.Search(X, metric, algorithm="numpy")
-    table = knn_core.distance_table(plain.transform(queries, True), plain.mapped, plain.measure)
-    np.testing.assert_array_equal(pairwise_distances(queries, X, metric), plain.to_distance(table))
+    plain = knn_core.Search(X, metric, 2).distances(queries)
+    np.testing.assert_array_equal(pairwise_distances(queries, X, metric), plain)
 
 
-@pytest.mark.parametrize("metric", knn_core.LP_METRICS)
+@pytest.mark.parametrize("metric", knn_core.LP_NAMES.values())
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])
 def test_few_wide_rows_with_ties(metric, dtype):
-    rows = (3 * np.random.default_rng(0).random((20, engine.MANY_FEATURES + 1))).astype(dtype)
+    rows = (3 * np.random.default_rng(0).random((20, dense_search.MANY_FEATURES + 1))).astype(dtype)
     assert_same_neighbours(np.vstack([rows[5:], rows[5:]]), rows[:10], metric)
 
 
@@ -61,7 +60,7 @@ def test_hamming(values, of_queries):
 def test_hamming_searches_again_with_other_queries():
     rng = np.random.default_rng(0)
     X = rng.choice([2, 5], (200, 23))
-    fast, plain = (knn_core.Search(X, "hamming", algorithm=name) for name in ("auto", "numpy"))
+    fast, plain = (knn_core.make_search(X, "hamming", algorithm=name) for name in ("auto", "numpy"))
     for values in ([2, 5], [2, 5, 7], [5]):
         queries = np.asfortranarray(rng.choice(values, (40, 23)))
         np.testing.assert_array_equal(fast.kneighbors(queries, 3), plain.kneighbors(queries, 3))
@@ -76,7 +75,7 @@ def test_hamming_searches_again_with_other_queries():
 )
 def test_float32_products_lose_no_neighbour_of_wide_rows(seed, unit, apart, dtype):
     """The rows lie in clusters, whose members float32 cannot tell apart."""
-    rng, d = np.random.default_rng(seed), engine.MANY_FEATURES + 5
+    rng, d = np.random.default_rng(seed), dense_search.MANY_FEATURES + 5
     rows = rng.integers(0, 3, (76, d)) + apart * rng.normal(size=(6, d))[np.arange(76) % 6]
     rows = (unit * rows).astype(dtype if 1e-30 < unit < 1e20 else float)
     assert_same_neighbours(rows[:60], rows[60:], "euclidean")

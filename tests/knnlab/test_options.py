@@ -11,7 +11,7 @@ from knn_core import ALIASES, METRICS
 from knnlab import Protocol, read_table, select, sweep
 from knnlab.cli.parser import make_parser
 from knnlab.cli.tables import given_options
-from knnlab.neighbors.prepare import SCALES
+from knnlab.neighbors.preparer import SCALES
 from knnlab.neighbors.reducers import REDUCERS
 from knnlab.neighbors.votes import VOTES
 from knnlab.options import GROUPS, OPTIONS, command_words

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 
 from knn_core import KNNClassifier, to_dense
-from knnlab.neighbors.prepare import Preparer
+from knnlab.neighbors.preparer import Preparer
 from knnlab.present.fonts import printable
 from knnlab.present.plots.style import BLUE, canvas, class_mark, panels, plain_ticks, styled
 from knnlab.system.arrays import Floats, Ints

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from knnlab.images.features import smooth, tangent_vectors, warp_field
-from knnlab.images.levels import shape_of
+from knnlab.images.search import shape_of
 from knnlab.present.fonts import printable
 from knnlab.present.plots.style import RED, WIDTH, new_figure, panels, styled
 from knnlab.system.arrays import Floats, Ints

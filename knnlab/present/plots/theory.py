@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from sklearn.base import clone
 
-from knn_core import LP_METRICS, KNNClassifier, Whitener, pairwise_distances
+from knn_core import LP_NAMES, KNNClassifier, Whitener, pairwise_distances
 from knnlab.present.plots.data import draw_regions
 from knnlab.present.plots.style import (
     BLUE,
@@ -40,7 +40,7 @@ def unit_balls() -> Figure:
     Figure
     """
     fig, axes = panels(1.9, 4, sharey=True)
-    colours = {p: metric_line(metric)["color"] for metric, p in LP_METRICS.items()}
+    colours = {p: metric_line(metric)["color"] for p, metric in LP_NAMES.items()}
     for ax, p in zip(axes, (1, 2, 4, np.inf), strict=True):
         edge = _CIRCLE / pairwise_distances(_CIRCLE, [[0, 0]], "minkowski", p=p)
         colour = colours.get(p, GREY)

@@ -6,10 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import load_digits
 
-from knnlab.evaluation.grid import Grid
+from knnlab.evaluation.folds import Folds
+from knnlab.evaluation.grid import Distance, Grid
 from knnlab.evaluation.left_out import predict_left_out
-from knnlab.evaluation.nesting import Folds
-from knnlab.evaluation.settings import Distance
 
 KINDS = {
     "normal": lambda rng, shape: rng.normal(size=shape),

@@ -13,9 +13,9 @@ from sklearn.model_selection import LeaveOneGroupOut
 from knn_core import Search
 from knnlab import Preparer, select, sweep
 from knnlab.evaluation.baselines import baseline_hits
-from knnlab.evaluation.settings import KS
+from knnlab.evaluation.grid import KS
 from knnlab.evaluation.stats import interval, paired_p
-from knnlab.neighbors.prepare import SCALES
+from knnlab.neighbors.preparer import SCALES
 from knnlab.present.wording import versus
 from knnlab.tables.copies import find_copies
 

@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline
 
 from knn_core import METRICS, KNNClassifier, Search
 from knnlab import sweep
-from knnlab.neighbors.prepare import SCALES, Preparer
+from knnlab.neighbors.preparer import SCALES, Preparer
 from tests import DATA
 
 REFERENCE = pd.read_csv(DATA / "accuracy.csv")

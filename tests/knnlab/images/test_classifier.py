@@ -19,7 +19,7 @@ from knnlab.images.features import (
     warp_field,
 )
 from knnlab.images.hyperplanes import by_class, hyperplane_squares
-from knnlab.images.shortlists import MOVES
+from knnlab.images.search import MOVES
 
 
 def measured(shape, seed, **options):

@@ -14,15 +14,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from knn_core import Neighbors, Search, add_up, blocks, check_values, reduced_distance, to_dense
-from knnlab.neighbors.sparse_search import WOULD_BE_DENSE, measure_pairs, search_rows
-from knnlab.system.arrays import Bools, Floats, Ints, Matrix, canonical
-from knnlab.system.engines import (
-    compiled_product,
-    compiled_weighted_distances,
-    one_blas_thread,
-    smallest,
-)
+from knn_core import Floats, Ints, Neighbors, Search, blocks, check_values, to_dense
+
+from .blas import one_blas_thread
+from .fallback import attempt
+from .scipy_scan import smallest
+from .sparse_search import WOULD_BE_DENSE, Matrix, canonical, measure_pairs, search_rows
 
 EPS = np.finfo(np.float64).eps
 ROUNDING = 1e-6  # as a share of a distance, more than its sum and its root can lose
@@ -56,16 +53,12 @@ class _RefinedSearch(ABC):
         """Map rows so that their Lp distance is this distance, but for rounding."""
 
     @abstractmethod
-    def reduced_distance(self, difference: Floats, features: Ints) -> Floats:
+    def measure(self, difference: Floats, features: Ints) -> Floats:
         """Apply the definition to differences, whose features lie along the first axis."""
 
     @abstractmethod
     def reach(self, queries: Matrix, distances: Floats) -> Floats:
         """Return how far a row can seem after mapping, if it is within that distance."""
-
-    def measure(self, queries: Matrix, candidates: Ints, n_jobs: int | None) -> Floats:
-        """Return the reduced distance of each query i to the training rows candidates[i]."""
-        return measure_pairs(self.reduced_distance, queries, self.X_train, candidates)
 
     def kneighbors(self, X: Matrix | None, k: int, n_jobs: int | None = None) -> Neighbors:
         """Return the k nearest training rows. X=None stands for the training rows."""
@@ -98,17 +91,18 @@ class _RefinedSearch(ABC):
         order = whole_rows.argsort(kind="stable")
         rows = np.setdiff1d(order, order[k:][whole_rows[order[k:]] == whole_rows[order[:-k]]])
         mapped = self.proposer.X_train[rows]
-        return _Pool(Search(mapped, "minkowski", self.p, self.algorithm), rows)
+        return _Pool(search_rows(mapped, "minkowski", self.p, self.algorithm), rows)
 
     def _decide(
         self, queries: Matrix, k: int, pool: _Pool, count: int, n_jobs: int | None
-    ) -> tuple[Neighbors, Bools]:
+    ) -> tuple[Neighbors, np.ndarray]:
         """Return the k nearest of `count` candidates, and whether no other row can be as near."""
         if not sparse.issparse(self.X_train):
             queries = to_dense(queries)
         estimates, proposed = pool.search.kneighbors(self.transform(queries), count, n_jobs)
         candidates = np.sort(pool.rows[proposed], axis=1)  # so that the earlier row wins a tie
-        reduced, places = smallest(self.measure(queries, candidates, n_jobs), k)
+        measured = measure_pairs(self.measure, queries, self.X_train, candidates)
+        reduced, places = smallest(measured, k)
         distances = self.proposer.to_distance(reduced)
         reach = self.reach(queries, distances[:, -1]) * (1 + ROUNDING) + UNDERFLOW
         is_sure = (estimates[:, -1] > reach) | (count == len(pool.rows))
@@ -140,21 +134,11 @@ class WeightedSearch(_RefinedSearch):
             mapped *= self.factors
             return mapped
 
-    def measure(self, queries: Matrix, candidates: Ints, n_jobs: int | None) -> Floats:
-        """Dense rows under L1 and L2 have a compiled form."""
-        table = None
-        if self.p in (1, 2) and self.origin is not None:
-            pairs = (queries, self.X_train, candidates)
-            table = compiled_weighted_distances(pairs, self.w, self.p, n_jobs)
-        return super().measure(queries, candidates, n_jobs) if table is None else table
-
-    def reduced_distance(self, difference: Floats, features: Ints) -> Floats:
+    def measure(self, difference: Floats, features: Ints) -> Floats:
         """For p = 1 and p = 2 no root of a weight is taken, so whole numbers stay exact."""
         if self.p == 2:
-            return add_up(self.w[features] * difference**2)
-        return reduced_distance(
-            self.factors[features] * difference, np.zeros(len(features)), self.p
-        )
+            return np.asarray(sum(self.w[features] * difference**2))
+        return self.proposer.measure(self.factors[features] * difference, 0)
 
     def reach(self, queries: Matrix, distances: Floats) -> Floats:
         """Mapping moves a row by under 2ε of its length, and a near row is hardly longer."""
@@ -178,7 +162,7 @@ class CovarianceSearch(_RefinedSearch):
     def __init__(self, X: Matrix, matrix: ArrayLike, is_inverse: bool, algorithm: str) -> None:
         if sparse.issparse(X):
             raise ValueError(WOULD_BE_DENSE)
-        self.X_train, self.origin, d = check_values(X, measure=2), _middle(X), X.shape[1]
+        self.X_train, self.origin, d = check_values(X), _middle(X), X.shape[1]
         self.p, self.algorithm = 2, algorithm
         self.inverse = self._inverse(np.asarray(matrix, np.float64), is_inverse, d)
         is_used = self.inverse.diagonal() > 0
@@ -189,7 +173,7 @@ class CovarianceSearch(_RefinedSearch):
         self.noise = 32 * d * (d + 1) * EPS + max(0, -values[0])
         self.least_value = values[0] - self.noise
         self.longest = self._lengths(X).max()
-        self.proposer = Search(self.transform(X), "euclidean", algorithm=algorithm)
+        self.proposer = search_rows(self.transform(X), "euclidean", algorithm=algorithm)
 
     @staticmethod
     def _inverse(matrix: Floats, is_inverse: bool, d: int) -> Floats:
@@ -211,7 +195,7 @@ class CovarianceSearch(_RefinedSearch):
 
     def _scaled(self, X: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            return check_values((X - self.origin) * self.scales, measure=2)
+            return check_values((X - self.origin) * self.scales)
 
     def _lengths(self, X: Floats) -> Floats:
         return np.linalg.norm(self._scaled(X), axis=1)
@@ -221,12 +205,18 @@ class CovarianceSearch(_RefinedSearch):
         """Whiten rows."""
         return self._scaled(X) @ self.matrix
 
-    def reduced_distance(self, difference: Floats, features: Ints) -> Floats:
+    def measure(self, difference: Floats, features: Ints) -> Floats:
         """All sums are in feature order, so that equal differences give equal bits."""
-        product = compiled_product(difference.T, self.inverse)
+
+        def multiply() -> Floats:
+            from .compiled.maps import project
+
+            return project(difference.T, self.inverse)
+
+        product = attempt(multiply, 1.5e-9 * difference.size * len(difference))
         if product is None:
-            product = add_up(map(np.outer, difference, self.inverse))
-        return np.maximum(add_up(difference * product.T), 0)
+            product = np.asarray(sum(map(np.outer, difference, self.inverse)))
+        return np.maximum(sum(difference * product.T), 0)
 
     def reach(self, queries: Floats, distances: Floats) -> Floats:
         """Bound the scaled difference of a near row first, and by that the rounding."""

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from knn_core import KNNClassifier, to_dense
-from knnlab.neighbors.weighted_search import CovarianceSearch, WeightedSearch
+from knn_fast.weighted_search import CovarianceSearch, WeightedSearch
 from tests.brute_force import KINDS, assert_same, neighbours
 
 ALGORITHMS = ["auto", "numpy", "brute", "kd_tree"]

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from types import SimpleNamespace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -15,16 +14,57 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from knn_core import check_choice
-from knnlab.neighbors.categories import MAX_CATEGORIES, Categories
-from knnlab.neighbors.frames import AS_FLOATS, Rows, as_float64, text_columns
+from knn_fast.sparse_search import canonical
+from knnlab.neighbors.frames import AS_FLOATS, Rows, as_float64, category_text, text_columns
 from knnlab.neighbors.ranks import RankScaler
-from knnlab.system.arrays import Floats, Ints, Matrix, canonical
+from knnlab.system.arrays import Floats, Ints, Matrix
 from knnlab.system.errors import InputError
+
+MAX_CATEGORIES = 50  # a column's rarer categories share one number
+
+
+def _factorized(column: pd.Series) -> tuple[Ints, list[str]]:
+    """Return each row's place among the column's values, -1 if it is missing, and their texts."""
+    places, values = pd.factorize(column)
+    return places, list(map(category_text, np.asarray(values, object)))
+
+
+class Categories(NamedTuple):
+    """The number of each category of one column."""
+
+    names: list[str]
+    missing: int  # the number that a missing value gets; -1 if the column is empty and unmarked
+    unknown: int  # the number of any other category; -1 unless the rare ones are pooled
+
+    @classmethod
+    def of(cls, column: pd.Series, mark_missing: bool) -> Self:
+        """A missing value counts as the commonest category, or if it is marked as one more."""
+        places, texts = _factorized(column)
+        counts = pd.Series(np.bincount(places[places >= 0], minlength=len(texts)), texts)
+        ranked = counts.groupby(level=0).sum().sort_values(ascending=False, kind="stable").index
+        is_pooled = len(ranked) > MAX_CATEGORIES
+        names = sorted(ranked[: MAX_CATEGORIES - is_pooled])
+        missing = names.index(ranked[0]) if names else -1
+        if mark_missing and (places < 0).any():
+            missing = len(names) + is_pooled
+        return cls(names, missing, unknown=len(names) if is_pooled else -1)
+
+    @property
+    def width(self) -> int:
+        """How many numbers are in use."""
+        return max(len(self.names), self.missing + 1, self.unknown + 1)
+
+    def numbers(self, column: pd.Series) -> Ints:
+        """Return each row's number."""
+        places, texts = _factorized(column)
+        number_of = {name: number for number, name in enumerate(self.names)}
+        numbers = [number_of.get(text, self.unknown) for text in texts]
+        return np.array([*numbers, self.missing])[places]
+
 
 SCALERS = {"none": None, "z-score": StandardScaler, "min-max": MinMaxScaler, "rank": RankScaler}
 SCALES = tuple(SCALERS)
 MOST_DENSE, WIDEST_DENSE = 20_000_000, 1000  # indicators; beyond either, they are kept sparse
-Indicators = SimpleNamespace  # a name in pickles of format 2
 
 
 class Preparer(TransformerMixin, BaseEstimator):
@@ -166,15 +206,15 @@ class Preparer(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
+    def __getstate__(self) -> dict:
+        """A pickle holds the categories as plain tuples."""
+        plain = {i: tuple(some) for i, some in getattr(self, "categories_", {}).items()}
+        return super().__getstate__() | ({"categories_": plain} if plain else {})
+
     def __setstate__(self, state: dict) -> None:
-        """Format 2 kept `Indicators`, and had no encoder."""
-        super().__setstate__({name: state[name] for name in state if name != "indicators_"})
-        if (old := state.get("indicators_")) is None:
-            return
-        self.categories_ = {
-            i: Categories(some.names, some.gap, some.other) for i, some in old.items()
-        }
-        self.encoder_ = self._encoder()
+        super().__setstate__(state)
+        if "categories_" in state:
+            self.categories_ = {i: Categories(*some) for i, some in self.categories_.items()}
 
 
 def encoded_width(X: Rows) -> int:

@@ -1,18 +1,22 @@
-"""The searches for what scikit-learn offers beyond `knn_core`, which hands those cases over."""
+"""The search that a model's parameters describe."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from knn_core import NeighborModel, Neighbors, Search, check_values, to_dense
-from knnlab.neighbors.sparse_search import SparseSearch, search_rows
-from knnlab.neighbors.weighted_search import CovarianceSearch, WeightedSearch
-from knnlab.system.arrays import Floats, Matrix
-from knnlab.system.engines import run_over_rows, smallest
+from knn_core import Floats, Neighbors, check_choice, check_values, manhattan, to_dense
 
+from .scipy_scan import smallest
+from .sparse_search import Matrix, search_rows
+from .threads import run_over_rows
+from .weighted_search import CovarianceSearch, WeightedSearch
+
+ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree", "numpy")
 LARGE = 1e30  # smaller distances need no closer look
 
 
@@ -36,7 +40,7 @@ class PrecomputedSearch:
             is_valid[block] = X[block].min() >= 0 and X[block].max() < LARGE
 
         run_over_rows(check, X.shape, None)
-        if not is_valid.all() and check_values(X, measure=1).min() < 0:
+        if not is_valid.all() and check_values(X, manhattan).min() < 0:
             raise ValueError("Negative values in data: a precomputed distance is at least 0")
         return X
 
@@ -53,23 +57,23 @@ class PrecomputedSearch:
 
 
 def make_search(
-    X: Matrix, model: NeighborModel
-) -> Search | SparseSearch | PrecomputedSearch | WeightedSearch | CovarianceSearch:
-    """Return the search that a model's `metric`, `p` and `metric_params` describe."""
-    metric = model.metric
-    params: dict = dict(model.metric_params or {})
+    X: Matrix, metric: str | Callable, p: float, metric_params: dict | None, algorithm: str
+) -> Any:
+    """Return something with the `metric`, `X_train` and `kneighbors` of `knn_core.Search`."""
+    check_choice("algorithm", algorithm, ALGORITHMS)
+    params = metric_params or {}
     if callable(metric):
-        return search_rows(X, partial(metric, **params), algorithm=model.algorithm)
+        return search_rows(X, partial(metric, **params), algorithm=algorithm)
     if metric in ("minkowski", "p") and set(params) <= {"p", "w"}:
-        p = params.get("p", model.p)
+        p = params.get("p", p)
         if params.get("w") is None:
-            return search_rows(X, metric, p, model.algorithm)
-        return WeightedSearch(X, params["w"], p, model.algorithm)
+            return search_rows(X, metric, p, algorithm)
+        return WeightedSearch(X, params["w"], p, algorithm)
     if metric == "mahalanobis" and set(params) in ({"V"}, {"VI"}):
         ((name, matrix),) = params.items()
-        return CovarianceSearch(X, matrix, is_inverse=name == "VI", algorithm=model.algorithm)
+        return CovarianceSearch(X, matrix, is_inverse=name == "VI", algorithm=algorithm)
     if params:
         raise ValueError(f"metric_params {sorted(params)} are not supported with metric {metric!r}")
     if metric == "precomputed":
         return PrecomputedSearch(X)
-    return search_rows(X, metric, model.p, model.algorithm)
+    return search_rows(X, metric, p, algorithm)

@@ -3,31 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from knn_core import Neighbors, Search, blocks, check_values, reduced_distance
-from knnlab.system.arrays import Floats, Ints, Matrix, canonical
-from knnlab.system.engines import smallest
+from knn_core import METRICS, Floats, Ints, Neighbors, Search, blocks, check_values
 
-Metric: TypeAlias = str | Callable[..., float]
+from .dense_search import POWERS, DenseSearch
+from .fallback import attempt
+from .scipy_scan import HAMMING, smallest
+from .threads import thread_count
+
+if TYPE_CHECKING:
+    from .compiled.sparse import SparseIndex
+
+Matrix: TypeAlias = Floats | sparse.csr_array  # a row for each sample
 
 PAIRS = 2**16  # whose distances are held at a time, so that they stay in the CPU's cache
 WOULD_BE_DENSE = "mahalanobis would make sparse rows dense; if they fit, pass X.toarray()"
 
 
-def smallest_in_blocks(
-    distances_of: Callable[[slice], Floats], shape: tuple[int, ...], k: int
-) -> Neighbors:
-    """Return the k nearest, where `distances_of` gives some rows of the (m, n) table."""
-    m, n = shape
-    distances, indices = np.empty((m, k)), np.empty((m, k), np.intp)
-    for block in blocks(m, n, PAIRS):
-        distances[block], indices[block] = smallest(distances_of(block), k)
-    return distances, indices
+def canonical(X: Matrix) -> Matrix:
+    """Return dense rows as they are, and sparse ones as float64 CSR in feature order."""
+    if not sparse.issparse(X):
+        return X
+    rows = sparse.csr_array(X, dtype=np.float64)
+    if rows.has_canonical_format and rows.data.all():
+        return rows
+    rows = rows.copy()
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    return rows
 
 
 def differences(a: Matrix, b: Matrix) -> tuple[Floats, Ints]:
@@ -81,46 +89,63 @@ def sparse_unit_length(X: sparse.csr_array, is_query: bool) -> sparse.csr_array:
 class SparseSearch(Search):
     """Sparse training rows under one metric."""
 
-    def __init__(self, X: Matrix, metric: Metric, p: float = 2, algorithm: str = "auto") -> None:
+    def __init__(self, X: Matrix, metric: str | Callable, p: float, algorithm: str) -> None:
         if metric == "mahalanobis":
             raise ValueError(WOULD_BE_DENSE)
-        super().__init__(canonical(X), metric, p, algorithm)
-        if metric == "cosine":
-            self.engine = Search(self.mapped, "euclidean", algorithm=algorithm).engine
+        super().__init__(canonical(X), metric, p)
+        self.p = float(p) if self.metric == "minkowski" else POWERS.get(self.metric)
+        self.algorithm = algorithm
+        self.index: SparseIndex | None = None
 
     def transform(self, X: Matrix, is_query: bool) -> sparse.csr_array:
-        """Return canonical sparse rows as they are measured."""
+        """Return rows as they are measured."""
+        X = canonical(sparse.csr_array(X))
         return sparse_unit_length(X, is_query) if self.metric == "cosine" else X
 
     def kneighbors(self, X: Matrix | None, k: int, n_jobs: int | None = None) -> Neighbors:
         """Return the k nearest training rows of dense or sparse queries."""
-        if X is None:
-            X = self.X_train
-        queries = self.transform(check_values(canonical(sparse.csr_array(X)), self.measure), True)
-        found = self.engine.nearest(queries, k, n_jobs) if self.engine else None
+        thread_count(n_jobs)
+        X = (
+            self.X_train
+            if X is None
+            else check_values(canonical(sparse.csr_array(X)), self.measure)
+        )
+        queries, found = self.transform(X, is_query=True), None
+        if self.p is not None and self.algorithm != "numpy":
+            found = attempt(lambda: self._compiled(queries, int(k), n_jobs))
         if found is None:
-            shape = (queries.shape[0], self.X_train.shape[0])
-            found = smallest_in_blocks(lambda block: self._table(queries[block]), shape, k)
+            parts = blocks(queries.shape[0], self.X_train.shape[0], PAIRS)
+            each = (smallest(self._table(queries[block]), k) for block in parts)
+            found = tuple(map(np.vstack, zip(*each, strict=True)))
         return self.to_distance(found[0]), found[1]
 
+    def _compiled(self, queries: sparse.csr_array, k: int, n_jobs: int | None) -> tuple:
+        from .compiled.sparse import SparseIndex
+
+        if self.index is None:
+            self.index = SparseIndex(self.transformed, float(self.p or 0))
+        return self.index.search(queries, k, n_jobs)
+
     def _table(self, queries: sparse.csr_array) -> Floats:
-        (n, d), p = self.X_train.shape, self.measure
-        if callable(p):  # as in scikit-learn, a function gets matrices of one row
+        n, d = self.X_train.shape
+        if self.p is None:  # as in scikit-learn, a function gets matrices of one row
             rows = list(sparse.csr_matrix(self.X_train))
-            table = [[p(query, row) for row in rows] for query in sparse.csr_matrix(queries)]
+            table = [[self.measure(one, row) for row in rows] for one in sparse.csr_matrix(queries)]
             return check_array(np.reshape(table, (-1, n)), input_name="distance")
 
         def measure(difference: Floats, _: Ints) -> Floats:
-            if p == 0:
+            if self.p == HAMMING:
                 return np.count_nonzero(difference, axis=0) / d
-            return reduced_distance(difference, np.zeros(len(difference)), p)
+            return self.measure(difference, 0)
 
         all_rows = np.tile(np.arange(n), (queries.shape[0], 1))
-        return measure_pairs(measure, queries, self.mapped, all_rows)
+        return measure_pairs(measure, queries, self.transformed, all_rows)
 
 
-def search_rows(X: Matrix, metric: Metric, p: float = 2, algorithm: str = "auto") -> Search:
+def search_rows(X: Matrix, metric: str | Callable, p: float = 2, algorithm: str = "auto") -> Search:
     """Return the search among dense or sparse rows. It does not copy dense ones."""
     if sparse.issparse(X):
         return SparseSearch(X, metric, p, algorithm)
-    return Search(X, metric, p, algorithm)
+    if algorithm == "numpy" or callable(metric) or metric in METRICS.keys() - POWERS:
+        return Search(X, metric, p)
+    return DenseSearch(X, metric, p, algorithm)

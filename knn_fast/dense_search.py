@@ -1,0 +1,141 @@
+"""Which engine searches dense rows. All give the same bits, so this decides only the time."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import sparse
+
+from knn_core import LP_NAMES, Floats, Neighbors, Search, blocks, check_values, to_dense
+
+from .fallback import attempt
+from .products import Products
+from .scipy_scan import HAMMING, SCIPY_METRICS, scipy_scan
+from .threads import thread_count
+
+if TYPE_CHECKING:
+    from .compiled.index import Index
+    from .compiled.unit_rows import DenseRows
+
+# The engines know a metric by its p.
+POWERS = {name: p for p, name in LP_NAMES.items()}
+POWERS |= {"cosine": 2, "mahalanobis": 2, "hamming": HAMMING}
+FEWEST_QUERIES = 32  # fewer do not earn back a copy of the rows
+FEW_PAIRS = 20_000  # under L2, `knn_core` is the quickest for so many
+DENSE_QUERIES = 2**22  # values of sparse queries that are made dense at a time
+FEW_VALUES = 4_000_000  # up to this many, rows of length 1 are held as float64
+TABLE_POWERS = (HAMMING, 1, 2, np.inf)
+FEW_ROWS, MANY_FEATURES = 256, 2048  # coding such rows costs more than measuring all pairs
+FARTHEST = 1e150  # whitened values beyond it could overflow a sum of squares
+
+
+def for_kernels(X: np.ndarray) -> np.ndarray:
+    """Return C-ordered rows in the smallest of the kernels' types that holds their values."""
+    exact = (dtype for dtype in (np.uint8, np.float32) if np.can_cast(X.dtype, dtype))
+    return np.ascontiguousarray(X, next(exact, np.float64))
+
+
+class DenseSearch(Search):
+    """Dense training rows, and the index that is built over them on first use."""
+
+    def __init__(self, X: Floats, metric: str, p: float, algorithm: str) -> None:
+        super().__init__(X, metric, p)
+        self.p = float(POWERS.get(self.metric, p))
+        self.algorithm = algorithm
+        self.is_transformed = self.metric in ("cosine", "mahalanobis")
+        self.index: Index | None = None
+
+    def kneighbors(self, X: Floats | None, k: int, n_jobs: int | None = None) -> Neighbors:
+        """Return the k nearest training rows. X=None stands for the training rows."""
+        thread_count(n_jobs)
+        queries = self.X_train if X is None else check_values(X, self.measure)
+        if sparse.issparse(queries):
+            parts = blocks(queries.shape[0], queries.shape[1], DENSE_QUERIES)
+            each = (self.kneighbors(to_dense(queries[block]), k, n_jobs) for block in parts)
+            distances, indices = map(np.vstack, zip(*each, strict=True))
+            return distances, indices
+        seconds = self._numpy_seconds(len(queries))
+        found = attempt(lambda: self._compiled(queries, int(k), n_jobs), seconds)
+        if found is None and self.p in SCIPY_METRICS:
+            found = scipy_scan(queries, self.X_train, self.p, k, n_jobs)
+        elif found is None and self.p == 2 and len(queries) * len(self.X_train) >= FEW_PAIRS:
+            X_train = self.transformed if self.is_transformed else self.X_train
+            found = Products(X_train, n_jobs).search(self.transform(queries, True), k, n_jobs)
+        if found is None:
+            return super().kneighbors(queries, k)
+        return self.to_distance(found[0]), found[1]
+
+    def distances(self, X: Floats) -> Floats:
+        """Return the (m, n) distances to the training rows."""
+        if self.p not in TABLE_POWERS:
+            return super().distances(X)
+        queries = self.transform(check_values(X, self.measure), is_query=True)
+
+        def measure() -> Floats:
+            from .compiled.table import distance_table
+
+            return distance_table(queries, self.transformed, self.p, None)
+
+        table = attempt(measure, 2e-9 * len(queries) * self.X_train.size)
+        return super().distances(X) if table is None else self.to_distance(table)
+
+    def _numpy_seconds(self, m: int) -> float:
+        """Estimate what m queries cost one core without compiled code."""
+        if self.algorithm != "auto":
+            return math.inf
+        n, d = self.X_train.shape
+        per_feature = 0.03e-9 if self.p == 2 else 0.5e-9 if self.p in SCIPY_METRICS else 10e-9
+        per_value = 1.5e-9 * d if self.whitener else 10e-9 if self.is_transformed else 1e-9
+        return (m + n) * d * per_value + m * n * (3e-9 + per_feature * d)
+
+    def _compiled(self, queries: Floats, k: int, n_jobs: int | None) -> Neighbors | None:
+        from .compiled.index import Index
+        from .compiled.wide import search_wide
+
+        if self.p == HAMMING:
+            return self._hamming(queries, k, n_jobs)
+        n, d = self.X_train.shape
+        is_plain = self.p in TABLE_POWERS and not self.is_transformed
+        if is_plain and self.algorithm == "auto" and n <= FEW_ROWS and d >= MANY_FEATURES:
+            return search_wide(queries, for_kernels(self.X_train), self.p, k, n_jobs)
+        if self.index is None:
+            self.index = Index(self._transform(self.X_train, False), self.p, self.algorithm)
+        if self.is_transformed:
+            queries = self._transform(queries, True)[:]
+        if self.whitener and not np.abs(queries).max() < FARTHEST:
+            return None
+        return self.index.search(queries, k, n_jobs)
+
+    def _hamming(self, queries: Floats, k: int, n_jobs: int | None) -> Neighbors:
+        """Among rows of only two values, Hamming counts what L1 sums over 0 and 1."""
+        from .compiled.index import Index
+        from .compiled.table import search_by_table
+
+        X = self.X_train
+        low, high = X.min(), X.max()
+        has_others = (((low != rows) & (high != rows)).any() for rows in (queries, X))
+        if len(queries) < FEWEST_QUERIES or any(has_others):
+            return search_by_table(queries, X, HAMMING, k, n_jobs)
+        index = Index((low != X).astype(np.uint8, "C"), 1.0, "brute")
+        counts, indices = index.search(low != queries, k, n_jobs)
+        return counts / queries.shape[1], indices
+
+    def _transform(self, X: np.ndarray, is_query: bool) -> DenseRows:
+        """Return the bits of `knn_core.Search.transform`."""
+        from .compiled.maps import project
+        from .compiled.unit_rows import UnitRows
+
+        X = for_kernels(X)
+        if self.whitener:
+            with np.errstate(over="ignore"):
+                scaled = (X - self.whitener.origin) / self.whitener.span
+            return project(scaled, self.whitener.matrix)
+        if self.metric != "cosine":
+            return X
+        if not is_query:
+            return UnitRows(X) if X.size > FEW_VALUES else UnitRows(X)[:]
+        unit = UnitRows(X)[:]
+        unit[:, [-2, -1]] = unit[:, [-1, -2]]  # a query of zeros points along the last axis
+        return unit

@@ -1,0 +1,46 @@
+"""The parts of `knn_core.py` that a student reads first say what the classifier does."""
+
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial import distance
+
+import knn_core
+from knn_core import METRICS, KNNClassifier, classify, pairwise_distances
+
+
+@given(seed=st.integers(0, 999), k=st.integers(1, 20), has_ties=st.booleans())
+def test_the_whole_method_is_the_classifier(seed, k, has_ties):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(30, 3))
+    X, queries = np.split(rows.round() if has_ties else rows, [20])
+    y = rng.choice(list("abc"), 20)
+    expected = KNNClassifier(k).fit(X, y).predict(queries).tolist()
+    assert [classify(X, y, query, k) for query in queries] == expected
+
+
+@pytest.mark.parametrize("name", METRICS)
+def test_a_named_function_is_its_metric(name):
+    X = np.random.default_rng(0).integers(1, 5, (20, 4)).astype(float)
+    extra = {"VI": np.linalg.inv(np.cov(X.T))} if name == "mahalanobis" else {}
+    table = [[getattr(knn_core, name)(a, b, **extra) for b in X] for a in X]
+    scipys = distance.cdist(X, X, name.replace("manhattan", "cityblock"), **extra)
+    np.testing.assert_allclose(table, scipys, atol=1e-12)
+    np.testing.assert_allclose(table, pairwise_distances(X, metric=name), atol=1e-12)
+
+
+def test_a_distance_takes_lists_and_pixels_and_refuses_other_lengths():
+    assert knn_core.euclidean([0, 0], [3, 4]) == 5
+    assert knn_core.manhattan(np.uint8([0, 9]), np.uint8([255, 0])) == 264
+    assert knn_core.minkowski([1, 1], [4, 4], 3) == pytest.approx(3.78, abs=0.01)
+    with pytest.raises(ValueError, match="shapes"):
+        knn_core.manhattan([1, 2], [1, 2, 3])
+
+
+def test_a_pickle_keeps_the_metric_that_was_fitted():
+    model = KNNClassifier(1, metric="manhattan").fit([[3, 3], [0, 5]], ["a", "b"])
+    model.set_params(metric="euclidean")
+    assert pickle.loads(pickle.dumps(model)).predict([[0, 0]]) == model.predict([[0, 0]]) == "b"
