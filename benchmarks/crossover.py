@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from knn_core import make_search
-from knn_fast.compiled.tree import tree_pays
+from knn_fast.compiled.index import tree_pays
 from knnlab.system.timing import race
 
 from .rivals import CDIST, Array

@@ -15,6 +15,6 @@ def _old_name(name: str) -> object:
 
 
 # Old pickles name these modules. pickle imports this package first, and then finds them loaded.
-for _name in ("knn_fast.engine", "knn_fast.metric", "knn_fast.search", "knn_fast.spaces"):
-    sys.modules[_name] = ModuleType(_name)
-    vars(sys.modules[_name])["__getattr__"] = _old_name
+for _name in ("compiled.unit_rows", "engine", "metric", "search", "spaces"):
+    _module = sys.modules[f"knn_fast.{_name}"] = ModuleType(_name)
+    vars(_module)["__getattr__"] = _old_name

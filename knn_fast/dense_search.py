@@ -11,13 +11,12 @@ from scipy import sparse
 from knn_core import LP_NAMES, Floats, Neighbors, Search, blocks, check_values, to_dense
 
 from .fallback import attempt
-from .products import Products
-from .scipy_scan import HAMMING, SCIPY_METRICS, scipy_scan
 from .threads import thread_count
+from .uncompiled import HAMMING, SCIPY_METRICS, Products, scipy_scan
 
 if TYPE_CHECKING:
     from .compiled.index import Index
-    from .compiled.unit_rows import DenseRows
+    from .compiled.transforms import DenseRows
 
 # The engines know a metric by its p.
 POWERS = {name: p for p, name in LP_NAMES.items()}
@@ -92,7 +91,7 @@ class DenseSearch(Search):
 
     def _compiled(self, queries: Floats, k: int, n_jobs: int | None) -> Neighbors | None:
         from .compiled.index import Index
-        from .compiled.wide import search_wide
+        from .compiled.table import search_wide
 
         if self.p == HAMMING:
             return self._hamming(queries, k, n_jobs)
@@ -124,8 +123,7 @@ class DenseSearch(Search):
 
     def _transform(self, X: np.ndarray, is_query: bool) -> DenseRows:
         """Return the bits of `knn_core.Search.transform`."""
-        from .compiled.maps import project
-        from .compiled.unit_rows import UnitRows
+        from .compiled.transforms import UnitRows, project
 
         X = for_kernels(X)
         if self.whitener:

@@ -11,9 +11,9 @@ from scipy import sparse
 
 from knn_core import Floats, Neighbors, check_choice, check_values, manhattan, to_dense
 
-from .scipy_scan import smallest
 from .sparse_search import Matrix, search_rows
 from .threads import run_over_rows
+from .uncompiled import smallest
 from .weighted_search import CovarianceSearch, WeightedSearch
 
 ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree", "numpy")

@@ -13,8 +13,8 @@ from knn_core import METRICS, Floats, Ints, Neighbors, Search, blocks, check_val
 
 from .dense_search import POWERS, DenseSearch
 from .fallback import attempt
-from .scipy_scan import HAMMING, smallest
 from .threads import thread_count
+from .uncompiled import HAMMING, smallest
 
 if TYPE_CHECKING:
     from .compiled.sparse import SparseIndex

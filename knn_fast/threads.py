@@ -1,17 +1,20 @@
-"""Running blocks of work on threads, so that Ctrl-C can stop them."""
+"""Running blocks of work on threads, so that Ctrl-C can stop them, and BLAS on one."""
 
 from __future__ import annotations
 
 import math
+import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from numbers import Integral
 from typing import TypeVar
 
 import joblib
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from .fallback import BadArgumentError
 
@@ -94,3 +97,38 @@ def run_over_rows(
     n, d = shape
     step = round_up(math.ceil(CACHED_VALUES / d), 64)
     run_blocks(lambda block, _: task(block), n, step, COST_OF_A_VALUE * d, n_jobs)
+
+
+_controller = cache(ThreadpoolController)
+
+
+class _SharedLimit:
+    """The limit is the whole process's. Its first user sets it, and its last one lifts it."""
+
+    def __init__(self) -> None:
+        self.lock, self.users, self.limit = threading.Lock(), 0, ExitStack()
+
+    def take(self) -> None:
+        with self.lock:
+            if not self.users:
+                self.limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+            self.users += 1
+
+    def release(self) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self.limit.close()
+
+
+_limit = _SharedLimit()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS's rounding depends on its thread count, and its idle threads spin and slow ours."""
+    _limit.take()
+    try:
+        yield
+    finally:
+        _limit.release()

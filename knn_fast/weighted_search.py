@@ -16,10 +16,10 @@ from scipy import sparse
 
 from knn_core import Floats, Ints, Neighbors, Search, blocks, check_values, to_dense
 
-from .blas import one_blas_thread
 from .fallback import attempt
-from .scipy_scan import smallest
 from .sparse_search import WOULD_BE_DENSE, Matrix, canonical, measure_pairs, search_rows
+from .threads import one_blas_thread
+from .uncompiled import smallest
 
 EPS = np.finfo(np.float64).eps
 ROUNDING = 1e-6  # as a share of a distance, more than its sum and its root can lose
@@ -209,7 +209,7 @@ class CovarianceSearch(_RefinedSearch):
         """All sums are in feature order, so that equal differences give equal bits."""
 
         def multiply() -> Floats:
-            from .compiled.maps import project
+            from .compiled.transforms import project
 
             return project(difference.T, self.inverse)
 

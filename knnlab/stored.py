@@ -19,15 +19,16 @@ if TYPE_CHECKING:
 GONE_MODULES = """
 prepare selection evaluation.nesting evaluation.settings images.levels images.shortlists
 neighbors.categories neighbors.extras neighbors.images neighbors.prepare neighbors.sparse_search
-neighbors.stored neighbors.weighted_search
+neighbors.ranks neighbors.stored neighbors.weighted_search
 """
 GONE = """
 NeighborSearch Metric Space Stretch UnitLength GivenWhitener half _looked_up _pair_by_pair Engine
 SparseSearch WeightedSearch CovarianceSearch PrecomputedSearch MappedSearch _whitened _stretched
-_at_unit_length _half Shortlists GreyLevels Indicators Categories Whitener
+_at_unit_length _half Shortlists GreyLevels Indicators Categories Whitener UnitRows
 """
 MOVED = {
     "ImageKNNClassifier": "knnlab:ImageKNNClassifier",
+    "RankScaler": "knnlab:RankScaler",
     "Selection": "knnlab.evaluation.selection:Selection",
     "Folds": "knnlab.evaluation.folds:Folds",
     "Distance": "knnlab.evaluation.grid:Distance",

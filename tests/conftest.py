@@ -10,7 +10,7 @@ from knn_fast import fallback
 from knnlab import load_dataset
 from knnlab.report.execute import NO_SPINNING
 from knnlab.system.errors import MissingData
-from knnlab.system.output_folder import OutputFolder
+from knnlab.system.files import OutputFolder
 from tests import DATA
 
 os.environ.update(NO_SPINNING)  # for the workers, and for all that they start

@@ -24,6 +24,7 @@ LAYERS = [  # each may import those before it
     "knnlab.evaluation",
     "knnlab.present",
     "knnlab.story",
+    "knnlab.export",
     "knnlab.report",
     "knnlab.cli",
 ]
@@ -82,7 +83,7 @@ def layer_of(name):
     [
         ("from knnlab import select", "knnlab.evaluation"),
         ("from knnlab import cli", "knnlab.cli"),
-        ("import knnlab.cli.parser", "knnlab.cli"),
+        ("import knnlab.cli", "knnlab.cli"),
         ("def f():\n    from knnlab.cli import main", "knnlab.cli"),
         ("from ..report import build", "knnlab.report"),
         ("import_module('knnlab.story')", "knnlab.story"),

@@ -18,7 +18,7 @@ from sklearn.base import BaseEstimator, clone
 from knnlab.cli import main
 from knnlab.report.chapters import Chapter
 from knnlab.report.execute import execute
-from knnlab.system.output_folder import OutputFolder
+from knnlab.system.files import OutputFolder
 from tests import DATA, ROOT
 
 pytestmark = [

@@ -19,7 +19,7 @@ from .ranking import BATCH, finish, rank, workspace
 from .runtime import Array, aligned, kernel
 from .scoring import TILE, keep_minima, scores_within, tile_bytes_l1, tile_bytes_l2, tile_shorts_l2
 from .sketch import CODED, Sketcher, Sketches, thin_out
-from .unit_rows import DenseRows, UnitRows
+from .transforms import DenseRows, UnitRows
 from .vectors import lowest_bit
 
 CHUNK = 8192  # training rows scored before any is measured

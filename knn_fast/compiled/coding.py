@@ -23,7 +23,7 @@ from ..threads import round_up
 from .ranking import reach
 from .runtime import Array, kernel, loose_kernel
 from .scoring import BURST, BYTE_LEVELS, BYTES, DIFFERENCES, SHORTS, SIGNED_QUERIES, PanelShape
-from .unit_rows import DenseRows
+from .transforms import DenseRows
 
 BYTES_L1, BYTES_L2, SHORTS_L2, BYTES_LP = range(4)
 PANEL_SHAPES = {

@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import ir
 
 from .runtime import Array, kernel
-from .unit_rows import keep_within, write_unit_row
+from .transforms import keep_within, write_unit_row
 from .vectors import F64, I64, WIDTH, Emitter, Routine, Value, emitted
 
 BATCH = 8  # rows measured together

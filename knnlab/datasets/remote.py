@@ -16,7 +16,7 @@ import requests
 from numpy.typing import NDArray
 
 from knnlab.system.errors import InputError, MissingData
-from knnlab.system.hdf5 import load_h5py
+from knnlab.system.imports import load_h5py
 from knnlab.system.network import is_offline, within
 from knnlab.system.places import CHECKOUT
 from knnlab.tables.source import Source

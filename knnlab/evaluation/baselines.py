@@ -15,11 +15,11 @@ from sklearn.svm import SVC
 from knn_core import blocks
 from knn_fast.threads import map_on_threads
 from knnlab.evaluation.folds import Split
-from knnlab.evaluation.stats import interval, paired_p
+from knnlab.evaluation.scores import interval, paired_p
 from knnlab.neighbors.frames import Rows, as_rows, take
 from knnlab.neighbors.preparer import Preparer, encoded_width
 from knnlab.system.arrays import Bools, Floats, Ints, Matrix
-from knnlab.system.progress import progress_bar
+from knnlab.system.timing import progress_bar
 
 METHODS = ("svm", "forest", "majority")
 MOST_CLASSES = 100  # the SVM fits each pair of classes, and each node of the forest counts all

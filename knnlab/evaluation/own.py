@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from knn_core import METRICS, KNNClassifier, Neighbors, blocks, to_dense
-from knnlab.checking.checker import Fault, fault_of
 from knnlab.checking.definition import NO_ANSWER, Case, Definition
-from knnlab.checking.diagnosis import Diagnosis, FailedCheck, check_knn
+from knnlab.checking.diagnosis import Diagnosis, FailedCheck, Fault, check_knn, fault_of
 from knnlab.checking.shapes import WrongResult, WrongShape, find_shape
 from knnlab.system.arrays import Floats, Ints
 from knnlab.system.errors import InputError

@@ -15,10 +15,9 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from knnlab.evaluation.folds import Nesting, Seed, Sets, Split, Splitter, single_split
-from knnlab.evaluation.grid import Grid
-from knnlab.evaluation.left_out import predict_left_out
-from knnlab.evaluation.stats import interval
-from knnlab.evaluation.voting import Outcome
+from knnlab.evaluation.grid import Grid, Outcome
+from knnlab.evaluation.scores import interval
+from knnlab.evaluation.sweeps import predict_left_out
 from knnlab.neighbors.frames import Rows, as_rows, take
 from knnlab.neighbors.votes import class_weights
 from knnlab.options import Protocol

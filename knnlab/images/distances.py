@@ -17,9 +17,9 @@ def tangent_squares(queries: Floats, X_train: Floats, rows: Ints, n_jobs: int | 
     """Return the squared distances between images given as `tangent_planes`."""
 
     def compiled() -> Floats:
-        from knnlab.images.compiled import distances
+        from knnlab.images import compiled as kernels
 
-        return distances.tangent_squares(queries, X_train, rows, n_jobs)
+        return kernels.tangent_squares(queries, X_train, rows, n_jobs)
 
     if (squares := attempt(compiled)) is not None:
         return squares
@@ -55,9 +55,9 @@ def distortion_squares(
     height, width = shape
 
     def compiled() -> Floats:
-        from knnlab.images.compiled import distances
+        from knnlab.images import compiled as kernels
 
-        return distances.distortion_squares(
+        return kernels.distortion_squares(
             queries, X_train, rows, (height, width, int(warp)), n_jobs
         )
 

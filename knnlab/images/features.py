@@ -145,7 +145,7 @@ def gradient_features(images: Floats, n_jobs: int | None = None) -> Floats:
     down, across = map(pooling_weights, images.shape[1:])
 
     def compiled() -> Floats:
-        from knnlab.images.compiled.gradients import pooled_directions
+        from knnlab.images.compiled import pooled_directions
 
         return pooled_directions(images, down, across, n_jobs)
 

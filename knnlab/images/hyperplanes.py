@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from knn_core import Neighbors, blocks
-from knn_fast.blas import one_blas_thread
-from knn_fast.threads import run_blocks
+from knn_fast.threads import one_blas_thread, run_blocks
 from knnlab.images.distances import distortion_squares, flat_gradients
 from knnlab.images.features import gradient_features
 from knnlab.images.search import PIXELS, Shortlists, rerank

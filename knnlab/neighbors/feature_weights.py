@@ -14,8 +14,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from knn_core import without_self
-from knn_fast.blas import one_blas_thread
 from knn_fast.sparse_search import canonical, search_rows
+from knn_fast.threads import one_blas_thread
 from knnlab.neighbors.projections import class_means
 from knnlab.system.arrays import Floats, Ints, Matrix
 

@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from knn_core import check_count
-from knn_fast.blas import one_blas_thread
+from knn_fast.threads import one_blas_thread
 from knnlab.system.arrays import Floats, Ints
 
 LEAST_SHRINKAGE = 1e-4  # keeps the within-class covariance invertible

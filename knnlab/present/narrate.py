@@ -12,8 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from knnlab.datasets.named import load_dataset
-from knnlab.evaluation.evaluate import Evaluation
-from knnlab.evaluation.findings import rows_in_training
+from knnlab.evaluation.evaluate import Evaluation, rows_in_training
 from knnlab.evaluation.reading import read_table
 from knnlab.options import command_words
 from knnlab.present.escaping import closed_up, code_block, number, text

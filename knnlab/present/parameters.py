@@ -11,10 +11,23 @@ from IPython import get_ipython
 
 from knn_core import WEIGHTS
 from knnlab.datasets.named import DATASETS
-from knnlab.options import GROUPS, OPTIONS, TIE_BREAK, Protocol, Reading, SecondFile, usual_name
+from knnlab.options import (
+    GROUPS,
+    OPTIONS,
+    TIE_BREAK,
+    Counts,
+    OneOf,
+    Positive,
+    Protocol,
+    Reading,
+    SecondFile,
+    Several,
+    ValueType,
+    Whole,
+    usual_name,
+)
 from knnlab.system.errors import Advice, InputError
 from knnlab.system.places import NOTEBOOKS
-from knnlab.system.value_types import Counts, OneOf, Positive, Several, ValueType, Whole
 
 DATASET = OneOf(lambda: DATASETS)
 # The parameters that the teaching chapters have beside the options of a table.

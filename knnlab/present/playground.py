@@ -14,7 +14,7 @@ from scipy import ndimage
 from sklearn.decomposition import PCA
 
 from knn_core import METRICS, WEIGHTS, KNNClassifier
-from knn_fast.blas import one_blas_thread
+from knn_fast.threads import one_blas_thread
 from knnlab.datasets.named import DATASETS, load_dataset
 from knnlab.evaluation.grid import CLASSIC_METRICS
 from knnlab.evaluation.sweeps import sweep

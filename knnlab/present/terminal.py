@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from knnlab.evaluation.evaluate import Evaluation
-from knnlab.evaluation.findings import rows_in_training
+from knnlab.evaluation.evaluate import Evaluation, rows_in_training
 from knnlab.evaluation.folds import FOLDS
-from knnlab.evaluation.prediction import Prediction
-from knnlab.evaluation.protocol import LOPSIDED
-from knnlab.evaluation.scores import Scores
+from knnlab.evaluation.protocol import LOPSIDED, Prediction
+from knnlab.evaluation.scores import ALPHA, Scores
 from knnlab.evaluation.selection import Selection
-from knnlab.evaluation.stats import ALPHA
 from knnlab.options import Protocol
 from knnlab.tables.layout import Layout
 from knnlab.tables.newrows import NewRows, row_notes

@@ -12,8 +12,8 @@ from knn_core import ALIASES, METRICS
 from knnlab.datasets.named import DATASETS, Dataset
 from knnlab.evaluation.grid import Setting
 from knnlab.evaluation.own import OWN_METRICS
+from knnlab.evaluation.scores import ALPHA, interval, paired_p
 from knnlab.evaluation.selection import Selection
-from knnlab.evaluation.stats import ALPHA, interval, paired_p
 from knnlab.system.arrays import Bools, Floats, Ints
 
 TERMS = {

@@ -1,1 +1,1 @@
-"""Executing notebooks, and rendering them as one document."""
+"""`report.toml` in, one notebook out: the chapters, their execution, the build and the starter."""

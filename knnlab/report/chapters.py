@@ -13,9 +13,9 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode, v4
 
+from knnlab.export.outline import KEY
 from knnlab.options import usual_name
 from knnlab.report.appendices import environment
-from knnlab.report.outline import KEY
 from knnlab.system.errors import InputError, did_you_mean
 from knnlab.system.places import NOTEBOOKS
 from knnlab.tables.source import Source

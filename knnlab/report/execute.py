@@ -1,8 +1,12 @@
-"""Running notebooks through papermill, each in a kernel of its own."""
+"""Running notebooks through papermill, each in its own kernel, and reusing earlier runs of ours.
+
+We know all the inputs of our own chapters, and none of a user's notebook.
+"""
 
 from __future__ import annotations
 
 import copy
+import hashlib
 import json
 import logging
 import os
@@ -13,19 +17,25 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
+from functools import cache
+from importlib.metadata import distributions
 from pathlib import Path
 
+import nbformat
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import KernelManager
 from nbformat import NotebookNode
 
 from knnlab.datasets.remote import data_folders
-from knnlab.report.chapters import Chapter
-from knnlab.report.outline import language_of
+from knnlab.export.outline import language_of
+from knnlab.report.chapters import PATHS, Chapter
 from knnlab.system.errors import BuildError
+from knnlab.system.files import write_together
+from knnlab.system.places import KNN_CORE, PACKAGE, SONAR
+from knnlab.system.timing import hardware
 
 KERNEL = "knnlab-build"
-START_UP = Path(__file__).parent / "templates" / "startup.py"
+START_UP = Path(__file__).with_name("startup.py")
 GUARD = Path(__file__).with_name("guard.py")
 # Idle threads of BLAS and OpenMP would keep a core from the other process.
 NO_SPINNING = {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "passive"}
@@ -175,3 +185,56 @@ def execute(chapters: Sequence[Chapter], at_once: int = 1) -> Iterator[tuple[int
                 yield i, notebook
             for _, run in running.values():
                 run.show_progress()
+
+
+FOLDER = ".knnlab-cache"
+
+
+@cache
+def _code() -> bytes:
+    """A digest of our source, of every installed package's version, and of the machine.
+
+    The data sets that are downloaded are covered too: that source holds their checksums.
+    """
+    folders = (PACKAGE, PACKAGE.with_name("knn_fast"))
+    files = [KNN_CORE, SONAR, *sorted(p for f in folders for p in f.rglob("*.py"))]
+    versions = sorted(f"{package.name} {package.version}" for package in distributions())
+    digest = hashlib.sha256(repr((sys.version, hardware(), versions)).encode())
+    for path in files:
+        digest.update(path.read_bytes())
+    return digest.digest()
+
+
+class Cache:
+    """A folder of executed notebooks, each named by a digest of all that went into it."""
+
+    def __init__(self, out: Path) -> None:
+        self.folder = out / FOLDER
+        self.used: set[Path] = set()
+
+    def place(self, chapter: Chapter) -> Path:
+        """Return where a run of the chapter, on its files as they are now, is kept."""
+        digest = hashlib.sha256(_code() + chapter.identity())
+        for name in filter(chapter.parameters.get, PATHS):
+            from knnlab.tables.formats import files_of  # it loads every reader
+
+            for path in files_of(Path(str(chapter.parameters[name]))):
+                with path.open("rb") as file:
+                    digest.update(bytes(path) + hashlib.file_digest(file, "sha256").digest())
+        self.used.add(place := self.folder / f"{digest.hexdigest()}.json")
+        return place
+
+    def load(self, chapter: Chapter) -> NotebookNode | None:
+        place = self.place(chapter)
+        return nbformat.read(place, 4) if place.is_file() else None
+
+    def save(self, chapter: Chapter, notebook: NotebookNode) -> None:
+        """Keep a run, unless its files changed while it ran."""
+        before = set(self.used)
+        if (place := self.place(chapter)) in before:
+            write_together({place: nbformat.writes(notebook).encode()})
+
+    def prune(self) -> None:
+        """Remove the runs that this build had no use for."""
+        for path in set(self.folder.glob("?" * 64 + ".json")) - self.used:
+            path.unlink(missing_ok=True)  # another build may have removed it

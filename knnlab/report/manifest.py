@@ -10,10 +10,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
+from knnlab.export.outline import NUMBERINGS, Look
+from knnlab.export.pictures import Pictures
+from knnlab.export.writers.word_form import open_form
 from knnlab.report.chapters import Chapter, find_chapter, with_absolute_paths
-from knnlab.report.outline import NUMBERINGS, Look
-from knnlab.report.pictures import Pictures
-from knnlab.report.writers.word_form import open_form
 from knnlab.system.errors import InputError, did_you_mean
 
 EXERCISES = ("none", "questions", "answers")

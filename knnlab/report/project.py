@@ -8,8 +8,8 @@ from pathlib import Path
 
 import nbformat
 
+from knnlab.export.writers.word_form import field_labels, open_form, section_labels
 from knnlab.present.escaping import text
-from knnlab.report.writers.word_form import field_labels, open_form, section_labels
 from knnlab.system.errors import InputError
 from knnlab.system.files import write_together
 

@@ -11,10 +11,10 @@ import pandas as pd
 
 from knnlab.system.arrays import Ints
 from knnlab.system.errors import Advice, InputError
-from knnlab.tables.columns import Column
 from knnlab.tables.header import NAMELESS
 from knnlab.tables.layout import Layout
 from knnlab.tables.stated import Stated, find_column, listing
+from knnlab.tables.table import Column
 from knnlab.tables.values import cell_text
 
 FEWEST_ROWS = 10  # for a pattern in them to be more than chance

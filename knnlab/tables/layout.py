@@ -14,7 +14,7 @@ import pandas as pd
 from knnlab.system.arrays import Floats
 from knnlab.system.errors import InputError
 from knnlab.tables.header import Profile, find_header, unique_names
-from knnlab.tables.records import Records
+from knnlab.tables.source import Records
 from knnlab.tables.stated import Storage
 from knnlab.tables.values import NO_NUMBER, clean, looks_numeric, number_in, same_key
 

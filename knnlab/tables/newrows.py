@@ -13,14 +13,13 @@ import numpy as np
 import pandas as pd
 
 from knnlab.system.errors import Advice, InputError
-from knnlab.tables.columns import Column
 from knnlab.tables.formats import read_layout
 from knnlab.tables.label import block_classes
 from knnlab.tables.layout import Layout
 from knnlab.tables.reader import decimal_in, reading
 from knnlab.tables.stated import Storage, listing
 from knnlab.tables.suspects import counts_rows, tells_the_class
-from knnlab.tables.table import Class, Table
+from knnlab.tables.table import Class, Column, Table
 from knnlab.tables.values import WHOLE, same_key
 
 

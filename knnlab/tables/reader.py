@@ -16,7 +16,6 @@ from knnlab.neighbors.preparer import MAX_CATEGORIES
 from knnlab.options import Reading
 from knnlab.system.arrays import Ints
 from knnlab.system.errors import Advice, InputError
-from knnlab.tables.columns import Column, Description
 from knnlab.tables.formats import read_layout
 from knnlab.tables.header import unique_names
 from knnlab.tables.label import find_label
@@ -30,7 +29,7 @@ from knnlab.tables.stated import (
     listing,
 )
 from knnlab.tables.suspects import IDENTIFIER, Roles, assign_roles, subjects_in, with_all_pixels
-from knnlab.tables.table import Class, Table
+from knnlab.tables.table import Class, Column, Description, Table
 from knnlab.tables.values import MISSING, WHOLE, clean, decimal_shown
 
 SAMPLE_CELLS = 20_000  # looked at for the decimal mark

@@ -6,9 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from knnlab.options import Name, Names
+from knnlab.options import Name, Names, split_list
 from knnlab.system.errors import InputError
-from knnlab.system.value_types import split_list
 from knnlab.tables.values import clean, same_key
 
 

@@ -2,7 +2,7 @@
 
 Identifiers, clocks and groups describe the row and not the thing. Where name and values agree, that
 is certain. Any other such column is only a suspect, since its values could as well be the real
-signal. `knnlab.evaluation.trial` settles those.
+signal. `knnlab.evaluation.reading` settles those.
 """
 
 from __future__ import annotations
@@ -18,12 +18,12 @@ from scipy import stats
 
 from knnlab.system.arrays import Floats, Ints
 from knnlab.system.errors import Advice, InputError
-from knnlab.tables.columns import Column
 from knnlab.tables.copies import exact_copies
 from knnlab.tables.header import NAMELESS
 from knnlab.tables.label import class_indicators, one_hot_blocks, recodes
 from knnlab.tables.layout import Layout
 from knnlab.tables.stated import Stated
+from knnlab.tables.table import Column
 from knnlab.tables.values import NUMERAL
 
 _SUBJECTS = (

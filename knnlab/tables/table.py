@@ -1,17 +1,383 @@
-"""What was read from a user's file."""
+"""A table as it was read, and how the text of each column becomes a feature."""
 
 from __future__ import annotations
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from knnlab.tables.columns import Description
+from knnlab.neighbors.preparer import MAX_CATEGORIES
+from knnlab.system.arrays import Bools, Floats
+from knnlab.system.errors import Advice, InputError
 from knnlab.tables.layout import Layout
-from knnlab.tables.values import in_order, looks_numeric, same_key
+from knnlab.tables.values import (
+    DATE,
+    DOUBTFUL_MULTIPLES,
+    MISSING,
+    NO,
+    NO_NUMBER,
+    NUMERAL,
+    PLAIN,
+    YES,
+    cell_text,
+    clean,
+    days_in,
+    decimal_shown,
+    in_order,
+    looks_numeric,
+    readings,
+    same_key,
+    spelling_key,
+)
+
+_ALL_PLAIN = re.compile(f"(?:{PLAIN.pattern}\0)*+")  # cells, each followed by a null
+MANY_WORDS = 20  # different ones; so many among numbers are codes, and no slips of the pen
+SHORT_SCALE = 10  # levels
+
+
+@dataclass(frozen=True)
+class Description:
+    """How a column of the training file was read. Later files are read by this alone."""
+
+    role: str  # feature or label, or why it was left out
+    type: str = "number"  # or category, tick, date, or parts, as in 120/80
+    decimal: str | None = "."  # None if no cell showed it
+    unit: str = ""
+    multiples: bool = False  # whether K, W, M and B stand for thousands and so on
+    marks: tuple[str, ...] = ()  # what a tick is
+    parts: int = 0  # the numbers in each cell
+    missing: frozenset[str] = field(default=MISSING, repr=False)
+    categories: Mapping[str, str] = field(default_factory=dict)  # each spelling's name
+
+
+class Numbers(NamedTuple):
+    """For each different text: its value or NaN, its unit, and whether its mark is in doubt."""
+
+    values: Floats
+    units: np.ndarray
+    doubtful: Bools
+
+
+def _plainly_both(spellings: Counter[str]) -> bool:
+    """Letter case that means something, as in the genotypes Aa and aa: each form is common."""
+    counts = sorted(spellings.values())
+    return len(counts) > 1 and counts[-2] >= max(3, spellings.total() / 5)
+
+
+def _typed_two_ways(split: list[Counter[str]]) -> bool:
+    """Two typists, as in yes, Yes, no and No: several words come in the usual cases."""
+    forms = [form for spellings in split for form in spellings]
+    usual = all(
+        form in (form.lower(), form.upper(), form.capitalize(), form.title()) for form in forms
+    )
+    return len(split) > 1 and usual and max(map(len, forms)) > 2
+
+
+def name_categories(counts: Mapping[str, int]) -> dict[str, str]:
+    """Return each spelling's category, which is named as it is most often spelt."""
+    cases: dict[str, Counter[str]] = defaultdict(Counter)
+    for text, count in counts.items():
+        cases[same_key(text)][spelling_key(text)] += count
+    split = {key: spellings for key, spellings in cases.items() if _plainly_both(spellings)}
+    if _typed_two_ways(list(split.values())):
+        split = {}
+    names: dict[str, str] = {}
+    named = {}
+    for text in sorted(counts, key=lambda text: -counts[text]):
+        key = spelling_key(text) if same_key(text) in split else same_key(text)
+        named[text] = names.setdefault(key, key if PLAIN.fullmatch(key) else text)
+    return named
+
+
+class Column:
+    """One column's cells. Each different text is looked at once.
+
+    `decimal` is the mark that was stated or, unless `stated`, that the rest of the file shows.
+    """
+
+    def __init__(
+        self,
+        cells: pd.Series,
+        decimal: str | None = None,
+        stated: bool = False,
+        categorical: bool = False,
+        missing: frozenset[str] = MISSING,
+    ) -> None:
+        self.name, self.rows = str(cells.name), cells.index
+        self.categorical, self.missing = categorical, missing
+        self.codes, self.raw = pd.factorize(cells.to_numpy(), use_na_sentinel=False)
+        self.counts = np.bincount(self.codes)
+        self.typed = self.raw.dtype.kind in "iuf"  # the format holds numbers, not their text
+        self.decimal = decimal
+        if not stated and not self.typed:
+            self.decimal = decimal_shown(self.texts[:200]) or decimal
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether every cell is a bare number as text. One look then serves for all."""
+        if pd.api.types.infer_dtype(self.raw, skipna=False) != "string":
+            return False
+        joined = "\0".join([*self.raw.tolist(), ""])
+        return joined.count("\0") == len(self.raw) and bool(_ALL_PLAIN.fullmatch(joined))
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """The different cells, cleaned."""
+        if self._is_plain:
+            return self.raw.tolist()
+        return [clean(cell_text(value)) for value in self.raw.tolist()]
+
+    @cached_property
+    def _numbers(self) -> Numbers:
+        count = len(self.raw)
+        doubtful = np.zeros(count, bool)
+        if self.typed or (self._is_plain and self.decimal != ","):
+            values = self.raw.astype(float, copy=False)
+            if np.isinf(values).any():
+                values = np.where(np.isinf(values), np.nan, values)
+            return Numbers(values, np.broadcast_to("", count), doubtful)
+        values, units = np.full(count, np.nan), np.full(count, "", object)
+        for i, text in enumerate(self.texts):
+            if self.decimal != "," and PLAIN.fullmatch(text):
+                values[i] = float(text)
+                continue
+            found, units[i] = readings(text)
+            if found:
+                values[i] = found.get(self.decimal or ".", next(iter(found.values())))
+                doubtful[i] = not self.decimal and "," in text and len(set(found.values())) > 1
+        return Numbers(values, units, doubtful)
+
+    @cached_property
+    def _unit(self) -> tuple[str, bool]:
+        """The unit that most numbers carry, and whether K, W, M or B is a multiple instead.
+
+        Such a letter multiplies if the column also writes numbers in other ways, as in 971, 3K.
+        """
+        values, units, _ = self._numbers
+        given = ~np.isnan(values) & (values != 0)
+        if self.typed or not given.any() or (units == "").all():
+            return "", False
+        counts = pd.Series(self.counts[given]).groupby(units[given]).sum()
+        unit = str(counts.idxmax())
+        lettered = counts[counts.index.isin(DOUBTFUL_MULTIPLES)]
+        if len(lettered) and lettered.max() <= 0.9 * counts.sum():
+            return ("" if unit in DOUBTFUL_MULTIPLES else unit), True
+        return unit, False
+
+    def _in_unit(self, unit: str, multiples: bool) -> tuple[Floats, Bools]:
+        """Return each text's value, and whether it is something else that is not missing."""
+        values, units, _ = self._numbers
+        if self.typed:  # a bare 45 among percentages could be either 45% or 4500%
+            return np.where(values == 0, 0.0, np.nan) if unit == "%" else values, np.isinf(self.raw)
+        if multiples:
+            values = values * [DOUBTFUL_MULTIPLES.get(letter, 1) for letter in units]
+            units = np.where(np.isin(units, list(DOUBTFUL_MULTIPLES)), "", units)
+        fits = (units == unit) | (values == 0) | ((units == "") & (unit != "%"))
+        values = np.where(fits, values, np.nan)
+        words = np.isnan(values)
+        words[words] = [self.texts[i] not in NO_NUMBER for i in np.flatnonzero(words)]
+        return values, words
+
+    @cached_property
+    def _own(self) -> tuple[Floats, Bools]:
+        return self._in_unit(*self._unit)
+
+    def _is_short_scale(self, words: Bools) -> bool:
+        """Levels like 2, 3, 4, "5more": each word is as common as a level, and no slip."""
+        if not words.any() or len(self.raw) > SHORT_SCALE:
+            return False
+        for i in np.flatnonzero(words):
+            share = 0.05 if any(map(str.isdigit, self.texts[i])) else 0.25
+            if self.counts[i] < max(5, share * len(self.rows)):
+                return False
+        return True
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        """Whether numbers prevail. A stray word does not change that; many codes do."""
+        if self.categorical:
+            return False
+        values, words = self._own
+        numbers = ~np.isnan(values)
+        plain_words = (words & np.isnan(self._numbers.values)).sum()  # not numbers in another unit
+        if self._is_short_scale(words) or plain_words > max(MANY_WORDS, numbers.sum() / 4):
+            return False
+        by_rows = self.counts.sum(where=numbers) >= self.counts.sum(where=words)
+        return bool(numbers.any() and (by_rows or numbers.sum() > words.sum()))
+
+    @cached_property
+    def _categories(self) -> dict[str, str]:
+        missing = self.missing
+        if self.is_numeric and len(set(self.texts) - NO_NUMBER) > 1:
+            missing = NO_NUMBER
+        counts: Counter[str] = Counter()
+        for text, count in zip(self.texts, self.counts.tolist(), strict=True):
+            if text not in missing:
+                counts[text] += count
+        return name_categories(counts)
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """Each row's number or category. A missing value, or a stray word, is NaN or None."""
+        if self.is_numeric:
+            return self._own[0][self.codes]
+        return np.array([self._categories.get(text) for text in self.texts], object)[self.codes]
+
+    @cached_property
+    def present(self) -> np.ndarray:
+        """The values that are there, in order."""
+        is_missing = pd.isna(self.values)
+        return self.values[~is_missing] if is_missing.any() else self.values
+
+    @cached_property
+    def distinct(self) -> int:
+        """The number of different values."""
+        if self.raw.dtype.kind == "f" and self.is_numeric:  # each number has one spelling
+            return int(np.isfinite(self.raw).sum())
+        return len(pd.unique(self.present))
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether it holds whole numbers."""
+        return self.is_numeric and bool((self.present == np.trunc(self.present)).all())
+
+    @property
+    def has_strays(self) -> bool:
+        """Whether it is a column of numbers with a word among them."""
+        return self.is_numeric and bool(self._own[1].any())
+
+    @property
+    def is_tick(self) -> bool:
+        """Whether its cells are either one mark, such as √, or blank."""
+        if self.distinct != 1 or self.typed or self.has_strays:
+            return False
+        return "" in self.texts
+
+    @cached_property
+    def is_date(self) -> bool:
+        """Whether most cells are dates or times."""
+        if self.typed or (self.is_numeric and not self.is_whole):
+            return False
+        texts = [text for text in self.texts[:1000] if text not in MISSING]
+        dates = sum(bool(DATE.match(text)) for text in texts)
+        return dates > len(texts) * (0.9 if self.is_numeric else 0.5)
+
+    @cached_property
+    def _days(self) -> tuple[Floats, Bools]:
+        """Each text as days, and whether it is something else that is not missing."""
+        days = np.array([days_in(text) for text in self.texts])
+        return days, np.isnan(days) & [text not in NO_NUMBER for text in self.texts]
+
+    @cached_property
+    def parts(self) -> int:
+        """The numbers in each cell, if it is text like 120/80 that seldom repeats."""
+        if self.is_numeric or self.distinct <= min(MAX_CATEGORIES, len(self.present) / 2):
+            return 0
+        shapes = (NUMERAL.sub("0", text.replace(" ", "")) for text in self._categories)
+        first = next(shapes)
+        count = first.count("0")
+        return count if count > 1 and all(shape == first for shape in shapes) else 0
+
+    def describe(self, role: str, as_category: bool = False) -> Description:
+        """Return how this column is read."""
+        if self.is_tick and role == "feature":
+            return Description(role, "tick", marks=tuple(self._categories), missing=self.missing)
+        if self.is_numeric and not as_category:
+            return Description(role, "number", self.decimal, *self._unit)
+        if not as_category and not self.categorical and self.is_date and not self._days[1].any():
+            return Description(role, "date")
+        if not as_category and not self.categorical and self.parts:
+            return Description(role, "parts", parts=self.parts)
+        if role not in ("feature", "label"):
+            return Description(role, "category")
+        missing = self.missing | (set(self.texts) - set(self._categories))
+        return Description(role, "category", missing=missing, categories=self._categories)
+
+    def features(self, description: Description) -> dict[str, pd.Series]:
+        """Return the column as one feature or, if it is like 120/80, as one for each number."""
+        if not description.parts:
+            return {self.name: self.parse(description)}
+        found = [NUMERAL.findall(text) for text in self.texts]
+        is_odd = [len(some) not in (0, description.parts) for some in found]
+        self._refuse(np.array(is_odd), f"should hold {description.parts} numbers")
+        numbers = (
+            pd.DataFrame(found).reindex(self.codes, columns=range(description.parts)).astype(float)
+        )
+        return {f"{self.name} ({i + 1})": numbers[i].set_axis(self.rows) for i in numbers}
+
+    def parse(self, description: Description) -> pd.Series:
+        """Return the cells as numbers, as days, as ticks (1 or 0), or as categories."""
+        if description.type == "date":
+            self._refuse(self._days[1], "is neither a time nor a date with its year first")
+            return pd.Series(self._days[0][self.codes], self.rows)
+        if description.type == "number":
+            return pd.Series(self._as_numbers(description)[self.codes], self.rows)
+        if description.type == "tick":
+            return pd.Series(self._as_ticks(description)[self.codes], self.rows)
+        return pd.Series(self._as_categories(description)[self.codes], self.rows, "category")
+
+    def _refuse(self, faults: Bools, *problem: str | Advice) -> None:
+        rows = np.flatnonzero(faults[self.codes])
+        if len(rows):
+            text = self.texts[self.codes[rows[0]]][:40]
+            more = f" ({len(rows) - 1} more in this column)" if len(rows) > 1 else ""
+            raise InputError(
+                f"row {self.rows[rows[0]]}, column {self.name!r}: {text!r} ", *problem, more
+            )
+
+    def _as_numbers(self, description: Description) -> Floats:
+        values, words = self._in_unit(description.unit, description.multiples)
+        unit = f"in {description.unit}" if description.unit else "without a unit"
+        self._refuse(
+            words & np.isnan(self._numbers.values) | words & self.typed,
+            "is not a number; mend or empty it, or use ",
+            Advice("ignore"),
+            " or ",
+            Advice("categorical"),
+        )
+        self._refuse(words, f"is not a number {unit}, as this column's are; write it so")
+        self._refuse(
+            self._numbers.doubtful,
+            "can be read two ways; give ",
+            Advice("decimal", "."),
+            " or ",
+            Advice("decimal", ","),
+        )
+        if description.unit in DOUBTFUL_MULTIPLES:
+            bare = (self._numbers.units == "") & (np.nan_to_num(values) != 0)
+            self._refuse(bare, f"lacks the {description.unit} of this column; write them alike")
+        return values
+
+    def _as_ticks(self, description: Description) -> Floats:
+        marks = set(map(same_key, description.marks))
+        meaning = {"": 0.0, "0": 0.0}
+        if not marks & NO:  # TRAIN's mark is no cross, so a cross is its opposite
+            meaning |= dict.fromkeys(YES, 1.0) | dict.fromkeys(NO, 0.0)
+        meaning |= dict.fromkeys(marks, 1.0)
+        values = np.array([meaning.get(same_key(text), np.nan) for text in self.texts])
+        missing = np.isin(self.texts, list(description.missing))
+        self._refuse(np.isnan(values) & ~missing, f"is neither {description.marks[0]!r} nor blank")
+        return values
+
+    def _as_categories(self, description: Description) -> np.ndarray:
+        """A spelling that training lacked goes to the category that it differs least from."""
+        categories = description.categories
+        by_spelling = {spelling_key(text): name for text, name in categories.items()}
+        by_letters = {same_key(text): name for text, name in reversed(list(categories.items()))}
+        names = [
+            None
+            if text in description.missing and text not in categories
+            else by_spelling.get(spelling_key(text)) or by_letters.get(same_key(text), text)
+            for text in self.texts
+        ]
+        return np.array(names, object)
+
 
 Class = str | int
 

@@ -13,7 +13,7 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from knnlab.system.errors import InputError
-from knnlab.system.output_folder import OutputFolder
+from knnlab.system.files import OutputFolder
 from knnlab.tables.layout import Layout
 from knnlab.tables.values import cell_text, clean, looks_numeric
 

@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 from knn_core import METRICS, KNNClassifier, pairwise_distances
 from knn_fast.compiled.index import Index
 from knn_fast.dense_search import POWERS
-from knn_fast.scipy_scan import scipy_scan
+from knn_fast.uncompiled import scipy_scan
 from tests.brute_force import CDIST, KINDS, assert_same, brute_force, neighbours, problems
 
 ALGORITHMS = ["numpy", "brute", "kd_tree"]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import knn_core
-from knn_fast.products import SPAN, Products
+from knn_fast.uncompiled import SPAN, Products
 
 
 @given(

@@ -10,10 +10,9 @@ from hypothesis import strategies as st
 from knn_core import KNNClassifier, KNNRegressor, unit_length
 from knn_fast import dense_search
 from knn_fast.compiled import planes, ranking
-from knn_fast.compiled.bases import fit_sketcher
 from knn_fast.compiled.coded_scan import CodedScan
-from knn_fast.compiled.sketch import CODED, LENGTH, Sketcher
-from knn_fast.compiled.unit_rows import UnitRows
+from knn_fast.compiled.sketch import CODED, LENGTH, Sketcher, fit_sketcher
+from knn_fast.compiled.transforms import UnitRows
 from knnlab.system.timing import peak_megabytes
 from tests.brute_force import KINDS, QUERIES, assert_same, brute_force
 

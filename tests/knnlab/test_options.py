@@ -9,8 +9,8 @@ import pytest
 
 from knn_core import ALIASES, METRICS
 from knnlab import Protocol, read_table, select, sweep
-from knnlab.cli.parser import make_parser
-from knnlab.cli.tables import given_options
+from knnlab.cli import make_parser
+from knnlab.cli.commands import given_options
 from knnlab.neighbors.preparer import SCALES
 from knnlab.neighbors.reducers import REDUCERS
 from knnlab.neighbors.votes import VOTES

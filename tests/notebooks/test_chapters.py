@@ -20,7 +20,7 @@ from knnlab.report.execute import execute
 from knnlab.report.joining import Joined
 from knnlab.system.errors import BuildError
 from knnlab.system.places import CHECKOUT, NOTEBOOKS, SONAR
-from tests.knnlab.report.pages import pdf_pages, visible
+from tests.knnlab.export.pages import pdf_pages, visible
 
 pytestmark = pytest.mark.slow
 from_one_build = pytest.mark.xdist_group("one build")

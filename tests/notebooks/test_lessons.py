@@ -10,7 +10,7 @@ from nbformat.v4 import new_code_cell
 
 from knnlab.present.exercises import verdict_on_cases
 from knnlab.report.chapters import our_notebooks
-from knnlab.report.preamble import add_preamble
+from knnlab.report.joining import add_preamble
 
 WRONG = {
     "theory": [

@@ -21,11 +21,14 @@ from knnlab.present.plots.digits import (
     warp,
     with_neighbours,
 )
-from knnlab.present.plots.speed import cancellation, crossover, kd_tree, ladder
-from knnlab.present.plots.theory import (
+from knnlab.present.plots.lessons import (
+    cancellation,
     classic,
     cover_hart,
+    crossover,
     error_curves,
+    kd_tree,
+    ladder,
     regions,
     regression,
     unit_balls,

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from knnlab.options import split_list
 from knnlab.system.errors import InputError
-from knnlab.system.value_types import split_list
 from knnlab.tables.header import unique_names
 from knnlab.tables.layout import Layout, Origin, OtherRows, Schema
 from knnlab.tables.source import Source, check_shape

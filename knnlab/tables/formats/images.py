@@ -15,7 +15,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from knnlab.system.errors import Advice, InputError
-from knnlab.system.progress import progress_bar
+from knnlab.system.timing import progress_bar
 from knnlab.tables.formats.arrays import pixel_layout
 from knnlab.tables.layout import Images, Layout
 from knnlab.tables.source import Source, check_limit, is_clutter, opening_as

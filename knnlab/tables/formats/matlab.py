@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.io.matlab import varmats_from_mat
 
 from knnlab.system.errors import InputError
-from knnlab.system.hdf5 import load_h5py
+from knnlab.system.imports import load_h5py
 from knnlab.tables.formats.arrays import find_samples
 from knnlab.tables.layout import Layout
 from knnlab.tables.source import Source, check_limit, opening_as

@@ -12,8 +12,7 @@ from python_calamine import CalamineWorkbook
 
 from knnlab.system.errors import InputError
 from knnlab.tables.layout import Layout, Origin, find_table
-from knnlab.tables.records import Records
-from knnlab.tables.source import Source, check_limit, opening_as
+from knnlab.tables.source import Records, Source, check_limit, opening_as
 from knnlab.tables.stated import Storage
 from knnlab.tables.values import cell_text
 

@@ -12,10 +12,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from knn_core import METRICS, KNNClassifier
 from knnlab import check_knn, sweep
-from knnlab.checking.checker import TYPES
-from knnlab.checking.definition import Definition
-from knnlab.checking.diagnosis import CAUSES
-from knnlab.checking.mistakes import known_mistakes
+from knnlab.checking.definition import Definition, known_mistakes
+from knnlab.checking.diagnosis import CAUSES, TYPES
 from tests import DATA
 
 pytestmark = pytest.mark.slow

@@ -10,7 +10,7 @@ from knnlab import (
     Preparer,
     select,
 )
-from knnlab.evaluation.importance import column_importance
+from knnlab.evaluation.inspection import column_importance
 from tests.knnlab.neighbors.test_transformers import hidden_xor
 
 pytestmark = pytest.mark.slow

@@ -8,7 +8,7 @@ from sklearn.datasets import load_digits
 
 from knnlab.evaluation.folds import Folds
 from knnlab.evaluation.grid import Distance, Grid
-from knnlab.evaluation.left_out import predict_left_out
+from knnlab.evaluation.sweeps import predict_left_out
 
 KINDS = {
     "normal": lambda rng, shape: rng.normal(size=shape),

@@ -14,7 +14,7 @@ from knn_core import Search
 from knnlab import Preparer, select, sweep
 from knnlab.evaluation.baselines import baseline_hits
 from knnlab.evaluation.grid import KS
-from knnlab.evaluation.stats import interval, paired_p
+from knnlab.evaluation.scores import interval, paired_p
 from knnlab.neighbors.preparer import SCALES
 from knnlab.present.wording import versus
 from knnlab.tables.copies import find_copies

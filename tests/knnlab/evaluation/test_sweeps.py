@@ -82,7 +82,7 @@ def test_groups_reach_the_splitter():
 
 
 def test_long_work_shows_a_bar(monkeypatch, capsys, dataset):
-    monkeypatch.setattr("knnlab.system.progress.DELAY", 0)
+    monkeypatch.setattr("knnlab.system.timing.DELAY", 0)
     sweep(dataset("iris").data, dataset("iris").target)
     assert "searching" in capsys.readouterr().err
 

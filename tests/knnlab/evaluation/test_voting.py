@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from knn_core import vote
-from knnlab.evaluation.voting import vote_for_each_k
+from knnlab.evaluation.grid import vote_for_each_k
 
 
 @given(

@@ -29,7 +29,7 @@ before = matplotlib.rcParams.copy()
 import knnlab
 for module in pkgutil.walk_packages(knnlab.__path__, "knnlab."):
     importlib.import_module(module.name)
-knnlab.present.plots.style.svg(knnlab.present.plots.theory.unit_balls())
+knnlab.present.plots.style.svg(knnlab.present.plots.lessons.unit_balls())
 assert dict.items(before) == dict.items(matplotlib.rcParams)
 """
     subprocess.run([sys.executable, "-c", code], check=True)

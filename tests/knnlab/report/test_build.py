@@ -24,7 +24,7 @@ from knnlab.report.manifest import Manifest
 from knnlab.story import text
 from knnlab.system.errors import BuildError
 from tests.folders import contents
-from tests.knnlab.report.pages import pdf_pages, visible, word_text
+from tests.knnlab.export.pages import pdf_pages, visible, word_text
 
 pytestmark = pytest.mark.slow
 

@@ -14,7 +14,7 @@ from nbformat.v4 import new_code_cell, new_notebook, new_output
 from knnlab.cli import main
 from knnlab.report import execute
 from tests import DATA
-from tests.knnlab.report.pages import visible
+from tests.knnlab.export.pages import visible
 
 pytestmark = pytest.mark.slow
 

@@ -11,8 +11,8 @@ from docx.shared import Cm, Pt
 from PIL import Image
 
 from knnlab.cli import main
-from knnlab.report.titles import title_lines
-from tests.knnlab.report.pages import pdf_pages, visible, word_text
+from knnlab.export.headings import title_lines
+from tests.knnlab.export.pages import pdf_pages, visible, word_text
 
 pytestmark = pytest.mark.slow
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from knnlab.system.errors import InputError
-from knnlab.system.output_folder import OutputFolder
+from knnlab.system.files import OutputFolder
 from tests.folders import contents
 
 
@@ -63,7 +63,7 @@ def test_another_builds_files_are_no_edits(earlier):
 
 def test_builds_that_publish_at_the_same_moment_take_turns(earlier):
     code = (
-        "import os, sys, pathlib; from knnlab.system.output_folder import OutputFolder\n"
+        "import os, sys, pathlib; from knnlab.system.files import OutputFolder\n"
         "for _ in range(100):\n"
         "    files = dict.fromkeys(['report.pdf', 'report.html'], os.urandom(9))\n"
         "    OutputFolder(pathlib.Path(sys.argv[1])).publish(files, {}, whole=True)"

@@ -4,7 +4,7 @@ from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
 
 SLOW_WORK = """import time
-from knnlab.system.progress import DELAY, progress_bar
+from knnlab.system.timing import DELAY, progress_bar
 with progress_bar(2, "work") as bar:
     time.sleep(DELAY + 0.2)
     bar.update()

@@ -1,0 +1,122 @@
+"""The quick searches that need no compiler: SciPy's `cdist`, and for L2 float32 products.
+
+`cdist` serves only the distances that multiply nothing. On ARM SciPy fuses a product with its sum,
+and then rounds otherwise than the definition does.
+
+The products are of centred rows, and take SPAN features at a time. Their rounding, that of the rows
+included, then moves an estimate of a squared distance by under 2 (t + 4) 2^-24 (|a|² + |b|²), in
+any order of sums, where t counts the features of a span and the spans.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from .threads import CACHED_VALUES, one_blas_thread, run_blocks, run_over_rows, thread_count
+
+HAMMING = 0  # the p by which the engines know that metric
+SCIPY_METRICS = {HAMMING: "hamming", 1: "cityblock", math.inf: "chebyshev"}  # by p
+PAIRS = 2**16  # measured at a time, so that their distances stay in the CPU's cache
+
+
+def smallest(table: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return what a stable sort of each row would put first, without sorting the rest."""
+    kth = np.partition(table, k - 1, axis=1)[:, k - 1 : k]
+    is_kept = table <= kth
+    tied = np.flatnonzero(np.count_nonzero(is_kept, axis=1) > k)
+    under, equal = table[tied] < kth[tied], table[tied] == kth[tied]
+    vacant = k - under.sum(axis=1, keepdims=True)  # the earliest equal rows fill these places
+    is_kept[tied] = under | (equal & (equal.cumsum(axis=1) <= vacant))
+    kept = np.flatnonzero(is_kept).reshape(-1, k)
+    order = table.take(kept).argsort(axis=1, kind="stable")
+    kept = np.take_along_axis(kept, order, axis=1)
+    return table.take(kept), kept % table.shape[1]
+
+
+def scipy_scan(
+    queries: np.ndarray, X_train: np.ndarray, p: float, k: int, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distances and the indices of each query's k nearest rows."""
+    X_train, step = np.asarray(X_train, np.float64), max(1, PAIRS // len(X_train))
+    distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
+
+    def task(block: slice, _: np.ndarray) -> None:
+        table = cdist(queries[block].astype(np.float64), X_train, SCIPY_METRICS[p])
+        distances[block], indices[block] = smallest(table, k)
+
+    run_blocks(task, len(queries), step, X_train.size, n_jobs)
+    return distances, indices
+
+
+SPAN = 1024
+UNDERFLOW = 1e-30  # more than float32 can lose near 0
+LARGEST = 1e37  # with longer squared rows a sum could overflow
+ESTIMATES = 2**20  # whose estimates a thread holds at a time
+
+
+class Products:
+    """Training rows, centred on the first and rounded to float32."""
+
+    def __init__(self, X: np.ndarray, n_jobs: int | None) -> None:
+        self.X, self.origin = X, X[0].astype(np.float64)
+        d = X.shape[1]
+        self.spans = [slice(start, start + SPAN) for start in range(0, d, SPAN)]
+        # Twice the bound, which also covers the exact sums' rounding.
+        self.rounding = 4 * (min(d, SPAN) + len(self.spans) + 4) * 2.0**-24
+        self.rows, self.squares = np.empty(X.shape, np.float32), np.empty(len(X), np.float32)
+
+        def prepare(block: slice) -> None:
+            self.squares[block] = self._centre(X[block], self.rows[block])
+
+        run_over_rows(prepare, X.shape, n_jobs)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def _centre(self, X: np.ndarray, out: np.ndarray) -> np.ndarray:
+        """Write the centred rows, and return their squared lengths."""
+        np.subtract(X, self.origin, out=out)
+        return np.sum([np.vecdot(out[:, span], out[:, span]) for span in self.spans], axis=0)
+
+    def candidates(self, queries: np.ndarray, k: int) -> np.ndarray:
+        """Mark the rows that may be among each query's k nearest."""
+        centred = np.empty(queries.shape, np.float32)
+        squares = self._centre(queries, centred)[:, None]
+        if not (squares.max() < LARGEST and self.squares.max() < LARGEST):
+            return np.ones((len(queries), len(self.X)), bool)
+        # A query's own |a|² changes no order, so it is left out.
+        bounds = centred[:, :SPAN] @ self.rows[:, :SPAN].T
+        for span in self.spans[1:]:
+            bounds += centred[:, span] @ self.rows[:, span].T
+        bounds *= -2
+        bounds += (1 + self.rounding) * self.squares  # upper bounds
+        kth = np.partition(bounds, k - 1, axis=1)[:, [k - 1]]
+        bounds -= 2 * self.rounding * self.squares  # lower bounds
+        return bounds <= kth + 2 * self.rounding * squares + UNDERFLOW
+
+    def _measure(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        query, row = divmod(np.flatnonzero(self.candidates(queries, k)), len(self.X))
+        squares, step = np.empty(len(row)), max(1, CACHED_VALUES // self.X.shape[1])
+        for start in range(0, len(row), step):
+            some = slice(start, start + step)
+            differences = np.subtract(queries[query[some]], self.X[row[some]], dtype=np.float64)
+            squares[some] = (differences**2).cumsum(axis=1)[:, -1]  # np.sum would not go in order
+        order = np.lexsort((squares, query))
+        first_k = order[np.searchsorted(query, np.arange(len(queries)))[:, None] + np.arange(k)]
+        return squares[first_k], row[first_k]
+
+    def search(
+        self, queries: np.ndarray, k: int, n_jobs: int | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the squared distances and the indices of each query's k nearest rows."""
+        m = len(queries)
+        distances, indices = np.empty((m, k)), np.empty((m, k), np.intp)
+
+        def task(block: slice, _: np.ndarray) -> None:
+            distances[block], indices[block] = self._measure(queries[block], k)
+
+        step = min(math.ceil(m / thread_count(n_jobs)), max(16, ESTIMATES // max(self.X.shape)))
+        with one_blas_thread():
+            run_blocks(task, m, step, self.X.size, n_jobs)
+        return distances, indices

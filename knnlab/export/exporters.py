@@ -1,0 +1,175 @@
+"""nbconvert's exporters knnlab-pdf, knnlab-html and knnlab-docx. They run nothing.
+
+Jupyter imports this module to list its exporters, so the heavy ones are imported on first use.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import nbconvert
+from nbconvert.exporters import Exporter
+from nbconvert.preprocessors import CoalesceStreamsPreprocessor, Preprocessor, TagRemovePreprocessor
+from nbformat import NotebookNode
+from traitlets import Enum, default
+from traitlets.config import Config
+
+from knnlab.export.outline import KEY, LEFT_OUT, Outline
+
+
+def _with_values(defaults: str, injected: str) -> str:
+    """Return a cell of parameters, followed by those that this report changed."""
+    same = {line.partition("#")[0].strip() for line in defaults.splitlines()}
+    changed = [line for line in injected.splitlines()[1:] if line not in same]
+    return "\n".join([defaults, "# 本报告采用：", *changed]) if changed else defaults
+
+
+class NumberCells(Preprocessor):
+    """Notes each cell's part and its number there, so that a message can name it.
+
+    The cell that papermill injects has no number. It joins the cell whose values it replaces.
+    """
+
+    def preprocess(
+        self, nb: NotebookNode, resources: dict[str, Any]
+    ) -> tuple[NotebookNode, dict[str, Any]]:
+        counts: Counter[int] = Counter()
+        cells: list[NotebookNode] = []
+        for cell in nb.cells:
+            part = cell.metadata[KEY]["part"] if resources.get(KEY) else 0
+            if "injected-parameters" not in cell.metadata.get("tags", []):
+                counts[part] += 1
+                cell.metadata[KEY] = {"part": part, "number": counts[part]}
+                cells.append(cell)
+            elif counts[part]:
+                cells[-1].source = _with_values(cells[-1].source, cell.source)
+        nb.cells = cells
+        return nb, resources
+
+
+class LeaveOutAsHTML(Preprocessor):
+    """Removes what the templates of `--to html` leave out, as under `exclude_output`."""
+
+    def preprocess(
+        self, nb: NotebookNode, resources: dict[str, Any]
+    ) -> tuple[NotebookNode, dict[str, Any]]:
+        html = nbconvert.HTMLExporter(config=self.config)
+        excluded = {
+            "code": html.exclude_code_cell,
+            "markdown": html.exclude_markdown,
+            "raw": html.exclude_raw,
+        }
+        nb.cells = [cell for cell in nb.cells if not excluded[cell.cell_type]]
+        for cell in nb.cells:
+            is_code = cell.cell_type == "code"
+            is_for_html = cell.metadata.get("raw_mimetype", "").lower() in html.raw_mimetypes
+            is_removed = cell.metadata.get("transient", {}).get("remove_source")
+            if is_removed or not is_for_html or (is_code and html.exclude_input):
+                cell.source = ""
+            if is_code and html.exclude_output:
+                cell.outputs = []
+        return nb, resources
+
+
+if TYPE_CHECKING:
+    from knnlab.export.document import Document
+
+
+class ReportExporter(Exporter):
+    """Sets a notebook as it was saved. `resources["knnlab"]` may hold a report's `Outline`."""
+
+    writer = ""  # the module in knnlab.export.writers
+    exercises = Enum(
+        list(LEFT_OUT), "questions", help="Which cells of the exercises are printed."
+    ).tag(config=True)
+
+    @default("default_preprocessors")
+    def _default_preprocessors(self) -> list[object]:
+        """Cells are numbered before any is removed. nbconvert's own stay off until configured."""
+        return [
+            NumberCells(enabled=True),
+            "nbconvert.preprocessors.TagRemovePreprocessor",
+            "nbconvert.preprocessors.RegexRemovePreprocessor",
+            "nbconvert.preprocessors.ClearOutputPreprocessor",
+            "nbconvert.preprocessors.ExecutePreprocessor",
+            TagRemovePreprocessor(
+                enabled=True, remove_cell_tags=LEFT_OUT[self.exercises], remove_input_tags={"hide"}
+            ),
+            LeaveOutAsHTML(enabled=True, parent=self),
+            CoalesceStreamsPreprocessor(enabled=True),
+        ]
+
+    @property
+    def default_config(self) -> Config:
+        """As for nbconvert's own exporters, these two do what they are configured to do."""
+        enabled = {"enabled": True}
+        return Config(TagRemovePreprocessor=enabled, RegexRemovePreprocessor=enabled)
+
+    @default("optimistic_validation")
+    def _validates_once(self) -> bool:
+        return True
+
+    def read(self, nb: NotebookNode, resources: Any = None) -> tuple[Document, dict[str, Any]]:
+        """Return the numbered document, which any of the three exporters can write."""
+        from knnlab.export.document import read_notebook
+
+        nb, resources = super().from_notebook_node(nb, resources)
+        outline = resources.get(KEY) or Outline.of_notebook(nb, resources["metadata"])
+        return read_notebook(nb, outline), resources
+
+    @classmethod
+    def load_writer(cls) -> ModuleType:
+        """Import the module that writes this format."""
+        return import_module(f"knnlab.export.writers.{cls.writer}")
+
+    def write(self, document: Document) -> bytes:
+        """Return the document in this exporter's format."""
+        with document.in_a_folder() as folder:
+            return self.load_writer().write(document, folder)
+
+    def from_notebook_node(  # type: ignore[override]
+        self, nb: NotebookNode, resources: Any = None, **_: Any
+    ) -> tuple[bytes | str, dict[str, Any]]:
+        """Return the file's content. What cannot be shown is logged as a warning."""
+        document, resources = self.read(nb, resources)
+        content = self.write(document)
+        for warning in [*document.dead_references, *document.warnings]:
+            self.log.warning("%s", warning)
+        return (content.decode() if self.writer == "html" else content), resources
+
+
+class PDFExporter(ReportExporter):
+    """A Chinese PDF, with no TeX."""
+
+    writer, output_mimetype, export_from_notebook = "pdf", "application/pdf", "PDF (knnlab)"
+
+    @default("file_extension")
+    def _extension(self) -> str:
+        return ".pdf"
+
+
+class HTMLExporter(ReportExporter):
+    """One HTML file, with its fonts and pictures inside."""
+
+    writer, output_mimetype, export_from_notebook = "html", "text/html", "HTML (knnlab)"
+
+    @default("file_extension")
+    def _extension(self) -> str:
+        return ".html"
+
+
+class WordExporter(ReportExporter):
+    """A Word file, to be edited further."""
+
+    writer, export_from_notebook = "word", "Word (knnlab)"
+    output_mimetype = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+
+    @default("file_extension")
+    def _extension(self) -> str:
+        return ".docx"
+
+
+EXPORTERS = {"report.pdf": PDFExporter, "report.html": HTMLExporter, "report.docx": WordExporter}

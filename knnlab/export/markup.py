@@ -1,0 +1,262 @@
+"""HTML as a browser reads it, reduced to what all three formats can show."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import re
+import unicodedata
+from urllib.parse import unquote
+
+from bs4 import BeautifulSoup, NavigableString, Tag
+from PIL import ImageColor
+
+VOID = {"br", "hr", "img", "input", "col", "wbr", "meta", "link", "source", "embed"}
+HEADINGS = ["h1", "h2", "h3", "h4", "h5", "h6"]
+UNSEEN = {"script", "style", "title", "template", "button", "noscript", "colgroup"}
+FRAMES = ["iframe", "video", "audio", "canvas", "embed"]
+BLOCKS = {"div", "center", "section", "article", "details", "summary", "figure", "figcaption"}
+KEPT = {*HEADINGS, "p", "br", "hr", "img", "a", "sup", "sub", "pre", "code", "blockquote"}
+KEPT |= {"ul", "ol", "li", "dl", "dt", "dd", "table", "caption", "thead", "tbody", "tr", "th", "td"}
+RENAMED = {"kbd": "code", "tt": "code", "samp": "code", "tfoot": "tbody"}
+BOLD = "knnlab-bold"  # our tag for ** beside Chinese
+LOOKS = {  # each look, and the tags that give it
+    "strong": {"b", "strong", BOLD},
+    "em": {"i", "em", "cite"},
+    "u": {"u", "ins"},
+    "del": {"s", "strike", "del"},
+    "mark": {"mark"},
+}
+ELEMENTS = VOID.union(UNSEEN, FRAMES, BLOCKS, KEPT, RENAMED, *LOOKS.values())
+ELEMENTS |= {"html", "head", "body", "span", "font", "small", "big", "abbr", "q", "picture"}
+ELEMENTS |= {"svg", "g", "path", "rect", "circle", "ellipse", "line", "polyline", "polygon", "text"}
+PALE = 215  # a grey level that cannot be read on white paper
+_CONTROL = re.compile("[\0-\b\v\f\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")  # XML forbids them
+
+
+def style_of(tag: Tag) -> dict[str, str]:
+    """Return a tag's inline style, with the attributes that stand for one."""
+    style = {name: str(tag[name]) for name in ("color", "width", "height") if tag.get(name)}
+    if tag.name == "center" or (tag.get("align") and tag.name not in ("table", "img")):
+        style["text-align"] = str(tag.get("align", "center"))
+    for declaration in str(tag.get("style", "")).split(";"):
+        name, _, value = declaration.partition(":")
+        style[name.strip().lower()] = value.replace("!important", "")
+    return {name: value.strip().lower() for name, value in style.items()}
+
+
+def parse(source: str) -> BeautifulSoup:
+    """Return the part of some HTML that a reader sees."""
+    page = BeautifulSoup(f"<body>{_CONTROL.sub('', source)}", "html5lib")
+    for name in ("head", "body", "html"):
+        page.find_all(name)[0].unwrap()
+    for tag in page.find_all(True):
+        is_hidden = style_of(tag).get("display") == "none" or tag.has_attr("hidden")
+        if is_hidden or (tag.name in UNSEEN and not tag.find_parent("svg")):
+            tag.extract()
+    for text in page.find_all(string=True):
+        if type(text) is not NavigableString and not text.find_parent("svg"):  # a comment
+            text.extract()
+    return page
+
+
+def _colour(name: str) -> str | None:
+    try:
+        red, green, blue = ImageColor.getrgb(re.sub(r"^(?=[0-9a-f]{6}$)", "#", name))[:3]
+    except ValueError:
+        return None
+    is_legible = 0.3 * red + 0.6 * green + 0.1 * blue < PALE and max(red, green, blue) <= 255
+    return f"{red:02X}{green:02X}{blue:02X}" if is_legible else None
+
+
+def _apply_looks(page: BeautifulSoup, piece: Tag | NavigableString) -> None:
+    """Wrap a piece of text in the looks that it inherits. A look may span blocks; ours may not."""
+    looks, colour = set(), None
+    for parent in piece.parents:
+        style = style_of(parent)
+        looks |= {look for look in LOOKS if parent.name in LOOKS[look]}
+        if style.get("font-weight") in ("bold", "bolder", "600", "700", "800", "900"):
+            looks.add("strong")
+        if style.get("font-style") == "italic":
+            looks.add("em")
+        if "underline" in style.get("text-decoration", ""):
+            looks.add("u")
+        if "line-through" in style.get("text-decoration", ""):
+            looks.add("del")
+        if parent.name in ("span", "font") and style.get("background-color"):
+            looks.add("mark")
+        if "color" in style and not colour:
+            colour = _colour(style["color"])
+    for look in sorted(looks):
+        piece.wrap(page.new_tag("span", attrs={"data-look": look}))
+    if colour:
+        piece.wrap(page.new_tag("span", attrs={"data-colour": colour}))
+
+
+def _as_code_block(page: BeautifulSoup, pre: Tag, language: str) -> None:
+    """Highlighted code, as from IPython's Code, is taken to be in the notebook's language."""
+    named = re.search(r"language-(\w+)", str(pre.code.get("class")) if pre.code else "", re.ASCII)
+    if named or not pre.find_parent(class_="highlight"):
+        language = named[1].lower() if named else "text"
+    for line_break in pre.find_all("br"):
+        line_break.replace_with("\n")
+    text = re.sub(f"</?{BOLD}>", "**", pre.get_text()).expandtabs(4).rstrip()
+    pre.clear()
+    pre.append(page.new_tag("code", attrs={"data-lexer": language}, string=text))
+
+
+def _attributes(tag: Tag) -> dict[str, str]:
+    """Return the few attributes that pandoc is to see."""
+    names = ["colspan", "rowspan", "src", "alt", "data-inches", "data-lexer"]
+    if tag.get("data-knnlab"):
+        names += ["id", "data-knnlab"]
+    kept = {name: str(tag[name]) for name in names if tag.get(name)}
+    if tag.name == "ol":
+        kept |= {n: str(tag[n]) for n in ("start", "type") if str(tag.get(n, "")).isalnum()}
+    if tag.name == "a":
+        link = str(tag.get("href", ""))
+        kept["href"] = link if re.match("https?://|mailto:", link) else unquote(link)
+    if (side := style_of(tag).get("text-align")) in ("left", "center", "right"):
+        kept["align" if tag.name in ("td", "th") else "data-side"] = side
+    return kept
+
+
+def _simplify_tag(page: BeautifulSoup, tag: Tag) -> None:
+    attributes, name = _attributes(tag), RENAMED.get(tag.name, tag.name)
+    is_block = name in BLOCKS or (name == "p" and "data-side" in attributes)
+    is_in_a_line = tag.find_parent([*HEADINGS, "a", "caption", "sup", "sub"])
+    if name in HEADINGS and tag.find_parent(["table", "li", "blockquote", "a", *HEADINGS]):
+        tag.wrap(page.new_tag("div"))
+        name, attributes = "span", {"data-look": "strong"}
+    elif (is_block and is_in_a_line) or name not in KEPT | BLOCKS:
+        tag.unwrap()
+    tag.name, tag.attrs = "div" if is_block else name, dict(attributes)
+
+
+def simplify(page: BeautifulSoup, language: str) -> None:
+    """Keep every word, with the structure and the looks that we can set, and nothing else."""
+    for pre in page.find_all("pre"):
+        _as_code_block(page, pre, language)
+    for box in page.find_all("input", type="checkbox"):
+        box.replace_with("☑ " if box.has_attr("checked") else "☐ ")
+    for table in page.find_all("table", class_="dataframe"):
+        for cell in table.find_all(["th", "td"], align=False):
+            cell["align"] = "center" if cell.get("colspan") else "right"
+    tags = [tag for tag in page.find_all(True) if not tag.has_attr("data-tex")]
+    for text in page.find_all(string=re.compile(r"\S")):
+        formula = text.find_parent(attrs={"data-tex": True})
+        if not text.find_parent("pre") and not (formula and formula.get("data-display")):
+            _apply_looks(page, formula or text)
+    for tag in tags:
+        _simplify_tag(page, tag)
+
+
+PAGE_WIDTH, PADDING = 92, 3  # in Latin characters of a table's type
+MOST_SPANNED = 1000  # as in browsers
+Grid = list[list[Tag | None]]  # the cell that covers each place
+
+
+def _span(cell: Tag, name: str) -> int:
+    value = str(cell.get(name, "1"))
+    return min(MOST_SPANNED, max(1, int(value))) if value.isdecimal() else 1
+
+
+def _cells(row: Tag) -> list[Tag]:
+    return list(row.find_all(["th", "td"], recursive=False))
+
+
+def _grid(rows: list[Tag]) -> Grid:
+    places: dict[tuple[int, int], Tag] = {}
+    for i, row in enumerate(rows):
+        j = 0
+        for cell in _cells(row):
+            while (i, j) in places:
+                j += 1
+            down = range(i, min(len(rows), i + _span(cell, "rowspan")))
+            across = range(j, j + _span(cell, "colspan"))
+            places |= dict.fromkeys(itertools.product(down, across), cell)
+    width = 1 + max((j for _, j in places), default=0)
+    return [[places.get((i, j)) for j in range(width)] for i in range(len(rows))]
+
+
+def _header_rows(rows: list[Tag]) -> int:
+    """The rows of a thead, or else the leading rows of th; and all that their cells span."""
+    in_head = sum(getattr(row.parent, "name", "") == "thead" for row in rows)
+    all_names = itertools.takewhile(lambda row: all(c.name == "th" for c in _cells(row)), rows)
+    count = in_head or len(list(all_names))
+    for i, row in enumerate(rows):
+        if i < count:
+            count = max([count, *(i + _span(cell, "rowspan") for cell in _cells(row))])
+    return count if in_head or count < len(rows) else 0
+
+
+def _name_columns(body: Grid) -> int:
+    """Count the first few columns that name the rows: those of th, or those that are flush left."""
+    are_names = [
+        all(cell and (cell.name == "th" or cell.get("align") == "left") for cell in column)
+        for column in zip(*body, strict=True)
+    ]
+    count = len(list(itertools.takewhile(bool, are_names)))
+    return count if 0 < count < len(are_names) / 2 else 1
+
+
+def _least_width(cell: Tag) -> int:
+    """Return the width of a cell's longest piece that cannot be broken across lines."""
+    text = cell.get_text().strip()
+    width = sum(2 if unicodedata.east_asian_width(c) == "W" else 1 for c in text)
+    longest = max(8, *map(len, re.findall(r"[!-~]{,20}", text)))
+    return min(width, longest) // _span(cell, "colspan")
+
+
+def _column_groups(grid: Grid, names: int) -> list[list[int]]:
+    """Return the columns of each part of a table. Each part repeats the first `names` columns."""
+    columns = zip(*grid, strict=True)
+    widths = [PADDING + max(_least_width(c) if c else 0 for c in cells) for cells in columns]
+    groups = [list(range(names))]
+    for j in range(names, len(widths)):
+        if len(groups[-1]) > names and sum(widths[i] for i in [*groups[-1], j]) > PAGE_WIDTH:
+            groups.append(list(range(names)))
+        groups[-1].append(j)
+    return groups
+
+
+def _rebuilt(page: BeautifulSoup, grid: Grid, header_rows: int) -> Tag:
+    """Return a table whose every row is full, which pandoc reads just as a browser does."""
+    table, head, body = (page.new_tag(name) for name in ("table", "thead", "tbody"))
+    for i, places in enumerate(grid):
+        row = page.new_tag("tr")
+        for j, cell in enumerate(places):
+            if cell is None:
+                row.append(page.new_tag("td"))
+            elif not (i and grid[i - 1][j] is cell) and not (j and places[j - 1] is cell):
+                row.append(new := copy.copy(cell))
+                below = grid[i : i + _span(cell, "rowspan")]
+                new["colspan"] = str(sum(other is cell for other in places))
+                new["rowspan"] = str(sum(others[j] is cell for others in below))
+                new.name = "th" if i < header_rows else "td"
+        (head if i < header_rows else body).append(row)
+    table.extend([head, body] if header_rows else [body])
+    return table
+
+
+def _fitted(page: BeautifulSoup, table: Tag) -> list[Tag]:
+    """Return a table or, if it is too wide, several that each repeat the names of the rows."""
+    rows = [row for row in table.find_all("tr") if row.find_parent("table") is table]
+    grid, header_rows = _grid(rows), _header_rows(rows)
+    names, tables = _name_columns(grid[header_rows:]), []
+    for group in _column_groups(grid, names) if rows else []:
+        tables.append(_rebuilt(page, [[row[j] for j in group] for row in grid], header_rows))
+        tables[-1]["data-names"] = str(names)
+    return tables
+
+
+def fit_tables(page: BeautifulSoup) -> None:
+    """Rebuild each table. One with a caption becomes a numbered table."""
+    for table in reversed(page.find_all("table")):  # the inner ones first
+        caption = table.find("caption", recursive=False)
+        block = page.new_tag("div")
+        block.extend(_fitted(page, table))
+        if isinstance(caption, Tag) and caption.get_text().strip():
+            caption.name, block["data-knnlab"] = "p", "table"
+            block.append(caption.extract())
+        table.replace_with(block)

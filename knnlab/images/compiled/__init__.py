@@ -1,1 +1,0 @@
-"""The image distances, compiled. Importing any of these modules loads Numba."""

@@ -1,0 +1,180 @@
+"""Notebooks that came out otherwise than Jupyter shows them, or than nbconvert converts them."""
+
+import io
+import re
+import shutil
+
+import docx
+import nbconvert
+import nbformat
+import pytest
+from matplotlib.figure import Figure
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output, new_raw_cell
+from pypdf import PdfReader
+from traitlets.config import Config
+
+from knnlab.cli import main
+from knnlab.export.exporters import HTMLExporter
+from knnlab.export.pandoc import run_pandoc
+from knnlab.present.plots.style import svg
+from tests import DATA
+from tests.knnlab.export.pages import exported, pdf_pages, visible, word_text
+
+pytestmark = pytest.mark.slow
+FOLDER = DATA / "documents"
+
+
+def document(name):
+    return exported(*nbformat.read(FOLDER / f"{name}.ipynb", 4).cells, folder=FOLDER)
+
+
+def typst(found):
+    with found.document.in_a_folder() as folder:
+        options = ["document.json", "--to=typst", "-L", "typst.lua"]
+        return run_pandoc(found.document.pandoc, folder, *options).decode()
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {},
+        *(
+            {"TagRemovePreprocessor": {f"remove_{what}_tags": ["solution"]}}
+            for what in ("cell", "input", "all_outputs", "single_output")
+        ),
+        {"RegexRemovePreprocessor": {"patterns": ["WORD_source"]}},
+        *(
+            {"TemplateExporter": {f"exclude_{what}": True}}
+            for what in ("input", "output", "markdown", "code_cell", "raw")
+        ),
+        {"HTMLExporter": {"exclude_output": True}},
+    ],
+    ids=str,
+)
+def test_what_to_html_leaves_out_is_left_out(config):
+    tagged = {"metadata": {"tags": ["solution"]}}
+    result = new_output("display_data", {"text/plain": "WORD_result"}, **tagged)
+    printed = new_output("stream", text="WORD_printed")
+    notebook = new_notebook(
+        cells=[
+            new_markdown_cell("WORD_question"),
+            new_markdown_cell("WORD_hint", **tagged),
+            new_code_cell("WORD_source", outputs=[printed, result], **tagged),
+            new_code_cell("WORD_other"),
+            new_raw_cell("WORD_raw"),
+            new_raw_cell("WORD_latex", metadata={"raw_mimetype": "text/latex"}),
+        ]
+    )
+    ours, theirs = (
+        set(re.findall(r"WORD_[a-z]+", kind(config=Config(config)).from_notebook_node(notebook)[0]))
+        for kind in (HTMLExporter, nbconvert.HTMLExporter)
+    )
+    assert ours == theirs != set()
+
+
+@pytest.mark.parametrize("tag", ["<title>", "<style>", "<script src=a>", "<iframe>", "<svg>"])
+def test_an_open_tag_swallows_nothing(tag):
+    text = exported(f"网页的 {tag} 标签。\n\n下一段。").text
+    assert f"网页的 {tag} 标签。" in text and "下一段" in text
+
+
+def test_a_widget_with_a_saved_picture():
+    found = document("ipympl")
+    assert (found.body.count("<img"), found.warnings) == (1, [])
+
+
+def test_a_students_figure_keeps_its_labels():
+    figure = Figure(figsize=(5, 2.5))
+    ax = figure.subplots()
+    ax.semilogy([1, 100], label="a long name")
+    ax.legend(loc="upper left", bbox_to_anchor=(1.02, 1))
+    drawing = svg(figure)
+    assert float(re.search(r'width="([\d.]+)pt', drawing)[1]) > 5 * 72
+    assert "#DejaVuSans-24" not in drawing  # the dollar sign of a formula that was not set
+
+
+def test_a_long_line_of_code_stays_on_the_page():
+    places = []
+    (page,) = PdfReader(io.BytesIO(document("long_code_line").pdf)).pages
+    page.extract_text(visitor_text=lambda text, cm, tm, *_: places.append((text, cm[4] + tm[4])))
+    assert "END" in "".join(text for text, _ in places).replace("\u200b", "").replace(" ", "")
+    assert max(x for _, x in places) < page.mediabox.width
+
+
+def test_a_few_very_long_lines_go_on_to_the_next_page():
+    printed = new_output("stream", text=("word " * 160 + "\n") * 8 + "END")
+    pages = pdf_pages(exported(new_code_cell("x", outputs=[printed])).pdf)
+    assert "word" in pages[0] and "END" in pages[1]
+
+
+def test_ragged_tables_emphasis_and_limits():
+    found = document("ragged_tables")
+    assert (found.body.count("<table"), found.body.count("<td")) == (3, 14)
+    assert typst(found).count("limits: #true") == 4
+    assert exported("*强调 a*").pdf != exported("强调 a").pdf
+    assert "多出" in exported("| a |\n|--|\n| 1 | 多出 |").text
+    assert "<table" not in exported("```\n| a | b |\n|--|--|\n| 1 |\n```").body
+
+
+def test_a_brace_spans_cases_without_conditions():
+    assert 'mat(delim: #("{", none)' in typst(document("cases_brace"))
+
+
+def test_in_word_a_sum_takes_its_whole_bracket():
+    word = docx.Document(document("word_sum").word)
+    operands = ["".join(one.itertext()) for one in word.element.xpath(".//m:nary/m:e")]
+    assert [("a" in text, "b" in text) for text in operands] == [(True, True)] * 3
+
+
+def test_in_the_html_accents_stretch_and_functions_are_spaced():
+    body = exported(r"$\widetilde{xy} + \tilde{x} + \log x + \log_2 y + \mathrm{d}x$").body
+    assert (body.count('accent="true" stretchy="true"'), body.count('"function"')) == (1, 3)
+
+
+@pytest.mark.parametrize(
+    ("cells", "title"),
+    [
+        (["# 题", "## 甲", "## 乙"], "题"),
+        (["## 甲", "## 乙"], "mine"),
+        (["前言。", "# 甲", "## 乙"], "mine"),
+        (["## 甲", "# 乙"], "mine"),
+    ],
+)
+def test_the_title(cells, title):
+    assert re.search("<title>(.*)</title>", exported(*cells).html)[1] == title
+
+
+def test_the_lines_under_the_title_come_before_the_contents():
+    found = document("name_after_contents")
+    for text in (visible(found.html), pdf_pages(found.pdf)[0], word_text(found.word)):
+        assert text.count("张三") == 1 and text.index("张三") < text.index("目录")
+
+
+def test_questions_get_no_second_number():
+    headings = re.findall(r"<h\d[^>]*>(.*?)</h", document("question_numbers").body)
+    assert headings == ["某课程", "作业一", "第一题", "Q1.1 甲", "第二题"]
+    assert "1\u2003" not in exported("## I. Data", "## II. Method").text
+    assert "1\u2003Iris" in exported("## Iris", "## V 形曲线").text
+    assert "1\u2003实验一般步骤" in exported("## 实验一般步骤", "## 其他").text
+
+
+def test_a_wide_picture_does_not_share_a_paragraph():
+    assert "<p>运行以后见下图：</p>" in document("stretched_line").body
+
+
+def test_an_error_that_its_tag_allows(tmp_path, capsys):
+    path = shutil.copy(FOLDER / "raises.ipynb", tmp_path)
+    assert main(["report", path, "--out", str(tmp_path / "out")]) == 0
+    text = visible((tmp_path / "out/report.html").read_text("utf-8"))
+    assert "ZeroDivisionError" in text and "Exception was encountered" not in text
+    notebook = nbformat.read(path, 4)
+    notebook.cells.append(new_code_cell("absent"))
+    nbformat.write(notebook, path)
+    assert main(["report", path, "--out", str(tmp_path / "out")]) == 1
+    assert "cell 4 (absent)" in capsys.readouterr().err
+
+
+def test_only_short_row_names_are_pinned():
+    table = "| 名 | a |\n|--|--|\n| {} | 1 |"
+    assert "pinned" in exported(table.format("short")).body
+    assert "pinned" not in exported(table.format("long_" * 6)).body

@@ -1,0 +1,216 @@
+"""Filling in the school's form."""
+
+import itertools
+import shutil
+import tomllib
+from pathlib import Path
+
+import docx
+import pytest
+from docx.oxml import OxmlElement
+from docx.oxml.ns import qn
+from docx.shared import Cm
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from knnlab.cli import main
+from knnlab.export.writers.word_form import field_labels, fill_cover, label_in
+from tests import DATA
+
+FORMS = DATA / "forms"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def lines(element):
+    texts = (paragraph.text for paragraph in element.iter(qn("w:p")))
+    return [text for text in texts if text]
+
+
+def filled(form, markdown, cover=""):
+    if isinstance(form, str):
+        shutil.copy(FORMS / form, "form.docx")
+    else:
+        form.save("form.docx")
+    Path("a.md").write_text(markdown, "utf-8")
+    Path("b.md").write_text("# 别的\n\n多余的话", "utf-8")
+    chapters = '[[chapter]]\nuse = "a.md"\n[[chapter]]\nuse = "b.md"'
+    Path("report.toml").write_text(f'template = "form.docx"\n[cover]\n{cover}\n{chapters}', "utf-8")
+    assert main(["report"]) == 0
+    return docx.Document("build/report.docx")
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "chapters"),
+    [
+        (
+            "boxes.docx",
+            ["学号", "姓名", "实验日期"],
+            {
+                "实验目的": "1-实验目的.md",
+                "软件环境": "environment",
+                "实验结果与分析": "experiment.ipynb",
+            },
+        ),
+        (
+            "outline.docx",
+            ["姓名", "学号"],
+            {
+                "实验目的": "1-实验目的.md",
+                "实验原理": "2-实验原理.md",
+                "实验结果": "experiment.ipynb",
+                "小结或讨论": "4-小结或讨论.md",
+            },
+        ),
+    ],
+)
+def test_a_project_has_the_forms_fields_and_chapters(name, fields, chapters, capsys):
+    assert main(["new", "p", "--template", str(FORMS / name)]) == 0
+    project = tomllib.loads(Path("p/report.toml").read_text("utf-8"))
+    assert list(project["cover"]) == fields
+    assert [(one["title"], one["use"]) for one in project["chapter"]] == list(chapters.items())
+    assert Path("p", project["template"]).read_bytes() == (FORMS / name).read_bytes()
+    assert {path.name for path in Path("p").glob("*.md")} == {
+        u for u in chapters.values() if ".md" in u
+    }
+    assert ", ".join(fields) in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_a_new_project_builds_into_its_form(capsys):
+    assert main(["new", ".", "--template", str(FORMS / "boxes.docx")]) == 0
+    assert main(["report", "--author", "张三"]) == 0
+    rows = docx.Document("build/report.docx").tables[0].rows
+    assert (rows[0].cells[3].text, "Python" in rows[3].cells[0].text) == ("张三", True)
+    assert "has no" not in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_an_outline(capsys):
+    markdown = "# 实验结果\n\n甲\n\n## 实验原理\n\n乙\n\n## 细节\n\n丙\n\n# 小结或讨论\n\n丁\n\n戊"
+    word = filled("outline.docx", markdown, '"姓名" = "<b>&张"\n"籍贯" = "某地"')
+    _, names, *rest = lines(word.element)
+    assert "".join(names.split()) == "姓名：<b>&张学号："
+    assert rest == [
+        "一、实验目的：",
+        "二、实验原理（算法和公式）",
+        "乙",
+        "三、实验结果",
+        "甲",
+        "1.2\u2003细节",
+        "丙",
+        "【小结或讨论】",
+        "丁",
+        "戊",
+        "教师签字：",
+        "3\u2003别的",
+        "多余的话",
+    ]
+    assert [run.underline for run in word.paragraphs[1].runs if "张" in run.text] == [True]
+    warnings = capsys.readouterr().err
+    assert "no place for 3\u2003别的" in warnings and "实验目的, 实验原理, 实验结果" in warnings
+    assert "no blank for 籍贯" in warnings
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("place", [(0, 1), (2, 0)], ids=["beside", "below"])
+def test_a_box_grows_and_what_is_in_it_fits(place):
+    form = docx.Document()
+    table = form.add_table(4, 2)
+    table.columns[0].width, table.columns[1].width = Cm(3), Cm(9)
+    for row in table.rows:
+        row._tr.get_or_add_trPr().append(OxmlElement("w:cantSplit"))
+    for row in table.rows[1:]:
+        row.cells[0].merge(row.cells[1])
+    for i, label in ((0, "实验目的"), (1, "实验结果："), (3, "教师评语")):
+        table.cell(i, 0).text = label
+    Image.new("RGB", (2000, 100), "red").save("a.png")
+    title = "实验目的" if place == (0, 1) else "实验结果"
+    word = filled(form, f"# {title}\n\n![图题](a.png)\n\n| a |\n|---|\n| 1 |")
+    box = word.tables[0].cell(*place)
+    assert "图题" in box.text and box._tc[-1].tag == qn("w:p")
+    assert word.inline_shapes[0].width < (Cm(9) if place == (0, 1) else Cm(12))
+    assert not box._tc.xpath("../w:trPr/w:cantSplit")
+    assert word.tables[0].cell(3, 0).text == "教师评语"
+
+
+@pytest.mark.slow
+def test_under_the_last_label_of_a_form_the_order_holds():
+    form = docx.Document()
+    form.add_paragraph("总结")
+    form.add_paragraph("写出你的体会")
+    word = filled(form, "# 总结\n\n甲\n\n乙\n\n丙")
+    assert lines(word.element)[:5] == ["总结", "写出你的体会", "甲", "乙", "丙"]
+
+
+@pytest.mark.slow
+def test_a_form_from_chinese_word_stays_valid():
+    form = docx.Document()
+    for style in list(form.styles):
+        if style.name != "Normal":
+            style.delete()
+    form.styles["Normal"].style_id = "a"
+    form.add_paragraph("实验目的")
+    word = filled(form, "# 实验目的\n\n正文\n\n1. 甲\n2. 乙\n\n`x`\n\n| a |\n|---|\n| 1 |")
+    styles = word.styles.element
+    links = styles.xpath("w:style/*[self::w:basedOn or self::w:next or self::w:link]/@w:val")
+    assert set(links) <= set(styles.xpath("w:style/@w:styleId"))
+    assert word.styles["First Paragraph"].base_style.base_style.style_id == "a"
+    lists = word.part.numbering_part.element.num_lst
+    assert max(len(one.xpath("w:lvlOverride")) for one in lists) <= 9
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("姓名：        学号：", "姓名：张三    学号：1"),
+        ("学生姓名：__________", "学生姓名：_张三_____"),
+        ("姓名：李四    学号：  7", None),
+        ("请写上姓名和学号。", None),
+        ("教师姓名：", None),
+        ("日期：  年  月  日", "日期：2027  年1  月2  日"),
+        ("________学院________专业", "_数学___学院________专业"),
+    ],
+)
+@given(cuts=st.sets(st.integers(1, 12), max_size=4))
+def test_a_value_goes_into_its_blank_however_the_runs_are_split(line, expected, cuts):
+    form, edges = docx.Document(), [0, *sorted(cuts), len(line)]
+    paragraph = form.add_paragraph()
+    for start, end in itertools.pairwise(edges):
+        paragraph.add_run(line[start:end])
+    fill_cover(form, {"姓名": "张三", "学号": "1", "日期": "2027-1-2", "学院": "数学"})
+    assert paragraph.text == (expected or line)
+
+
+def test_the_teachers_blanks_are_no_fields():
+    form = docx.Document()
+    form.add_paragraph("班级：______  成绩：______  指导教师：王某  教师签字：")
+    assert field_labels(form) == ["班级"]
+
+
+@pytest.mark.parametrize(
+    "text", ["（一）实验目的", "1.实验目的", "【实 验 目 的】：", "第一章 实验目的(10分)"]
+)
+def test_a_label_is_found_under_its_trimmings(text):
+    assert label_in(text) == "实验目的"
+
+
+def test_forms_that_cannot_be_used(capsys):
+    form = docx.Document()
+    lock = OxmlElement("w:documentProtection", {qn("w:enforcement"): "1"})
+    form.settings.element.append(lock)
+    form.save("locked.docx")
+    Path("old.doc").write_bytes(b"\xd0\xcf\x11\xe0" + bytes(600))
+    Path("cut.docx").write_bytes((FORMS / "boxes.docx").read_bytes()[:3000])
+    for name, cause in {
+        "locked.docx": "protected",
+        "old.doc": "old .doc",
+        "cut.docx": "damaged",
+    }.items():
+        assert main(["new", "p", "--template", name]) == 1
+        assert cause in capsys.readouterr().err
+    assert not Path("p").exists()
