@@ -6,6 +6,7 @@
 4. The search for many queries at once, and what keeps it exact. Skip this at first.
 
 This file is complete, and defines what "nearest" means. It needs NumPy, SciPy and scikit-learn.
+Only sparse rows, "precomputed" and `metric_params` also need knn_fast, which comes with knnlab.
 Throughout, there are n training rows, m queries and d features.
 """
 
@@ -39,12 +40,12 @@ def classify(X_train: NDArray, y_train: NDArray, query: NDArray, k: int) -> obje
     distances = np.sqrt(((X_train - query) ** 2).sum(axis=1))
     order = np.argsort(distances, kind="stable")  # of equal distances, the earlier row is nearer
     votes = Counter(y_train[order[:k]])
-    return votes.most_common(1)[0][0]  # of equal votes, the class that was met first wins
+    return votes.most_common(1)[0][0]  # a tie goes to the class with the nearest neighbour
 
 
 # 2. The distances and the vote --------------------------------------------------------------------
-# Each distance takes two rows, a and b, and adds their terms up in order. np.sum has an order of
-# its own, and would round differently on different computers.
+# Each distance takes two rows, a and b, of d features. Python's sum adds the features from first
+# to last. np.sum has an order of its own, and would round differently on different computers.
 
 Floats = NDArray  # these two names tell the reader what an array holds
 Ints = NDArray
@@ -53,7 +54,7 @@ Neighbors = tuple[Floats, Ints]  # the (m, k) distances and row numbers, nearest
 
 
 def gaps(a: Floats, b: Floats) -> Floats:
-    """Return |a − b| in floats. Subtracting small integers, such as pixels, would wrap round."""
+    """Return |a − b| in floats. Among pixels of type uint8, 1 − 2 would give 255."""
     return abs(np.subtract(a, b, dtype=float))
 
 
@@ -74,9 +75,9 @@ def chebyshev(a: Floats, b: Floats) -> Distance:
 
 
 def minkowski(a: Floats, b: Floats, p: float) -> Distance:
-    """Return (Σ |a − b|^p)^(1/p). In units of the largest gap, no power can overflow."""
-    largest = chebyshev(a, b)
-    total = sum(power(gaps(a, b) / nonzero(largest), p))
+    """Return (Σ |a − b|^p)^(1/p)."""
+    largest = chebyshev(a, b)  # dividing by it prevents an overflow; power(x, p) is x**p
+    total = sum(power(gaps(a, b) / zero_to_inf(largest), p))
     return largest * power(total, 1 / p)
 
 
@@ -86,12 +87,14 @@ def hamming(a: Floats, b: Floats) -> Distance:
 
 
 def cosine(a: Floats, b: Floats) -> Distance:
+    """Neither row may be all zeros. The classifier puts such a row at distance 1 from all."""
     return 1 - np.dot(a / norm(a), b / norm(b))
 
 
 def mahalanobis(a: Floats, b: Floats, VI: Floats) -> Distance:
     """VI is the inverse of the training rows' covariance matrix."""
-    return np.sqrt((a - b) @ VI @ (a - b))
+    difference = np.subtract(a, b, dtype=float)
+    return np.sqrt(difference @ VI @ difference)
 
 
 # To add a metric, write a function of two rows and list it here. For the speed of one matrix
@@ -104,7 +107,7 @@ METRICS: dict = {
     "cosine": cosine,
     "hamming": hamming,
 }
-LP_NAMES = {2: "euclidean", 1: "manhattan", np.inf: "chebyshev"}  # minkowski with this p
+LP_NAMES = {2: "euclidean", 1: "manhattan", np.inf: "chebyshev"}  # the special cases of minkowski
 ALIASES = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean", "infinity": "chebyshev"}
 WEIGHTS = ("uniform", "distance")
 TIE_BREAKS = ("nearest", "lowest")
@@ -119,7 +122,8 @@ def neighbor_weights(distances: Floats, weights: str | Callable | None) -> Float
     is_usable = weight.shape == distances.shape and weight.min() >= 0 and weight.any(axis=1).all()
     if not is_usable:
         raise ValueError("weights must have the distances' shape, none negative and not all zero")
-    is_match = weight > 1e300  # as 1 / 0 is. A query's exact matches, if it has any, vote alone.
+    # Distance 0 gives an infinite weight. If a query has such neighbours, only they vote.
+    is_match = weight > 1e300
     return np.where(is_match.any(axis=1, keepdims=True), is_match, weight)
 
 
@@ -132,12 +136,13 @@ def vote(labels: Ints, weight: Floats, n_classes: int, tie_break: str) -> tuple[
     if tie_break == "lowest":
         return votes, votes.argmax(axis=1)  # of equals, argmax takes the first
     support = votes[queries[:, None], labels]  # the votes of each neighbour's class
+    # The neighbours are sorted, so argmax picks the nearest one of a winning class.
     return votes, labels[queries, support.argmax(axis=1)]
 
 
 # 3. The classifier and the regressor --------------------------------------------------------------
-# `dataclass` writes an __init__ that stores the parameters listed. scikit-learn's base classes add
-# `score`, and what pipelines and grid searches need. What `fit` learns has a name that ends in _.
+# `dataclass` writes an __init__ that stores the parameters listed. `fit` learns, `predict` answers,
+# and `score`, from scikit-learn, grades the answers. What `fit` learns has a name that ends in _.
 
 
 @dataclass(eq=False, repr=False)
@@ -159,7 +164,10 @@ class NeighborModel(base.BaseEstimator):
         check_count("n_neighbors", self.n_neighbors)
         if self.weights is not None and not callable(self.weights):
             check_choice("weights", self.weights, WEIGHTS)
-        rows, targets = validation.validate_data(self, X, y, copy=True, multi_output=True, **ROWS)
+        rows, targets = validation.validate_data(
+            self, X, y, copy=True, multi_output=True, **ROW_CHECKS
+        )
+        # The rows, and how to search them:
         self.training_: tuple = rows, self.metric, self.p, self.metric_params, self.algorithm
         self.search_ = make_search(*self.training_)
         self.effective_metric_ = self.search_.metric
@@ -169,17 +177,17 @@ class NeighborModel(base.BaseEstimator):
     def kneighbors(
         self, X: Queries = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Neighbors | Ints:
-        """Return the nearest training rows. X=None leaves each training row out in turn."""
+        """Return the nearest rows. With X=None each training row is a query, and is left out."""
         validation.check_is_fitted(self)
         k = check_count("k", self.n_neighbors if n_neighbors is None else n_neighbors)
-        left_out = X is None  # then one more is searched for: the row itself
+        left_out = X is None  # True counts as 1: the row itself is found too, and then dropped
         available = self.n_samples_fit_ - left_out
         if k > available:
             raise ValueError(f"k = {k} is more than the {available} training rows")
-        queries = None if left_out else validation.validate_data(self, X, reset=False, **ROWS)
+        queries = None if left_out else validation.validate_data(self, X, reset=False, **ROW_CHECKS)
         found = self.search_.kneighbors(queries, k + left_out, self.n_jobs)
         if left_out:
-            found = without_self(*found, own=np.arange(self.n_samples_fit_))
+            found = without_self(*found, np.arange(self.n_samples_fit_))
         return found if return_distance else found[1]
 
     # The rest of this class serves scikit-learn and pickle.
@@ -214,12 +222,13 @@ class KNNClassifier(base.ClassifierMixin, NeighborModel):
     n_neighbors : int, default=5
     metric : a name in METRICS, "minkowski" (default), "precomputed" or a function of two rows
     p, metric_params : float and dict
-        Minkowski's power, by default 2 (Euclidean); and w, V or VI, as in scikit-learn.
+        Minkowski's power, by default 2 (Euclidean). `metric_params` may hold weights of the
+        features as w or, for mahalanobis, the covariance V or its inverse VI.
     weights : {"uniform", "distance"} or a function of the distances, default="uniform"
     tie_break : {"nearest", "lowest"}, default="nearest"
         A tied vote goes to the class with the nearest neighbour, or with the lowest label.
     algorithm, leaf_size, n_jobs : str, int and int
-        These change only the time. algorithm="numpy" runs nothing but this file's code.
+        These change only the time. With algorithm="numpy", this file's own search is used.
 
     Examples
     --------
@@ -230,7 +239,7 @@ class KNNClassifier(base.ClassifierMixin, NeighborModel):
     tie_break: str = "nearest"
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Store the (n, d) rows. `classes_` lists the classes, and `labels_` numbers each row's."""
+        """Store the (n, d) rows. `labels_` holds each row's class number, a place in `classes_`."""
         check_choice("tie_break", self.tie_break, TIE_BREAKS)
         y = validation.column_or_1d(self._fit(X, y), warn=True)
         multiclass.check_classification_targets(y)
@@ -291,8 +300,8 @@ class KNNRegressor(base.RegressorMixin, base.MultiOutputMixin, NeighborModel):
 def without_self(distances: Floats, indices: Ints, own: Ints) -> Neighbors:
     """Leave one out: drop training row own[i] from the k + 1 neighbours of query i."""
     is_other = indices != own[:, None]
-    is_hidden = is_other.all(axis=1)  # by k + 1 earlier duplicates; then the last of them goes
-    is_other[is_hidden, -1] = False
+    # If k + 1 earlier duplicates hide the row itself, drop the last of them.
+    is_other[is_other.all(axis=1), -1] = False
     return distances[is_other].reshape(len(own), -1), indices[is_other].reshape(len(own), -1)
 
 
@@ -300,7 +309,7 @@ def without_self(distances: Floats, indices: Ints, own: Ints) -> Neighbors:
 # Rows are ranked by a *measure*: the distance, or its square where that spares a root.
 
 Queries = ArrayLike | None
-ROWS = {  # how scikit-learn is to check them
+ROW_CHECKS = {  # how scikit-learn is to check them
     "accept_sparse": "csr",
     "dtype": [float, "float32", "int16", "uint16", "int8", "uint8", bool],  # or else the first
     "order": "C",
@@ -417,6 +426,7 @@ def euclidean_candidates(queries: Floats, X_train: Floats, k: int) -> NDArray:
     query_norms = np.vecdot(queries, queries)[:, None]
     estimates = query_norms - 2 * queries @ X_train.T + np.vecdot(X_train, X_train)
     kth = np.partition(estimates, k - 1)[:, [k - 1]]
+    # That formula is fast but inexact, so we keep a margin of safety.
     # Rounding moves an estimate by under 2(d + 2)ε(‖a‖² + ‖b‖²), and ‖b‖² ≤ 2‖a‖² + 2‖a − b‖².
     error = 8 * (X_train.shape[1] + 2) * float_info.epsilon * (query_norms + abs(kth) + 1e-290)
     return estimates <= kth + 2 * error
@@ -440,11 +450,11 @@ def nearest(queries: Floats, X_train: Floats, measure: Callable, k: int) -> Neig
 
 
 def unit_length(X: Floats, is_query: bool) -> Floats:
-    """Scale rows to length 1. Zero rows get two axes of their own, to be at distance 1 from all."""
+    """Scale rows to length 1. Two extra columns put a row of zeros at distance 1 from all."""
     largest = abs(X).max(axis=1, keepdims=True)
     is_zero = largest == 0
-    X = X / nonzero(largest)  # so that no square overflows
-    X *= 1 / nonzero(np.sqrt(sum(X.T**2)))[:, None]
+    X = X / zero_to_inf(largest)  # so that no square overflows
+    X *= 1 / zero_to_inf(np.sqrt(sum(X.T**2)))[:, None]
     return np.hstack([X, is_zero & (not is_query), is_zero & is_query])
 
 
@@ -453,10 +463,10 @@ class Whitener:
 
     def __init__(self, X: Floats) -> None:
         n, d = X.shape
-        self.origin = X[0].copy()
-        self.span = nonzero(np.ptp(X, axis=0))
+        self.origin = X[[0]]
+        self.span = zero_to_inf(np.ptp(X, axis=0))
         Z = (X - self.origin) / self.span
-        std = nonzero(Z.std(axis=0))
+        std = zero_to_inf(Z.std(axis=0))
         Z = (Z - Z.mean(axis=0)) / std  # standardised, so that the features' units change nothing
         if n < d:  # few rows: the same axes without a d × d matrix
             axes, lengths, _ = svd(Z.T, full_matrices=False)
@@ -468,7 +478,8 @@ class Whitener:
 
     def __call__(self, X: Floats) -> Any:
         Z = (X - self.origin) / self.span
-        return sum(map(np.outer, Z.T, self.matrix))  # Z @ matrix may round equal rows differently
+        # This is Z @ matrix, summed in order so that equal rows stay equal.
+        return sum(map(np.outer, Z.T, self.matrix))
 
 
 def power(number: Distance, p: float) -> Distance:
@@ -488,7 +499,7 @@ def power(number: Distance, p: float) -> Distance:
     return result
 
 
-def nonzero(divisors: Floats) -> Floats:
+def zero_to_inf(divisors: Floats) -> Floats:
     """Replace each 0 by infinity, so that dividing by it gives 0."""
     return np.where(divisors > 0, divisors, np.inf)
 

@@ -10,7 +10,7 @@ from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import joblib
 import numpy as np
@@ -74,6 +74,24 @@ def run_blocks(task: Task, count: int, step: int, cost: float, n_jobs: int | Non
             stop[0] = 1
 
 
+@contextmanager
+def _without_filter_warning() -> Iterator[None]:
+    """scikit-learn empties the filters as it works, and warns if another thread then finds none.
+
+    For the same reason no filter is sure to hold that warning back, so it is also not shown.
+    """
+    start, show = "`sklearn.utils.parallel.delayed` should be used", warnings.showwarning
+
+    def show_others(message: Warning | str, *where: Any) -> None:
+        if not str(message).startswith(start):
+            show(message, *where)
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", start)
+        warnings.showwarning = show_others  # type: ignore[assignment]
+        yield
+
+
 def map_on_threads(
     function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
 ) -> list[Result]:
@@ -83,9 +101,7 @@ def map_on_threads(
     def task(block: slice, _: np.ndarray) -> None:
         results[block.start] = function(items[block.start])
 
-    # scikit-learn resets the filters as it works. Threads mix that up, and it then warns.
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "`sklearn.utils.parallel.delayed` should be used")
+    with _without_filter_warning():
         run_blocks(task, len(items), 1, math.inf, min(thread_count(n_jobs), MOST_CALLS))
     return [results[i] for i in range(len(items))]
 

@@ -11,7 +11,7 @@ import inspect
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
-from dataclasses import KW_ONLY, InitVar, dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, field, fields
 from numbers import Integral, Real
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
@@ -220,9 +220,7 @@ METRIC = OneOf(
 SCALE = OneOf(lambda: resolve_name("knnlab.neighbors.preparer:SCALERS"))
 VOTE = OneOf(lambda: resolve_name("knnlab.neighbors.votes:VOTES"))
 TIE_BREAK = OneOf(lambda: resolve_name("knn_core:TIE_BREAKS"))
-SCORING = OneOf(
-    lambda: ("accuracy", "balanced_accuracy"), aliases=lambda: {"balanced": "balanced_accuracy"}
-)
+SCORING = OneOf(lambda: ("accuracy", "balanced_accuracy"))
 
 
 @dataclass(frozen=True)
@@ -235,7 +233,6 @@ class Option:
     type: ValueType = ANY
     _: KW_ONLY
     flag: str | None = None  # if that is not the name
-    alias: str | None = None  # the name in format 2 of report.toml, and in notebooks of that time
     repeats: bool = False  # the flag may be given again, since a column's name may hold a comma
     if_false: str | None = None  # the help of --no-NAME, if False is a value
 
@@ -262,8 +259,9 @@ class Options:
     @classmethod
     def among(cls, values: Mapping[str, object]) -> Self:
         """Make the group from those of the values that belong to it and are not None."""
-        given = {usual_name(name): value for name, value in values.items() if value is not None}
-        return cls(**{name: given[name] for name in cls.declared() if name in given})
+        return cls(
+            **{name: values[name] for name in cls.declared() if values.get(name) is not None}
+        )
 
     @classmethod
     def documented(cls, docstring: str | None) -> str:
@@ -475,7 +473,6 @@ class Protocol(Options):
             "What to choose by: accuracy or balanced_accuracy.",
             '"accuracy" 或 "balanced_accuracy"',
             SCORING,
-            alias="score",
         )
     )
     cv: Splitter | None = declare(
@@ -498,11 +495,6 @@ class Protocol(Options):
             if_false="Look for no copies of rows.",
         )
     )
-    score: InitVar[str | None] = None  # the alias of `scoring`
-
-    def __post_init__(self, score: str | None) -> None:
-        object.__setattr__(self, "scoring", score or self.scoring)
-        super().__post_init__()
 
     @property
     def held_share(self) -> float | None:
@@ -521,11 +513,6 @@ GROUPS = (Reading, SecondFile, Protocol)
 OPTIONS = {name: option for group in GROUPS for name, option in group.declared().items()}
 
 
-def usual_name(name: str) -> str:
-    """Return the name that an alias stands for, and any other name as it is."""
-    return next((usual for usual, option in OPTIONS.items() if option.alias == name), name)
-
-
 def flag_of(name: str) -> str:
     """Return an option's flag, without its hyphens."""
     flag = OPTIONS[name].flag if name in OPTIONS else None
@@ -536,7 +523,9 @@ def command_words(name: str, value: object) -> list[str]:
     """Return the words of a command line that give an option this value."""
     option, flag = OPTIONS[name], flag_of(name)
     if isinstance(value, bool):
-        return [f"--{flag}" if value else f"--no-{flag}"]
+        if value:
+            return [f"--{flag}"]
+        return [f"--no-{flag}"] if option.if_false else []
     if option.repeats:
         items = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
         return [f"--{flag}={item}" for item in items]

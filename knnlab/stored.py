@@ -8,6 +8,7 @@ so it imports nothing large until a pickle needs it.
 from __future__ import annotations
 
 import sys
+from collections.abc import Container
 from pkgutil import resolve_name
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Self
@@ -184,9 +185,11 @@ def upgraded_model(state: dict) -> dict:
     return state
 
 
-def upgraded_parameters(parameters: dict[str, object]) -> dict[str, object]:
+def upgraded_parameters(parameters: dict, known: Container[str]) -> dict:
     """Return a `report.toml`'s parameters for our table chapter. Format 2 said `score`."""
-    renamed = {"scoring" if name == "score" else name: parameters[name] for name in parameters}
+    renamed = dict(parameters)
+    if "score" in renamed and "score" not in known:  # if it is known, it is a user's own
+        renamed["scoring"] = renamed.pop("score")
     if renamed.get("scoring") == "balanced":
         renamed["scoring"] = "balanced_accuracy"
     return renamed

@@ -192,11 +192,6 @@ def credit(*datasets: Dataset) -> None:
     """Tell the build which named data sets were used, for the appendix on the set-up.
 
     In JupyterLab it says so if one of them stands in for a set that is missing.
-
-    Parameters
-    ----------
-    *datasets : Dataset
-        From `load_dataset`.
     """
     used = {
         d.name: {

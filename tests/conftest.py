@@ -14,6 +14,8 @@ from knnlab.system.files import OutputFolder
 from tests import DATA
 
 os.environ.update(NO_SPINNING)  # for the workers, and for all that they start
+for name in ("MAKEFLAGS", "MAKELEVEL"):  # a make that a test starts is not part of the caller's
+    os.environ.pop(name, None)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

@@ -54,20 +54,19 @@ def _parse(kind: ValueType, text: str) -> object:
 
 def _add_option(add: Callable[..., argparse.Action], name: str, option: Option) -> None:
     flag, switch = flag_of(name), partial(add, dest=name, action="store_const")
-    with_value = partial(
-        add,
-        type=partial(_parse, option.type),
-        metavar=option.metavar,
-        action="append" if option.repeats else "store",
-    )
     if option.metavar:
-        with_value(f"--{flag}", dest=name, help=option.help)
+        add(
+            f"--{flag}",
+            dest=name,
+            type=partial(_parse, option.type),
+            metavar=option.metavar,
+            action="append" if option.repeats else "store",
+            help=option.help,
+        )
     else:
         switch(f"--{flag}", const=True, help=option.help)
     if option.if_false:
         switch(f"--no-{flag}", const=False, help=option.if_false)
-    if option.alias:
-        with_value(f"--{option.alias}", help=argparse.SUPPRESS)
 
 
 def _table_options(without: Collection[str] = ()) -> _Parser:

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from knnlab.options import OPTIONS, Protocol, Reading, SecondFile, usual_name
+from knnlab.options import OPTIONS, Protocol, Reading, SecondFile
 from knnlab.system.errors import Advice, InputError
 from knnlab.system.files import handling_stops, write_together
 from knnlab.system.places import CHECKOUT, NOTEBOOKS
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 
 def given_options(args: argparse.Namespace) -> dict[str, object]:
-    """Return the options for a table that were given, under the names that they were given by."""
-    values = {name: value for name, value in vars(args).items() if usual_name(name) in OPTIONS}
+    """Return the options for a table that were given."""
+    values = {name: value for name, value in vars(args).items() if name in OPTIONS}
     return {name: value for name, value in values.items() if value not in (None, "")}
 
 
@@ -145,7 +145,7 @@ def report(args: argparse.Namespace) -> None:
     if isinstance(votes := options.get("weights"), list) and len(votes) == 1:
         options["weights"] = votes[0]  # as the teaching chapters take it
     for name, value in options.items():
-        if not any(chapter.parameter_for(name) for chapter in manifest.chapters):
+        if not any(name in chapter.defaults for chapter in manifest.chapters):
             raise InputError(
                 Advice(name), f" would do nothing: no chapter has the parameter {name!r}"
             )
@@ -185,8 +185,7 @@ def run(args: argparse.Namespace) -> None:
             raise InputError(f"write a parameter as NAME=VALUE, like ks=[1,3]; got {assignment!r}")
     source = find_chapter(args.notebook, Path())
     out = args.out or Path("build", source.stem)
-    if (chapter := Chapter(source)).is_ours_or_a_copy:
-        parameters = {chapter.parameter_for(name) or name: parameters[name] for name in parameters}
+    if Chapter(source).is_ours_or_a_copy:
         parameters = with_absolute_paths(parameters, Path())
     run_notebook(Chapter(source, parameters), out)
     print(f"wrote {out / source.name}")

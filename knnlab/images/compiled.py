@@ -12,7 +12,7 @@ from llvmlite import ir
 from knn_fast.compiled.runtime import Array, kernel, loose_kernel
 from knn_fast.compiled.vectors import I32, I64, Emitter, Value, emitted
 from knn_fast.threads import round_up, run_blocks
-from knnlab.images.features import LANES, RIDGE, TANGENTS
+from knnlab.images import LANES, RIDGE, TANGENTS
 
 DIRECTIONS = 8
 

@@ -9,7 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from knn_fast.fallback import attempt
-from knnlab.images.features import LANES, RIDGE, TANGENTS, gradients, move_costs
+from knnlab.images import LANES, RIDGE, TANGENTS
+from knnlab.images.features import gradients, move_costs
 from knnlab.system.arrays import Floats, Ints
 
 

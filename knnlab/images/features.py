@@ -9,10 +9,6 @@ from knn_core import blocks
 from knn_fast.fallback import attempt
 from knnlab.system.arrays import Floats
 
-LANES = 16  # pixels that compiled code handles at a time
-TANGENTS = 7
-RIDGE = 1e-4  # keeps the solve stable when the two tangent planes nearly coincide
-
 
 def smooth(images: Floats, sigma: float, order: tuple[int, int] = (0, 0)) -> Floats:
     """Blur each image with a Gaussian, or with one of its derivatives."""

@@ -46,12 +46,7 @@ MOST_ROWS = 60  # in a table of columns or classes
 
 
 def example() -> Table:
-    """Return iris, read as if it were a user's file.
-
-    Returns
-    -------
-    Table
-    """
+    """Return iris, read as if it were a user's file."""
     iris = load_dataset("iris")
     frame = pd.DataFrame(iris.data, columns=chinese(iris.feature_names))
     species = pd.Series(iris.target).map(dict(enumerate(chinese(iris.target_names))))
@@ -135,13 +130,7 @@ def _about_leaks(evaluation: Evaluation) -> list[str]:
 
 
 def what_was_read(evaluation: Evaluation) -> str:
-    """Return a list that accounts for every row.
-
-    Parameters
-    ----------
-    evaluation : Evaluation
-        From `evaluate`.
-    """
+    """Return a list that accounts for every row."""
     table = evaluation.table
     size = f"共 {len(table.data)} 个样本、{len(table.features)} 个特征"
     if table.image_shape:
@@ -159,13 +148,7 @@ def what_was_read(evaluation: Evaluation) -> str:
 
 
 def columns(table: Table) -> pd.DataFrame:
-    """Return each column's use, range and missing values, with the unused columns first.
-
-    Parameters
-    ----------
-    table : Table
-        From `read_table`.
-    """
+    """Return each column's use, range and missing values, with the unused columns first."""
     rows: list[tuple[str, str, str, object]] = [
         (text(table.label, 40), "类别", f"{len(table.classes)} 种", len(table.unlabelled)),
     ]
@@ -189,13 +172,7 @@ def columns(table: Table) -> pd.DataFrame:
 
 
 def validation(evaluation: Evaluation) -> str:
-    """Name the cross-validation by which the settings were compared.
-
-    Parameters
-    ----------
-    evaluation : Evaluation
-        From `evaluate`.
-    """
+    """Name the cross-validation by which the settings were compared."""
     folds, cv = len(evaluation.search.nesting.outer), evaluation.protocol.cv
     if folds == len(evaluation.training.target):
         name = "留一法"
@@ -230,13 +207,7 @@ def outcome(evaluation: Evaluation, predictions: pd.Series) -> str:
 
 
 def headline(evaluation: Evaluation) -> str:
-    """State the accuracy that can be quoted, and where it comes from.
-
-    Parameters
-    ----------
-    evaluation : Evaluation
-        From `evaluate`.
-    """
+    """State the accuracy that can be quoted, and where it comes from."""
     scores, chosen = evaluation.scores, evaluation.selection
     if evaluation.test:
         source = f"在 {len(scores.truth)} 个测试样本上"
@@ -254,13 +225,7 @@ def headline(evaluation: Evaluation) -> str:
 
 
 def procedure(evaluation: Evaluation) -> str:
-    """Say how the setting was chosen and scored.
-
-    Parameters
-    ----------
-    evaluation : Evaluation
-        From `evaluate`.
-    """
+    """Say how the setting was chosen and scored."""
     chosen, parts = evaluation.selection, []
     if evaluation.is_hold_out:
         parts.append(f"我们先留出 {len(evaluation.truth)} 个样本作测试集，以下的挑选只用其余样本。")
@@ -306,13 +271,7 @@ def procedure(evaluation: Evaluation) -> str:
 
 
 def settings(evaluation: Evaluation) -> dict[str, object]:
-    """Lay out each setting's scores. If the distance was learned, each distance's best.
-
-    Parameters
-    ----------
-    evaluation : Evaluation
-        From `evaluate`.
-    """
+    """Lay out each setting's scores. If the distance was learned, each distance's best."""
     tried = evaluation.settings
     if evaluation.search.grid.learned:
         tried = tried.loc[tried.groupby(["scale", "reduce", "metric"], sort=False).brier.idxmin()]
@@ -334,13 +293,7 @@ def settings(evaluation: Evaluation) -> dict[str, object]:
 
 
 def by_class(evaluation: Evaluation) -> dict[str, object]:
-    """Lay out precision, recall and F1. Of very many classes, those of the lowest recall.
-
-    Parameters
-    ----------
-    evaluation : Evaluation
-        From `evaluate`.
-    """
+    """Lay out precision, recall and F1. Of very many classes, those of the lowest recall."""
     rows = evaluation.scores.by_class().nsmallest(MOST_ROWS, "recall")
     order = dict.fromkeys([*evaluation.table.classes, *rows.index])
     rows = rows.loc[[name for name in order if name in rows.index]]
@@ -354,13 +307,7 @@ def by_class(evaluation: Evaluation) -> dict[str, object]:
 
 
 def about_baselines(evaluation: Evaluation) -> str:
-    """Say what the baselines were spared, or given.
-
-    Parameters
-    ----------
-    evaluation : Evaluation
-        From `evaluate`.
-    """
+    """Say what the baselines were spared, or given."""
     parts = []
     if skipped := evaluation.baselines_skipped:
         parts.append(f"在这张表上代价太大而没有运行的方法：{joined(chinese(skipped))}。")

@@ -24,7 +24,6 @@ from knnlab.options import (
     Several,
     ValueType,
     Whole,
-    usual_name,
 )
 from knnlab.system.errors import Advice, InputError
 from knnlab.system.places import NOTEBOOKS
@@ -51,7 +50,6 @@ CHAPTER_TYPES: dict[str, ValueType] = {
 
 def check_value(name: str, value: object, parameters: Collection[str]) -> None:
     """Refuse a value that a notebook of ours, which has these parameters, cannot use."""
-    name = usual_name(name)
     if "path" in parameters:  # the table chapter, where None leaves a choice open
         if name in OPTIONS and value is not None:
             OPTIONS[name].type.checked(name, value)
@@ -70,7 +68,7 @@ def _injected_names(parameters: Collection[str]) -> list[str]:
     cell = ["", "", *shell.user_ns["In"]][-2] if shell else ""
     names = re.findall(r"(?m)^(\S+) = ", cell) if cell.startswith("# Parameters") else []
     for name in names:
-        if usual_name(name) not in parameters and name not in parameters:
+        if name not in parameters:
             raise InputError(
                 f"unknown parameter {name!r}; this notebook has {', '.join(parameters)}"
             )

@@ -86,12 +86,7 @@ PUBLISHED_USPS = (  # error rates on the official split, and their references
 
 
 def chinese(names: Iterable[str]) -> list[str]:
-    """Return the report's words for metrics, features or classes. Other names stay as they are.
-
-    Parameters
-    ----------
-    names : iterable of str
-    """
+    """Return the report's words for metrics, features or classes. Other names stay as they are."""
     return [TERMS.get(name, name) for name in names]
 
 
@@ -175,12 +170,7 @@ def joined(items: Iterable[object], most: int = 10) -> str:
 
 
 def reduction(reduce: str) -> str:
-    """Name a projection such as "pca:10".
-
-    Parameters
-    ----------
-    reduce : str
-    """
+    """Name a projection such as "pca:10"."""
     name, _, dimensions = reduce.partition(":")
     return f"{TERMS[name]} 降到 {dimensions} 维" if dimensions else TERMS[name]
 
@@ -196,12 +186,7 @@ def distance(chosen: pd.Series | Selection | Setting) -> str:
 
 
 def setting(chosen: pd.Series | Selection | Setting) -> str:
-    """Name the scaling, metric and k of a sweep's row, of a selection or of a setting.
-
-    Parameters
-    ----------
-    chosen : Series, Selection or Setting
-    """
+    """Name the scaling, metric and k of a sweep's row, of a selection or of a setting."""
     return f"{distance(chosen)}、$k = {chosen.k}$"
 
 
@@ -354,12 +339,7 @@ def summary_table(comparisons: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def about_digits(data: Dataset) -> str:
-    """Introduce USPS, or the digits that stand in for it.
-
-    Parameters
-    ----------
-    data : Dataset
-    """
+    """Introduce USPS, or the digits that stand in for it."""
     origin = {
         "usps": "USPS 数据集得名于美国邮政（United States Postal Service），"
         "收录了[从信封上扫描下来的手写数字](#ref-lecun)",

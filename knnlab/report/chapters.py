@@ -14,7 +14,6 @@ import nbformat
 from nbformat import NotebookNode, v4
 
 from knnlab.export.outline import KEY
-from knnlab.options import usual_name
 from knnlab.report.appendices import environment
 from knnlab.system.errors import InputError, did_you_mean
 from knnlab.system.places import NOTEBOOKS
@@ -69,20 +68,9 @@ class Chapter:
         """Whether its parameters mean what they mean in our chapters."""
         return KEY in self.notebook.metadata
 
-    def parameter_for(self, name: str) -> str | None:
-        """Return the parameter that a name sets here, if any. Ours also go by their aliases."""
-        if name in self.defaults:
-            return name
-        same = (own for own in self.defaults if usual_name(own) == usual_name(name))
-        return next(same, None) if self.is_ours_or_a_copy else None
-
-    def accepted(self, parameters: Mapping[str, object]) -> dict[str, object]:
-        """Return those of some parameters that it has, under its own names."""
-        return {own: parameters[name] for name in parameters if (own := self.parameter_for(name))}
-
     def check(self, name: str, value: object) -> None:
         """Refuse a value that it cannot use. What a user's notebook can use is not known."""
-        if self.is_ours_or_a_copy and self.parameter_for(name):
+        if self.is_ours_or_a_copy and name in self.defaults:
             from knnlab.present.parameters import check_value  # it loads scikit-learn
 
             check_value(name, value, self.defaults)

@@ -14,6 +14,7 @@ from knnlab.export.outline import NUMBERINGS, Look
 from knnlab.export.pictures import Pictures
 from knnlab.export.writers.word_form import open_form
 from knnlab.report.chapters import Chapter, find_chapter, with_absolute_paths
+from knnlab.stored import upgraded_parameters
 from knnlab.system.errors import InputError, did_you_mean
 
 EXERCISES = ("none", "questions", "answers")
@@ -45,7 +46,7 @@ class Manifest:
         """Give parameters to each chapter that has them. If they `win`, they replace its own."""
         chapters = []
         for chapter in self.chapters:
-            shared = chapter.accepted(parameters)
+            shared = {name: parameters[name] for name in parameters if name in chapter.defaults}
             merged = {**chapter.parameters, **shared} if win else {**shared, **chapter.parameters}
             chapters.append(replace(chapter, parameters=merged))
         return replace(self, chapters=chapters)
@@ -129,9 +130,10 @@ class _Reader:
         self, values: dict[str, object], chapters: list[Chapter], number: int | None = None
     ) -> dict[str, object]:
         """Check names and, for our chapters and their copies, values."""
-        unknown = {name: 0 for name in values if not any(c.parameter_for(name) for c in chapters)}
         names = dict.fromkeys(name for chapter in chapters for name in chapter.defaults)
-        self.known(unknown, names, "parameter", number)
+        if any(c.is_ours_or_a_copy and "scoring" in c.defaults for c in chapters):
+            values = upgraded_parameters(values, names)
+        self.known(values, names, "parameter", number)
         for name, value in values.items():
             try:
                 for chapter in chapters:
@@ -156,7 +158,7 @@ class _Reader:
         run = self.get(entry, "run", True, number)
         if not run and chapter.is_ours:
             raise self.fault("run", f"the built-in chapter {use!r} has no saved outputs", number)
-        return Chapter(chapter.source, chapter.accepted(parameters), title, run)
+        return Chapter(chapter.source, parameters, title, run)
 
 
 def read_manifest(path: Path) -> Manifest:

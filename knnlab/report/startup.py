@@ -2,5 +2,6 @@
 
 import importlib.util
 
-if importlib.util.find_spec("knnlab"):  # JupyterLab may offer kernels of other environments
+# JupyterLab may offer kernels of other environments.
+if __name__ == "__main__" and importlib.util.find_spec("knnlab"):
     importlib.import_module("knnlab.present.kernel").set_up()

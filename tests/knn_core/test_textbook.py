@@ -35,6 +35,7 @@ def test_a_named_function_is_its_metric(name):
 def test_a_distance_takes_lists_and_pixels_and_refuses_other_lengths():
     assert knn_core.euclidean([0, 0], [3, 4]) == 5
     assert knn_core.manhattan(np.uint8([0, 9]), np.uint8([255, 0])) == 264
+    assert knn_core.mahalanobis(np.uint8([1]), np.uint8([2]), np.eye(1)) == 1
     assert knn_core.minkowski([1, 1], [4, 4], 3) == pytest.approx(3.78, abs=0.01)
     with pytest.raises(ValueError, match="shapes"):
         knn_core.manhattan([1, 2], [1, 2, 3])

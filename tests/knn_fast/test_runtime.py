@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -15,7 +16,7 @@ from threadpoolctl import threadpool_info
 
 from knn_core import KNNClassifier
 from knn_fast.compiled.vectors import WIDTH
-from knn_fast.threads import run_blocks
+from knn_fast.threads import map_on_threads, run_blocks
 from knnlab import ImageKNNClassifier, gradient_features, sweep
 from knnlab.system.timing import peak_megabytes
 from tests import ROOT
@@ -155,3 +156,14 @@ def test_a_bad_n_jobs_is_an_error_and_leaves_the_compiled_code_on(n_jobs):
     for call in calls:
         with pytest.raises(ValueError, match="n_jobs must be"):
             call()
+
+
+def test_threads_show_every_warning_but_the_one_about_their_own_filters():
+    def work(message):
+        warnings.resetwarnings()  # as scikit-learn does, on any thread at any time
+        warnings.warn(message, stacklevel=1)
+
+    messages = ["`sklearn.utils.parallel.delayed` should be used with …", "another"]
+    with warnings.catch_warnings(record=True) as shown:
+        map_on_threads(work, messages, 2)
+    assert [str(one.message) for one in shown] == ["another"]

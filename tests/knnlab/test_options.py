@@ -1,5 +1,6 @@
 """An option is declared once, and means the same through every door."""
 
+import re
 import subprocess
 import sys
 
@@ -69,7 +70,8 @@ def test_the_table_notebook_has_the_declared_parameters():
 def test_every_option_is_in_the_docs_and_in_a_docstring():
     page = (ROOT / "docs/tables.md").read_text("utf-8")
     for name in OPTIONS:
-        assert command_words(name, EXAMPLES[name])[0].partition("=")[0] in page
+        flag = command_words(name, EXAMPLES[name])[0].partition("=")[0]
+        assert re.search(rf"`{flag}[ `]", page), flag
     assert all(f"\n{name} : " in read_table.__doc__ for name in GROUPS[0].declared())
     assert all(f"\n{name} : " in Protocol.__doc__ for name in Protocol.declared())
 
@@ -96,15 +98,24 @@ def test_a_metric_that_select_takes_is_taken_everywhere(metric, tmp_path):
 
 @pytest.mark.parametrize("name", ["scoring", "score"])
 @pytest.mark.parametrize("value", ["balanced_accuracy", "balanced"])
-def test_scoring_in_either_spelling(name, value, tmp_path):
-    expected = Protocol(scoring="balanced_accuracy")
-    given = given_options(make_parser().parse_args(["evaluate", "t.csv", f"--{name}", value]))
-    assert Protocol.among(given) == Protocol(**{name: value}) == expected
-    assert select(X, Y, [1], scoring=value).scoring == "balanced_accuracy"
+def test_an_old_manifests_scoring_is_migrated(name, value, tmp_path):
     (path := tmp_path / "report.toml").write_text(
         f'[[chapter]]\nuse = "table"\nparameters.{name} = "{value}"'
     )
-    assert read_manifest(path).chapters[0].parameters == {"scoring": value}
+    assert read_manifest(path).chapters[0].parameters == {"scoring": "balanced_accuracy"}
+
+
+def test_the_old_spellings_are_refused_elsewhere():
+    with pytest.raises(ValueError, match="one of 'accuracy', 'balanced_accuracy'"):
+        Protocol(scoring="balanced")
+    with pytest.raises(SystemExit):
+        make_parser().parse_args(["evaluate", "t.csv", "--score", "accuracy"])
+
+
+@pytest.mark.parametrize("name", ["header", "transpose", "copies", "group"])
+def test_false_is_recommended_only_by_a_flag_that_exists(name):
+    given = given_options(make_parser().parse_args(["evaluate", "t", *command_words(name, False)]))
+    assert not given.get(name)
 
 
 def test_a_name_in_a_users_notebook_is_theirs(tmp_path):

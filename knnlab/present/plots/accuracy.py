@@ -114,13 +114,7 @@ def brier_curves(results: pd.DataFrame) -> Figure:
 
 @styled()
 def lines(values: pd.DataFrame, xlabel: str, ylabel: str) -> Figure:
-    """A line for each column, against the index.
-
-    Parameters
-    ----------
-    values : DataFrame
-    xlabel, ylabel : str
-    """
+    """A line for each column, against the index."""
     fig, ax = canvas(2.0, width=5)
     for i, name in enumerate(values):
         ax.plot(values.index, values[name], label=name, **class_mark(i))

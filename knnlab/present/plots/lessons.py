@@ -39,12 +39,7 @@ _CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 @styled()
 def unit_balls() -> Figure:
-    """The points at distance 1 from the origin, for four values of p.
-
-    Returns
-    -------
-    Figure
-    """
+    """The points at distance 1 from the origin, for four values of p."""
     fig, axes = panels(1.9, 4, sharey=True)
     colours = {p: metric_line(metric)["color"] for p, metric in LP_NAMES.items()}
     for ax, p in zip(axes, (1, 2, 4, np.inf), strict=True):

@@ -13,7 +13,8 @@ from sklearn.model_selection import (
 )
 from sklearn.pipeline import Pipeline
 
-from knn_core import METRICS, KNNClassifier, Search
+from knn_core import METRICS, KNNClassifier
+from knn_fast.dense_search import DenseSearch
 from knnlab import sweep
 from knnlab.neighbors.preparer import SCALES, Preparer
 from tests import DATA
@@ -66,8 +67,8 @@ def test_each_cell_is_the_classifier_refitted_in_each_fold(cv, monkeypatch):
     ids=["folds", "leave one out", "the same as a list"],
 )
 def test_one_search_serves_every_k(cv, searches, dataset, monkeypatch):
-    calls, nearest = [], Search.kneighbors
-    monkeypatch.setattr(Search, "kneighbors", lambda *args: calls.append(1) or nearest(*args))
+    calls, nearest = [], DenseSearch.kneighbors
+    monkeypatch.setattr(DenseSearch, "kneighbors", lambda *args: calls.append(1) or nearest(*args))
     sweep(dataset("iris").data, dataset("iris").target, metrics=["euclidean", "manhattan"], cv=cv)
     assert len(calls) == searches
 
