@@ -48,7 +48,7 @@ def test_a_held_out_row_changes_nothing_that_is_fitted(monkeypatch):
 
     def spy(self, *args, **options):
         build(self, *args, **options)
-        fitted.append(self.mapped)  # filled, encoded, scaled and whitened
+        fitted.append(self.transformed)  # filled, encoded, scaled and whitened
 
     monkeypatch.setattr(Search, "__init__", spy)
     grid = {"ks": [1, 3], "metrics": ["euclidean", "mahalanobis"], "copies": False}
