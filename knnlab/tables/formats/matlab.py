@@ -19,10 +19,10 @@ from knnlab.tables.formats.arrays import find_samples
 from knnlab.tables.layout import Layout
 from knnlab.tables.source import Source, check_limit, opening_as
 from knnlab.tables.stated import Storage
+from knnlab.tables.values import cell_text
 
 if TYPE_CHECKING:
     import h5py
-from knnlab.tables.values import cell_text
 
 LONGEST_NAME = 64  # bytes, with the final 0
 Variable = np.ndarray | dict[str, "Variable"] | None  # an array, a struct, or an object
