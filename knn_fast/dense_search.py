@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse
 
-from knn_core import LP_NAMES, Floats, Neighbors, Search, blocks, check_values, to_dense
+from knn_core import (
+    LP_NAMES,
+    Floats,
+    Neighbors,
+    Search,
+    blocks,
+    check_values,
+    distance_table,
+    to_dense,
+)
 
 from .fallback import attempt
 from .threads import thread_count
@@ -73,12 +82,14 @@ class DenseSearch(Search):
         queries = self.transform(check_values(X, self.measure), is_query=True)
 
         def measure() -> Floats:
-            from .compiled.table import distance_table
+            from .compiled import table
 
-            return distance_table(queries, self.transformed, self.p, None)
+            return table.distance_table(queries, self.transformed, self.p, None)
 
         table = attempt(measure, 2e-9 * len(queries) * self.X_train.size)
-        return super().distances(X) if table is None else self.to_distance(table)
+        if table is None:
+            table = distance_table(queries, self.transformed, self.measure)
+        return self.to_distance(table)
 
     def _numpy_seconds(self, m: int) -> float:
         """Estimate what m queries cost one core without compiled code."""

@@ -98,8 +98,7 @@ class SparseSearch(Search):
         self.index: SparseIndex | None = None
 
     def transform(self, X: Matrix, is_query: bool) -> sparse.csr_array:
-        """Return rows as they are measured."""
-        X = canonical(sparse.csr_array(X))
+        """Return canonical sparse rows as they are measured."""
         return sparse_unit_length(X, is_query) if self.metric == "cosine" else X
 
     def kneighbors(self, X: Matrix | None, k: int, n_jobs: int | None = None) -> Neighbors:

@@ -15,6 +15,8 @@ import math
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from knn_core import blocks
+
 from .threads import CACHED_VALUES, one_blas_thread, run_blocks, run_over_rows, thread_count
 
 HAMMING = 0  # the p by which the engines know that metric
@@ -97,9 +99,8 @@ class Products:
 
     def _measure(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         query, row = divmod(np.flatnonzero(self.candidates(queries, k)), len(self.X))
-        squares, step = np.empty(len(row)), max(1, CACHED_VALUES // self.X.shape[1])
-        for start in range(0, len(row), step):
-            some = slice(start, start + step)
+        squares = np.empty(len(row))
+        for some in blocks(len(row), self.X.shape[1], CACHED_VALUES):
             differences = np.subtract(queries[query[some]], self.X[row[some]], dtype=np.float64)
             squares[some] = (differences**2).cumsum(axis=1)[:, -1]  # np.sum would not go in order
         order = np.lexsort((squares, query))
