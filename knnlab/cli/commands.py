@@ -128,10 +128,10 @@ def _manifest(args: argparse.Namespace) -> tuple[Manifest, Path]:
     if file.suffix.lower() == ".toml":
         return read_manifest(file), file.parent / out
     if file.suffix.lower() in SUFFIXES:
-        return Manifest(None, [Chapter(file)], exercises="questions", folder=file.parent), out
+        return Manifest([Chapter(file)], exercises="questions", folder=file.parent), out
     read_files(args, file, sys.stderr)  # a fault in the file shows before any kernel starts
     table = Chapter(our_notebooks()["table"], {"path": str(file.absolute())})
-    return Manifest(f"{name} 的 k 近邻分类报告", [table]), out
+    return Manifest([table], title=f"{name} 的 k 近邻分类报告"), out
 
 
 def report(args: argparse.Namespace) -> None:

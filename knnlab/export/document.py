@@ -65,7 +65,7 @@ def _front_matter(outline: Outline, own_title: str | None) -> dict[str, object]:
     return {
         "title": one_line(title, 200),
         "title_lines": title_lines(one_line(title, 200)),
-        "numbering": outline.look.numbering,
+        "numbering": outline.numbering,
         "subtitle": one_line(own_title, 200) if is_replaced else "",
         "cover": [
             [one_line(name, 20), one_line(text, 120)] for name, text in outline.cover.items()
@@ -77,24 +77,22 @@ def _front_matter(outline: Outline, own_title: str | None) -> dict[str, object]:
 
 def read_notebook(notebook: NotebookNode, outline: Outline) -> Document:
     """Read a notebook whose cells `NumberCells` has numbered."""
-    pictures = Pictures(outline.project, outline.is_confined)
+    pictures = Pictures(outline.folder, outline.is_confined)
     warnings, chapters, own_title = [], [], None
-    is_alone = len(outline.parts) == 1 and not outline.look.template  # a form has its own title
+    is_alone = len(outline.parts) == 1 and not outline.template  # a form has its own title
     for i, part in enumerate(outline.parts):
         reader = CellReader(part, pictures)
         cells = [cell for cell in notebook.cells if cell.metadata[KEY]["part"] == i]
         places = [part.place(cell.metadata[KEY]["number"]) for cell in cells] or [part.source.name]
         pages = [reader.read(cell) for cell in cells] or [reader.empty()]
-        own_title = arrange_headings(pages, part, is_alone, outline.look.numbering != "none")
+        own_title = arrange_headings(pages, part, is_alone, outline.numbering != "none")
         warnings += reader.warnings
         as_html = [{"place": p, "html": str(page)} for p, page in zip(places, pages, strict=True)]
         chapters.append({"file": part.source.name, "cells": as_html})
-    rest = {"chapters": chapters, "logo": _logo(outline.look.logo, pictures)}
+    rest = {"chapters": chapters, "logo": _logo(outline.logo, pictures)}
     source = json.dumps(_front_matter(outline, own_title) | rest)
     cover = {name: one_line(text, 1000) for name, text in outline.cover.items()}
-    document = Document(
-        find_pandoc(), {"source.json": source.encode()}, outline.look.template, cover
-    )
+    document = Document(find_pandoc(), {"source.json": source.encode()}, outline.template, cover)
     with document.in_a_folder() as folder:
         filters = ["-L", "read.lua", "-L", "number.lua"]
         numbered = run_pandoc(document.pandoc, folder, "--from=html", "--to=json", *filters)

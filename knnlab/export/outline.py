@@ -19,6 +19,15 @@ LEFT_OUT = {  # the tags of the cells that each choice of `exercises` leaves out
 }
 
 
+def tags_of(cell: NotebookNode) -> set[str]:
+    return set(cell.metadata.get("tags", []))
+
+
+def is_injected(cell: NotebookNode) -> bool:
+    """Say whether papermill added the cell, to set parameters."""
+    return "injected-parameters" in tags_of(cell)
+
+
 def language_of(notebook: NotebookNode) -> str:
     """Return the language of a notebook's kernel."""
     stated = notebook.metadata.get("kernelspec", {}).get("language")
@@ -40,30 +49,23 @@ class Part:
         return f"{name}, cell {number}" if self.source.suffix.lower() == ".ipynb" else name
 
 
-@dataclass(frozen=True)
-class Look:
-    """What a school may prescribe."""
-
-    numbering: str = "decimal"  # one of NUMBERINGS
-    logo: Path | None = None
-    template: Path | None = None  # for the Word file
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Outline:
     """The title, the cover and the references are plain text."""
 
-    parts: Sequence[Part]
-    project: Path  # where pictures are looked for, and where downloaded ones are kept
+    parts: Sequence[Part] = ()
+    folder: Path = Path()  # the project's: pictures are looked for there, and downloaded ones kept
     title: str | None = None  # None takes it from the only part
     cover: Mapping[str, str] = field(default_factory=dict)
     references: Mapping[str, str] = field(default_factory=dict)  # the user's, by key
-    look: Look = field(default_factory=Look)
-    is_confined: bool = False  # whether pictures may come only from the project's folder
+    numbering: str = "decimal"  # one of NUMBERINGS
+    logo: Path | None = None
+    template: Path | None = None  # the school's form, for the Word file
+    is_confined: bool = False  # whether pictures may come only from the folder
 
     @classmethod
     def of_notebook(cls, notebook: NotebookNode, file: Mapping[str, str]) -> Self:
         """Return the outline of a lone notebook, given nbconvert's `path` and `name` for it."""
         source = Path(file["path"] or "", f"{file['name'] or 'Notebook'}.ipynb")
         part = Part(source, language=language_of(notebook), is_ours=KEY in notebook.metadata)
-        return cls([part], source.parent, is_confined=True)
+        return cls(parts=[part], folder=source.parent, is_confined=True)

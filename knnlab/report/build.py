@@ -17,7 +17,7 @@ from nbformat import NotebookNode
 from knnlab.checking import FAILED
 from knnlab.datasets.remote import REMOTE, load_remote
 from knnlab.export.exporters import EXPORTERS
-from knnlab.export.outline import KEY, Outline
+from knnlab.export.outline import KEY
 from knnlab.export.pandoc import find_pandoc
 from knnlab.report import appendices
 from knnlab.report.chapters import PATHS, Chapter, our_notebooks
@@ -172,14 +172,7 @@ def _setup(joined: Joined, manifest: Manifest) -> str:
 
 def export(joined: Joined, manifest: Manifest) -> dict[str, bytes]:
     """Return the report in each format. The notebook is read once, and written by each exporter."""
-    outline = Outline(
-        joined.parts,
-        manifest.folder,
-        manifest.title,
-        manifest.cover,
-        manifest.references,
-        manifest.look,
-    )
+    outline = replace(manifest, parts=joined.parts)
     exporters = {name: kind(exercises=manifest.exercises) for name, kind in EXPORTERS.items()}
     try:
         document, _ = exporters["report.pdf"].read(joined.notebook, {KEY: outline})

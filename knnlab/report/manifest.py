@@ -6,11 +6,11 @@ import datetime
 import re
 import tomllib
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from knnlab.export.outline import NUMBERINGS, Look
+from knnlab.export.outline import NUMBERINGS, Outline
 from knnlab.export.pictures import Pictures
 from knnlab.export.writers.word_form import open_form
 from knnlab.report.chapters import Chapter, find_chapter, with_absolute_paths
@@ -26,17 +26,12 @@ Kind = TypeVar("Kind")
 
 
 @dataclass(frozen=True)
-class Manifest:
-    """All that a report is made from."""
+class Manifest(Outline):
+    """A report's outline, and what its parts are made from."""
 
-    title: str | None  # None takes it from the only chapter
     chapters: list[Chapter]
-    cover: Mapping[str, str] = field(default_factory=dict)
-    references: Mapping[str, str] = field(default_factory=dict)  # the user's, by key
     exercises: str = "none"
     appendices: Sequence[str] = ()  # names among APPENDICES, and .py files in the folder
-    folder: Path = Path()  # the project's
-    look: Look = field(default_factory=Look)
 
     def without_running(self) -> Manifest:
         """Take the saved outputs of the user's notebooks. Ours have none, and still run."""
@@ -108,7 +103,7 @@ class _Reader:
             raise self.fault(key, f"there is no file {path}")
         return path
 
-    def look(self, table: Mapping[str, object]) -> Look:
+    def look(self, table: Mapping[str, object]) -> dict:
         """The logo and the template are opened now, so that a fault shows before the long run."""
         numbering = self.get(table, "numbering", "decimal")
         if numbering not in NUMBERINGS:
@@ -124,7 +119,7 @@ class _Reader:
                     open_form(path)
             except InputError as error:
                 raise self.fault(key, f"{key}: {error}") from None
-        return Look(numbering, **files)
+        return {"numbering": numbering, **files}
 
     def parameters(
         self, values: dict[str, object], chapters: list[Chapter], number: int | None = None
@@ -194,6 +189,13 @@ def read_manifest(path: Path) -> Manifest:
     cover, references = reader.texts(found, "cover"), reader.texts(found, "references")
     shared = reader.parameters(reader.get(found, "parameters", {}), chapters)
     manifest = Manifest(
-        title, chapters, cover, references, exercises, appendices, path.parent, reader.look(found)
+        chapters,
+        exercises,
+        appendices,
+        folder=path.parent,
+        title=title,
+        cover=cover,
+        references=references,
+        **reader.look(found),
     )
     return manifest.with_parameters(shared, win=False)

@@ -46,7 +46,7 @@ def chapter(markdown, title="题"):
     cells = map(nbformat.v4.new_markdown_cell, ["# 名\n\n## 章", markdown])
     joined, iris = Joined("none", []), Chapter(our_notebooks()["iris"])
     joined.add(iris, nbformat.v4.new_notebook(cells=list(cells)))
-    return build.export(joined, Manifest(title, [iris], cover={"姓名": title}))
+    return build.export(joined, Manifest([iris], title=title, cover={"姓名": title}))
 
 
 def test_users_text_stays_text_everywhere(tmp_path):
@@ -123,7 +123,7 @@ def test_a_failure_leaves_the_earlier_report_whole(earlier, samples):
         table = Chapter(
             our_notebooks()["table"], {"path": str(samples / "flowers.csv"), "ks": [999]}
         )
-        build.build(Manifest("x", [table]), earlier)
+        build.build(Manifest([table], title="x"), earlier)
     assert contents(earlier) == before
 
 
