@@ -15,9 +15,9 @@ from nbformat import NotebookNode
 from knnlab.checking import ADVICE
 from knnlab.export import markup
 from knnlab.export.markdown import Markdown
-from knnlab.export.markup import fit_tables
 from knnlab.export.outline import KEY, SET_UP, Part
 from knnlab.export.pictures import Pictures, decoded
+from knnlab.export.tables import fit_tables
 from knnlab.system.errors import InputError
 
 MOST_LINES, MOST_CHARACTERS = 1000, 100_000
