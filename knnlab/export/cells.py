@@ -8,14 +8,15 @@ import re
 from collections.abc import Mapping
 from pathlib import PureWindowsPath
 
-from bs4 import BeautifulSoup, Tag
+from bs4 import Tag
 from nbconvert.filters import DataTypeFilter, strip_ansi
 from nbformat import NotebookNode
 
 from knnlab.checking import ADVICE
 from knnlab.export import markup
 from knnlab.export.markdown import Markdown
-from knnlab.export.outline import KEY, SET_UP, Part
+from knnlab.export.markup import element
+from knnlab.export.outline import KEY, SET_UP, Part, tags_of
 from knnlab.export.pictures import Pictures, decoded
 from knnlab.export.tables import fit_tables
 from knnlab.system.errors import InputError
@@ -95,12 +96,9 @@ class CellReader:
         self.markdown, self.place = Markdown(), part.source.name
         self.warnings: list[str] = []
 
-    def empty(self) -> BeautifulSoup:
-        return BeautifulSoup("", "html.parser")
-
-    def read(self, cell: NotebookNode) -> BeautifulSoup:
+    def read(self, cell: NotebookNode) -> Tag:
         """Return what a cell shows."""
-        self.place, page = self.part.place(cell.metadata[KEY]["number"]), self.empty()
+        self.place, page = self.part.place(cell.metadata[KEY]["number"]), element("div")
         if cell.cell_type == "markdown":
             return self._page(self.markdown.to_html(cell.source), cell.get("attachments", {}))
         if self.part.source.suffix.lower() == ".py":
@@ -111,27 +109,24 @@ class CellReader:
                 cell.metadata.get("raw_mimetype"),
             )
             return self._page(cell.source) if is_html else self._text(cell.source)
-        tags = cell.metadata.get("tags", [])
+        tags = tags_of(cell)
         is_folded = cell.metadata.get("jupyter", {}).get("source_hidden") and "answer" not in tags
         if cell.source.strip() and (SET_UP in tags or not is_folded):
-            page.append(self._page(_block(cell.source.expandtabs(4), self.part.language)))
-            for code in page.find_all("code") if SET_UP in tags else []:
-                code["data-folded"] = "yes"
+            page = self._page(_block(cell.source.expandtabs(4), self.part.language))
+            if SET_UP in tags:
+                page.select("pre")[0]["data-folded"] = "yes"
         has_picture = any(set(PICTURES) & set(output.get("data", {})) for output in cell.outputs)
         shown = [self._output(output, has_picture) for output in cell.outputs]
-        # Beautiful Soup 4.13 fails to append an empty page.
-        page.extend([one for one in shown if one and one.contents])
+        page.extend([node for one in shown if one for node in one.contents])
         if any(one is None for one in shown):
             self._warn(UNPRINTABLE)
-            page.append(self._page(f"<p>{IN_ITS_PLACE}</p>"))
+            page.append(element("p", IN_ITS_PLACE))
         return page
 
     def _warn(self, problem: str) -> None:
         self.warnings.append(f"{self.place}: {problem}")
 
-    def _page(
-        self, source: str, pasted: Mapping[str, Mapping[str, str]] | None = None
-    ) -> BeautifulSoup:
+    def _page(self, source: str, pasted: Mapping[str, Mapping[str, str]] | None = None) -> Tag:
         page = markup.parse(source)
         self.markdown.put_back(page)
         for frame in page.find_all(markup.FRAMES):
@@ -161,26 +156,23 @@ class CellReader:
             self._warn(f"the picture {link[:200]} is missing: {error}")
             tag.replace_with(f"{tag.get('alt', '')}〔缺少图片：{PureWindowsPath(link).name[:60]}〕")
             return
-        inches = self.pictures.width(name, markup.style_of(tag))
-        tag.name, tag.attrs = (
-            "img",
-            {"src": name, "alt": str(tag.get("alt", "")), "data-inches": inches},
-        )
+        picture = self.pictures.element(name, markup.style_of(tag))
+        picture["alt"] = str(tag.get("alt", ""))
+        tag.replace_with(picture)
 
-    def _listing(self, source: str) -> BeautifulSoup:
+    def _listing(self, source: str) -> Tag:
         """HTML drops a first line that is empty, which would move all the numbers."""
         page = self._page(_block(re.sub(r"\A\n", " \n", source), "python"))
-        for code in page.find_all("code"):
-            code["data-numbered"] = "yes"
+        page.select("pre")[0]["class"] = "python numberLines"
         return page
 
-    def _text(self, text: str) -> BeautifulSoup:
+    def _text(self, text: str) -> Tag:
         shown, left_out = fitted(without_advice(as_on_screen(text)))
         if left_out:
             self._warn(f"{left_out:,} characters in the middle of a long output are left out")
-        return self._page(_block(shown, "output")) if shown.strip() else self.empty()
+        return self._page(_block(shown, "output")) if shown.strip() else element("div")
 
-    def _output(self, output: NotebookNode, has_picture: bool) -> BeautifulSoup | None:
+    def _output(self, output: NotebookNode, has_picture: bool) -> Tag | None:
         """Return an output in its best printable form, or None if it has none."""
         if output.output_type == "error":
             return self._text("\n".join(output.traceback) or f"{output.ename}: {output.evalue}")
@@ -195,10 +187,12 @@ class CellReader:
         if WIDGET in output.data and set(PICTURES) & set(output.data):
             output.data.pop("text/html", None)  # ipympl's has the same picture, under a title
         elif WIDGET in output.data and not {"text/html", "text/markdown"} & set(output.data):
-            return self.empty() if _PROGRESS_BAR.search(output.data.get("text/plain", "")) else None
+            return (
+                element("div") if _PROGRESS_BAR.search(output.data.get("text/plain", "")) else None
+            )
         return self._rich(output, has_picture)
 
-    def _rich(self, output: NotebookNode, has_picture: bool) -> BeautifulSoup | None:
+    def _rich(self, output: NotebookNode, has_picture: bool) -> Tag | None:
         forms = dict(output.data)
         if "text/html" in forms and "repr-fallback" not in forms["text/html"]:  # as estimators' has
             page = self._page(self.markdown.hold_in_html(forms["text/html"]))
@@ -218,9 +212,9 @@ class CellReader:
             return self._text(json.dumps(forms["application/json"], indent=1, ensure_ascii=False))
         if others and _NO_WORDS.fullmatch(forms[kind]):
             is_style = others == {"text/html"} and "<script" not in output.data["text/html"]
-            return self.empty() if is_style else None
+            return element("div") if is_style else None
         return (
-            self.empty()
+            element("div")
             if has_picture and _OF_A_PLOT.fullmatch(forms[kind])
             else self._text(forms[kind])
         )

@@ -5,19 +5,26 @@ Jupyter imports this module to list its exporters, so the heavy ones are importe
 
 from __future__ import annotations
 
+import shutil
+import tempfile
 from collections import Counter
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import nbconvert
-from nbconvert.exporters import Exporter
+from nbconvert.exporters import Exporter, FilenameExtension
 from nbconvert.preprocessors import CoalesceStreamsPreprocessor, Preprocessor, TagRemovePreprocessor
 from nbformat import NotebookNode
-from traitlets import Enum, default
+from traitlets import Bool, Enum, default
 from traitlets.config import Config
 
-from knnlab.export.outline import KEY, LEFT_OUT, Outline
+from knnlab.export.outline import KEY, LEFT_OUT, Outline, is_injected
+from knnlab.export.pandoc import TEMPLATES
+
+if TYPE_CHECKING:
+    from knnlab.export.document import Document
 
 
 def _with_values(defaults: str, injected: str) -> str:
@@ -40,7 +47,7 @@ class NumberCells(Preprocessor):
         cells: list[NotebookNode] = []
         for cell in nb.cells:
             part = cell.metadata[KEY]["part"] if resources.get(KEY) else 0
-            if "injected-parameters" not in cell.metadata.get("tags", []):
+            if not is_injected(cell):
                 counts[part] += 1
                 cell.metadata[KEY] = {"part": part, "number": counts[part]}
                 cells.append(cell)
@@ -74,10 +81,6 @@ class LeaveOutAsHTML(Preprocessor):
         return nb, resources
 
 
-if TYPE_CHECKING:
-    from knnlab.export.document import Document
-
-
 class ReportExporter(Exporter):
     """Sets a notebook as it was saved. `resources["knnlab"]` may hold a report's `Outline`."""
 
@@ -85,6 +88,7 @@ class ReportExporter(Exporter):
     exercises = Enum(
         list(LEFT_OUT), "questions", help="Which cells of the exercises are printed."
     ).tag(config=True)
+    optimistic_validation = Bool(True).tag(config=True)  # once, and not after each preprocessor
 
     @default("default_preprocessors")
     def _default_preprocessors(self) -> list[object]:
@@ -108,10 +112,6 @@ class ReportExporter(Exporter):
         enabled = {"enabled": True}
         return Config(TagRemovePreprocessor=enabled, RegexRemovePreprocessor=enabled)
 
-    @default("optimistic_validation")
-    def _validates_once(self) -> bool:
-        return True
-
     def read(self, nb: NotebookNode, resources: Any = None) -> tuple[Document, dict[str, Any]]:
         """Return the numbered document, which any of the three exporters can write."""
         from knnlab.export.document import read_notebook
@@ -127,7 +127,13 @@ class ReportExporter(Exporter):
 
     def write(self, document: Document) -> bytes:
         """Return the document in this exporter's format."""
-        with document.in_a_folder() as folder:
+        with tempfile.TemporaryDirectory(prefix="knnlab-") as scratch:
+            folder = Path(scratch)
+            (folder / "pictures").mkdir()
+            for template in TEMPLATES.glob("*.*"):
+                shutil.copyfile(template, folder / template.name)
+            for name, content in document.files.items():
+                (folder / name).write_bytes(content)
             return self.load_writer().write(document, folder)
 
     def from_notebook_node(  # type: ignore[override]
@@ -145,20 +151,14 @@ class PDFExporter(ReportExporter):
     """A Chinese PDF, with no TeX."""
 
     writer, output_mimetype, export_from_notebook = "pdf", "application/pdf", "PDF (knnlab)"
-
-    @default("file_extension")
-    def _extension(self) -> str:
-        return ".pdf"
+    file_extension = FilenameExtension(".pdf").tag(config=True)
 
 
 class HTMLExporter(ReportExporter):
     """One HTML file, with its fonts and pictures inside."""
 
     writer, output_mimetype, export_from_notebook = "html", "text/html", "HTML (knnlab)"
-
-    @default("file_extension")
-    def _extension(self) -> str:
-        return ".html"
+    file_extension = FilenameExtension(".html").tag(config=True)
 
 
 class WordExporter(ReportExporter):
@@ -166,10 +166,7 @@ class WordExporter(ReportExporter):
 
     writer, export_from_notebook = "word", "Word (knnlab)"
     output_mimetype = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
-
-    @default("file_extension")
-    def _extension(self) -> str:
-        return ".docx"
+    file_extension = FilenameExtension(".docx").tag(config=True)
 
 
 EXPORTERS = {"report.pdf": PDFExporter, "report.html": HTMLExporter, "report.docx": WordExporter}

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bs4 import BeautifulSoup, NavigableString, Tag
+from bs4 import NavigableString, Tag
 
-from knnlab.export.markup import HEADINGS
+from knnlab.export.markup import HEADINGS, element, width_of
+from knnlab.export.maths import formulas_in
 from knnlab.export.outline import Part
 
 OPENINGS = ("摘要", "引言", "前言", "目录")
@@ -40,11 +40,19 @@ class OwnNumber(NamedTuple):
     has_unit: bool  # what follows it may be a unit
 
 
+def in_chinese(number: int) -> str:
+    if not 0 < number < 100:
+        return str(number)
+    tens, units = divmod(number, 10)
+    digits = ["", *CHINESE]
+    return (digits[tens] if tens > 1 else "") + ("十" if tens else "") + digits[units]
+
+
+_VALUES = {in_chinese(number): number for number in range(100)}
+
+
 def _value(numeral: str) -> int:
-    if numeral.isdecimal():
-        return int(numeral)
-    tens, ten, units = numeral.rpartition("十")
-    return 10 * (CHINESE.find(tens) + 1 if ten else 0) + (CHINESE.find(units) + 1 if units else 0)
+    return int(numeral) if numeral.isdecimal() else _VALUES.get(numeral, 0)
 
 
 def _own_number(text: str) -> OwnNumber | None:
@@ -101,7 +109,7 @@ def _close_gaps(headings: list[Tag]) -> None:
         heading.name = f"h{len(above)}"
 
 
-def _is_title(headings: list[Tag], pages: Sequence[BeautifulSoup]) -> bool:
+def _is_title(headings: list[Tag], pages: Sequence[Tag]) -> bool:
     """The first is the title if it opens the notebook, and has no equal. A numbered one is none."""
     first, *others = headings
     opening = next(page for page in pages if page.get_text().strip())  # a logo may come before
@@ -116,13 +124,13 @@ def _is_title(headings: list[Tag], pages: Sequence[BeautifulSoup]) -> bool:
 
 
 def _plain_text(heading: Tag) -> str:
-    for formula in heading.find_all("span", attrs={"data-tex": True}):
+    for formula in formulas_in(heading):
         formula.replace_with(str(formula["data-tex"]))
     return heading.get_text().strip()
 
 
 def arrange_headings(
-    pages: Sequence[BeautifulSoup], part: Part, is_alone: bool, renumbers: bool
+    pages: Sequence[Tag], part: Part, is_alone: bool, renumbers: bool
 ) -> str | None:
     """Make a chapter open with a first-level heading. A lone chapter's is returned as the title."""
     headings, title = [], None
@@ -136,7 +144,7 @@ def arrange_headings(
     if is_alone and headings and _is_title(headings, pages):
         title = _plain_text(headings.pop(0).extract())
     if not is_alone and (not headings or headings[0].name != "h1"):
-        headings.insert(0, pages[0].new_tag("h1", string=name))
+        headings.insert(0, element("h1", name))
         pages[0].insert(0, headings[0])
     if not is_alone and part.title:
         headings[0].string = part.title
@@ -164,10 +172,6 @@ _STARTS = (
 _AFTER_A_WORD = r"(?<=[\s、，：；）》的与和—])(?![\s、，：；）》的—])"
 _BEFORE_A_WORD = rf"(?=[（《]|{_STARTS})(?<![（《最])(?<!实验)"
 _BREAK = re.compile(f"(?:{_AFTER_A_WORD}|{_BEFORE_A_WORD})(?!(?<=[kK] )近邻|(?<=[kK])近邻)")
-
-
-def width_of(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
 
 def _filled(words: list[str], room: int) -> list[str]:

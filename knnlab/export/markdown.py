@@ -10,7 +10,7 @@ import html
 import re
 from urllib.parse import unquote
 
-from bs4 import BeautifulSoup, NavigableString, Tag
+from bs4 import NavigableString, Tag
 from mistune import HTMLRenderer, import_plugin
 from mistune.plugins.table import table_in_list, table_in_quote
 from nbconvert.filters.markdown_mistune import MarkdownWithMath
@@ -49,7 +49,7 @@ _MARK = re.compile("\ufdd0(\\d+)\ufdd1")  # Unicode sets these two aside for suc
 
 class _Renderer(HTMLRenderer):
     def safe_url(self, url: str) -> str:
-        """`pictures` and number.lua decide what a link may be."""
+        """`pictures` and `numbering` decide what a link may be."""
         return html.escape(url)
 
 
@@ -136,7 +136,7 @@ class Markdown:
             is_ignored = text.find_parent(class_="tex2jax_ignore")
             if not is_ignored and not text.find_parent(["pre", "code"]):
                 text.replace_with(_FORMULA.sub(self._hold_formula, text))
-        return str(page)
+        return page.decode_contents()
 
     def _as_written(self, text: str) -> str:
         def written(mark: re.Match[str]) -> str:
@@ -145,16 +145,11 @@ class Markdown:
 
         return _MARK.sub(written, text)
 
-    def _element(self, page: BeautifulSoup, number: str) -> Tag | str:
+    def _element(self, number: str) -> Tag | str:
         piece = self.held.get(number, "")
-        if isinstance(piece, str):
-            return self._as_written(piece)
-        if formula := self.formulas.read(piece):
-            attributes = {f"data-{name}": value for name, value in formula.items()}
-            return page.new_tag("span", attrs=attributes, string="x")
-        return piece[0]
+        return self._as_written(piece) if isinstance(piece, str) else self.formulas.read(piece)
 
-    def put_back(self, page: BeautifulSoup) -> None:
+    def put_back(self, page: Tag) -> None:
         """Replace each mark by its formula or, in code and in attributes, by what was written."""
         for tag in page.find_all(["a", "img"]):
             for name in {"href", "src", "alt"} & set(tag.attrs):
@@ -165,5 +160,5 @@ class Markdown:
                 text.replace_with(self._as_written(text))
                 continue
             for i, piece in enumerate(_MARK.split(text)):  # text, number, text, …
-                text.insert_before(self._element(page, piece) if i % 2 else NavigableString(piece))
+                text.insert_before(self._element(piece) if i % 2 else NavigableString(piece))
             text.extract()

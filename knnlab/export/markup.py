@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from urllib.parse import unquote
 
-from bs4 import BeautifulSoup, NavigableString, Tag
+from bs4 import BeautifulSoup, NavigableString, PageElement, Tag
 from PIL import ImageColor
 
 VOID = {"br", "hr", "img", "input", "col", "wbr", "meta", "link", "source", "embed"}
@@ -15,20 +16,52 @@ FRAMES = ["iframe", "video", "audio", "canvas", "embed"]
 BLOCKS = {"div", "center", "section", "article", "details", "summary", "figure", "figcaption"}
 KEPT = {*HEADINGS, "p", "br", "hr", "img", "a", "sup", "sub", "pre", "code", "blockquote"}
 KEPT |= {"ul", "ol", "li", "dl", "dt", "dd", "table", "caption", "thead", "tbody", "tr", "th", "td"}
+KEPT_ATTRIBUTES = {
+    "td": ("colspan", "rowspan"),
+    "th": ("colspan", "rowspan"),
+    "img": ("src", "alt", "width", "data-ratio"),
+    "ol": ("start", "type"),
+    "pre": ("class",),
+}
 RENAMED = {"kbd": "code", "tt": "code", "samp": "code", "tfoot": "tbody"}
 BOLD = "knnlab-bold"  # our tag for ** beside Chinese
-LOOKS = {  # each look, and the tags that give it
+EMPHASES = {  # each, and the tags that give it
     "strong": {"b", "strong", BOLD},
     "em": {"i", "em", "cite"},
     "u": {"u", "ins"},
     "del": {"s", "strike", "del"},
     "mark": {"mark"},
 }
-ELEMENTS = VOID.union(UNSEEN, FRAMES, BLOCKS, KEPT, RENAMED, *LOOKS.values())
+STYLED = {  # the property and the values that give one too
+    "strong": ("font-weight", "bold|[6-9]00"),
+    "em": ("font-style", "italic"),
+    "u": ("text-decoration", "underline"),
+    "del": ("text-decoration", "line-through"),
+}
+ELEMENTS = VOID.union(UNSEEN, FRAMES, BLOCKS, KEPT, RENAMED, *EMPHASES.values())
 ELEMENTS |= {"html", "head", "body", "span", "font", "small", "big", "abbr", "q", "picture"}
 ELEMENTS |= {"svg", "g", "path", "rect", "circle", "ellipse", "line", "polyline", "polygon", "text"}
 PALE = 215  # a grey level that cannot be read on white paper
 _CONTROL = re.compile("[\0-\b\v\f\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")  # XML forbids them
+
+
+def element(name: str, *content: PageElement | str, kind: str = "", **attributes: str) -> Tag:
+    """Return a new tag. Its `kind` is its class."""
+    tag = Tag(name=name, attrs=attributes, is_xml=False, can_be_empty_element=name in VOID)
+    if kind:
+        tag["class"] = kind
+    tag.extend(list(content))
+    return tag
+
+
+def surround(tag: Tag, before: str, after: str = "") -> None:
+    """Put source of the output format in the place of a div's or a span's own tags."""
+    tag.attrs |= {"data-before": before, "data-after": after}
+
+
+def width_of(text: str) -> int:
+    """Count Latin characters. A Chinese one counts twice."""
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
 
 def style_of(tag: Tag) -> dict[str, str]:
@@ -42,12 +75,12 @@ def style_of(tag: Tag) -> dict[str, str]:
     return {name: value.strip().lower() for name, value in style.items()}
 
 
-def parse(source: str) -> BeautifulSoup:
+def parse(source: str) -> Tag:
     """Return the part of some HTML that a reader sees."""
-    page = BeautifulSoup(f"<body>{_CONTROL.sub('', source)}", "html5lib")
-    for name in ("head", "body", "html"):
-        page.find_all(name)[0].unwrap()
+    (body,) = BeautifulSoup(f"<body>{_CONTROL.sub('', source)}", "html5lib").find_all("body")
+    page = element("div", *body.contents)
     for tag in page.find_all(True):
+        del tag["data-tex"]  # only we mark formulas
         is_hidden = style_of(tag).get("display") == "none" or tag.has_attr("hidden")
         if is_hidden or (tag.name in UNSEEN and not tag.find_parent("svg")):
             tag.extract()
@@ -66,31 +99,26 @@ def _colour(name: str) -> str | None:
     return f"{red:02X}{green:02X}{blue:02X}" if is_legible else None
 
 
-def _apply_looks(page: BeautifulSoup, piece: Tag | NavigableString) -> None:
-    """Wrap a piece of text in the looks that it inherits. A look may span blocks; ours may not."""
-    looks, colour = set(), None
+def _emphasise(piece: PageElement) -> None:
+    """Wrap a piece of text in the emphasis that it inherits. That may span blocks; ours may not."""
+    emphases, colour = set(), None
     for parent in piece.parents:
         style = style_of(parent)
-        looks |= {look for look in LOOKS if parent.name in LOOKS[look]}
-        if style.get("font-weight") in ("bold", "bolder", "600", "700", "800", "900"):
-            looks.add("strong")
-        if style.get("font-style") == "italic":
-            looks.add("em")
-        if "underline" in style.get("text-decoration", ""):
-            looks.add("u")
-        if "line-through" in style.get("text-decoration", ""):
-            looks.add("del")
+        emphases |= {name for name, tags in EMPHASES.items() if parent.name in tags}
+        for name, (key, pattern) in STYLED.items():
+            if re.search(pattern, style.get(key, "")):
+                emphases.add(name)
         if parent.name in ("span", "font") and style.get("background-color"):
-            looks.add("mark")
+            emphases.add("mark")
         if "color" in style and not colour:
             colour = _colour(style["color"])
-    for look in sorted(looks):
-        piece.wrap(page.new_tag("span", attrs={"data-look": look}))
+    for name in sorted(emphases):
+        piece.wrap(element(name))
     if colour:
-        piece.wrap(page.new_tag("span", attrs={"data-colour": colour}))
+        piece.wrap(element("span", kind="colour", color=colour))
 
 
-def _as_code_block(page: BeautifulSoup, pre: Tag, language: str) -> None:
+def _as_code_block(pre: Tag, language: str) -> None:
     """Highlighted code, as from IPython's Code, is taken to be in the notebook's language."""
     named = re.search(r"language-(\w+)", str(pre.code.get("class")) if pre.code else "", re.ASCII)
     if named or not pre.find_parent(class_="highlight"):
@@ -98,42 +126,42 @@ def _as_code_block(page: BeautifulSoup, pre: Tag, language: str) -> None:
     for line_break in pre.find_all("br"):
         line_break.replace_with("\n")
     text = re.sub(f"</?{BOLD}>", "**", pre.get_text()).expandtabs(4).rstrip()
-    pre.clear()
-    pre.append(page.new_tag("code", attrs={"data-lexer": language}, string=text))
+    pre.replace_with(element("pre", element("code", text), kind=language))
 
 
 def _attributes(tag: Tag) -> dict[str, str]:
-    """Return the few attributes that pandoc is to see."""
-    names = ["colspan", "rowspan", "src", "alt", "data-inches", "data-lexer"]
-    if tag.get("data-knnlab"):
-        names += ["id", "data-knnlab"]
-    kept = {name: str(tag[name]) for name in names if tag.get(name)}
-    if tag.name == "ol":
-        kept |= {n: str(tag[n]) for n in ("start", "type") if str(tag.get(n, "")).isalnum()}
+    """Return the few attributes that are kept."""
+    names = KEPT_ATTRIBUTES.get(tag.name, ())
+    kept = {name: str(tag[name]) for name in names if tag.has_attr(name)}
     if tag.name == "a":
         link = str(tag.get("href", ""))
         kept["href"] = link if re.match("https?://|mailto:", link) else unquote(link)
     if (side := style_of(tag).get("text-align")) in ("left", "center", "right"):
-        kept["align" if tag.name in ("td", "th") else "data-side"] = side
+        if tag.name in ("td", "th"):
+            kept["align"] = side
+        elif tag.name in (*BLOCKS, "p"):
+            kept["class"] = side
+    if (kind := tag.get("data-knnlab")) in ("figure", "table", "finding") and tag.name == "div":
+        kept = {"class": str(kind), "id": str(tag.get("id", ""))}
     return kept
 
 
-def _simplify_tag(page: BeautifulSoup, tag: Tag) -> None:
+def _simplify_tag(tag: Tag) -> None:
     attributes, name = _attributes(tag), RENAMED.get(tag.name, tag.name)
-    is_block = name in BLOCKS or (name == "p" and "data-side" in attributes)
+    is_block = name in BLOCKS or (name == "p" and "class" in attributes)
     is_in_a_line = tag.find_parent([*HEADINGS, "a", "caption", "sup", "sub"])
-    if name in HEADINGS and tag.find_parent(["table", "li", "blockquote", "a", *HEADINGS]):
-        tag.wrap(page.new_tag("div"))
-        name, attributes = "span", {"data-look": "strong"}
+    if name in HEADINGS and tag.find_parent(["table", "li", "dl", "blockquote", "a", *HEADINGS]):
+        tag.wrap(element("div"))
+        name = "strong"
     elif (is_block and is_in_a_line) or name not in KEPT | BLOCKS:
         tag.unwrap()
     tag.name, tag.attrs = "div" if is_block else name, dict(attributes)
 
 
-def simplify(page: BeautifulSoup, language: str) -> None:
-    """Keep every word, with the structure and the looks that we can set, and nothing else."""
+def simplify(page: Tag, language: str) -> None:
+    """Keep every word, with the structure and the emphasis that we can set, and nothing else."""
     for pre in page.find_all("pre"):
-        _as_code_block(page, pre, language)
+        _as_code_block(pre, language)
     for box in page.find_all("input", type="checkbox"):
         box.replace_with("☑ " if box.has_attr("checked") else "☐ ")
     for table in page.find_all("table", class_="dataframe"):
@@ -143,6 +171,6 @@ def simplify(page: BeautifulSoup, language: str) -> None:
     for text in page.find_all(string=re.compile(r"\S")):
         formula = text.find_parent(attrs={"data-tex": True})
         if not text.find_parent("pre") and not (formula and formula.get("data-display")):
-            _apply_looks(page, formula or text)
+            _emphasise(formula or text)
     for tag in tags:
-        _simplify_tag(page, tag)
+        _simplify_tag(tag)

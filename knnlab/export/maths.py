@@ -1,13 +1,22 @@
-"""Formulas: found as MathJax finds them, with their macros expanded, and respelt for pandoc."""
+"""Formulas: found as MathJax finds them, and respelt for pandoc, for Word and for Typst."""
 
 from __future__ import annotations
 
+import html
 import re
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from bs4 import Tag
 from latex2mathml.converter import convert
 
+from knnlab.export.markup import element, surround
+from knnlab.export.pandoc import convert_each
+
+# A group in braces, with up to three more levels inside it.
+_GROUP = r"\{(?:[^{}]|" * 3 + r"\{[^{}]*\}" + r")*\}" * 3
+_TAG = re.compile(rf"\\tag\*?\s*({_GROUP})")
 _TOKEN = re.compile(
     r"\\(?:left|right|middle|[bB]igg?[lrm]?)\s*(?:\\[a-zA-Z]+|\\?.)"  # a sized bar is clear already
     r"|\\(?:text\w*|mbox|begin\{array\})\s*\{[^{}]*\}|\\[a-zA-Z]+|\\.|\|\||\s+|.",
@@ -44,6 +53,12 @@ _SYNONYMS = {
     r"\\(begin|end)\{(align|eqnarray|split)\*?\}": r"\\\1{aligned}",
     r"\\(begin|end)\{(gather|multline)\*?\}": r"\\\1{gathered}",
 }
+
+
+def _substituted(text: str, replacements: Mapping[str, str]) -> str:
+    for pattern, replacement in replacements.items():
+        text = re.sub(pattern, replacement, text)
+    return text
 
 
 def _paired_bars(tokens: list[str]) -> list[str]:
@@ -115,8 +130,7 @@ def respell(tex: str) -> str:
     """
     tex = re.sub(r"(?<![\\\d])%.*\n", "\n", tex)  # a comment; after a digit, per cent is meant
     tex = re.sub(r"\\text\s*\{((?:[^{}]|\{[^{}]*\})*)\}", _formulas_out_of_text, tex)
-    for pattern, replacement in _SYNONYMS.items():
-        tex = re.sub(pattern, replacement, tex)
+    tex = _substituted(tex, _SYNONYMS)
     tex = re.sub(
         r"(?s)\\begin\{cases\}.*?\\end\{cases\}", lambda c: c[0].replace("&", r"&\quad "), tex
     )
@@ -197,21 +211,173 @@ class Formulas:
             tex = f"{tex[: found.start()]} {body} {rest}"
         return tex
 
-    def read(self, found: re.Match[str]) -> dict[str, str] | None:
-        """Return what read.lua needs of a match of `FORMULA`, or None for a lone dollar sign."""
+    def read(self, found: re.Match[str]) -> Tag | str:
+        """Return a match of `FORMULA` as a span that carries its TeX, or a lone dollar sign."""
         display = found["display"] or found["bracketed"] or found["alone"] or found["environment"]
         written = display or found["inline"] or found["round"]
         if not written:
-            return None
+            return found[0]
         line_start = found.string.rfind("\n", 0, found.start()) + 1
         if found.string[line_start : found.start()].lstrip().startswith(">"):
             written = re.sub(r"\n[ ]*>", "\n", written)  # it runs through a quotation
-        tex, mathml = respell(self._expand(self._define(written))), ""
-        with suppress(Exception):  # its errors have no common class
-            mathml = convert(re.sub(r"\\tag\*?\s*\{[^{}]*\}|\\[bB]igg?[lrm]?(?![a-z])", "", tex))
-        return {
-            "tex": tex,
-            "mathml": "" if "\\" in mathml else mathml,  # it keeps an unknown command as text
-            "display": "yes" if display else "",
-            "written": " ".join(found[0].split()),
-        }
+        tex, formula = respell(self._expand(self._define(written))), element("span", "x")
+        formula["data-tex"], formula["data-written"] = _TAG.sub("", tex), " ".join(found[0].split())
+        if display:
+            formula["data-display"] = "yes"
+        if tag := _TAG.search(tex):
+            formula["data-tag"] = tag[1][1:-1]
+        return formula
+
+
+def formulas_in(page: Tag) -> list[Tag]:
+    return list(page.find_all("span", {"data-tex": True}))
+
+
+def _as_pandoc_sets(snippets: list[str]) -> list[str | None]:
+    """Return the TeX of each formula, which is a span or MathML, if pandoc can set it."""
+    pages = convert_each(snippets, "--to=html", "--mathml")
+    found = (re.search(r"(?s)<annotation.*?>(.*)</annotation>", page) for page in pages)
+    return [html.unescape(match[1]) if match else None for match in found]
+
+
+def _mathml(tex: str) -> str:
+    mathml = ""
+    with suppress(Exception):  # its errors have no common class
+        mathml = convert(re.sub(r"\\[bB]igg?[lrm]?(?![a-z])", "", tex))
+    return "" if "\\" in mathml else mathml  # it keeps an unknown command as text
+
+
+def check_formulas(cells: list[tuple[str, Tag]]) -> Iterator[str]:
+    r"""Print each formula that cannot be set as it was written, and yield a warning of it.
+
+    What pandoc's TeX lacks, such as \over, it may still read from MathML.
+    """
+    formulas = []
+    for place, page in cells:
+        for formula in formulas_in(page):
+            formula.string = str(formula["data-tex"])  # for measuring, and where text is wanted
+            if formula.text.strip("{} "):
+                formulas.append((place, formula))
+            else:  # it only defined macros
+                formula.extract()
+    results = _as_pandoc_sets([str(formula) for _, formula in formulas])
+    failed = [one for one, tex in zip(formulas, results, strict=True) if tex is None]
+    results = _as_pandoc_sets([_mathml(formula.text) for _, formula in failed])
+    for (place, formula), tex in zip(failed, results, strict=True):
+        if tex:
+            formula["data-tex"] = re.sub(r"(\\left|\\right)\\\|", r"\1\\Vert ", tex)
+        else:
+            written = str(formula["data-written"])
+            formula.replace_with(element("code", written))
+            yield f"{place}: this formula cannot be set, and is printed as written: {written}"
+
+
+# Word. Most of this is for LibreOffice. word.py makes each zero-width space a plain one.
+_FOR_WORD = {
+    r"\\bar(?![a-zA-Z])": r"\\overline",  # it draws Word's bar as an acute
+    r"\^(\*|\{\*\})": r"^{\\text{*}}",  # it wants operands for a star,
+    r"([-+=,])\s*\\\\": "\\1\\\\text{\u200b}\\\\\\\\",  # and for a sign that ends a line
+}
+_ALIGNED_FOR_WORD = {  # it cannot read Word's alignment marks, nor a cell that starts with "="
+    r"begin\{aligned\}": "begin{array}{rlllll}",
+    r"end\{aligned\}": "end{array}",
+    r"(?<!\\)&": "\\\\text{\u200b}&\\\\text{\u200b}",
+}
+_BEFORE_AN_OPERAND = re.compile(
+    rf"\\(sum|prod|int)\s*(\\limits)?(\s*[_^]\s*({_GROUP}|\\[a-zA-Z]+|.)){{,2}}\s*$"
+)
+
+
+def _with_whole_brackets(tex: str) -> str:
+    """Put braces round the base of a power and the operand of a sum, or just one bracket is it."""
+    tokens = _TOKEN.findall(tex)
+    scopes: list[list[int]] = [[]]  # the brackets that are open, inside each group
+    for i, token in enumerate(tokens):
+        if token == "{":
+            scopes.append([])
+        elif token == "}" and len(scopes) > 1:
+            scopes.pop()
+        elif token in ("&", "\\\\"):
+            scopes[-1] = []
+        elif token in ("(", "["):
+            scopes[-1].append(i)
+        elif scopes[-1] and tokens[scopes[-1][-1]] + token in ("()", "[]"):
+            start = scopes[-1].pop()
+            is_base = re.match(r"\s*[_^]", "".join(tokens[i + 1 : i + 3]))
+            if is_base or _BEFORE_AN_OPERAND.search("".join(tokens[:start])):
+                tokens[start], tokens[i] = "{" + tokens[start], token + "}"
+    return "".join(tokens)
+
+
+def respell_for_word(page: Tag) -> None:
+    """An equation's number becomes a part of it."""
+    for formula in formulas_in(page):
+        tex = _with_whole_brackets(_substituted(str(formula["data-tex"]), _FOR_WORD))
+        if equation := formula.find_parent(class_="equation"):
+            if "{aligned}" in tex:
+                tex = _substituted(tex, _ALIGNED_FOR_WORD)
+            if number := equation["data-number"]:
+                tex += f"\\text{{\u3000\u3000{number}}}"
+        formula["data-tex"] = tex
+
+
+# Typst. Where pandoc's output is poor, a mark is left in the TeX, and replaced in that output.
+# It writes a matrix without brackets as bare lines, whose columns run together, and does not
+# stretch a lone brace. So each such grid becomes a Bmatrix, with a mark in its first cell.
+_MARKED_GRIDS = {
+    r"\\begin\{cases\}([^&]*?)\\end\{cases\}": r"\\left\\{\\begin{array}{l}\1\\end{array}\\right.",
+    r"\\begin\{(aligned|array\}\s*\{[l\s]+)\}": r"\\begin{Bmatrix}\\text{GRIDleft}",
+    rf"\\begin\{{((matrix|smallmatrix|gathered)\}}|array\}}\s*{_GROUP})": (
+        r"\\begin{Bmatrix}\\text{GRIDcenter}"
+    ),
+    r"\\end\{(matrix|smallmatrix|array|aligned|gathered)\}": r"\\end{Bmatrix}",
+    r"\\left\s*\\\{\s*(\\begin\{Bmatrix\}\\text\{GRID)(.*?\\end\{Bmatrix\})\s*\\right\s*\.": (
+        r"\1brace\2"
+    ),
+    r"\\hline": "",
+}
+_OPERATOR_WITH_LIMITS = re.compile(
+    rf"\\(?:underset\s*(?P<below>{_GROUP})|mathop|operatorname(?:\*|(?=\s*{_GROUP}\s*\\limits)))"
+    rf"\s*(?P<name>{_GROUP})(?:\s*\\limits)?"
+)
+_SCALED = r"#scale\(x: (\d+%), y: \d+%\)"  # a bracket of \big size, in which a name is just a word
+_IN_TYPST = {
+    rf"{_SCALED}\[\.\]": "",
+    rf"{_SCALED}\[([{{}}])\]": r" stretch(\\\2, size: #\1)",
+    rf"{_SCALED}\[(\\?.*?)\](?!\])": r" stretch(\2, size: #\1)",
+    r'upright\("LIMITS(.*?) ?"\)': r'op("\1", limits: #true)',
+    r'"\{", upright\("GRIDbrace(\w+)"\)': r'#("{", none), align: #\1, column-gap: #0.8em, ',
+    r'"\{", upright\("GRID(\w+)"\)': r"#none, align: #\1, column-gap: #0.8em, ",
+}
+
+
+def _with_marked_grids(tex: str) -> str:
+    """The lines of a whole formula are set well as they are."""
+    outer = re.fullmatch(r"(?s)(\\begin(\{[a-z]+ed\}))(.*)(\\end\2)", tex)
+    if outer and outer[2] not in outer[3]:
+        return outer[1] + _with_marked_grids(outer[3]) + outer[4]
+    return _substituted(tex, _MARKED_GRIDS)
+
+
+def _marked_operator(found: re.Match[str]) -> str:
+    """pandoc writes one such as argmax as plain text, whose limits Typst sets beside it."""
+    words = re.sub(r"\\[,;: ]|\\(?=[a-zA-Z]{3}(?![a-zA-Z]))", " ", found["name"])
+    words = " ".join(re.sub(r"\\(operatorname\*?|mathrm|text)|[{}]", "", words).split())
+    if not re.fullmatch("[a-zA-Z]{2}[a-zA-Z ]+", words):
+        return found[0]
+    return rf"\text{{LIMITS{words}}}" + (f"_{found['below']}" if found["below"] else "")
+
+
+def respell_for_typst(page: Tag) -> None:
+    """Replace each formula that needs mending by its source in Typst."""
+    marked = []
+    for formula in formulas_in(page):
+        tex = _with_marked_grids(str(formula["data-tex"]).strip())
+        tex = _OPERATOR_WITH_LIMITS.sub(_marked_operator, tex)
+        if re.search(r"\\[bB]ig|\{GRID|\{LIMITS", tex):
+            formula["data-tex"] = tex
+            marked.append(formula)
+    sources = convert_each(list(map(str, marked)), "--to=typst")
+    for formula, source in zip(marked, sources, strict=True):
+        formula.replace_with(span := element("span"))
+        surround(span, _substituted(source.strip(), _IN_TYPST))

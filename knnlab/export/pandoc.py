@@ -7,14 +7,18 @@ import re
 import shutil
 import subprocess
 import sys
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 from knnlab.system.errors import BuildError
 
 OLDEST = (3, 6)
+TEMPLATES = Path(__file__).parent / "templates"
+NEXT = "\ufdd0"  # parts the snippets of one call; Unicode sets it aside for such use
 
 
+@cache
 def _version(program: str) -> tuple[int, ...]:
     try:
         done = subprocess.run([program, "--version"], capture_output=True, timeout=60, check=True)
@@ -42,15 +46,24 @@ def find_pandoc() -> str:
     )
 
 
-def run_pandoc(program: str, folder: Path, *arguments: str) -> bytes:
-    """Run pandoc in a folder. Paths are relative to it: Windows cannot spell every other one."""
-    command = [program, "--fail-if-warnings", "--wrap=none", *arguments]
+def run_pandoc(page: str, folder: Path, *options: str) -> bytes:
+    """Convert HTML in a folder. Paths are relative to it: Windows cannot spell every other one."""
+    command = [find_pandoc(), "--from=html-auto_identifiers", "-L", "filter.lua", "--wrap=none"]
     environment = os.environ | {"SOURCE_DATE_EPOCH": "315532800"}  # the same bytes each time
-    done = subprocess.run(command, cwd=folder, capture_output=True, env=environment, input=b"")
+    done = subprocess.run(
+        [*command, *options], cwd=folder, capture_output=True, env=environment, input=page.encode()
+    )
     if done.returncode:
         message = " ".join(done.stderr.decode(errors="replace").split())
         raise BuildError(f"pandoc failed: {message[:400]}")
     return done.stdout
+
+
+def convert_each(snippets: list[str], *options: str) -> list[str]:
+    """Convert some pieces of HTML, in one call."""
+    if not snippets:
+        return []
+    return run_pandoc(NEXT.join(snippets), TEMPLATES, *options).decode().split(NEXT)
 
 
 if __name__ == "__main__":  # make setup

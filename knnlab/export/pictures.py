@@ -18,8 +18,10 @@ from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote, unquote_to_bytes
 from xml.etree import ElementTree
 
+from bs4 import Tag
 from PIL import Image, ImageOps
 
+from knnlab.export.markup import element
 from knnlab.system.errors import InputError
 from knnlab.system.network import is_offline, within
 
@@ -80,6 +82,7 @@ class Downloads:
 
 TEXT_WIDTH, TEXT_HEIGHT = 6.2, 7.5  # inches that a picture may take
 SCREEN_DPI = 110
+UNSIZED = (300, 150)  # pixels that a browser gives an SVG which states no size
 PER_INCH = {"": 96, "px": 96, "pt": 72, "cm": 2.54, "mm": 25.4, "in": 1, "%": 100 / TEXT_WIDTH}
 MOST_FOLDERS = 2000  # that are searched for a picture's name
 FORMATS = ["PNG", "JPEG", "GIF", "BMP", "WEBP", "TIFF"]
@@ -94,17 +97,23 @@ def decoded(data: str) -> bytes:
         return b""  # which `Pictures.add` refuses
 
 
-def _checked_svg(content: bytes) -> bytes:
-    try:
-        ElementTree.fromstring(content)
-    except ElementTree.ParseError as error:
-        raise InputError(f"its SVG is damaged ({error})") from None
-    return content
-
-
 def _inches(length: str) -> float:
     found = re.fullmatch(r"(\d+\.?\d*)\s*(\D*)", length)
     return float(found[1]) / PER_INCH[found[2]] if found and found[2] in PER_INCH else 0
+
+
+def _svg_size(content: bytes) -> tuple[float, float, float]:
+    """Return a drawing's units across and down, and those in an inch."""
+    try:
+        root = ElementTree.fromstring(content)
+    except ElementTree.ParseError as error:
+        raise InputError(f"its SVG is damaged ({error})") from None
+    width, height = (_inches(root.get(side, "")) * PER_INCH["px"] for side in ("width", "height"))
+    box = re.search(r"(\d+\.?\d*)[ ,]+(\d+\.?\d*)\s*$", root.get("viewBox", ""))
+    across, down = map(float, box.groups()) if box else (width, height)
+    if not (across and down):
+        across, down = UNSIZED
+    return across, down, PER_INCH["px"] * across / (width or across)
 
 
 class Pictures:
@@ -121,8 +130,9 @@ class Pictures:
         """Keep a picture, and return its name."""
         stem = f"pictures/{hashlib.sha256(content).hexdigest()[:16]}"
         if _SVG.match(content):
-            self.files[f"{stem}.svg"] = _checked_svg(content.replace(b"&nbsp;", b"&#160;"))
-            return f"{stem}.svg"
+            name, content = f"{stem}.svg", content.replace(b"&nbsp;", b"&#160;")
+            self.files[name], self.sizes[name] = content, _svg_size(content)
+            return name
         try:
             image = Image.open(io.BytesIO(content), formats=FORMATS)
             kind = "jpeg" if image.format in ("JPEG", "MPO") else "png"
@@ -138,18 +148,18 @@ class Pictures:
         self.files[name], self.sizes[name] = stream.getvalue(), (*upright.size, dpi)
         return name
 
-    def width(self, name: str, style: Mapping[str, str]) -> str:
-        """Return a picture's width in inches, as its style says; nothing for an SVG's own size."""
+    def element(self, name: str, style: Mapping[str, str]) -> Tag:
+        """Return a picture's tag. It is as wide as its style says, if that fits the page."""
         stated = _inches(style.get("width", ""))
-        if name not in self.sizes:
-            return f"{min(stated, TEXT_WIDTH):.2f}" if stated else ""
         across, down, dpi = self.sizes[name]
         height = style.get("height", "")
         inches = stated or (0 if "%" in height else _inches(height) * across / down)
         if zoom := re.fullmatch(r"(\d*\.?\d+)(%?)", style.get("zoom", "")):
             inches = (inches or across / PER_INCH["px"]) * float(zoom[1]) / (100 if zoom[2] else 1)
         inches = min(inches or across / dpi, TEXT_WIDTH, TEXT_HEIGHT * across / down)
-        return f"{max(inches, 0.01):.2f}"
+        tag = element("img", src=name, width=f"{max(inches, 0.01):.2f}in")
+        tag["data-ratio"] = f"{across:g} / {down:g}"
+        return tag
 
     def find(
         self,

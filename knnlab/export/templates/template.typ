@@ -54,13 +54,11 @@
   set par(first-line-indent: 0em, leading: 0.7em)
   align(left, text(size: 9pt, body))
 })
-#let picture(words, body) = block(width: 100%, breakable: false, above: 1.4em, below: 1.5em, {
+#let picture(body) = block(width: 100%, breakable: false, above: 1.4em, below: 1.5em, {
   set par(first-line-indent: 0em)
-  align(center, { body; if words != none { caption(words, above: 0.95em) } })
+  align(center, body)
 })
-#let tabular(words, body) = block(width: 100%, above: 1.5em, below: 1.5em, {
-  align(center, { caption(words, sticky: true, below: 0.8em); body })
-})
+#let tabular(body) = block(width: 100%, above: 1.5em, below: 1.5em, align(center, body))
 // What is wider than the text is made smaller.
 #let shrunk(body, room) = {
   let width = measure(body).width
@@ -116,7 +114,7 @@ $if(has_cover)$
 #title-block
 #align(center, text(size: 12pt, grid(columns: 2, gutter: 1em, align: left,
 $for(cover)$
-  [$it.name$], $if(it.value)$[$it.value$]$else$box(width: 11em, height: 0.9em, stroke: (bottom: 0.5pt))$endif$,
+  [$it$],
 $endfor$
 )))
 #v(0.7fr)

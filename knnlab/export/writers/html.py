@@ -7,10 +7,19 @@ import html
 import re
 from pathlib import Path
 
+from bs4 import NavigableString, Tag
+
 from knnlab.export.document import Document
-from knnlab.export.pandoc import run_pandoc
+from knnlab.export.markup import HEADINGS, element, surround, width_of
+from knnlab.export.maths import formulas_in
+from knnlab.export.numbering import GAP
+from knnlab.export.tables import grid_of
 from knnlab.present.fonts import covers, web_font
 
+LONG_FORMULA = 50  # characters of TeX, which may not fit the line of a phone
+CLOSING = "，。、；：！？）”"
+EM = 0.6  # the width of a Latin character
+WIDEST_PINNED, CELL_PADDING = 9, 1.4  # em; a wider column would hide the others on a phone
 # A browser draws these although the page does not hold them: the root sign, and italics.
 IMPLIED = "√−ℎ" + "".join(map(chr, [*range(0x1D434, 0x1D468), *range(0x1D6E2, 0x1D71C)]))
 # Chromium sets a combining accent beside its letter, and the spacing one above it.
@@ -60,9 +69,86 @@ def _font_faces(page: str) -> str:
     )
 
 
+def _keep_punctuation(formula: Tag) -> None:
+    """A browser may break a line on either side of a formula, and so part it from its marks."""
+    opening = closing = ""
+    before, after = formula.previous_sibling, formula.next_sibling
+    if isinstance(before, NavigableString) and before.endswith("（"):
+        opening = "（"
+        before.replace_with(before.removesuffix(opening))
+    if isinstance(after, NavigableString):
+        closing = after.removesuffix(after.lstrip(CLOSING))
+        after.replace_with(after.removeprefix(closing))
+    inner = '<span class="scroll">' if len(formula.text) > LONG_FORMULA else "<span>"
+    surround(formula, f'<span class="formula">{opening}{inner}', f"</span>{closing}</span>")
+
+
+def _make_zoomable(picture: Tag, number: int) -> None:
+    """A click enlarges a figure, as a popover, so no script is needed. Its box keeps its place."""
+    shape = f"--width: {picture['width']}; aspect-ratio: {picture.attrs.pop('data-ratio')}"
+    surround(
+        picture.wrap(element("span")),
+        f'<span class="zoom" style="{shape}"><span popover id="view-{number}">'
+        f'<button popovertarget="view-{number}">',
+        '</button></span></span><span class="hint">点按图片可放大</span>',
+    )
+
+
+def _pin_names(table: Tag) -> None:
+    """The names of the rows stay in view. In a table of two halves, the second half's take over."""
+    grid, names = grid_of(table), table.attrs.pop("data-names")
+    columns = [[c for c in cells if c["colspan"] == "1"] for cells in zip(*grid, strict=True)]
+    widths = [EM * max((width_of(c.text.strip()) for c in cells), default=0) for cells in columns]
+    if widths[0] > WIDEST_PINNED:
+        return
+    styles = {0: "left: 0em;"}
+    if len(table.select("thead > tr")) == 1 and grid[0][0].text.strip():
+        styles |= {j: styles[0] for j, cell in enumerate(grid[0]) if cell.text == grid[0][0].text}
+    if names != "1" and sum(widths[:2]) <= WIDEST_PINNED:
+        styles[0] = f"min-width: {widths[0]:.1f}em; left: 0em;"
+        styles[1] = f"left: {widths[0] + CELL_PADDING:.1f}em;"
+    for j, style in styles.items():
+        for cell in columns[j]:
+            cell.attrs |= {"class": "pinned", "style": style}
+
+
+def _prepared(page: Tag) -> Tag:
+    for span in page.find_all("span", class_="colour"):
+        span.attrs = {"style": f"color: #{span['color']}"}
+    for block in page.find_all("div", class_="equation"):
+        number = html.escape(str(block["data-number"]))
+        surround(block, '<div class="equation"><div class="scroll">', f"</div>{number}</div>")
+    for block in page.find_all("div", class_=["picture", "figure", "table"]):
+        surround(
+            block, f'<figure id="{block["id"]}">' if block.get("id") else "<figure>", "</figure>"
+        )
+    for caption in page.find_all("div", class_="caption"):
+        surround(caption, "<figcaption>", "</figcaption>")
+    for i, picture in enumerate(page.select(".picture > img, .figure > img"), 1):
+        if words := picture.find_next_sibling(class_="caption"):
+            picture["alt"] = words.text.partition(GAP)[2]
+        _make_zoomable(picture, i)
+    for table in page.find_all("table"):
+        _pin_names(table)
+        table.wrap(element("div", kind="scroll", tabindex="0"))
+    for code in page.find_all("pre"):
+        if code["class"] == "output":  # pandoc would load every language that it knows, to find it
+            code.attrs = {"data-output": ""}
+        if code.has_attr("data-folded"):
+            summary = "<details><summary>本章代码的准备：导入与参数</summary>"
+            surround(code.wrap(element("div")), summary, "</details>")
+    for formula in formulas_in(page):
+        if not formula.has_attr("data-display"):
+            _keep_punctuation(formula)
+    for heading in page.find_all(HEADINGS):
+        heading.attrs = {"id": heading["id"]}
+    return page
+
+
 def write(document: Document, folder: Path) -> bytes:
     options = ["--to=html5", "--mathml", "--embed-resources", "--toc", "--toc-depth=2"]
-    options += ["-L", "html.lua", "--template=template.html"]
-    page = run_pandoc(document.pandoc, folder, "document.json", *options).decode()
+    page = document.convert(
+        _prepared(document.page()), folder, *options, "--template=template.html"
+    ).decode()
     page = _FUNCTION.sub(r'<\1 class="function">', _ACCENT.sub(_accent, page))
     return page.replace("</head>", f"<style>\n{_font_faces(page)}</style>\n</head>", 1).encode()

@@ -2,42 +2,110 @@
 
 from __future__ import annotations
 
+import json
 import re
 import shutil
 import unicodedata
 from pathlib import Path
 
 import typst
+from bs4 import Comment, Tag
 
 from knnlab.export.document import Document
-from knnlab.export.pandoc import run_pandoc
+from knnlab.export.markup import element, surround
+from knnlab.export.maths import respell_for_typst
 from knnlab.present.fonts import ROLES, font_file, substitute
 from knnlab.system.errors import BuildError
 
+SHORT_LINES, SHORT_CHARACTERS = 16, 2000  # a table within both stays on one page
+FUNCTIONS = {  # for each class of div, the function of template.typ that sets it
+    "picture": "picture",
+    "figure": "picture",
+    "table": "tabular",
+    "center": "aligned(center)",
+    "right": "aligned(right)",
+    "references": "references",
+}
+SPANS = {  # those that the template writes in its own way
+    "colon": "], [",
+    "blank": "#box(width: 11em, height: 0.9em, stroke: (bottom: 0.5pt));",
+}
 
-def _place(error: typst.TypstError, source: str) -> str:
-    """Return the cell that an error lies in, by the comments that typst.lua leaves."""
+
+def _call(tag: Tag, function: str) -> None:
+    """Give the content of a div or a span to a function."""
+    label = f" <{tag['id']}>" if tag.get("id") else ""
+    surround(tag, f"#{function}[", "];" if tag.name == "span" else f"]{label}")
+
+
+def _prepare_blocks(page: Tag) -> None:
+    for block in page.find_all("div", class_=True):
+        if block["class"] == "equation":
+            _call(block, f"numbered({json.dumps(block['data-number'], ensure_ascii=False)})")
+        elif block["class"] == "caption":
+            is_below = block.previous_sibling is not None
+            _call(
+                block,
+                "caption(above: 0.95em)" if is_below else "caption(sticky: true, below: 0.8em)",
+            )
+        else:
+            _call(block, FUNCTIONS[str(block["class"])])
+    for code in page.find_all("pre", class_="python numberLines"):
+        code["class"] = "python"
+        _call(code.wrap(element("div")), "listing")
+    for table in page.find_all("table"):
+        lines = len(table.select("tbody > tr, br, p"))
+        is_short = lines <= SHORT_LINES and len(table.text) < SHORT_CHARACTERS
+        columns = len(table.find_all("col", recursive=False))
+        _call(
+            table.wrap(element("div")), f"fitted(short: {json.dumps(is_short)}, columns: {columns})"
+        )
+    for cell in page.find_all("th"):
+        if cell.contents and not cell.find(["p", "div", "ul", "ol", "pre"]):
+            cell.append(element("strong", *cell.contents))
+
+
+def _prepared(page: Tag) -> Tag:
+    respell_for_typst(page)
+    _prepare_blocks(page)
+    for span in page.find_all("span", class_="colour"):
+        _call(span, f'text(fill: rgb("#{span["color"]}"))')
+    for span in page.find_all("span", class_=list(SPANS)):
+        span.clear()
+        surround(span, SPANS[str(span["class"])])
+    for mark in page.find_all("mark"):
+        mark.name = "span"
+        _call(mark, "highlight")
+    for picture in page.find_all("img"):
+        picture.replace_with(span := element("span"))
+        surround(span, f'#box(image("{picture["src"]}", width: {picture["width"]}));')
+    for comment in page.find_all(string=lambda text: isinstance(text, Comment)):
+        comment.replace_with(block := element("div"))
+        surround(block, f"// in cell {comment}\n")
+    return page
+
+
+def _place(error: typst.TypstError, source: str, document: Document) -> str:
+    """Return the cell that an error lies in."""
     line = re.search(r"report\.typ:(\d+)", getattr(error, "diagnostic", ""))
     above = source.split("\n")[: int(line[1])] if line else []
-    places = [text.removeprefix("// in ") for text in above if text.startswith("// in ")]
-    return places[-1] if places else "the report"
+    cells = re.findall(r"(?m)^// in cell (\d+)$", "\n".join(above))
+    return document.places[int(cells[-1])] if cells else "the report"
 
 
-def _with_our_glyphs(document: Document) -> str:
-    """Return the document with only such characters as our fonts have."""
-    source = unicodedata.normalize("NFC", document.files["document.json"].decode())
-    changes = {c: substitute(c, ("sans", "extra", "math")) for c in set(source) if not c.isascii()}
-    if lacking := sorted(
-        c for c in changes if c.isprintable() and changes[c] != c and c != "\ufe0f"
-    ):
+def _with_our_glyphs(page: str, document: Document) -> str:
+    """Return the page with only such characters as our fonts have."""
+    page = unicodedata.normalize("NFC", page)
+    changes = {c: substitute(c, ("sans", "extra", "math")) for c in set(page) if not c.isascii()}
+    lacking = [c for c in sorted(changes) if c.isprintable() and c not in (changes[c], "\ufe0f")]
+    if lacking:
         document.warnings.append(f"the PDF's fonts lack {' '.join(lacking[:20])}")
-    return source.translate(str.maketrans(changes))
+    return page.translate(str.maketrans(changes))
 
 
 def write(document: Document, folder: Path) -> bytes:
-    (folder / "document.json").write_bytes(_with_our_glyphs(document).encode())
-    options = ["--to=typst", "-L", "typst.lua", "--template=template.typ"]
-    source = run_pandoc(document.pandoc, folder, "document.json", *options).decode()
+    page = _with_our_glyphs(str(_prepared(document.page())), document)
+    source = document.convert(page, folder, "--to=typst", "--template=template.typ").decode()
     (folder / "report.typ").write_text(source, "utf-8", newline="")
     (folder / "fonts").mkdir()
     for path in map(font_file, ROLES):
@@ -52,4 +120,6 @@ def write(document: Document, folder: Path) -> bytes:
             timestamp=0,
         )
     except typst.TypstError as error:
-        raise BuildError(f"{_place(error, source)}: it cannot be set in the PDF: {error}") from None
+        raise BuildError(
+            f"{_place(error, source, document)}: it cannot be set in the PDF: {error}"
+        ) from None

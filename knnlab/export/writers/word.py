@@ -22,7 +22,7 @@ from docx.shared import Mm, Pt, RGBColor
 from docx.text.paragraph import Paragraph
 
 from knnlab.export.document import Document
-from knnlab.export.pandoc import run_pandoc
+from knnlab.export.markup import HEADINGS
 from knnlab.export.writers.word_form import (
     fill_cover,
     has_pages,
@@ -31,6 +31,8 @@ from knnlab.export.writers.word_form import (
     section_labels,
     write_on,
 )
+from knnlab.export.writers.word_page import prepared
+from knnlab.present.escaping import one_line
 from knnlab.present.fonts import font_file
 from knnlab.system.errors import BuildError
 
@@ -191,7 +193,7 @@ def _set_styles(document: WordFile, has_form: bool) -> None:
             look.keep_with_next = True
         known[name.lower()] = style
     for name, style in known.items():
-        if name.startswith("colour "):  # word.lua names it after its colour
+        if name.startswith("colour "):  # `word_page` names it after its colour
             style.font.color.rgb = RGBColor.from_string(name.removeprefix("colour ").upper())
     has_cover = document.element.xpath('.//w:br[@w:type="page"]')
     has_logo = document.element.xpath('.//w:pStyle[@w:val="Logo"]')
@@ -238,10 +240,10 @@ def _set_pages(document: WordFile) -> None:
     )
 
 
-def _styled(document: Document, folder: Path, has_form: bool, *options: str) -> WordFile:
-    arguments = ["document.json", "--to=docx", "-L", "word.lua", "-o", "-", *options]
-    word = docx.Document(io.BytesIO(run_pandoc(document.pandoc, folder, *arguments)))
-    _set_styles(word, has_form)
+def _styled(document: Document, folder: Path, front: str) -> WordFile:
+    page = prepared(document, front)
+    word = docx.Document(io.BytesIO(document.convert(page, folder, "--to=docx", "-o", "-")))
+    _set_styles(word, has_form=document.outline.template is not None)
     number_lines(word)
     _three_line_tables(word)
     return word
@@ -250,12 +252,13 @@ def _styled(document: Document, folder: Path, has_form: bool, *options: str) -> 
 def _on_the_form(document: Document, folder: Path, template: Path) -> WordFile:
     form = open_form(template)
     labels = ", ".join(section_labels(form)) or "not known"
-    report = _styled(document, folder, True, "--metadata=fills_form")
-    if not (fills_in := has_place_for(form, report)):
-        report = _styled(
-            document, folder, True, *(["--metadata=form_has_pages"] if has_pages(form) else [])
-        )
-    for name in fill_cover(form, document.cover) if has_pages(form) else []:
+    headings = [heading.text for heading in document.body.find_all(HEADINGS)]
+    if document.body.find("div", {"data-variable": "abstract"}):
+        headings.append("摘要")
+    fills_in, front = has_place_for(form, headings), "no cover" if has_pages(form) else "all"
+    report = _styled(document, folder, "abstract" if fills_in else front)
+    cover = {name: one_line(text, 1000) for name, text in document.outline.cover.items()}
+    for name in fill_cover(form, cover) if has_pages(form) else []:
         document.warnings.append(
             f"{template.name} has no blank for {name}, so the Word file lacks it"
         )
@@ -269,10 +272,10 @@ def _on_the_form(document: Document, folder: Path, template: Path) -> WordFile:
 
 def write(document: Document, folder: Path) -> bytes:
     _rasterise(folder)
-    if document.template:
-        word = _on_the_form(document, folder, document.template)
+    if document.outline.template:
+        word = _on_the_form(document, folder, document.outline.template)
     else:
-        word = _styled(document, folder, has_form=False)
+        word = _styled(document, folder, front="all")
         _set_pages(word)
     mend(word)
     word.save(stream := io.BytesIO())

@@ -13,7 +13,7 @@ import re
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import docx
@@ -26,7 +26,7 @@ from docx.shared import Length, Twips
 from docx.text.run import Run
 from docxcompose.composer import Composer
 
-from knnlab.export.headings import width_of
+from knnlab.export.markup import width_of
 from knnlab.system.errors import InputError
 
 MAIN_PARTS = (b"wordprocessingml.template.main+xml", b"wordprocessingml.document.main+xml")
@@ -345,11 +345,10 @@ def _heading_level(block: Element, names: Mapping[str, str]) -> int | None:
     return int(found[1]) if found else None
 
 
-def has_place_for(form: Document, report: Document) -> bool:
+def has_place_for(form: Document, headings: Iterable[str]) -> bool:
     """Say whether any of a report's headings is one of the form's labels."""
-    names = {style.style_id: style.name for style in report.styles}
-    titles = {_key(_text(block)) for block in report.element.body if _heading_level(block, names)}
-    return any(_key(_text(paragraph)) in titles - {""} for paragraph in _paragraphs(form))
+    titles = set(map(_key, headings)) - {""}
+    return any(_key(_text(paragraph)) in titles for paragraph in _paragraphs(form))
 
 
 def _distribute(

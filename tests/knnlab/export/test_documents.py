@@ -15,7 +15,7 @@ from traitlets.config import Config
 
 from knnlab.cli import main
 from knnlab.export.exporters import HTMLExporter
-from knnlab.export.pandoc import run_pandoc
+from knnlab.export.maths import respell_for_typst
 from knnlab.present.plots.style import svg
 from tests import DATA
 from tests.knnlab.export.pages import exported, pdf_pages, visible, word_text
@@ -29,9 +29,9 @@ def document(name):
 
 
 def typst(found):
-    with found.document.in_a_folder() as folder:
-        options = ["document.json", "--to=typst", "-L", "typst.lua"]
-        return run_pandoc(found.document.pandoc, folder, *options).decode()
+    page = found.document.page()
+    respell_for_typst(page)
+    return "".join(span["data-before"] for span in page.select("[data-before]"))
 
 
 @pytest.mark.parametrize(

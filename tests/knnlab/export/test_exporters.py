@@ -103,9 +103,9 @@ def test_a_lone_notebook_has_no_cover_and_no_contents():
     ("markdown", "pattern"),
     [
         ("10<sup>-3</sup> x<sub>i</sub>", "10<sup>-3</sup> x<sub>i</sub>"),
-        ("<b>粗<font color=red>红</font></b>", '<strong><span style="color: #FF0000">红'),
-        ("<center>中</center>", '<div class="center">\n<p>中'),
-        ('<p align="right">右</p>', '<div class="right">\n<p>右'),
+        ("<b>粗<font color=red>红</font></b>", '<strong>粗<span style="color: #FF0000">红'),
+        ("<center>中</center>", '<div class="center">\n中'),
+        ('<p align="right">右</p>', '<div class="right">\n右'),
         (
             "采用**留一法（LOO）**评估，**甲：**乙",
             "<strong>留一法（LOO）</strong>评估，<strong>甲：</strong>乙",

@@ -132,3 +132,11 @@ def test_formulas_in_word_keep_to_the_schema():
     }
     assert orders == {("count", "mcJc"), ("begChr", "sepChr", "endChr", "grow")}
     assert "\u200b" not in word_text(file)
+
+
+def test_a_users_html_cannot_pass_for_a_formula_or_for_source_of_the_output():
+    forged = '<span data-tex="x" data-before="#panic()" data-after="<script>">words</span>'
+    block = '<div data-knnlab="equation" data-before="#panic()" data-variable="title">more</div>'
+    found = exported(showing({"text/html": forged + block}), forged)
+    assert pdf_pages(found.pdf)[0].startswith("minewordsmorewords")
+    assert formulas(found) == [] and "<script" not in found.html

@@ -1,0 +1,122 @@
+"""A cell's loose text as paragraphs, with its displayed formulas and its figures between them."""
+
+import itertools
+import re
+
+from bs4 import PageElement, Tag
+
+from knnlab.export.markup import HEADINGS, element
+
+CONTAINERS = ["p", "div", "blockquote", "li", "dd", "th", "td"]
+TIGHT = ("li", "dd", "th", "td")  # whose text is no paragraph of its own
+BLOCKS = {*CONTAINERS, *HEADINGS, "ul", "ol", "dl", "pre", "table", "hr"}
+WIDE = 3.1  # inches: half a line
+_HAN, _MARKS = "[\u2e80-\U0010ffff]", "[\u3000-\u303f\uff01-\uff60]"
+_LINE_BREAK = r"[ \t]*\n[ \t\n]*"
+_NO_SPACE = re.compile(
+    rf"(?<={_MARKS}){_LINE_BREAK}|{_LINE_BREAK}(?={_MARKS})|(?<={_HAN}){_LINE_BREAK}(?={_HAN})"
+)
+_OWN_NUMBER = re.compile(r"\s*[图表]\s*\d")
+# Editors fill in a picture's description with its file's name, or with a prompt.
+_NO_CAPTION = re.compile(r"(?ia)\.[a-z]+$|^image|^[\w-]*$|^alt text$|插入图片|图片描述")
+
+
+def _join_chinese_lines(page: Tag) -> None:
+    """A line break between Chinese characters, or beside Chinese punctuation, is no space."""
+    page.smooth()
+    for text in page.find_all(string=re.compile("\n")):
+        if text.find_parent(["pre", "code"]):
+            continue
+        before = text.previous_sibling.get_text().strip()[-1:] if text.previous_sibling else ""
+        after = text.next_sibling.get_text().strip()[:1] if text.next_sibling else ""
+        joined = _NO_SPACE.sub("", before + text + after)
+        text.replace_with(joined.removeprefix(before).removesuffix(after))
+
+
+def _is_in_a_figure(tag: PageElement) -> bool:
+    return tag.find_parent(class_=["figure", "table"]) is not None
+
+
+def _is_blank(node: PageElement) -> bool:
+    return node.name == "br" if isinstance(node, Tag) else not str(node).strip(" \t\n")
+
+
+def _as_figure(picture: Tag) -> Tag:
+    """A picture that is described becomes a numbered figure."""
+    block, words = element("div", picture, kind="picture"), " ".join(str(picture["alt"]).split())
+    if _OWN_NUMBER.match(words):
+        return element("div", block, element("div", words, kind="center"))
+    if _NO_CAPTION.search(words):
+        return block
+    return element("div", element("p", picture), element("p", words), kind="figure")
+
+
+def _paragraph(nodes: list[PageElement], parent: Tag) -> list[PageElement]:
+    """Return what stands in the place of some text between two blocks."""
+    for end in (0, -1):
+        while nodes and _is_blank(nodes[end]):
+            nodes.pop(end)
+    if not nodes:
+        return []
+    first = nodes[0]
+    is_alone = len(nodes) == 1 and not _is_in_a_figure(first) and not first.find_parent("table")
+    if is_alone and isinstance(first, Tag) and first.name == "img":
+        return [_as_figure(first)]
+    if parent.name in TIGHT:
+        return nodes
+    if isinstance(first, str):  # the paragraph is indented for the writer
+        return [element("p", re.sub("^\\s*?(\u2003{2}|\u3000{2})", "", first), *nodes[1:])]
+    return [element("p", *nodes)]
+
+
+def _is_block(node: PageElement) -> bool:
+    return isinstance(node, Tag) and node.name in BLOCKS
+
+
+def _divide(parent: Tag) -> None:
+    blocks: list[PageElement] = []
+    for is_block, group in itertools.groupby(list(parent.children), _is_block):
+        nodes = list(group)
+        blocks += nodes if is_block else _paragraph(nodes, parent)
+    parent.clear()
+    parent.extend(blocks)
+    if parent.name == "p":
+        parent.unwrap()
+
+
+def _settle(div: Tag) -> None:
+    """A div leaves only its alignment, unless it is a figure, a table or a finding."""
+    kind, last = div.get("class"), div.contents[-1] if div.contents else None
+    if kind in ("figure", "table", "finding") and isinstance(last, Tag) and last.name == "p":
+        if kind != "table" or div.get("id") or not _OWN_NUMBER.match(last.get_text()):
+            return
+        div.insert(0, element("div", *last.extract().contents, kind="center"))
+    elif kind == "picture":
+        return
+    for paragraph in div.find_all("p", recursive=False):
+        if kind in ("center", "right"):
+            paragraph.replace_with(element("div", *paragraph.contents, kind=kind))
+    div.unwrap()
+
+
+def make_paragraphs(page: Tag) -> None:
+    """Leave only blocks at the top of a page. A div then has one class, which says what it is."""
+    _join_chinese_lines(page)
+    for picture in page.find_all("img"):
+        is_loose = getattr(picture.parent, "name", "") in CONTAINERS
+        if is_loose and float(str(picture["width"]).removesuffix("in")) > WIDE:
+            picture.wrap(element("div"))
+    containers, divs = page.find_all(CONTAINERS), page.find_all("div")
+    for formula in page.find_all("span", {"data-display": True}):
+        if formula.find_parent([*HEADINGS, "a", "strong", "sup", "sub"]) or _is_in_a_figure(
+            formula
+        ):
+            del formula["data-display"]
+        else:
+            formula.wrap(element("div", kind="equation"))
+    for parent in [page, *containers]:
+        _divide(parent)
+    for div in reversed(divs):  # the inner ones first
+        _settle(div)
+    for div in page.find_all("div", class_=False):
+        div.unwrap()
