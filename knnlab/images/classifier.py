@@ -5,9 +5,9 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,14 +20,13 @@ from knn_core import (
     Queries,
     check_choice,
     check_count,
-    make_search,
     neighbor_weights,
     vote,
 )
 from knn_fast.threads import thread_count
-from knnlab.images.hyperplanes import ClassScores, HyperplaneSearch, gradient_rows
-from knnlab.images.reranking import RerankingSearch, fine_features, smoothed_rows
-from knnlab.images.search import GreyLevels, Shortlists, with_shifts
+from knnlab.images.hyperplanes import ClassScores, HyperplaneSearch
+from knnlab.images.reranking import RerankingSearch
+from knnlab.images.search import Levels, as_images, grey_levels
 from knnlab.neighbors.votes import Weights
 from knnlab.system.arrays import Floats, Ints
 
@@ -39,6 +38,13 @@ def kernel_weights(distances: Floats, bandwidth: float) -> Floats:
     inverse = neighbor_weights(distances, "distance")
     with np.errstate(divide="ignore", over="ignore"):
         return np.exp((1 - (inverse[:, :1] / inverse) ** 2) / bandwidth)
+
+
+def _make_search(
+    images: Floats, levels: Levels, metric: str, *options: Any
+) -> HyperplaneSearch | RerankingSearch:
+    kind = HyperplaneSearch if metric == "hyperplane" else RerankingSearch
+    return kind(images, levels, metric, *options)
 
 
 class ImageKNNClassifier(KNNClassifier):
@@ -132,40 +138,17 @@ class ImageKNNClassifier(KNNClassifier):
     def _fit(self, X: ArrayLike, y: ArrayLike) -> np.ndarray:
         self._check_parameters()
         rows, classes = validate_data(self, X, y, multi_output=True, ensure_all_finite=False)
-        levels = GreyLevels.of(rows, self.image_shape)
+        levels = grey_levels(rows, self.image_shape)
         options = self.metric, self.shortlist, self.sigma, self.warp, self.shifts
-        self.training_ = levels.images(rows), tuple(levels), *options
-        self.search_ = self._make_search(*self.training_)
+        self.training_ = as_images(rows, levels), levels, *options
+        self.search_ = _make_search(*self.training_, self.n_jobs)
         self.effective_metric_ = self.metric
         self.n_samples_fit_ = len(rows)
         return classes
 
     @cached_property
     def search_(self) -> HyperplaneSearch | RerankingSearch:  # type: ignore[override]
-        return self._make_search(*self.training_)
-
-    def _make_search(
-        self,
-        images: Floats,
-        levels: tuple,
-        metric: str,
-        length: int,
-        sigma: float,
-        warp: int,
-        shifts: bool,
-    ) -> HyperplaneSearch | RerankingSearch:
-        stored = with_shifts(images) if shifts else images
-        if metric == "hyperplane":
-            coarse = gradient_rows(stored, self.n_jobs)
-        else:
-            coarse = smoothed_rows(stored, sigma)
-        shortlists = Shortlists(
-            GreyLevels(*levels), images, make_search(coarse, "euclidean"), length
-        )
-        if metric == "hyperplane":
-            return HyperplaneSearch(shortlists, warp)
-        features = fine_features(stored, metric, sigma, warp)
-        return RerankingSearch(shortlists, features, metric, sigma, warp)
+        return _make_search(*self.training_, self.n_jobs)
 
     @property
     def _scores_classes(self) -> bool:
@@ -191,11 +174,12 @@ class ImageKNNClassifier(KNNClassifier):
         check_is_fitted(self)
         lengths = [check_count("shortlist", length) for length in lengths]
         if isinstance(self.search_, HyperplaneSearch) or self.n_neighbors > self.n_samples_fit_:
-            models = [copy.copy(self) for _ in lengths]
-            for model, length in zip(models, lengths, strict=True):
-                shortlists = replace(self.search_.shortlists, length=length)
-                model.search_ = replace(self.search_, shortlists=shortlists)
-            return np.array([model.predict(X) for model in models])
+            model, predictions = copy.copy(self), []
+            model.search_ = copy.copy(self.search_)
+            for length in lengths:
+                model.search_.length = length
+                predictions.append(model.predict(X))
+            return np.array(predictions)
         rows = validate_data(self, X, reset=False, ensure_all_finite=False)
         found = self.search_.for_each_length(rows, self.n_neighbors, lengths, self.n_jobs)
         votes = (vote(*self._weighted(*one), len(self.classes_), self.tie_break) for one in found)
@@ -206,14 +190,14 @@ class ImageKNNClassifier(KNNClassifier):
         return self.class_scores(X).rows if self._scores_classes else self.kneighbors(X)[1]
 
     def class_scores(self, X: Queries) -> ClassScores:
-        """Return each query's rival classes and their scores. X=None leaves each image out."""
+        """Return each query's best classes and their scores. X=None leaves each image out."""
         check_is_fitted(self)
         if not isinstance(self.search_, HyperplaneSearch):
             raise ValueError('only metric="hyperplane" scores classes; the others have kneighbors')
         if X is None and self.n_samples_fit_ == 1:
             raise ValueError("leaving one out needs two training images")
         rows = None if X is None else validate_data(self, X, reset=False, ensure_all_finite=False)
-        return self.search_.class_scores(rows, self.labels_, self.n_neighbors, self.n_jobs)
+        return self.search_.class_scores(rows, self.labels_, self.n_neighbors)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

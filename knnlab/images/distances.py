@@ -1,40 +1,55 @@
-"""Tangent and distortion distances from each query i to the training images rows[i].
-
-Each is written here in NumPy. The compiled form agrees with it to float32's precision, and runs
-instead wherever it can.
-"""
-
-from __future__ import annotations
+"""Tangent and distortion distances from each query i to the training images rows[i]."""
 
 import numpy as np
 
 from knn_fast.fallback import attempt
-from knnlab.images import LANES, RIDGE, TANGENTS
-from knnlab.images.features import gradients, move_costs
+from knn_fast.threads import one_blas_thread, run_blocks
+from knnlab.images import LANES
+from knnlab.images.features import TANGENTS, gradients, move_costs
 from knnlab.system.arrays import Floats, Ints
 
+RIDGE = 1e-4  # keeps the solve stable when the two tangent planes nearly coincide
+PAIRS = 2**11  # of images that are solved for at a time, in the CPU's cache
 
+
+def _between_planes(of_query: Floats, of_other: Floats) -> Floats:
+    """Return the squared distances, given the products that `tangent_squares` takes.
+
+    With r the difference between two images and P, Q their orthonormal tangents, a = P r, b = Q r
+    and G = Q P', it is |r|² - |a|² - v' (I - G G')⁻¹ v for v = b - G a. Pairs lie along the last
+    axis, so that Gaussian elimination treats them all at once.
+    """
+    G, a = of_query[:TANGENTS], of_query[TANGENTS]
+    v = of_other[:TANGENTS] - np.einsum("icn,cn->in", G, a)
+    system = (1 + RIDGE) * np.eye(TANGENTS)[..., None] - np.einsum("icn,jcn->ijn", G, G)
+    squares = of_other[TANGENTS] - (a**2).sum(axis=0)
+    for _ in range(TANGENTS):
+        pivot = np.maximum(system[0, 0], RIDGE)
+        squares -= v[0] ** 2 / pivot
+        factors = system[1:, 0] / pivot
+        v = v[1:] - factors * v[0]
+        system = system[1:, 1:] - factors[:, None] * system[0, 1:]
+    return np.maximum(squares, 0)
+
+
+@one_blas_thread()
 def tangent_squares(queries: Floats, X_train: Floats, rows: Ints, n_jobs: int | None) -> Floats:
     """Return the squared distances between images given as `tangent_planes`."""
+    squares, (m, length), pixels = np.empty(rows.shape), rows.shape, queries.shape[2]
 
-    def compiled() -> Floats:
-        from knnlab.images import compiled as kernels
+    def task(block: slice, _: np.ndarray) -> None:
+        of_query, of_other = [], []
+        for query, shortlist in zip(queries[block], rows[block], strict=True):
+            others = X_train.take(shortlist, axis=0)
+            others[:, TANGENTS] -= query[TANGENTS]
+            # BLAS is three times as quick on all eight columns as on the seven that are needed.
+            of_query.append((others @ query.T.copy())[..., :TANGENTS])
+            of_other.append(np.vecdot(others, others[:, TANGENTS:]))
+        products = (np.moveaxis(np.concatenate(some), 0, -1) for some in (of_query, of_other))
+        found = _between_planes(*(some.astype(np.float64, "C") for some in products))
+        squares[block] = found.reshape(-1, length)
 
-        return kernels.tangent_squares(queries, X_train, rows, n_jobs)
-
-    if (squares := attempt(compiled)) is not None:
-        return squares
-    squares = np.empty(rows.shape)
-    ridge = np.diag([0] * TANGENTS + [RIDGE] * TANGENTS)
-    for i, query in enumerate(queries):
-        others = X_train[rows[i]].astype(np.float64)
-        own = np.broadcast_to(query[:TANGENTS], others[:, :TANGENTS].shape)
-        tangents = np.hstack([own, others[:, :TANGENTS]])
-        difference = others[:, TANGENTS] - query[TANGENTS]
-        products, along = tangents @ tangents.mT, tangents @ difference[:, :, None]
-        products[:, range(2 * TANGENTS), range(2 * TANGENTS)] = 1  # a tangent may be all zeros
-        explained = (along * np.linalg.solve(products + ridge, along)).sum(axis=(1, 2))
-        squares[i] = np.maximum(np.vecdot(difference, difference) - explained, 0)
+    run_blocks(task, m, max(1, PAIRS // length), length * pixels * 600, n_jobs)
     return squares
 
 
@@ -45,28 +60,29 @@ def flat_gradients(images: Floats, warp: int) -> Floats:
 
 
 def distortion_squares(
-    queries: Floats,
-    X_train: Floats,
-    rows: Ints,
-    shape: tuple[int, ...],
-    warp: int,
-    n_jobs: int | None,
+    images: Floats, X_train: Floats, rows: Ints, warp: int, n_jobs: int | None
 ) -> Floats:
-    """Return the squared distortions between images of `shape`, given as `flat_gradients`."""
-    height, width = shape
+    """Return the squared distortions of some images onto those given as `flat_gradients`."""
+    (m, height, width), queries = images.shape, flat_gradients(images, warp)
+    squares, plane = np.empty(rows.shape), queries.shape[2]
 
-    def compiled() -> Floats:
-        from knnlab.images import compiled as kernels
+    def task(block: slice, _: np.ndarray) -> None:
+        from knnlab.images.compiled import distortions
 
-        return kernels.distortion_squares(
-            queries, X_train, rows, (height, width, int(warp)), n_jobs
-        )
+        shape, work = (height, width, int(warp)), np.zeros((3, plane), np.float32)
+        distortions(queries[block], X_train, rows[block], shape, squares[block], work)
 
-    if (squares := attempt(compiled)) is not None:
+    def compiled() -> bool:
+        cost = rows.shape[1] * plane * (2 * warp + 1) ** 2 * 20
+        run_blocks(task, m, max(1, 2**30 // cost), cost, n_jobs)
+        return True
+
+    if attempt(compiled):
         return squares
-    squares, framed = np.empty(rows.shape), (-1, 2, height + 2 * warp + 2, width + 2 * warp + 2)
-    for i in range(len(queries)):
+    framed = (-1, 2, height + 2 * warp + 2, width + 2 * warp + 2)
+    for i in range(m):
         query = queries[i, :, :-LANES].reshape(framed)
         _, costs = move_costs(query, X_train[rows[i], :, :-LANES].reshape(framed), warp)
-        squares[i] = costs.min(axis=0).sum(axis=(1, 2))
+        columns = costs.min(axis=0).cumsum(axis=1)[:, -1]  # np.sum would not go in order
+        squares[i] = columns.cumsum(axis=1)[:, -1]
     return squares

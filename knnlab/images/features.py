@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import ndimage
 
-from knn_core import blocks
-from knn_fast.fallback import attempt
+from knn_fast.threads import one_blas_thread, run_blocks
 from knnlab.system.arrays import Floats
+
+TANGENTS, DIRECTIONS = 7, 8
+CACHED_PIXELS = 2**15  # whose planes of directions stay in the CPU's cache
 
 
 def smooth(images: Floats, sigma: float, order: tuple[int, int] = (0, 0)) -> Floats:
@@ -43,10 +48,10 @@ def tangent_planes(images: Floats, sigma: float) -> Floats:
     A tangent that the earlier ones already span, as in a blank image, becomes zero.
     """
     n = len(images)
-    planes = np.empty((n, 8, images[0].size), np.float32)
-    planes[:, :7] = tangent_vectors(images, sigma).reshape(n, 7, -1)
-    planes[:, 7] = smooth(images, sigma).reshape(n, -1)
-    for i in range(7):
+    planes = np.empty((n, TANGENTS + 1, images[0].size), np.float32)
+    planes[:, :TANGENTS] = tangent_vectors(images, sigma).reshape(n, TANGENTS, -1)
+    planes[:, TANGENTS] = smooth(images, sigma).reshape(n, -1)
+    for i in range(TANGENTS):
         tangent, earlier = planes[:, i], planes[:, :i]
         before = np.einsum("np,np->n", tangent, tangent)
         tangent -= np.einsum("nt,ntp->np", np.einsum("ntp,np->nt", earlier, tangent), earlier)
@@ -77,9 +82,10 @@ def move_costs(query: Floats, others: Floats, warp: int) -> tuple[Floats, Floats
     def window(some: Floats, y: int, x: int) -> Floats:
         return some[..., warp + y : warp + y + height, warp + x : warp + x + width]
 
-    squares = [((window(query, 0, 0) - window(others, *move)) ** 2).sum(axis=1) for move in moves]
-    costs = ndimage.correlate(np.array(squares), np.ones((1, 1, 3, 3)))
-    return np.array(moves, dtype=float), costs[..., 1:-1, 1:-1]
+    differences = np.array([window(query, 0, 0) - window(others, *move) for move in moves])
+    squares = (differences**2).sum(axis=2)
+    columns = squares[:, :, :-2] + squares[:, :, 1:-1] + squares[:, :, 2:]
+    return np.array(moves), columns[..., :-2] + columns[..., 1:-1] + columns[..., 2:]
 
 
 def warp_field(image: Floats, reference: Floats, warp: int) -> tuple[Floats, Floats]:
@@ -102,16 +108,16 @@ def pooling_weights(length: int) -> Floats:
     return np.exp(-0.5 * ((np.arange(length) - centres[:, None]) / sigma) ** 2)
 
 
-def _directions(images: Floats) -> Floats:
+def _directions(images: Floats) -> Iterator[Floats]:
     """Split each gradient into so much along the nearer axis, and so much along the diagonal."""
-    dx, dy = gradients(images, warp=0)[:, :, 1:-1, 1:-1].swapaxes(0, 1)
-    planes = []
-    for _ in range(4):
-        planes += [dx - abs(dy), 2**0.5 * np.minimum(dx, dy)]
+    dx, dy = gradients(images, warp=-1).swapaxes(0, 1)
+    for _ in range(DIRECTIONS // 2):
+        yield dx - abs(dy)
+        yield 2**0.5 * np.minimum(dx, dy)
         dx, dy = dy, -dx  # a quarter turn
-    return np.maximum(np.stack(planes, axis=1), 0)
 
 
+@one_blas_thread()
 def gradient_features(images: Floats, n_jobs: int | None = None) -> Floats:
     """Return how much edge of each of eight directions lies around each point of a grid.
 
@@ -138,18 +144,15 @@ def gradient_features(images: Floats, n_jobs: int | None = None) -> Floats:
     images = np.asarray(images)
     if images.ndim != 3 or images.dtype.kind not in "biuf":
         raise ValueError(f"images must be numbers of shape (n, height, width), got {images.shape}")
-    down, across = map(pooling_weights, images.shape[1:])
+    down, across = (pooling_weights(side).astype(np.float32) for side in images.shape[1:])
+    pooled = np.empty((len(images), DIRECTIONS, len(down), len(across)), np.float32)
 
-    def compiled() -> Floats:
-        from knnlab.images.compiled import pooled_directions
+    def pool(block: slice, _: np.ndarray) -> None:
+        for i, plane in enumerate(_directions(images[block].astype(np.float32))):
+            pooled[block, i] = down @ np.maximum(plane, 0) @ across.T
 
-        return pooled_directions(images, down, across, n_jobs)
-
-    pooled = attempt(compiled)
-    if pooled is None:
-        pooled = np.empty((len(images), 8, len(down), len(across)), np.float32)
-        for block in blocks(len(images), images[0].size):
-            pooled[block] = down @ _directions(images[block].astype(np.float32)) @ across.T
+    pixels = math.prod(images.shape[1:])
+    run_blocks(pool, len(images), max(1, CACHED_PIXELS // pixels), 200 * pixels, n_jobs)
     totals = pooled.sum(axis=(1, 2, 3), keepdims=True)
     pooled /= np.where(totals > 0, totals, 1)
     return np.sqrt(pooled, out=pooled)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +10,10 @@ from knn_core import Neighbors, blocks
 from knn_fast.threads import one_blas_thread, run_blocks
 from knnlab.images.distances import distortion_squares, flat_gradients
 from knnlab.images.features import gradient_features
-from knnlab.images.search import PIXELS, Shortlists, rerank
+from knnlab.images.search import PIXELS, ImageSearch, rerank
 from knnlab.system.arrays import Bools, Floats, Ints
 
-RIVAL_CLASSES = 3  # those whose images come first in a shortlist
+SCORED_CLASSES = 3  # those whose images come first in a shortlist
 RIDGE = 0.1  # of a hyperplane, for features of length 1
 FLOOR = 1e-6  # without it, images that differ only in contrast would score 0 in every class
 CLEAR = 2  # a class whose squared distance is this many times the best one's is out
@@ -34,10 +33,10 @@ def by_class(found: Ints, labels: Ints, classes: int, members: int) -> tuple[Int
     for _ in range(classes):
         name = of_found[queries, left.argmax(axis=1, keepdims=True)]
         inside = left & (of_found == name)
-        places = np.argsort(~inside, axis=1, kind="stable")[:, :members]
-        is_real = inside[queries, places]
+        indices = np.argsort(~inside, axis=1, kind="stable")[:, :members]
+        is_real = inside[queries, indices]
         names.append(name[:, 0])
-        rows.append(found[queries, np.where(is_real, places, places[:, :1])])
+        rows.append(found[queries, np.where(is_real, indices, indices[:, :1])])
         real.append(is_real)
         left &= ~inside
     return np.stack(names, axis=1), np.stack(rows, axis=1), np.stack(real, axis=1)
@@ -91,65 +90,43 @@ class ClassScores(NamedTuple):
     rows: Ints  # the best class's nearest training images
 
 
-def gradient_rows(images: Floats, n_jobs: int | None) -> Floats:
-    """Return the rows by whose Euclidean distance the shortlist is made."""
-    return gradient_features(images, n_jobs).reshape(len(images), -1)
-
-
-@dataclass
-class HyperplaneSearch:
+class HyperplaneSearch(ImageSearch):
     """The search under the metric "hyperplane". Its shortlists go by gradient features."""
 
-    shortlists: Shortlists
-    warp: int
+    def coarse(self, images: Floats) -> Floats:
+        return gradient_features(images, self.n_jobs).reshape(len(images), -1)
 
     def kneighbors(self, X: Floats | None, k: int, n_jobs: int | None = None) -> Neighbors:
         """Return the k nearest images by their features. X=None stands for the training images."""
-        shortlists, images = self.shortlists, self.shortlists.queries(X)
-        distances, indices = np.empty((len(images), k)), np.empty((len(images), k), np.intp)
-        for block in blocks(len(images), max(images[0].size, k), PIXELS):
-            features = gradient_rows(images[block], n_jobs)
-            near, rows = shortlists.nearest(features, k * shortlists.copies, n_jobs)
-            distances[block], indices[block] = rerank(near, rows % len(shortlists.images), k)
-        return distances, indices
+        distances, rows = self.shortlist(self.coarse(self.queries(X)), k * self.copies, n_jobs)
+        return rerank(distances, rows % len(self.images), k)
 
-    def class_scores(
-        self, X: Floats | None, y_train: Ints, k: int, n_jobs: int | None
-    ) -> ClassScores:
+    def class_scores(self, X: Floats | None, y_train: Ints, k: int) -> ClassScores:
         """Score the first classes in each shortlist by k images. X=None leaves each image out."""
-        images, parts = self.shortlists.queries(X), []
-        length = max(self.shortlists.length, k)
-        for block in blocks(len(images), max(self.shortlists.length, images[0].size), 4 * PIXELS):
-            features = gradient_rows(images[block], n_jobs)
-            own = np.arange(len(images))[block] if X is None else None
-            shortlist = self._shortlist(features, length, own, n_jobs)
-            labels = np.tile(y_train, self.shortlists.copies)
-            rivals = by_class(shortlist, labels, min(RIVAL_CLASSES, labels.max() + 1), k)
-            parts.append(self._score(images[block], features, rivals, n_jobs))
-        return ClassScores(*(np.concatenate(some) for some in zip(*parts, strict=True)))
-
-    def _shortlist(
-        self, features: Floats, length: int, own: Ints | None, n_jobs: int | None
-    ) -> Ints:
-        """Return the nearest stored images, less each query's `own` and its copies."""
-        if own is None:
-            return self.shortlists.nearest(features, length, n_jobs)[1]
-        copies, n = self.shortlists.copies, len(self.shortlists.images)
-        _, rows = self.shortlists.nearest(features, length + copies, n_jobs)
-        others_first = np.argsort(rows % n == own[:, None], axis=1, kind="stable")
-        return np.take_along_axis(rows, others_first[:, :-copies], axis=1)
+        images, labels, parts = self.queries(X), np.tile(y_train, self.copies), []
+        length = max(self.length, k) + (self.copies if X is None else 0)
+        for block in blocks(len(images), max(length, images[0].size), 4 * PIXELS):
+            features = self.coarse(images[block])
+            _, rows = self.shortlist(features, length, self.n_jobs)
+            if X is None:  # drop the image itself, and its copies
+                is_own = rows % len(images) == np.arange(len(images))[block, None]
+                others_first = np.argsort(is_own, axis=1, kind="stable")
+                rows = np.take_along_axis(rows, others_first[:, : -self.copies], axis=1)
+            classes = by_class(rows, labels, min(SCORED_CLASSES, labels.max() + 1), k)
+            parts.append(self._score(images[block], features, *classes))
+        return ClassScores(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _score(
-        self, images: Floats, features: Floats, rivals: tuple[Ints, Ints, Bools], n_jobs: int | None
+        self, images: Floats, features: Floats, classes: Ints, rows: Ints, real: Bools
     ) -> ClassScores:
-        (classes, rows, real), n = rivals, len(self.shortlists.images)
+        n = len(self.images)
         squares = np.maximum(self._planes(features, rows, real), FLOOR)
         scores = np.where(real[:, :, 0], squares, np.inf)
         scores[scores > CLEAR * scores.min(axis=1, keepdims=True)] = np.inf
         close = np.isfinite(scores)
-        close[close.sum(axis=1) == 1] = False  # a class without a rival needs no closer look
+        close[close.sum(axis=1) == 1] = False  # a class that is left alone needs no closer look
         if close.any():
-            distortions = self._distortions(images[np.nonzero(close)[0]], rows[close] % n, n_jobs)
+            distortions = self._distortions(images[np.nonzero(close)[0]], rows[close] % n)
             least = np.sort(np.where(real[close], distortions, np.nan), axis=1)[:, :DISTORTED]
             scores[close] *= np.nanmean(least, axis=1)
         order = scores.argsort(axis=1, kind="stable")
@@ -163,21 +140,20 @@ class HyperplaneSearch:
         squares = np.empty(rows.shape[:2])
         for block in blocks(len(rows), rows.shape[2] * features.shape[1], VALUES):
             for c in range(rows.shape[1]):
-                members = self.shortlists.search.X_train[rows[block, c]]
+                members = self.search.X_train[rows[block, c]]
                 squares[block, c] = hyperplane_squares(features[block], members, real[block, c])
         return squares
 
-    def _distortions(self, images: Floats, rows: Ints, n_jobs: int | None) -> Floats:
+    def _distortions(self, images: Floats, rows: Ints) -> Floats:
         """Return each image's squared distortion onto the training images in its row of `rows`."""
         squares, pixels = np.empty(rows.shape), rows.shape[1] * images[0].size
 
         def task(block: slice, _: np.ndarray) -> None:
-            needed, places = np.unique(rows[block].ravel(), return_inverse=True)
-            queries = flat_gradients(images[block], self.warp)
-            X_train = flat_gradients(self.shortlists.images[needed], self.warp)
+            needed, indices = np.unique(rows[block].ravel(), return_inverse=True)
+            X_train = flat_gradients(self.images[needed], self.warp)
             squares[block] = distortion_squares(
-                queries, X_train, places.reshape(len(queries), -1), images.shape[1:], self.warp, 1
+                images[block], X_train, indices.reshape(-1, rows.shape[1]), self.warp, 1
             )
 
-        run_blocks(task, len(images), max(1, VALUES // 4 // pixels), 500 * pixels, n_jobs)
+        run_blocks(task, len(images), max(1, VALUES // 4 // pixels), 500 * pixels, self.n_jobs)
         return squares

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Self
 
 import numpy as np
 
-from knn_core import Neighbors, Search, blocks, check_count, check_values
-from knnlab.images.features import shifted
+from knn_core import Neighbors, blocks, check_count, check_values, make_search
+from knnlab.images.features import shifted, smooth
 from knnlab.system.arrays import Floats, Ints
 
 MOST_INK = 1e6  # of a new image; more could overflow the float32 distances
@@ -39,44 +38,35 @@ def shape_of(shape: tuple[int, int] | None, pixels: int) -> tuple[int, int]:
     return int(height), int(width)
 
 
-class GreyLevels(NamedTuple):
-    """The shape and the range of the training images."""
+Levels = tuple[tuple[int, int], float, float]  # the images' shape, their background and their ink
 
-    shape: tuple[int, int]
-    background: float  # the median of the images' borders
-    ink: float  # the level furthest from it, measured from it
 
-    @classmethod
-    def of(cls, X: Floats, image_shape: tuple[int, int] | None) -> Self:
-        """Measure the training rows."""
-        shape = shape_of(image_shape, check_values(X).shape[1])
-        border = np.ones(shape, bool)
-        border[1:-1, 1:-1] = False
-        border_levels = X[:, border.ravel()]
-        background = float(np.median(border_levels.astype(np.result_type(X, np.float32))))
-        ink = max(float(X.max()) - background, float(X.min()) - background, key=abs)
-        return cls(shape, background, ink or 1.0)
+def grey_levels(X: Floats, image_shape: tuple[int, int] | None) -> Levels:
+    """The background is the median of the borders, and the ink the level furthest from it."""
+    shape = shape_of(image_shape, check_values(X).shape[1])
+    border = np.ones(shape, bool)
+    border[1:-1, 1:-1] = False
+    background = float(np.median(X[:, border.ravel()].astype(np.result_type(X, np.float32))))
+    ink = max(float(X.max()) - background, float(X.min()) - background, key=abs)
+    return shape, background, ink or 1.0
 
-    def images(self, X: Floats) -> Floats:
-        """Return (n, height × width) rows as (n, height, width) images in float32."""
-        if not isinstance(X, np.ndarray):
-            raise TypeError("sparse images are not supported; pass X.toarray()")
-        images = np.empty(check_values(X).shape, np.float32)
-        for block in blocks(len(X), X.shape[1], 2**16):
-            levels = np.subtract(X[block], self.background, dtype=np.float64) / self.ink
-            if np.abs(levels).max() > MOST_INK:
-                raise ValueError("X has a grey level over 1e6 times the training images' range")
-            images[block] = levels
-        return images.reshape(-1, *self.shape)
+
+def as_images(X: Floats, levels: Levels) -> Floats:
+    """Return (n, height × width) rows as (n, height, width) images in float32."""
+    if not isinstance(X, np.ndarray):
+        raise TypeError("sparse images are not supported; pass X.toarray()")
+    shape, background, ink = levels
+    images = np.empty(check_values(X).shape, np.float32)
+    for block in blocks(len(X), X.shape[1], 2**16):
+        scaled = np.subtract(X[block], background, dtype=np.float64) / ink
+        if np.abs(scaled).max() > MOST_INK:
+            raise ValueError("X has a grey level over 1e6 times the training images' range")
+        images[block] = scaled
+    return images.reshape(-1, *shape)
 
 
 MOVES = ((0, 0), (0, 1), (1, 0), (0, -1), (-1, 0))  # (down, right) of the shifted copies
 PIXELS = 2**18  # of images whose features are worked out at a time
-
-
-def with_shifts(images: Floats) -> Floats:
-    """Return the images, followed by their copies moved by one pixel in each direction."""
-    return np.concatenate([shifted(images, *move) for move in MOVES])
 
 
 def rerank(distances: Floats, rows: Ints, k: int) -> Neighbors:
@@ -89,23 +79,32 @@ def rerank(distances: Floats, rows: Ints, k: int) -> Neighbors:
 
 
 @dataclass
-class Shortlists:
-    """`search` holds a row of features for each image, and then for each shifted copy."""
+class ImageSearch:
+    """A quick search picks `length` stored images, among which a subclass decides."""
 
-    levels: GreyLevels
     images: Floats
-    search: Search
-    length: int  # of a shortlist
+    levels: Levels
+    metric: str
+    length: int
+    sigma: float
+    warp: int
+    shifts: bool  # whether each image is also stored moved by a pixel in each direction
+    n_jobs: int | None
 
-    @property
-    def copies(self) -> int:
-        """The number of times that each image is stored."""
-        return len(self.search.X_train) // len(self.images)
+    def __post_init__(self) -> None:
+        self.copies = len(MOVES) if self.shifts else 1
+        self.stored = self.images  # row i is a copy of image i % len(images)
+        if self.shifts:
+            self.stored = np.concatenate([shifted(self.images, *move) for move in MOVES])
+        self.search = make_search(self.coarse(self.stored), "euclidean")
+
+    def coarse(self, images: Floats) -> Floats:
+        """Return the rows by whose Euclidean distance a shortlist is made."""
+        return smooth(images, self.sigma).reshape(len(images), -1)
 
     def queries(self, X: Floats | None) -> Floats:
         """Return rows as images. X=None stands for the training images."""
-        return self.images if X is None else self.levels.images(X)
+        return self.images if X is None else as_images(X, self.levels)
 
-    def nearest(self, features: Floats, length: int, n_jobs: int | None) -> Neighbors:
-        """Return the nearest stored rows. Row i is a copy of image i % len(images)."""
-        return self.search.kneighbors(features, min(length, len(self.search.X_train)), n_jobs)
+    def shortlist(self, coarse: Floats, length: int, n_jobs: int | None) -> Neighbors:
+        return self.search.kneighbors(coarse, min(length, len(self.stored)), n_jobs)

@@ -27,7 +27,7 @@ def measured(shape, seed, **options):
     images = np.random.default_rng(seed).random((5, shape[0] * shape[1]))
     model = ImageKNNClassifier(shape, **options).fit(images, [0, 1, 0, 1, 0])
     distances, found = model.kneighbors(images[:1], 5)
-    return model.search_.shortlists.images.astype(float), distances[0, found[0].argsort()]
+    return model.search_.images.astype(float), distances[0, found[0].argsort()]
 
 
 @given(st.tuples(st.integers(6, 20), st.integers(6, 20)), st.integers(0, 99))
@@ -170,13 +170,12 @@ def test_numpy_gives_what_the_compiled_code_gives(digits, metric, request):
 
     def answers():
         model = ImageKNNClassifier((7, 8), metric, n_neighbors=5, shortlist=30).fit(X, y)
-        # The blank image is as far from every other one, so rounding picks its own neighbours.
-        return model.kneighbors()[0][:-1], model.predict_proba(None)[:-1]
+        return *model.kneighbors(), model.predict_proba(None)
 
     compiled = answers()
     request.getfixturevalue("without_numba")
     for ours, theirs in zip(answers(), compiled, strict=True):
-        np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3)
+        np.testing.assert_array_equal(ours, theirs)
 
 
 @pytest.mark.parametrize("metric", ["hyperplane", "tangent", "idm"])
