@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,8 +31,7 @@ if TYPE_CHECKING:
 # The engines know a metric by its p.
 POWERS = {name: p for p, name in LP_NAMES.items()}
 POWERS |= {"cosine": 2, "mahalanobis": 2, "hamming": HAMMING}
-FEWEST_QUERIES = 32  # fewer do not earn back a copy of the rows
-FEW_PAIRS = 20_000  # under L2, `knn_core` is the quickest for so many
+FEW_PAIRS = 20_000  # under L2, `knn_core` is the quickest for so many, unless the rows are wide
 DENSE_QUERIES = 2**22  # values of sparse queries that are made dense at a time
 FEW_VALUES = 4_000_000  # up to this many, rows of length 1 are held as float64
 TABLE_POWERS = (HAMMING, 1, 2, np.inf)
@@ -54,6 +54,7 @@ class DenseSearch(Search):
         self.algorithm = algorithm
         self.is_transformed = self.metric in ("cosine", "mahalanobis")
         self.index: Index | None = None
+        self.products: Products | None = None
 
     def kneighbors(self, X: Floats | None, k: int, n_jobs: int | None = None) -> Neighbors:
         """Return the k nearest training rows. X=None stands for the training rows."""
@@ -66,11 +67,8 @@ class DenseSearch(Search):
             return distances, indices
         seconds = self._numpy_seconds(len(queries))
         found = attempt(lambda: self._compiled(queries, int(k), n_jobs), seconds)
-        if found is None and self.p in SCIPY_METRICS:
-            found = scipy_scan(queries, self.X_train, self.p, k, n_jobs)
-        elif found is None and self.p == 2 and len(queries) * len(self.X_train) >= FEW_PAIRS:
-            X_train = self.transformed if self.is_transformed else self.X_train
-            found = Products(X_train, n_jobs).search(self.transform(queries, True), k, n_jobs)
+        if found is None:
+            found = self._uncompiled(queries, k, n_jobs)
         if found is None:
             return super().kneighbors(queries, k)
         return self.to_distance(found[0]), found[1]
@@ -100,43 +98,51 @@ class DenseSearch(Search):
         per_value = 1.5e-9 * d if self.whitener else 10e-9 if self.is_transformed else 1e-9
         return (m + n) * d * per_value + m * n * (3e-9 + per_feature * d)
 
-    def _compiled(self, queries: Floats, k: int, n_jobs: int | None) -> Neighbors | None:
-        from .compiled.index import Index
-        from .compiled.table import search_wide
-
-        if self.p == HAMMING:
-            return self._hamming(queries, k, n_jobs)
+    def _uncompiled(self, queries: Floats, k: int, n_jobs: int | None) -> Neighbors | None:
+        if self.p in SCIPY_METRICS:
+            return scipy_scan(queries, self.X_train, self.p, k, n_jobs)
         n, d = self.X_train.shape
-        is_plain = self.p in TABLE_POWERS and not self.is_transformed
-        if is_plain and self.algorithm == "auto" and n <= FEW_ROWS and d >= MANY_FEATURES:
-            return search_wide(queries, for_kernels(self.X_train), self.p, k, n_jobs)
-        if self.index is None:
-            self.index = Index(self._transform(self.X_train, False), self.p, self.algorithm)
-        if self.is_transformed:
-            queries = self._transform(queries, True)[:]
-        if self.whitener and not np.abs(queries).max() < FARTHEST:
+        if self.p != 2 or (len(queries) * n < FEW_PAIRS and d < MANY_FEATURES):
             return None
-        return self.index.search(queries, k, n_jobs)
+        if self.products is None:
+            self.products = Products(
+                self.transformed if self.is_transformed else self.X_train, n_jobs
+            )
+        return self.products.search(self.transform(queries, True), k, n_jobs)
 
-    def _hamming(self, queries: Floats, k: int, n_jobs: int | None) -> Neighbors:
-        """Among rows of only two values, Hamming counts what L1 sums over 0 and 1."""
+    def _compiled(self, queries: Floats, k: int, n_jobs: int | None) -> Neighbors | None:
         from .compiled.index import Index
         from .compiled.table import search_by_table
 
-        X = self.X_train
-        low, high = X.min(), X.max()
-        has_others = (((low != rows) & (high != rows)).any() for rows in (queries, X))
-        if len(queries) < FEWEST_QUERIES or any(has_others):
-            return search_by_table(queries, X, HAMMING, k, n_jobs)
-        index = Index((low != X).astype(np.uint8, "C"), 1.0, "brute")
-        counts, indices = index.search(low != queries, k, n_jobs)
-        return counts / queries.shape[1], indices
+        n, d = self.X_train.shape
+        is_plain = self.p in TABLE_POWERS and not self.is_transformed
+        is_wide = is_plain and self.algorithm == "auto" and n <= FEW_ROWS and d >= MANY_FEATURES
+        if is_wide or (self.p == HAMMING and not self._are_two_valued(queries)):
+            return search_by_table(queries, self.X_train, self.p, k, n_jobs)
+        if self.index is None:
+            self.index = Index(self._transform(self.X_train, False), self.p or 1.0, self.algorithm)
+        if self.is_transformed or self.p == HAMMING:
+            queries = self._transform(queries, True)[:]
+        if self.whitener and not np.abs(queries).max() < FARTHEST:
+            return None
+        measured, indices = self.index.search(queries, k, n_jobs)
+        return (measured / d if self.p == HAMMING else measured), indices
+
+    @cached_property
+    def _two_values(self) -> list[float]:
+        """The training rows' least and greatest value, if they hold no other."""
+        ends = [self.X_train.min(), self.X_train.max()]
+        return ends if np.isin(self.X_train, ends, kind="sort").all() else []
+
+    def _are_two_valued(self, queries: Floats) -> bool:
+        """Among rows of only two values, Hamming counts what L1 sums over 0 and 1."""
+        return bool(np.isin(queries, self._two_values, kind="sort").all())
 
     def _transform(self, X: np.ndarray, is_query: bool) -> DenseRows:
-        """Return the bits of `knn_core.Search.transform`."""
+        """Return the bits of `knn_core.Search.transform` or, under Hamming, 0 and 1."""
         from .compiled.transforms import UnitRows, project
 
-        X = for_kernels(X)
+        X = for_kernels(np.not_equal(X, self._two_values[0]) if self.p == HAMMING else X)
         if self.whitener:
             with np.errstate(over="ignore"):
                 scaled = (X - self.whitener.origin) / self.whitener.span

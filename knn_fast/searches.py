@@ -12,8 +12,8 @@ from scipy import sparse
 from knn_core import Floats, Neighbors, check_choice, check_values, manhattan, to_dense
 
 from .sparse_search import Matrix, search_rows
-from .threads import run_over_rows
-from .uncompiled import smallest
+from .threads import CACHED_VALUES, COST_OF_A_VALUE, run_over_rows
+from .uncompiled import search_blocks, smallest
 from .weighted_search import CovarianceSearch, WeightedSearch
 
 ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree", "numpy")
@@ -47,13 +47,12 @@ class PrecomputedSearch:
     def kneighbors(self, X: Matrix | None, k: int, n_jobs: int | None = None) -> Neighbors:
         """Return the k least values of each row, and their columns."""
         table = self.X_train if X is None else self._checked(X)
-        distances, indices = np.empty((len(table), k)), np.empty((len(table), k), np.intp)
+        m, n = table.shape
 
-        def pick(block: slice) -> None:
-            distances[block], indices[block] = smallest(to_dense(table[block]), k)
+        def search(block: slice) -> Neighbors:
+            return smallest(to_dense(table[block]), k)
 
-        run_over_rows(pick, table.shape, n_jobs)
-        return distances, indices
+        return search_blocks(search, m, k, CACHED_VALUES // n, COST_OF_A_VALUE * n, n_jobs)
 
 
 def make_search(

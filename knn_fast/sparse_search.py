@@ -14,14 +14,13 @@ from knn_core import METRICS, Floats, Ints, Neighbors, Search, blocks, check_val
 from .dense_search import POWERS, DenseSearch
 from .fallback import attempt
 from .threads import thread_count
-from .uncompiled import HAMMING, smallest
+from .uncompiled import HAMMING, PAIRS, search_blocks, smallest
 
 if TYPE_CHECKING:
     from .compiled.sparse import SparseIndex
 
 Matrix: TypeAlias = Floats | sparse.csr_array  # a row for each sample
 
-PAIRS = 2**16  # whose distances are held at a time, so that they stay in the CPU's cache
 WOULD_BE_DENSE = "mahalanobis would make sparse rows dense; if they fit, pass X.toarray()"
 
 
@@ -81,8 +80,8 @@ def sparse_unit_length(X: sparse.csr_array, is_query: bool) -> sparse.csr_array:
     values *= 1 / np.sqrt(np.bincount(row, values * values, n))[row]
     unit = sparse.csr_array((values, X.indices, X.indptr), (n, d + 2))
     if len(zero_rows := np.flatnonzero(counts == 0)):
-        places = (zero_rows, np.full(len(zero_rows), d + is_query))
-        unit = unit + sparse.csr_array((np.ones(len(zero_rows)), places), unit.shape)
+        entries = (zero_rows, np.full(len(zero_rows), d + is_query))
+        unit = unit + sparse.csr_array((np.ones(len(zero_rows)), entries), unit.shape)
     return canonical(unit)
 
 
@@ -113,9 +112,10 @@ class SparseSearch(Search):
         if self.p is not None and self.algorithm != "numpy":
             found = attempt(lambda: self._compiled(queries, int(k), n_jobs))
         if found is None:
-            parts = blocks(queries.shape[0], self.X_train.shape[0], PAIRS)
-            each = (smallest(self._table(queries[block]), k) for block in parts)
-            found = tuple(map(np.vstack, zip(*each, strict=True)))
+            m, step = queries.shape[0], PAIRS // self.X_train.shape[0]
+            found = search_blocks(
+                lambda block: smallest(self._table(queries[block]), k), m, k, step, 0, 1
+            )
         return self.to_distance(found[0]), found[1]
 
     def _compiled(self, queries: sparse.csr_array, k: int, n_jobs: int | None) -> tuple:

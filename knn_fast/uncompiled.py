@@ -11,11 +11,12 @@ any order of sums, where t counts the features of a span and the spans.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from knn_core import blocks
+from knn_core import Floats, Neighbors, blocks, to_dense
 
 from .threads import CACHED_VALUES, one_blas_thread, run_blocks, run_over_rows, thread_count
 
@@ -24,13 +25,13 @@ SCIPY_METRICS = {HAMMING: "hamming", 1: "cityblock", math.inf: "chebyshev"}  # b
 PAIRS = 2**16  # measured at a time, so that their distances stay in the CPU's cache
 
 
-def smallest(table: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+def smallest(table: Floats, k: int) -> Neighbors:
     """Return what a stable sort of each row would put first, without sorting the rest."""
     kth = np.partition(table, k - 1, axis=1)[:, k - 1 : k]
     is_kept = table <= kth
     tied = np.flatnonzero(np.count_nonzero(is_kept, axis=1) > k)
     under, equal = table[tied] < kth[tied], table[tied] == kth[tied]
-    vacant = k - under.sum(axis=1, keepdims=True)  # the earliest equal rows fill these places
+    vacant = k - under.sum(axis=1, keepdims=True)  # the earliest equal rows fill these slots
     is_kept[tied] = under | (equal & (equal.cumsum(axis=1) <= vacant))
     kept = np.flatnonzero(is_kept).reshape(-1, k)
     order = table.take(kept).argsort(axis=1, kind="stable")
@@ -38,19 +39,27 @@ def smallest(table: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     return table.take(kept), kept % table.shape[1]
 
 
-def scipy_scan(
-    queries: np.ndarray, X_train: np.ndarray, p: float, k: int, n_jobs: int | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distances and the indices of each query's k nearest rows."""
-    X_train, step = np.asarray(X_train, np.float64), max(1, PAIRS // len(X_train))
-    distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
+def search_blocks(
+    search: Callable[[slice], Neighbors], m: int, k: int, step: int, cost: float, n_jobs: int | None
+) -> Neighbors:
+    """Search for m queries on threads, `step` at a time. `cost` is as for `run_blocks`."""
+    distances, indices = np.empty((m, k)), np.empty((m, k), np.intp)
 
     def task(block: slice, _: np.ndarray) -> None:
-        table = cdist(queries[block].astype(np.float64), X_train, SCIPY_METRICS[p])
-        distances[block], indices[block] = smallest(table, k)
+        distances[block], indices[block] = search(block)
 
-    run_blocks(task, len(queries), step, X_train.size, n_jobs)
+    run_blocks(task, m, max(1, min(step, math.ceil(m / thread_count(n_jobs)))), cost, n_jobs)
     return distances, indices
+
+
+def scipy_scan(queries: Floats, X_train: Floats, p: float, k: int, n_jobs: int | None) -> Neighbors:
+    """Return the distances and the indices of each query's k nearest rows."""
+    X_train = to_dense(X_train)
+
+    def search(block: slice) -> Neighbors:
+        return smallest(cdist(to_dense(queries[block]), X_train, SCIPY_METRICS[p]), k)
+
+    return search_blocks(search, len(queries), k, PAIRS // len(X_train), X_train.size, n_jobs)
 
 
 SPAN = 1024
@@ -62,7 +71,7 @@ ESTIMATES = 2**20  # whose estimates a thread holds at a time
 class Products:
     """Training rows, centred on the first and rounded to float32."""
 
-    def __init__(self, X: np.ndarray, n_jobs: int | None) -> None:
+    def __init__(self, X: Floats, n_jobs: int | None) -> None:
         self.X, self.origin = X, X[0].astype(np.float64)
         d = X.shape[1]
         self.spans = [slice(start, start + SPAN) for start in range(0, d, SPAN)]
@@ -76,12 +85,12 @@ class Products:
         run_over_rows(prepare, X.shape, n_jobs)
 
     @np.errstate(over="ignore", invalid="ignore")
-    def _centre(self, X: np.ndarray, out: np.ndarray) -> np.ndarray:
+    def _centre(self, X: Floats, out: Floats) -> Floats:
         """Write the centred rows, and return their squared lengths."""
         np.subtract(X, self.origin, out=out)
         return np.sum([np.vecdot(out[:, span], out[:, span]) for span in self.spans], axis=0)
 
-    def candidates(self, queries: np.ndarray, k: int) -> np.ndarray:
+    def candidates(self, queries: Floats, k: int) -> np.ndarray:
         """Mark the rows that may be among each query's k nearest."""
         centred = np.empty(queries.shape, np.float32)
         squares = self._centre(queries, centred)[:, None]
@@ -97,7 +106,7 @@ class Products:
         bounds -= 2 * self.rounding * self.squares  # lower bounds
         return bounds <= kth + 2 * self.rounding * squares + UNDERFLOW
 
-    def _measure(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def _measure(self, queries: Floats, k: int) -> Neighbors:
         query, row = divmod(np.flatnonzero(self.candidates(queries, k)), len(self.X))
         squares = np.empty(len(row))
         for some in blocks(len(row), self.X.shape[1], CACHED_VALUES):
@@ -107,17 +116,10 @@ class Products:
         first_k = order[np.searchsorted(query, np.arange(len(queries)))[:, None] + np.arange(k)]
         return squares[first_k], row[first_k]
 
-    def search(
-        self, queries: np.ndarray, k: int, n_jobs: int | None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    @one_blas_thread()
+    def search(self, queries: Floats, k: int, n_jobs: int | None) -> Neighbors:
         """Return the squared distances and the indices of each query's k nearest rows."""
-        m = len(queries)
-        distances, indices = np.empty((m, k)), np.empty((m, k), np.intp)
-
-        def task(block: slice, _: np.ndarray) -> None:
-            distances[block], indices[block] = self._measure(queries[block], k)
-
-        step = min(math.ceil(m / thread_count(n_jobs)), max(16, ESTIMATES // max(self.X.shape)))
-        with one_blas_thread():
-            run_blocks(task, m, step, self.X.size, n_jobs)
-        return distances, indices
+        m, step = len(queries), max(16, ESTIMATES // max(self.X.shape))
+        return search_blocks(
+            lambda block: self._measure(queries[block], k), m, k, step, self.X.size, n_jobs
+        )

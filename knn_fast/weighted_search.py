@@ -102,11 +102,11 @@ class _RefinedSearch(ABC):
         estimates, proposed = pool.search.kneighbors(self.transform(queries), count, n_jobs)
         candidates = np.sort(pool.rows[proposed], axis=1)  # so that the earlier row wins a tie
         measured = measure_pairs(self.measure, queries, self.X_train, candidates)
-        reduced, places = smallest(measured, k)
+        reduced, order = smallest(measured, k)
         distances = self.proposer.to_distance(reduced)
         reach = self.reach(queries, distances[:, -1]) * (1 + ROUNDING) + UNDERFLOW
         is_sure = (estimates[:, -1] > reach) | (count == len(pool.rows))
-        return (distances, np.take_along_axis(candidates, places, axis=1)), is_sure
+        return (distances, np.take_along_axis(candidates, order, axis=1)), is_sure
 
 
 class WeightedSearch(_RefinedSearch):

@@ -45,7 +45,7 @@ def _decide(
     radii: Array,
     scratch: tuple[Array, Array],
 ) -> None:
-    """Rank the proposed rows, and write how far a rival of the k-th could be."""
+    """Rank the proposed rows, and write how far a row that ties the k-th could be."""
     rows, work = scratch
     for i in range(len(queries)):
         for j in range(proposed.shape[1]):

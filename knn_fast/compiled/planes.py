@@ -31,7 +31,7 @@ BYTES, BITS = ir.VectorType(I8, 64), ir.VectorType(I64, LINE)
 class Lists(NamedTuple):
     """The memory that `candidates` works in."""
 
-    places: Array  # where a round's planes start
+    offsets: Array  # where a round's planes start
     alive: Array  # a bit for each row of a chunk
     rows: Array  # the result
 
@@ -39,7 +39,7 @@ class Lists(NamedTuple):
 def new_lists() -> Lists:
     """Return one thread's lists."""
     return Lists(
-        places=np.empty(2 * ROUND, np.int64),
+        offsets=np.empty(2 * ROUND, np.int64),
         alive=np.empty(CHUNK // 64, np.int64),
         rows=np.empty(CHUNK, np.intp),
     )
@@ -48,7 +48,7 @@ def new_lists() -> Lists:
 def empty_planes(n: int, d: int) -> Array:
     """Return room for the planes of n rows, as (chunks, planes, words)."""
     lines = math.ceil(min(n, CHUNK) / 64 / LINE)
-    if lines % 2 == 0:  # planes a power of two apart would compete for the same places in the cache
+    if lines % 2 == 0:  # planes a power of two apart would compete for the same slots in the cache
         lines += 1
     planes = aligned((math.ceil(n / CHUNK), FIRST + PLANES * d, lines * LINE), np.int64)
     planes[:, ALL], planes[:, NONE] = -1, 0
@@ -74,10 +74,10 @@ def fill_planes(columns: Array, first: int, planes: Array) -> None:
 
 @emitted
 def _narrow(
-    e: Emitter, planes: Value, places: Value, alive: Value, first: Value, lines: Value
+    e: Emitter, planes: Value, offsets: Value, alive: Value, first: Value, lines: Value
 ) -> Value:
     """Keep the rows that are in one plane of each pair and not in the other; return how many."""
-    starts = [e.at(planes, e.load(e.at(places, i))) for i in range(2 * ROUND)]
+    starts = [e.at(planes, e.load(e.at(offsets, i))) for i in range(2 * ROUND)]
     counts = e.variable(BITS(None))
     with e.repeat(lines) as loop:
         at = e.mul(e.add(first, loop.index), I64(LINE))
@@ -103,7 +103,7 @@ def candidates(
 
     `start` is a multiple of 64. Features are tried in `order`, for as long as that pays.
     """
-    (places, alive, rows), least, most = lists, windows[0], windows[1]
+    (offsets, alive, rows), least, most = lists, windows[0], windows[1]
     offset = start // CHUNK * CHUNK
     start, end = start - offset, end - offset
     first, words = start // 64 // LINE, planes.shape[1]
@@ -119,9 +119,9 @@ def candidates(
         for step in range(ROUND):
             j = np.int64(order[done + step])
             low, high, own = LEVEL[least[j]], LEVEL[most[j]], FIRST + PLANES * j
-            places[2 * step] = words * (own + low - 1 if low > 0 else ALL)
-            places[2 * step + 1] = words * (own + high if high < PLANES else NONE)
-        before, left = left, _narrow((planes, places, alive, first, lines))
+            offsets[2 * step] = words * (own + low - 1 if low > 0 else ALL)
+            offsets[2 * step + 1] = words * (own + high if high < PLANES else NONE)
+        before, left = left, _narrow((planes, offsets, alive, first, lines))
         if min(left, before - left) <= pays:
             break
     count, word = 0, start // 64

@@ -31,10 +31,10 @@ COMMON = 1 / 3  # a feature in more of the rows is quicker to read with its zero
 
 
 class Entries(NamedTuple):
-    """A compressed matrix: line i holds values[starts[i]:starts[i + 1]], at those places."""
+    """A compressed matrix: line i holds values[starts[i]:starts[i + 1]], at those indices."""
 
     starts: Array
-    places: Array
+    indices: Array
     values: Array
 
 
@@ -42,20 +42,20 @@ def _entries(matrix: sparse.csr_array | sparse.csc_array) -> Entries:
     return Entries(matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32), matrix.data)
 
 
-class Columns(NamedTuple):
+class ByFeature(NamedTuple):
     """The training rows by feature. Common ones, such as the word "the", are also held dense."""
 
     entries: Entries
     common: Array  # (features, n)
-    place: Array  # each feature's row in `common`, or -1
+    common_row: Array  # each feature's row in `common`, or -1
 
 
-def _columns(X: sparse.csr_array) -> Columns:
+def _columns(X: sparse.csr_array) -> ByFeature:
     by_column = X.tocsc()
     common = np.flatnonzero(np.diff(by_column.indptr) > COMMON * X.shape[0])
-    place = np.full(X.shape[1], -1, np.int32)
-    place[common] = np.arange(len(common))
-    return Columns(_entries(by_column), by_column[:, common].T.toarray(order="C"), place)
+    common_row = np.full(X.shape[1], -1, np.int32)
+    common_row[common] = np.arange(len(common))
+    return ByFeature(_entries(by_column), by_column[:, common].T.toarray(order="C"), common_row)
 
 
 @kernel
@@ -84,10 +84,10 @@ def _distance(
     differences, zeros = scratch[4], scratch[5]
     distance, count = 0.0, 0
     while a < a_end or b < b_end:
-        if b == b_end or (a < a_end and queries.places[a] < rows.places[b]):
+        if b == b_end or (a < a_end and queries.indices[a] < rows.indices[b]):
             difference = queries.values[a]
             a += 1
-        elif a == a_end or rows.places[b] < queries.places[a]:
+        elif a == a_end or rows.indices[b] < queries.indices[a]:
             difference = rows.values[b]
             b += 1
         else:
@@ -114,23 +114,23 @@ def _overlap(value: float, other: float, p: float) -> float:
 
 
 @kernel
-def _estimate(queries: Entries, i: int, columns: Columns, p: float, out: Array) -> None:
+def _estimate(queries: Entries, i: int, columns: ByFeature, p: float, out: Array) -> None:
     """Subtract each row's overlap with query i from `out`."""
     entries = columns.entries
     for at in range(queries.starts[i], queries.starts[i + 1]):
-        value, j = queries.values[at], queries.places[at]
-        if columns.place[j] >= 0:
-            whole = columns.common[columns.place[j]]
+        value, j = queries.values[at], queries.indices[at]
+        if columns.common_row[j] >= 0:
+            whole = columns.common[columns.common_row[j]]
             for row in range(len(out)):
                 out[row] -= _overlap(value, whole[row], p)
         else:
             for entry in range(entries.starts[j], entries.starts[j + 1]):
-                out[entries.places[entry]] -= _overlap(value, entries.values[entry], p)
+                out[entries.indices[entry]] -= _overlap(value, entries.values[entry], p)
 
 
 @kernel
 def _scan(
-    training: tuple[Entries, Columns, Array],
+    training: tuple[Entries, ByFeature, Array],
     block: tuple[Entries, Array],
     settings: tuple[float, float, bool],
     distances: Array,
@@ -154,8 +154,8 @@ def _scan(
                 if most < heap[0]:
                     admit(heap, heap_rows, most, row)
             ceiling = heap[0]
-            for place in range(k):
-                heap[place] = math.inf
+            for j in range(k):
+                heap[j] = math.inf
         for row in range(n):  # in order, so a row that only equals the k-th distance loses
             if least[row] <= ceiling and heap[0] > 0:
                 distance = _distance(queries, i, rows, row, p, heap[0], scratch)

@@ -1,9 +1,8 @@
-"""All distances between two sets of rows, with the bits of `knn_core.reduced_distance`.
+"""All distances between two sets of rows, with the bits of `knn_core.distance_table`.
 
 A vector's lanes are different training rows, so each sum still goes in the features' order.
 
-A few rows of very many features are searched so too, as coding them would cost more. Under L2,
-float32 products first leave a few candidates.
+A few rows of very many features are searched so too, as coding them would cost more.
 """
 
 from __future__ import annotations
@@ -14,9 +13,10 @@ from collections.abc import Callable
 import numpy as np
 from llvmlite import ir
 
-from ..threads import one_blas_thread, run_blocks, thread_count
-from ..uncompiled import Products, smallest
-from .ranking import BATCH, finish, rank, workspace
+from knn_core import Neighbors
+
+from ..threads import run_blocks
+from ..uncompiled import search_blocks, smallest
 from .runtime import Array, kernel
 from .vectors import F64, I64, WIDTH, Emitter, Routine, Value, emitted
 
@@ -85,7 +85,7 @@ def _measure(
 
 
 def distance_table(queries: Array, X: Array, p: float, n_jobs: int | None) -> Array:
-    """Return the (m, n) reduced distances, for p = 0 (Hamming), 1, 2 or ∞."""
+    """Return the (m, n) measures, for p = 0 (Hamming), 1, 2 or ∞."""
     (m, d), n = queries.shape, len(X)
     out, padded = np.empty((m, n)), np.zeros((m + QUERIES, d))
     padded[:m] = queries
@@ -105,55 +105,11 @@ def distance_table(queries: Array, X: Array, p: float, n_jobs: int | None) -> Ar
     return out
 
 
-def search_by_table(
-    queries: Array, X: Array, p: float, k: int, n_jobs: int | None
-) -> tuple[Array, Array]:
+def search_by_table(queries: Array, X: Array, p: float, k: int, n_jobs: int | None) -> Neighbors:
     """Return the k nearest rows, by measuring them all."""
-    distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
 
-    def task(block: slice, _: Array) -> None:
-        distances[block], indices[block] = smallest(distance_table(queries[block], X, p, 1), k)
+    def search(block: slice) -> Neighbors:
+        return smallest(distance_table(queries[block], X, p, 1), k)
 
-    run_blocks(task, len(queries), max(QUERIES, min(64, PAIRS // len(X))), X.size, n_jobs)
-    return distances, indices
-
-
-FEWEST_QUERIES = 16  # fewer do not earn back the float32 copies
-MOST_CANDIDATES = 0.4  # as a share of the rows; with more, the whole table is quicker
-
-
-@kernel
-def _rank_marked(
-    queries: Array, X: Array, is_marked: Array, found: tuple[Array, Array], rows: Array, work: Array
-) -> None:
-    distances, indices = found
-    for i in range(len(queries)):
-        count = 0
-        for row in range(len(X)):
-            rows[count] = row
-            count += is_marked[i, row]
-        rank(X, None, queries[i], 2.0, rows, count, distances[i], indices[i], work)
-    finish(distances, indices)
-
-
-def search_wide(
-    queries: Array, X: Array, p: float, k: int, n_jobs: int | None
-) -> tuple[Array, Array]:
-    """Return the k nearest of C-ordered rows, for p = 1, 2 or ∞."""
-    (m, d), n = queries.shape, len(X)
-    if p != 2 or m < FEWEST_QUERIES or k >= MOST_CANDIDATES * n:
-        return smallest(distance_table(queries, X, p, n_jobs), k)
-    products = Products(X, n_jobs)
-    distances, indices = np.full((m, k), np.inf), np.zeros((m, k), np.intp)
-
-    def measure(block: slice, _: Array) -> None:
-        some, rows = np.ascontiguousarray(queries[block], np.float64), np.empty(n + BATCH, np.intp)
-        is_marked = products.candidates(some, k)
-        if is_marked.mean() > MOST_CANDIDATES:
-            distances[block], indices[block] = smallest(distance_table(some, X, p, 1), k)
-        else:
-            _rank_marked(some, X, is_marked, (distances[block], indices[block]), rows, workspace(d))
-
-    with one_blas_thread():
-        run_blocks(measure, m, min(128, math.ceil(m / thread_count(n_jobs))), n * d, n_jobs)
-    return distances, indices
+    step = max(QUERIES, PAIRS // max(X.shape))
+    return search_blocks(search, len(queries), k, step, X.size, n_jobs)
