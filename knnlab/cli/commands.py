@@ -49,7 +49,7 @@ def read_files(
     if path is None and (unused := [name for name in second.declared() if name in options]):
         raise InputError(Advice(unused[0]), " needs ", Advice("test"))
     table = read_quietly(first, reading)
-    print(*account(table), sep="\n", file=log, flush=True)
+    print(account(table), file=log, flush=True)
     if path is None:
         return table, None
     try:

@@ -2,30 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
-
 from knnlab.evaluation.evaluate import Evaluation, rows_in_training
 from knnlab.evaluation.folds import FOLDS
 from knnlab.evaluation.protocol import LOPSIDED, Prediction
 from knnlab.evaluation.scores import ALPHA, Scores
 from knnlab.evaluation.selection import Selection
 from knnlab.options import Protocol
-from knnlab.tables.layout import Layout
+from knnlab.present.findings import about_content, about_origin, about_table
 from knnlab.tables.newrows import NewRows, row_notes
 from knnlab.tables.stated import listing
 from knnlab.tables.table import Table
 
-REASONS = {
-    "identifier": "a row number or identifier",
-    "free text": "free text (docs/tables.md#free-text shows how to use it)",
-    "date": "a date or time",
-    "constant": "the same in every row",
-    "empty": "empty",
-    "recodes label": "a recoding of the label, which gives the answer away",
-    "row order": "following the order of the rows, which are sorted by class",
-    "group": "the groups, each of which stays in one fold (--no-group stops that)",
-    "ignored": "not asked for",
-}
 METHODS = {
     "knn": "kNN",
     "image": "image classifier",
@@ -37,92 +24,35 @@ MOST_SETTINGS = 60  # that are listed; --json has all
 MOST_LISTED = 12  # classes, or columns
 
 
-def _notes(notes: Mapping[str, Collection[object]]) -> list[str]:
-    return [f"{note}: {listing(items)}" for note, items in notes.items() if len(items)]
-
-
-def _storage(layout: Layout, prefix: str) -> list[str]:
-    """Say how a file was opened. `prefix` starts the names of the options that change it."""
-    lines = _notes(
-        {
-            f"read from the sheet ({prefix}sheet picks another)": [layout.origin.sheet]
-            if layout.origin.sheet
-            else [],
-            "rows taken for titles, notes, totals or repeated headers": layout.other_rows.skipped,
-            "files that are not images, and were not read": layout.images.other_files,
-        }
-    )
-    if encoding := layout.origin.other_encoding:
-        lines.append(f"read as {encoding} ({prefix}encoding picks another)")
-    if layout.images.resized:
-        lines.append(f"images resized to {layout.images.shape}: {layout.images.resized}")
-    return lines
-
-
-def account(table: Table) -> list[str]:
+def account(table: Table) -> str:
     """Say what was read, and what was not."""
-    missing = table.data.isna().sum()
-    features = f"features ({len(table.features)}): {listing(table.features)}"
-    if table.image_shape:
-        features = "images of {} × {} pixels".format(*table.image_shape)
-    lines = [
-        f"{len(table.data)} rows; {features}",
-        f"label {table.label!r}, {len(table.classes)} classes: "
-        + listing(f"{name} ({count})" for name, count in table.classes.items()),
-    ]
-    for reason, words in REASONS.items():
-        if names := [name for name, why in table.left_out.items() if why == reason]:
-            lines.append(f"left out as {words}: {listing(names, 40)}")
-    if trial := table.trial:
-        lines.append(
-            f"a quick cross-validation scores {trial.score_with:.2f} with "
-            f"{listing(trial.suspects)}, and {trial.score_without:.2f} without (--keep overrules)"
-        )
-    if table.is_label_assumed:
-        which = "the last column, " if table.label == table.columns[-1] else ""
-        others = listing(table.rivals) or "another"
-        lines.append(
-            f"the label was assumed to be {which}{table.label!r}; --label can pick {others}"
-        )
-    merged = [f"{text} → {name}" for text, name in table.merged_spellings().items()]
-    notes = {
-        "dates and times, read as a number of days": table.features_read_as("date"),
-        "encoded as categories": table.features_read_as("category"),
-        "read as ticked or blank": table.features_read_as("tick"),
-        f"{missing.sum()} missing values, in": missing.index[missing > 0],
-        f"rows set aside for having no label ({len(table.unlabelled)})": table.unlabelled,
-        "classes with under 3 rows, too few to be learnt and tested": table.rare_classes(),
-        "spellings taken for one class": merged,
-        "classes that differ only in case or spaces, kept apart": table.lookalikes(),
-    }
-    return lines + _notes(notes) + _storage(table.layout, "--")
+    return "\n".join(line for line, _ in about_table(table) if line)
 
 
 def account_of_new(new: NewRows, table: Table) -> list[str]:
     """Say what is worth knowing of a second file."""
     rows = new.data.index
-    notes: dict[str, Collection[object]] = {
-        "empty rows, not written": [
-            n for n in new.layout.other_rows.blank if rows[0] < n < rows[-1]
-        ],
-        "rows with missing values": rows[new.data.isna().any(axis=1)].tolist(),
-    }
+    lines = [line for line, _ in (*about_origin(new.layout, "--new-"), *about_content(new.layout))]
+    if blank := [row for row in new.layout.other_rows.blank if rows[0] < row < rows[-1]]:
+        lines.append(f"empty rows, not written: {listing(blank)}")
+    if incomplete := rows[new.data.isna().any(axis=1)].tolist():
+        lines.append(f"rows with missing values: {listing(incomplete)}")
     if new.target is not None:
-        notes["classes not seen in training"] = sorted(
-            set(new.target.dropna()) - set(table.classes), key=str
-        )
-    lines = _storage(new.layout, "--new-") + _notes(notes)
+        if unseen := set(new.target.dropna()) - set(table.classes):
+            lines.append(f"classes not seen in training: {listing(sorted(unseen, key=str))}")
+        if seen := rows_in_training(table, new):
+            lines.append(
+                f"rows that equal a training row or share its group, which flatters: {seen}"
+            )
     unusual = [f"row {row}: {note}" for row, note in row_notes(new.data, table).items()]
     lines += unusual[:MOST_LISTED]
     if len(unusual) > MOST_LISTED:
         lines.append(f"and {len(unusual) - MOST_LISTED} more unusual rows")
-    if new.target is not None and (seen := rows_in_training(table, new)):
-        lines.append(f"rows that equal a training row or share its group, which flatters: {seen}")
     return [f"{new.name}: {line}" for line in lines]
 
 
 def _choice(chosen: Selection, protocol: Protocol) -> list[str]:
-    lines, parts = [], [f"k = {chosen.k}", chosen.metric, f"scaling {chosen.scale}"]
+    lines = []
     if chosen.copies:
         lines.append(
             f"copies of other rows, exact or nearly, kept in their fold: {chosen.copies} "
@@ -132,11 +62,12 @@ def _choice(chosen: Selection, protocol: Protocol) -> list[str]:
         lines.append("choosing by balanced accuracy, with votes corrected for the classes' sizes")
         if protocol.scoring is None:
             lines[-1] += f", as one class has over {LOPSIDED:.0%} of the rows (--scoring overrules)"
+    setting = f"k = {chosen.k}, {chosen.metric}, scaling {chosen.scale}"
     if chosen.reduce != "none":
-        parts.append(f"reduce {chosen.reduce}")
+        setting += f", reduce {chosen.reduce}"
     if chosen.weights != "uniform":
-        parts.append(f"weights {chosen.weights}")
-    return [*lines, f"chosen: {', '.join(parts)}"]
+        setting += f", weights {chosen.weights}"
+    return [*lines, f"chosen: {setting}"]
 
 
 def _validation(chosen: Selection) -> str:
@@ -156,7 +87,8 @@ def _recalls(scores: Scores) -> str:
 
 
 def _comparison(evaluation: Evaluation) -> list[str]:
-    lines, knn_score = [], evaluation.comparison.accuracy[0]
+    lines = []
+    knn_score = evaluation.comparison.accuracy[0]
     for row in evaluation.comparison.itertuples():
         line = f"  {METHODS[row.method]:17}{row.accuracy:.4f}  [{row.low:.4f}, {row.high:.4f}]"
         if row.method != "knn":
