@@ -151,14 +151,16 @@ def report(args: argparse.Namespace) -> None:
             )
         for chapter in manifest.chapters:
             chapter.check(name, value)
-    manifest = manifest.with_parameters(with_absolute_paths(options, Path()), win=True)
+    options = with_absolute_paths(options, Path())
+    for chapter in manifest.chapters:
+        chapter.parameters |= chapter.takes(options)
+        if args.no_run:
+            chapter.run = chapter.is_ours  # ours have no saved outputs
     fields = {"姓名": args.author, "学号": args.student_id}
     cover = {**manifest.cover, **{name: value for name, value in fields.items() if value}}
-    manifest, out = (
-        replace(manifest, title=args.title or manifest.title, cover=cover),
-        args.out or usual,
-    )
-    build(manifest.without_running() if args.no_run else manifest, out, args.figures, args.fresh)
+    manifest = replace(manifest, title=args.title or manifest.title, cover=cover)
+    out = args.out or usual
+    build(manifest, out, args.figures, args.fresh)
     print(f"wrote {', '.join(str(out / name) for name in EXPORTERS)}")
 
 

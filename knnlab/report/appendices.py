@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 from knnlab.datasets.remote import REMOTE
 from knnlab.present.escaping import code_block, pipe_table, text
 from knnlab.system.places import CHECKOUT, KNN_CORE
 from knnlab.system.timing import hardware
+
+if TYPE_CHECKING:
+    from knnlab.report.chapters import Chapter
 
 PACKAGES = (
     "knnlab",
@@ -24,42 +28,38 @@ PACKAGES = (
 )
 
 
-def _machine(packages: Sequence[str]) -> list[str]:
+def _machine(*packages: str) -> str:
     versions = "，".join(f"{name} {version(name)}" for name in packages)
-    return [
-        f"硬件与系统：{text(hardware(), 120)}",
-        f"软件：Python {platform.python_version()}，{versions}",
-    ]
+    return (
+        f"- 硬件与系统：{text(hardware(), 120)}。\n"
+        f"- 软件：Python {platform.python_version()}，{versions}。\n"
+    )
 
 
 def environment() -> str:
     """Return the chapter on the computer that builds the report."""
-    lines = _machine(["numpy", "pandas", "matplotlib", "scikit-learn", "knnlab"])
-    return "# 实验环境\n\n" + "".join(f"- {line}。\n" for line in lines)
+    return "# 实验环境\n\n" + _machine("numpy", "pandas", "matplotlib", "scikit-learn", "knnlab")
 
 
-def setup(
-    datasets: Mapping[str, Mapping[str, str]], seeds: Sequence[object], not_run: Sequence[str]
-) -> str:
+def setup(datasets: dict[str, dict[str, str]], chapters: list[Chapter]) -> str:
     """Return the appendix on the data, the seeds, the hardware and the software."""
-    lines = _machine(PACKAGES)
-    if seeds:
-        lines.append(
-            f"随机数都来自参数 `seed`，取值为 {'、'.join(dict.fromkeys(map(text, seeds)))}"
-        )
-    if not_run:
-        names = "、".join(map(text, not_run))
-        lines.append(f"{names} 没有重新运行，印出的是笔记本里保存的输出，不一定来自上述环境")
-    table = ""
+    prose = "# 附录：实验设置\n\n" + _machine(*PACKAGES)
+    values = (chapter.defaults | chapter.parameters for chapter in chapters if chapter.run)
+    if seeds := dict.fromkeys(text(some["seed"]) for some in values if "seed" in some):
+        prose += f"- 随机数都来自参数 `seed`，取值为 {'、'.join(seeds)}。\n"
+    if names := "、".join(text(c.source.name) for c in chapters if c.has_code and not c.run):
+        prose += f"- {names} 没有重新运行，印出的是笔记本里保存的输出，不一定来自上述环境。\n"
     if datasets:
-        lines.append("校验和依次对特征（小端序）和类别编号（单字节）计算，与文件格式无关")
         rows = [
             [d.get("title", name), d["size"], f"`{d['sha256'][:16]}`"]
             for name, d in datasets.items()
         ]
         body = pipe_table(["数据", "规模", "SHA-256（前 16 位）"], rows, [":--", ":-:", ":-:"])
-        table = f"::: {{#tbl-setup .table}}\n{body}\n\n用到的数据集及其校验和\n:::"
-    return "# 附录：实验设置\n\n" + "".join(f"- {line}。\n" for line in lines) + f"\n{table}"
+        prose += (
+            "- 校验和依次对特征（小端序）和类别编号（单字节）计算，与文件格式无关。\n\n"
+            f"::: {{#tbl-setup .table}}\n{body}\n\n用到的数据集及其校验和\n:::"
+        )
+    return prose
 
 
 def source() -> str:
@@ -73,18 +73,12 @@ def source() -> str:
     )
 
 
-def stand_in_title(heading: str, missing: Sequence[str]) -> str:
-    """Return the heading of a chapter that ran on digits."""
-    names = "、".join(missing).upper()
-    return f"{heading.replace(f'{names} ', '')}（以 Digits 代替 {names}）"
-
-
 def notice(missing: Sequence[str]) -> str:
     """Say which data sets are missing, what stands in for them, and where to put them."""
-    place = "项目的 `data/` 文件夹" if CHECKOUT else "当前目录下的 `data/` 文件夹"
+    folder = "项目的 `data/` 文件夹" if CHECKOUT else "当前目录下的 `data/` 文件夹"
     files = "、".join(f"`{file}`" for name in missing for file in REMOTE[name].forms[0])
     return (
-        f"> **缺少 {'、'.join(missing).upper()} 数据**，"
+        f"# 摘要\n\n> **缺少 {'、'.join(missing).upper()} 数据**，"
         "用到它的各章改用 scikit-learn 自带的手写数字 Digits。"
-        f"请联网后重新构建，或把 {files} 放进{place}（也可以用环境变量 `KNN_DATA_DIR` 指定位置）。"
+        f"请联网后重新构建，或把 {files} 放进{folder}（也可以用环境变量 `KNN_DATA_DIR` 指定位置）。"
     )

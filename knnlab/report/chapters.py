@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import ast
-import json
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +12,7 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode, v4
 
-from knnlab.export.outline import KEY
+from knnlab.export.outline import KEY, tags_of
 from knnlab.report.appendices import environment
 from knnlab.system.errors import InputError, did_you_mean
 from knnlab.system.places import NOTEBOOKS
@@ -49,15 +48,15 @@ def find_chapter(name: str, folder: Path) -> Path:
     )
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Chapter:
     """One entry of a report. Paths among its parameters are absolute."""
 
     source: Path
-    parameters: Mapping[str, object] = field(default_factory=dict)
+    parameters: dict[str, object] = field(default_factory=dict)
     title: str | None = None  # instead of its own first heading
     run: bool = True  # False takes its saved outputs
-    missing: tuple[str, ...] = ()  # those of its data sets that cannot be had
+    missing: Sequence[str] = ()  # those of its data sets that cannot be had
 
     @property
     def is_ours(self) -> bool:
@@ -74,6 +73,10 @@ class Chapter:
             from knnlab.present.parameters import check_value  # it loads scikit-learn
 
             check_value(name, value, self.defaults)
+
+    def takes(self, parameters: dict[str, object]) -> dict[str, object]:
+        """Return those of some parameters that it has."""
+        return {name: value for name, value in parameters.items() if name in self.defaults}
 
     @cached_property
     def notebook(self) -> NotebookNode:
@@ -98,63 +101,57 @@ class Chapter:
     def has_outputs(self) -> bool:
         return any(cell.get("outputs") for cell in self.notebook.cells)
 
-    @property
-    def runs_alone(self) -> bool:
-        """Whether it measures time, or needs most of the memory."""
-        return bool(self.notebook.metadata.get(KEY, {}).get("alone"))
-
     @cached_property
     def defaults(self) -> dict[str, object]:
         """The names in the cell tagged `parameters`, with their values where those are literal."""
+        code = "\n".join(c.source for c in self.notebook.cells if "parameters" in tags_of(c))
+        try:
+            statements = ast.parse(re.sub(r"(?m)^[%!].*", "", code)).body  # without magics
+        except SyntaxError as error:
+            raise InputError(f"{self.source.name}, parameters cell: {error}") from None
         found: dict[str, object] = {}
-        for cell in self.notebook.cells:
-            if "parameters" in cell.metadata.get("tags", []):
-                lines = [
-                    line for line in cell.source.splitlines() if not line.startswith(("%", "!"))
-                ]
+        for statement in statements:
+            if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
                 try:
-                    found |= _assignments(ast.parse("\n".join(lines)))
-                except SyntaxError as error:
-                    raise InputError(f"{self.source.name}, parameters cell: {error}") from None
+                    value = ast.literal_eval(statement.value)
+                except ValueError:
+                    value = None
+                del statement.value  # a comprehension in it sets names of its own
+                found |= dict.fromkeys(names_in(statement, ast.Store), value)
         return found
 
     @property
-    def data(self) -> list[str]:
-        """The named data sets that it loads."""
-        if not self.is_ours_or_a_copy:
+    def runs_alone(self) -> bool:
+        """Whether one of ours measures time, or needs most of the memory."""
+        return self.notebook.metadata.get(KEY, {}).get("alone", False)
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The tables that its parameters name."""
+        return [Path(str(self.parameters[name])) for name in PATHS if self.parameters.get(name)]
+
+    @property
+    def data(self) -> list:
+        """The named data sets that it loads when it runs."""
+        if not (self.run and self.is_ours_or_a_copy):
             return []
-        values = {**self.defaults, **self.parameters}
-        several = values.get("datasets")
-        names = [values.get("dataset"), *(several if isinstance(several, list) else [])]
-        return [*self.notebook.metadata[KEY].get("data", []), *map(str, filter(None, names))]
-
-    def identity(self) -> bytes:
-        """Return what tells this run from another, apart from the code and the data."""
-        settings = json.dumps([self.parameters, self.missing], sort_keys=True, default=str)
-        return self.source.read_bytes() + settings.encode()
+        values = self.defaults | self.parameters
+        names = [*self.notebook.metadata[KEY].get("data", []), values.get("dataset")]
+        if isinstance(several := values.get("datasets"), list):
+            names += several
+        return names
 
 
-def _assignments(module: ast.Module) -> dict[str, object]:
-    found: dict[str, object] = {}
-    for node in module.body:
-        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
-            try:
-                value = ast.literal_eval(node.value)
-            except ValueError:
-                value = None
-            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            names = (
-                n.id for target in targets for n in ast.walk(target) if isinstance(n, ast.Name)
-            )
-            found |= dict.fromkeys(names, value)
-    return found
+def names_in(code: ast.AST, context: type[ast.expr_context]) -> list[str]:
+    """Return the names that some code reads (`ast.Load`) or sets (`ast.Store`)."""
+    names = (node for node in ast.walk(code) if isinstance(node, ast.Name))
+    return [node.id for node in names if isinstance(node.ctx, context)]
 
 
-def with_absolute_paths(parameters: Mapping[str, object], folder: Path) -> dict[str, object]:
+def with_absolute_paths(parameters: dict[str, object], folder: Path) -> dict[str, object]:
     """Make the files that parameters name absolute: a kernel starts in another folder."""
-    paths = {
-        name: str((folder / Path(value).expanduser()).absolute())
-        for name, value in parameters.items()
-        if name in PATHS and isinstance(value, str | Path)
-    }
-    return {**parameters, **paths}
+    absolute = dict(parameters)
+    for name in PATHS:
+        if isinstance(path := parameters.get(name), str):
+            absolute[name] = str((folder / Path(path).expanduser()).absolute())
+    return absolute

@@ -5,54 +5,39 @@ from __future__ import annotations
 import ast
 import copy
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from nbformat import NotebookNode, v4
 
-from knnlab.export.outline import KEY, LEFT_OUT, SET_UP, Part, language_of
-from knnlab.report.appendices import stand_in_title
-from knnlab.report.chapters import Chapter
+from knnlab.export.outline import KEY, LEFT_OUT, SET_UP, Part, language_of, tags_of
+from knnlab.report.chapters import Chapter, names_in
 
 
-def _names(code: ast.AST, context: type[ast.expr_context]) -> set[str]:
-    names = (node for node in ast.walk(code) if isinstance(node, ast.Name))
-    return {node.id for node in names if isinstance(node.ctx, context)}
-
-
-def _set_up(cells: list[NotebookNode]) -> list[NotebookNode]:
-    """Return the cells of parameters, and the cell of imports that follows them."""
-    return cells[: 1 + next(i for i, cell in enumerate(cells) if "import " in cell.source)]
-
-
-def add_preamble(cells: Sequence[NotebookNode]) -> None:
+def add_preamble(cells: list[NotebookNode]) -> None:
     """Make the chapter's hidden cell of imports a printed one, with just what is needed."""
     code = [cell for cell in cells if cell.cell_type == "code"]
-    hidden = {"hide", "injected-parameters"}
-    printed = [cell for cell in code if not hidden & set(cell.metadata.get("tags", []))]
+    printed = [cell.source for cell in code if not tags_of(cell) & {"hide", "injected-parameters"}]
     if not printed:
         return
-    needed = _names(ast.parse("\n".join(cell.source for cell in printed)), ast.Load)
-    imports: list[str] = []
-    values: list[str] = []
-    assigned: set[str] = set()
-    before = _set_up(code)
-    statements = [statement for cell in before for statement in ast.parse(cell.source).body]
-    for statement in reversed(statements):  # so that an injected parameter hides its default
-        if isinstance(statement, ast.Assign):
-            names = _names(statement, ast.Store)
-            if names & needed - assigned:
-                values.insert(0, ast.unparse(statement))
-                needed, assigned = needed | _names(statement, ast.Load), assigned | names
-    for statement in statements:
+    needed = set(names_in(ast.parse("\n".join(printed)), ast.Load))
+    last = next(i for i, cell in enumerate(code) if "import " in cell.source)
+    set_up = ast.parse("\n".join(cell.source for cell in code[: last + 1]))
+    imports = values = ""
+    # Going backwards, a name is met where it is used before where it is set, and an injected
+    # parameter before its default.
+    for statement in reversed(set_up.body):
         if isinstance(statement, ast.Import | ast.ImportFrom):
-            kept = copy.copy(statement)
-            kept.names = [a for a in statement.names if (a.asname or a.name) in needed]
-            imports += [ast.unparse(kept)] if kept.names else []
-    cell = before[-1]
-    cell.source = "\n\n".join(filter(None, ["\n".join(imports), "\n".join(values)]))
-    cell.metadata["tags"] = [SET_UP]
+            statement.names = [a for a in statement.names if (a.asname or a.name) in needed]
+            if statement.names:
+                imports = f"{ast.unparse(statement)}\n{imports}"
+        assigned = set(names_in(statement, ast.Store))
+        if isinstance(statement, ast.Assign) and assigned & needed:
+            values = f"{ast.unparse(statement)}\n{values}"
+            needed -= assigned
+            needed.update(names_in(statement, ast.Load))
+    code[last].source = f"{imports}\n{values}".strip()
+    code[last].metadata["tags"] = [SET_UP]
 
 
 def without_absent(markdown: str, absent: list[str]) -> str:
@@ -64,35 +49,36 @@ def without_absent(markdown: str, absent: list[str]) -> str:
     return re.sub(rf"[^。\n]*{link}[^。\n]*。", "", item)
 
 
-def _carried(cell: NotebookNode) -> Iterator[tuple[NotebookNode, NotebookNode]]:
+def _carried(cells: list[NotebookNode]) -> Iterator[tuple[NotebookNode, NotebookNode]]:
     """Yield each output of `story`, and what it carries for the report."""
-    for output in cell.get("outputs", []):
-        if KEY in output.get("metadata", {}):
-            yield output, output.metadata[KEY]
+    for cell in cells:
+        for output in cell.get("outputs", []):
+            if KEY in output.get("metadata", {}):
+                yield output, output.metadata[KEY]
 
 
-def carried_files(cell: NotebookNode) -> dict[str, bytes]:
-    """Return the figures and results that a cell's outputs carry, by file name."""
-    files: dict[str, str] = {}
-    for output, carried in _carried(cell):
-        files |= carried.get("files", {})
+def carried_files(cells: list[NotebookNode]) -> Iterator[tuple[str, bytes]]:
+    """Yield the name and the content of each figure and result that the outputs carry."""
+    for output, carried in _carried(cells):
+        files = carried.get("files", {})
         if "figure" in carried:
-            files[carried["figure"]] = output.data["image/svg+xml"]
-    # Saved outputs can hold any name, and these become paths.
-    names = [name for name in files if re.fullmatch(r"(figures|results)/\w[\w.-]*", name)]
-    return {name: files[name].encode() for name in names}
+            files = {carried["figure"]: output.data["image/svg+xml"]}
+        for name, content in files.items():
+            # Saved outputs can hold any name, and these become paths.
+            if re.fullmatch(r"(figures|results)/\w[\w.-]*", name):
+                yield name, content.encode()
 
 
-@dataclass
 class Joined:
     """The cells of all chapters, and what their outputs carry."""
 
-    exercises: str
-    absent: list[str]  # our notebooks that are not in the report
-    notebook: NotebookNode = field(default_factory=lambda: v4.new_notebook(nbformat_minor=4))
-    parts: list[Part] = field(default_factory=list)
-    files: dict[str, bytes] = field(default_factory=dict)  # figures and results, to be published
-    datasets: dict[str, dict[str, str]] = field(default_factory=dict)  # those that were used
+    def __init__(self, exercises: str, absent: list[str]) -> None:
+        self.left_out = LEFT_OUT[exercises]
+        self.absent = absent  # our notebooks that are not in the report
+        self.notebook = v4.new_notebook(nbformat_minor=4)
+        self.parts: list[Part] = []
+        self.files: dict[str, bytes] = {}  # figures and results, to be published
+        self.datasets: dict[str, dict[str, str]] = {}  # those that were used
 
     def _add_cells(self, part: Part, cells: list[NotebookNode]) -> None:
         for cell in cells:
@@ -109,35 +95,29 @@ class Joined:
 
     def add(self, chapter: Chapter, executed: NotebookNode) -> dict[str, bytes]:
         """Add a chapter; return its figures and results."""
-        before, cells = set(self.files), copy.deepcopy(executed.cells)
+        cells = copy.deepcopy(executed.cells)
         if chapter.missing and cells[0].source.startswith("# "):
             heading, line_break, rest = cells[0].source.partition("\n")
-            cells[0].source = stand_in_title(heading, chapter.missing) + line_break + rest
-        left_out = LEFT_OUT[self.exercises]
-        shown = [cell for cell in cells if not left_out & set(cell.metadata.get("tags", []))]
+            names = "、".join(chapter.missing).upper()
+            heading = heading.replace(f"{names} ", "")
+            cells[0].source = f"{heading}（以 Digits 代替 {names}）{line_break}{rest}"
+        shown = [cell for cell in cells if not self.left_out & tags_of(cell)]
+        absent = self.absent if chapter.is_ours_or_a_copy else []
         for cell in shown:
-            self._keep_files(cell)
-            if chapter.is_ours_or_a_copy:
-                self._drop_absent(cell)
+            if cell.cell_type == "markdown":
+                cell.source = without_absent(cell.source, absent)
+        for _, carried in _carried(shown):
+            carried["markdown"] = without_absent(carried["markdown"], absent)
+            self.datasets |= carried.get("datasets", {})
         if chapter.is_ours:
             add_preamble(shown)
-        language = language_of(executed)
-        self._add_cells(Part(chapter.source, chapter.title, language, chapter.is_ours), cells)
-        return {name: content for name, content in self.files.items() if name not in before}
-
-    def _drop_absent(self, cell: NotebookNode) -> None:
-        if cell.cell_type == "markdown":
-            cell.source = without_absent(cell.source, self.absent)
-        for _, carried in _carried(cell):
-            carried["markdown"] = without_absent(carried["markdown"], self.absent)
-
-    def _keep_files(self, cell: NotebookNode) -> None:
-        """A figure or a result whose name is taken gets a number."""
-        for name, content in carried_files(cell).items():
-            path, free, count = PurePosixPath(name), name, 1
-            while free in self.files:
+        part = Part(chapter.source, chapter.title, language_of(executed), chapter.is_ours)
+        self._add_cells(part, cells)
+        own = {}
+        for name, content in carried_files(shown):
+            path, count = PurePosixPath(name), 1
+            while name in self.files:  # a name that is taken gets a number
                 count += 1
-                free = str(path.with_stem(f"{path.stem}-{count}"))
-            self.files[free] = content
-        for _, carried in _carried(cell):
-            self.datasets |= carried.get("datasets", {})
+                name = str(path.with_stem(f"{path.stem}-{count}"))
+            self.files[name] = own[name] = content
+        return own

@@ -66,8 +66,14 @@ def test_parameters_reach_the_chapters_that_have_them():
     text = f'[parameters]\nseed = 7\n{IRIS}{IRIS}parameters.seed = 1\n[[chapter]]\nuse = "overview"'
     found = read_manifest(manifest(text))
     assert [c.parameters for c in found.chapters] == [{"seed": 7}, {"seed": 1}, {}]
-    overruled = found.with_parameters({"seed": 2}, win=True)
-    assert [c.parameters for c in overruled.chapters] == [{"seed": 2}, {"seed": 2}, {}]
+
+
+def test_an_option_overrules_the_manifest(monkeypatch):
+    manifest(f'[parameters]\nseed = 7\n{IRIS}parameters.seed = 1\n[[chapter]]\nuse = "overview"')
+    built = []
+    monkeypatch.setattr("knnlab.report.build.build", lambda found, *_: built.extend(found.chapters))
+    assert main(["report", "--seed", "2"]) == 0
+    assert [chapter.parameters for chapter in built] == [{"seed": 2}, {}]
 
 
 def test_no_sentence_points_at_an_absent_chapter():
