@@ -10,13 +10,20 @@ from __future__ import annotations
 import inspect
 import math
 import re
+from argparse import ArgumentTypeError
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
-from dataclasses import KW_ONLY, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias
 
 from knnlab.system.errors import Advice, InputError
+
+if TYPE_CHECKING:
+    from knnlab.evaluation.folds import Splitter
+
+Name: TypeAlias = str | int  # a column's name, or its number counted from 1
+Names: TypeAlias = Name | Iterable[Name] | None
 
 LARGEST_WHOLE = 2**32 - 1  # the largest seed
 LONGEST_RANGE = 10**6
@@ -31,6 +38,10 @@ def split_list(text: str) -> list[str]:
     return [part.strip() for part in re.split("[,，]", text)]
 
 
+def _as_list(value: object) -> list:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
 class ValueType:
     """Any value, which whoever uses it checks. Subclasses check it here."""
 
@@ -39,12 +50,8 @@ class ValueType:
         return value
 
     def parse(self, text: str) -> object:
-        """Return the value that was typed on the command line."""
+        """Return the value that was typed on the command line, which is then checked."""
         return text
-
-    def write(self, value: object) -> str:
-        """Return what to type on the command line for a checked value."""
-        return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
     def checked(self, name: str, value: object) -> object:
         """As `check`, with an error that names the option."""
@@ -65,10 +72,8 @@ class Whole(ValueType):
             raise WrongValue(f"at most {LARGEST_WHOLE}")
         return int(value)
 
-    def parse(self, text: str) -> int:
-        if not text.removeprefix("-").isdecimal():
-            raise WrongValue("a whole number")
-        return int(text)
+    def parse(self, text: str) -> object:
+        return int(text) if text.removeprefix("-").isdecimal() else text
 
 
 class Switch(ValueType):
@@ -109,9 +114,8 @@ class Several(ValueType):
     item: ValueType
 
     def check(self, value: object) -> list:
-        items = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
         try:
-            checked = list(dict.fromkeys(map(self.item.check, items)))
+            checked = list(dict.fromkeys(map(self.item.check, _as_list(value))))
         except WrongValue as wanted:
             raise WrongValue(f"a list of values that are each {wanted}") from None
         if not checked:
@@ -119,14 +123,11 @@ class Several(ValueType):
         return checked
 
     def parse(self, text: str) -> list:
-        return [self.item.parse(word) for word in split_list(text)]
+        return split_list(text.lower())
 
 
 class Counts(Several):
     """Whole numbers, which can be typed as ranges."""
-
-    def __init__(self) -> None:
-        super().__init__(Whole(1))
 
     def parse(self, text: str) -> list[int]:
         counts: list[int] = []
@@ -134,7 +135,7 @@ class Counts(Several):
             found = re.fullmatch(r"(\d+)(?:-(\d+))?", word)
             first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
             if not 1 <= first <= last < LONGEST_RANGE:
-                raise WrongValue("written like 3, 1,3,5 or 1-15")
+                raise ArgumentTypeError(f"it must be written like 3, 1,3,5 or 1-15, got {text!r}")
             counts += range(first, last + 1)
         return counts
 
@@ -167,12 +168,10 @@ class Validation(ValueType):
                 return splits
         raise WrongValue("a number of folds, 'loo', a share between 0 and 1, or a splitter")
 
-    def parse(self, text: str) -> int | float | str:
-        if text.lower() == "loo":
-            return "loo"
-        if not re.fullmatch(r"\d+|0?\.\d+", text):
-            raise WrongValue("folds like 10, or loo, or a share like 0.3")
-        return int(text) if text.isdecimal() else float(text)
+    def parse(self, text: str) -> object:
+        if text.isdecimal():
+            return int(text)
+        return float(text) if re.fullmatch(r"0?\.\d+", text) else text.lower()
 
 
 class ImageShape(ValueType):
@@ -182,20 +181,10 @@ class ImageShape(ValueType):
         if isinstance(value, str):
             sides = re.split(r"\s*[xX×*,]\s*", value)
         else:
-            sides = list(map(str, value)) if isinstance(value, Iterable) else []
+            sides = list(map(str, _as_list(value)))
         if len(sides) != 2 or not all(side.isdecimal() and int(side) for side in sides):
             raise WrongValue("HEIGHTxWIDTH, like 16x16")
         return int(sides[0]), int(sides[1])
-
-    def write(self, value: object) -> str:
-        return "{}x{}".format(*self.check(value))
-
-
-if TYPE_CHECKING:
-    from knnlab.evaluation.folds import Splitter
-
-Name: TypeAlias = str | int  # a column's name, or its number counted from 1
-Names: TypeAlias = Name | Iterable[Name] | None
 
 
 class Reduction(ValueType):
@@ -208,38 +197,31 @@ class Reduction(ValueType):
             raise WrongValue(f"one of {', '.join(REDUCERS)}, or like pca:40")
         return value
 
-    def parse(self, text: str) -> str:
-        return text.lower()
-
 
 ANY = ValueType()
 METRIC = OneOf(
     lambda: [*resolve_name("knn_core:METRICS"), "minkowski"],
     aliases=lambda: resolve_name("knn_core:ALIASES") | {"p": "minkowski"},
 )
-SCALE = OneOf(lambda: resolve_name("knnlab.neighbors.preparer:SCALERS"))
 VOTE = OneOf(lambda: resolve_name("knnlab.neighbors.votes:VOTES"))
 TIE_BREAK = OneOf(lambda: resolve_name("knn_core:TIE_BREAKS"))
-SCORING = OneOf(lambda: ("accuracy", "balanced_accuracy"))
 
 
-@dataclass(frozen=True)
-class Option:
+class Option(NamedTuple):
     """One option. Its name and its default are those of the field that it declares."""
 
     metavar: str  # stands for the value in --help
     help: str
     note: str  # the comment in the table notebook
     type: ValueType = ANY
-    _: KW_ONLY
     flag: str | None = None  # if that is not the name
     repeats: bool = False  # the flag may be given again, since a column's name may hold a comma
     if_false: str | None = None  # the help of --no-NAME, if False is a value
 
 
-def declare(option: Option, default: object = None) -> Any:
-    """Return a dataclass field that carries its option."""
-    return field(default=default, metadata={"option": option})
+def declare(*parts: Any, default: object = None, **keywords: Any) -> Any:
+    """Return a dataclass field that carries an `Option` of these arguments."""
+    return field(default=default, metadata={"option": Option(*parts, **keywords)})
 
 
 @dataclass(frozen=True)
@@ -275,112 +257,79 @@ class Reading(Options):
     """How a table is read. What is stated always wins over what the file looks like."""
 
     label: Name | None = declare(
-        Option(
-            "COL",
-            "The column of classes, or a block of one-hot columns as FIRST..LAST.",
-            "类别所在的列：列名，或从 1 数起的列号",
-        )
+        "COL",
+        "The column of classes, or a block of one-hot columns as FIRST..LAST.",
+        "类别所在的列：列名，或从 1 数起的列号",
     )
     features: Names = declare(
-        Option(
-            "COL,...",
-            "Use just these columns, whatever they look like.",
-            "只用这些列",
-            repeats=True,
-        )
+        "COL,...", "Use just these columns, whatever they look like.", "只用这些列", repeats=True
     )
     keep: Names = declare(
-        Option(
-            "COL,...",
-            "These columns are honest features, though they look like identifiers or clocks.",
-            "这些列虽然像编号或时间，却是真正的特征",
-            repeats=True,
-        )
+        "COL,...",
+        "These columns are honest features, though they look like identifiers or clocks.",
+        "这些列虽然像编号或时间，却是真正的特征",
+        repeats=True,
     )
-    ignore: Names = declare(
-        Option("COL,...", "Leave these columns out.", "不用这些列", repeats=True)
-    )
+    ignore: Names = declare("COL,...", "Leave these columns out.", "不用这些列", repeats=True)
     categorical: Names = declare(
-        Option(
-            "COL,...",
-            "Read these columns as categories, not as numbers.",
-            "把这些列当作类别型特征",
-            repeats=True,
-        )
+        "COL,...",
+        "Read these columns as categories, not as numbers.",
+        "把这些列当作类别型特征",
+        repeats=True,
     )
     group: Name | Literal[False] | None = declare(
-        Option(
-            "COL",
-            "Keep rows with the same value of this column in one fold.",
-            "这一列取值相同的行分在同一折；False 表示不分组",
-            if_false="Look for no column of groups.",
-        )
+        "COL",
+        "Keep rows with the same value of this column in one fold.",
+        "这一列取值相同的行分在同一折；False 表示不分组",
+        if_false="Look for no column of groups.",
     )
     sheet: str | None = declare(
-        Option(
-            "NAME",
-            "The sheet of a workbook, the array of a .mat or .npz, or the file of a zip.",
-            "工作表、数组或压缩包中文件的名字",
-        )
+        "NAME",
+        "The sheet of a workbook, the array of a .mat or .npz, or the file of a zip.",
+        "工作表、数组或压缩包中文件的名字",
     )
     header: bool | None = declare(
-        Option(
-            "",
-            "The file has a header row.",
-            "有没有表头：True 或 False",
-            Switch(),
-            if_false="The file has no header row.",
-        )
+        "",
+        "The file has a header row.",
+        "有没有表头：True 或 False",
+        Switch(),
+        if_false="The file has no header row.",
     )
     names: str | Sequence[str] | None = declare(
-        Option(
-            "A,B,...",
-            "Names for the columns of a file with no header.",
-            "没有表头时各列的名字",
-            NameList(),
-        )
+        "A,B,...",
+        "Names for the columns of a file with no header.",
+        "没有表头时各列的名字",
+        NameList(),
     )
     decimal: str | None = declare(
-        Option("MARK", "The decimal mark: . or ,", '小数点："." 或 ","', OneOf(lambda: (".", ",")))
+        "MARK", "The decimal mark: . or ,", '小数点："." 或 ","', OneOf(lambda: (".", ","))
     )
     encoding: str | None = declare(
-        Option(
-            "ENCODING",
-            "The encoding of text, and of the names in a zip, such as big5.",
-            '例如 "big5"',
-        )
+        "ENCODING", "The encoding of text, and of the names in a zip, such as big5.", '例如 "big5"'
     )
     na: str | None = declare(
-        Option(
-            "MEANING",
-            "What the text NA is: a value, or missing.",
-            'NA 是一个取值（"value"）还是缺失（"missing"）',
-            OneOf(lambda: ("value", "missing")),
-        )
+        "MEANING",
+        "What the text NA is: a value, or missing.",
+        'NA 是一个取值（"value"）还是缺失（"missing"）',
+        OneOf(lambda: ("value", "missing")),
     )
     image_shape: tuple[int, int] | None = declare(
-        Option(
-            "HxW",
-            "The features are the pixels of images of this size. Image files are resized to it.",
-            '特征是像素时，例如 "16x16"',
-            ImageShape(),
-        )
+        "HxW",
+        "The features are the pixels of images of this size. Image files are resized to it.",
+        '特征是像素时，例如 "16x16"',
+        ImageShape(),
     )
     transpose: bool | None = declare(
-        Option(
-            "",
-            "Swap the rows and the columns of each image, for pictures that lie on their sides.",
-            "图像躺倒时取 True，交换它的行和列",
-            Switch(),
-        )
+        "",
+        "Swap the rows and the columns of each image, for pictures that lie on their sides.",
+        "图像躺倒时取 True，交换它的行和列",
+        Switch(),
     )
     class_names: str | Sequence[str] | None = declare(
-        Option(
-            "A,B,...",
-            "New names for the classes, in the order in which they are listed.",
-            '按列出的顺序给各类改名，例如 ["猫", "狗"]',
-            NameList(),
-        )
+        "A,B,...",
+        "New names for the classes, in the order in which they are listed.",
+        '按列出的顺序给各类改名，例如 ["猫", "狗"]',
+        NameList(),
     )
 
 
@@ -388,12 +337,10 @@ class Reading(Options):
 class SecondFile(Options):
     """A file of test rows or of new rows, which is otherwise read as the first file was."""
 
-    test: str | None = declare(Option("FILE", "Score the chosen model on this file.", "测试文件"))
-    new_sheet: str | None = declare(
-        Option("NAME", "The sheet of the second file.", "测试文件的工作表")
-    )
+    test: str | None = declare("FILE", "Score the chosen model on this file.", "测试文件")
+    new_sheet: str | None = declare("NAME", "The sheet of the second file.", "测试文件的工作表")
     new_encoding: str | None = declare(
-        Option("ENCODING", "The second file's encoding, if it differs.", "测试文件的编码")
+        "ENCODING", "The second file's encoding, if it differs.", "测试文件的编码"
     )
 
     def reading(self, first: Reading) -> dict[str, Any]:
@@ -425,81 +372,60 @@ class Protocol(Options):
     """
 
     ks: Iterable[int] | None = declare(
-        Option(
-            "K,...",
-            "The numbers of neighbours to try. The command line takes 3, 1,3,5 or 1-15.",
-            "例如 [1, 3, 5]",
-            Counts(),
-            flag="k",
-        )
+        "K,...",
+        "The numbers of neighbours to try. The command line takes 3, 1,3,5 or 1-15.",
+        "例如 [1, 3, 5]",
+        Counts(Whole(1)),
+        flag="k",
     )
     metrics: Iterable[str] | None = declare(
-        Option(
-            "M,...",
-            "The distances to try, such as euclidean (l2), manhattan (l1) or cosine.",
-            '例如 ["euclidean", "manhattan"]',
-            Several(METRIC),
-            flag="metric",
-        )
+        "M,...",
+        "The distances to try, such as euclidean (l2), manhattan (l1) or cosine.",
+        '例如 ["euclidean", "manhattan"]',
+        Several(METRIC),
+        flag="metric",
     )
     scales: Iterable[str] | None = declare(
-        Option(
-            "S,...",
-            "The scalings to try: none, z-score, min-max or rank.",
-            '"none"、"z-score"、"min-max"、"rank" 中的几个',
-            Several(SCALE),
-            flag="scale",
-        )
+        "S,...",
+        "The scalings to try: none, z-score, min-max or rank.",
+        '"none"、"z-score"、"min-max"、"rank" 中的几个',
+        Several(OneOf(lambda: resolve_name("knnlab.neighbors.preparer:SCALERS"))),
+        flag="scale",
     )
     reduce: Iterable[str] | None = declare(
-        Option(
-            "R,...",
-            "The projections to try: none, pca, lda, weighted, blend, or one like pca:40.",
-            '"pca"、"lda" 或 "pca:40"',
-            Several(Reduction()),
-        )
+        "R,...",
+        "The projections to try: none, pca, lda, weighted, blend, or one like pca:40.",
+        '"pca"、"lda" 或 "pca:40"',
+        Several(Reduction()),
     )
     weights: Iterable[str] | None = declare(
-        Option(
-            "W,...",
-            "The votes to try: uniform, distance or inverse-square.",
-            '"uniform"、"distance" 或 "inverse-square"',
-            Several(VOTE),
-        )
+        "W,...",
+        "The votes to try: uniform, distance or inverse-square.",
+        '"uniform"、"distance" 或 "inverse-square"',
+        Several(VOTE),
     )
     scoring: str | None = declare(
-        Option(
-            "SCORE",
-            "What to choose by: accuracy or balanced_accuracy.",
-            '"accuracy" 或 "balanced_accuracy"',
-            SCORING,
-        )
+        "SCORE",
+        "What to choose by: accuracy or balanced_accuracy.",
+        '"accuracy" 或 "balanced_accuracy"',
+        OneOf(lambda: ("accuracy", "balanced_accuracy")),
     )
     cv: Splitter | None = declare(
-        Option(
-            "CV",
-            "A number of folds, loo for leaving one out, or a share to hold out, such as 0.3.",
-            '折数、"loo"，或留作测试的比例，例如 0.3',
-            Validation(),
-        )
+        "CV",
+        "A number of folds, loo for leaving one out, or a share to hold out, such as 0.3.",
+        '折数、"loo"，或留作测试的比例，例如 0.3',
+        Validation(),
     )
     seed: int = declare(
-        Option("N", "The seed for assigning rows to folds; 0 by default.", "随机种子", Whole(0)), 0
+        "N", "The seed for assigning rows to folds; 0 by default.", "随机种子", Whole(0), default=0
     )
     copies: bool | None = declare(
-        Option(
-            "",
-            "Keep copies of a row in one fold, as is the default.",
-            "False 表示不查找行的副本",
-            Switch(),
-            if_false="Look for no copies of rows.",
-        )
+        "",
+        "Keep copies of a row in one fold, as is the default.",
+        "False 表示不查找行的副本",
+        Switch(),
+        if_false="Look for no copies of rows.",
     )
-
-    @property
-    def held_share(self) -> float | None:
-        """The share of the rows that is held out for testing, if `cv` is one."""
-        return self.cv if isinstance(self.cv, float) else None
 
     @property
     def names_settings(self) -> bool:
@@ -527,7 +453,7 @@ def command_words(name: str, value: object) -> list[str]:
             return [f"--{flag}"]
         return [f"--no-{flag}"] if option.if_false else []
     if option.repeats:
-        items = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-        return [f"--{flag}={item}" for item in items]
-    text = option.type.write(option.type.checked(name, value))
+        return [f"--{flag}={item}" for item in _as_list(value)]
+    separator = "x" if isinstance(option.type, ImageShape) else ","
+    text = separator.join(map(str, _as_list(option.type.checked(name, value))))
     return [f"--{flag}={text}"] if text.startswith("-") else [f"--{flag}", text]

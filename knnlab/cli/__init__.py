@@ -14,22 +14,12 @@ from pathlib import Path
 from typing import NoReturn
 
 from knnlab.cli import commands
-from knnlab.options import (
-    GROUPS,
-    Option,
-    Protocol,
-    Reading,
-    SecondFile,
-    ValueType,
-    WrongValue,
-    command_words,
-    flag_of,
-)
+from knnlab.options import Options, Protocol, Reading, SecondFile, command_words, flag_of
 from knnlab.system.errors import Advice, BuildError, UserError
 from knnlab.system.files import handling_stops, in_plain_words
 from knnlab.system.imports import start_quickly
 
-HEADINGS = {
+HEADINGS: dict[type[Options], str] = {
     Reading: "reading a table (COL is a name, or a number from 1)",
     SecondFile: "the second file",
     Protocol: "what to try (name any setting, and only classic kNN is tried)",
@@ -45,37 +35,22 @@ def _path(text: str) -> Path:
     return Path(text).expanduser()
 
 
-def _parse(kind: ValueType, text: str) -> object:
-    try:
-        return kind.parse(text)
-    except WrongValue as wanted:
-        raise argparse.ArgumentTypeError(f"it must be {wanted}, got {text!r}") from None
-
-
-def _add_option(add: Callable[..., argparse.Action], name: str, option: Option) -> None:
-    flag, switch = flag_of(name), partial(add, dest=name, action="store_const")
-    if option.metavar:
-        add(
-            f"--{flag}",
-            dest=name,
-            type=partial(_parse, option.type),
-            metavar=option.metavar,
-            action="append" if option.repeats else "store",
-            help=option.help,
-        )
-    else:
-        switch(f"--{flag}", const=True, help=option.help)
-    if option.if_false:
-        switch(f"--no-{flag}", const=False, help=option.if_false)
-
-
 def _table_options(without: Collection[str] = ()) -> _Parser:
     parser = _Parser(add_help=False)
-    for group in GROUPS:
-        add = parser.add_argument_group(HEADINGS[group]).add_argument
+    for group, heading in HEADINGS.items():
+        section = parser.add_argument_group(heading)
         for name, option in group.declared().items():
-            if name not in without:
-                _add_option(add, name, option)
+            if name in without:
+                continue
+            add = partial(section.add_argument, dest=name, help=option.help)
+            flag = flag_of(name)
+            if option.metavar:
+                action = "append" if option.repeats else "store"
+                add(f"--{flag}", action=action, type=option.type.parse, metavar=option.metavar)
+            else:
+                add(f"--{flag}", action="store_const", const=True)
+            if option.if_false:
+                add(f"--no-{flag}", action="store_const", const=False, help=option.if_false)
     return parser
 
 
@@ -150,6 +125,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with handling_stops(signal.default_int_handler):
             args.action(args)
+        return 0
     except OSError as error:
         message = in_plain_words(error)
     except MemoryError:
@@ -161,7 +137,5 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("knnlab: interrupted; earlier results are untouched", file=sys.stderr)
         return 130
-    else:
-        return 0
     print("knnlab:", message, file=sys.stderr)
     return 1

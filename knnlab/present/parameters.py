@@ -12,25 +12,24 @@ from IPython import get_ipython
 from knn_core import WEIGHTS
 from knnlab.datasets.named import DATASETS
 from knnlab.options import (
+    ANY,
     GROUPS,
     OPTIONS,
     TIE_BREAK,
-    Counts,
     OneOf,
     Positive,
     Protocol,
     Reading,
     SecondFile,
     Several,
-    ValueType,
     Whole,
 )
 from knnlab.system.errors import Advice, InputError
 from knnlab.system.places import NOTEBOOKS
 
 DATASET = OneOf(lambda: DATASETS)
-# The parameters that the teaching chapters have beside the options of a table.
-CHAPTER_TYPES: dict[str, ValueType] = {
+# The teaching chapters have some of a table's options, and more.
+CHAPTER_TYPES = {name: option.type for name, option in OPTIONS.items()} | {
     "k": Whole(1),
     "weights": OneOf(lambda: WEIGHTS),  # a chapter gives one to `KNNClassifier`
     "tie_break": TIE_BREAK,
@@ -41,7 +40,7 @@ CHAPTER_TYPES: dict[str, ValueType] = {
     "sigma": Positive(),
     "warp": Whole(0),
     "shortlists": Several(Whole(15)),
-    "dimensions": Counts(),
+    "dimensions": Several(Whole(1)),
     "irrelevant": Several(Whole(0)),
     "dataset": DATASET,
     "datasets": Several(DATASET),
@@ -54,25 +53,24 @@ def check_value(name: str, value: object, parameters: Collection[str]) -> None:
         if name in OPTIONS and value is not None:
             OPTIONS[name].type.checked(name, value)
         return
-    kind = CHAPTER_TYPES.get(name) or (OPTIONS[name].type if name in OPTIONS else ValueType())
-    checked = kind.checked(name, value)
+    checked = CHAPTER_TYPES.get(name, ANY).checked(name, value)
     # A chapter's cells use the value as it stands.
     items = list(value) if isinstance(value, list | tuple | range) else []
     if isinstance(checked, list) and len(items) != len(checked):
         raise InputError(Advice(name), f" must be a list without repeats, got {value!r}")
 
 
-def _injected_names(parameters: Collection[str]) -> list[str]:
-    """Return the names that papermill set in the cell before this one, if all are parameters."""
+def _check_injected(parameters: Collection[str]) -> None:
+    """Refuse a name that papermill set in the cell before this one, and that is no parameter."""
     shell = get_ipython()
     cell = ["", "", *shell.user_ns["In"]][-2] if shell else ""
-    names = re.findall(r"(?m)^(\S+) = ", cell) if cell.startswith("# Parameters") else []
-    for name in names:
+    if not cell.startswith("# Parameters"):
+        return
+    for name in re.findall(r"(?m)^(\S+) = ", cell):
         if name not in parameters:
             raise InputError(
                 f"unknown parameter {name!r}; this notebook has {', '.join(parameters)}"
             )
-    return names
 
 
 def check_parameters(**values: object) -> None:
@@ -89,7 +87,7 @@ def check_parameters(**values: object) -> None:
     --------
     >>> check_parameters(ks=[1, 3], metrics=["l1"], seed=0)
     """
-    _injected_names(values)
+    _check_injected(values)
     for name, value in values.items():
         check_value(name, value, values)
 
@@ -120,10 +118,9 @@ def table_options(
     >>> reading["label"], protocol.ks
     (4, [3])
     """
-    names = [*OPTIONS, *_injected_names(["path", *OPTIONS])]
-    values = {name: variables.get(name) for name in names}
-    reading = Reading.among(values)
-    return vars(reading), SecondFile.among(values).reading(reading), Protocol.among(values)
+    _check_injected(["path", *OPTIONS])
+    reading = Reading.among(variables)
+    return vars(reading), SecondFile.among(variables).reading(reading), Protocol.among(variables)
 
 
 def table_parameters_cell() -> str:
