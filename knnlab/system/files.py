@@ -10,8 +10,8 @@ import os
 import signal
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import FrameType
 
@@ -25,13 +25,12 @@ STOPS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if ha
 @contextmanager
 def handling_stops(handler: Callable[[int, FrameType | None], object] | int) -> Iterator[None]:
     """Meet Ctrl-C, kill and a closed terminal with a handler, except those that are ignored."""
-    heeded = [stop for stop in STOPS if signal.getsignal(stop) is not signal.SIG_IGN]
-    previous = {stop: signal.signal(stop, handler) for stop in heeded}
-    try:
+    with ExitStack() as restore:
+        for stop in STOPS:
+            if signal.getsignal(stop) is not signal.SIG_IGN:
+                previous = signal.signal(stop, handler)
+                restore.callback(signal.signal, stop, previous)
         yield
-    finally:
-        for stop, old in previous.items():
-            signal.signal(stop, old)
 
 
 def in_plain_words(error: OSError) -> str:
@@ -51,61 +50,19 @@ def check_writable(path: Path) -> None:
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not folder.is_dir():
         raise InputError(f"{folder} is a file, so {path} cannot be written")
-    for target in (folder, path):
-        try:
-            if target is folder:
-                tempfile.TemporaryFile(dir=folder).close()
-            elif path.is_file():
-                path.open("r+b").close()  # Windows refuses this while a viewer has the file open
-        except OSError as error:
-            raise InputError(in_plain_words(OSError(error.errno, error.strerror, target))) from None
-
-
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    """Rename files in turn. If one fails, those before it are renamed back."""
-    done = []
+    tried = folder
     try:
-        for source, target in moves:
-            source.replace(target)
-            done.append((target, source))
-    except OSError:
-        for source, target in reversed(done):
-            source.replace(target)
-        raise
+        tempfile.TemporaryFile(dir=folder).close()
+        if path.is_file():
+            tried = path
+            path.open("r+b").close()  # Windows refuses this while a viewer has the file open
+    except OSError as error:
+        error.filename = tried
+        raise InputError(in_plain_words(error)) from None
 
 
-def write_together(
-    files: Mapping[Path, bytes],
-    stale: Iterable[Path] = (),
-    aside: Mapping[Path, Path] | None = None,
-) -> None:
-    """Write all the files or none. `stale` ones go, and old ones in `aside` get a new name."""
-
-    def beside(path: Path, ending: str) -> Path:
-        return path.with_name(f".{path.name}.{os.getpid()}.{ending}")
-
-    aside = aside or {}
-    drafts = {path: beside(path, "part") for path in files}
-    old = {p: beside(p, "old") for p in [*files, *stale] if p.is_file() and p not in aside}
-    try:
-        for path, draft in drafts.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(files[path])
-        with handling_stops(signal.SIG_IGN):
-            _move_all([*aside.items(), *old.items(), *((d, path) for path, d in drafts.items())])
-            for backup in old.values():
-                backup.unlink()
-    finally:
-        for draft in drafts.values():
-            if draft.exists():
-                draft.unlink()
-
-
-MANIFEST = ".knnlab.json"  # the names and hashes of what knnlab wrote into a folder
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+def _hidden_name(path: Path, ending: str) -> Path:
+    return path.with_name(f".{path.name}.{os.getpid()}.{ending}")
 
 
 def _free_name(path: Path) -> Path:
@@ -113,21 +70,58 @@ def _free_name(path: Path) -> Path:
     return next(other for other in tries if not other.exists())
 
 
-class OutputFolder:
-    """Another command may write here meanwhile, so each use reads the manifest under a lock."""
+def write_together(
+    files: Mapping[Path, bytes], stale: Iterable[Path] = (), edited: Collection[Path] = ()
+) -> None:
+    """Write all the files or none. `stale` ones go, but `edited` ones are kept under new names."""
+    old = {
+        path: _free_name(path) if path in edited else _hidden_name(path, "old")
+        for path in [*files, *stale]
+        if path.is_file()
+    }
+    moves = list(old.items())
+    with ExitStack() as drafts:
+        for path, content in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft = _hidden_name(path, "part")
+            drafts.callback(draft.unlink, missing_ok=True)
+            draft.write_bytes(content)
+            moves.append((draft, path))
+        with handling_stops(signal.SIG_IGN), ExitStack() as undo:
+            for source, target in moves:
+                source.replace(target)
+                undo.callback(target.replace, source)
+            undo.pop_all()
+            for path, moved in old.items():
+                if path in edited:
+                    print(f"{path} was edited, and is kept as {moved.name}", file=sys.stderr)
+                else:
+                    moved.unlink()
 
-    def __init__(self, path: Path, manifest: str = MANIFEST) -> None:
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+class OutputFolder:
+    """A folder with a record: a file that lists the names and hashes of what knnlab wrote there.
+
+    Another command may write here meanwhile, so each use reads the record under a lock.
+    """
+
+    def __init__(self, path: Path, record: str = ".knnlab.json") -> None:
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file; --out must name a folder")
-        self.path, self.manifest = path, path / manifest
-        key = _digest(bytes(Path.home()) + bytes(self.manifest.resolve()))
+        self.path = path
+        self.record = path / record
+        key = _digest(bytes(Path.home()) + bytes(self.record.resolve()))
         self.lock = FileLock(Path(tempfile.gettempdir(), f"knnlab-{key[:20]}.lock"))
 
     def ours(self) -> dict[str, str]:
         """Return the name and the hash of each file that knnlab wrote here."""
         try:
             with self.lock:
-                listed = json.loads(self.manifest.read_bytes()) if self.manifest.exists() else {}
+                listed = json.loads(self.record.read_bytes()) if self.record.exists() else {}
             return {
                 name: digest
                 for name, digest in listed.items()
@@ -135,7 +129,7 @@ class OutputFolder:
             }
         except (ValueError, AttributeError):
             raise InputError(
-                f"{self.manifest} is empty or damaged, so knnlab cannot tell its own files there "
+                f"{self.record} is empty or damaged, so knnlab cannot tell its own files there "
                 "from yours; delete it and move the earlier results away, or choose another --out"
             ) from None
 
@@ -158,16 +152,13 @@ class OutputFolder:
             self.check(files)
             ours = self.ours()
             stale = set(ours) - set(files) if whole else set()
-            replaced = {name: self.path / name for name in stale | set(files)}
-            aside = {
-                path: _free_name(path)
-                for name, path in replaced.items()
-                if path.is_file() and _digest(path.read_bytes()) != ours[name]
-            }
-            kept = {name: digest for name, digest in ours.items() if name not in stale}
-            hashes = kept | {name: _digest(content) for name, content in files.items()}
+            edited = []
+            for name in [*stale, *files]:
+                path = self.path / name
+                listed = ours.pop(name, None)
+                if path.is_file() and _digest(path.read_bytes()) != listed:
+                    edited.append(path)
+            ours |= {name: _digest(content) for name, content in files.items()}
             placed = {self.path / name: content for name, content in files.items()}
-            placed[self.manifest] = json.dumps(hashes, indent=0, sort_keys=True).encode()
-            write_together({**placed, **elsewhere}, [self.path / name for name in stale], aside)
-        for path, other in aside.items():
-            print(f"{path} was edited, and is kept as {other.name}", file=sys.stderr)
+            placed[self.record] = json.dumps(ours, indent=0, sort_keys=True).encode()
+            write_together({**placed, **elsewhere}, [self.path / name for name in stale], edited)
