@@ -18,14 +18,16 @@ from knnlab.system.files import handling_stops, write_together
 from knnlab.system.places import CHECKOUT, NOTEBOOKS
 
 if TYPE_CHECKING:
+    from knnlab.report.manifest import Manifest
     from knnlab.tables.newrows import NewRows
     from knnlab.tables.table import Table
+
+MANIFEST = "report.toml"
 
 
 def given_options(args: argparse.Namespace) -> dict[str, object]:
     """Return the options for a table that were given."""
-    values = {name: value for name, value in vars(args).items() if name in OPTIONS}
-    return {name: value for name, value in values.items() if value not in (None, "")}
+    return {n: value for n, value in vars(args).items() if n in OPTIONS and value not in (None, "")}
 
 
 def _about_the_second_file(part: object) -> object:
@@ -89,19 +91,11 @@ def predict(args: argparse.Namespace) -> None:
     print(f"wrote {args.out}; rows: {len(new.data)}")
 
 
-if TYPE_CHECKING:
-    from knnlab.report.manifest import Manifest
-
-MANIFEST = "report.toml"
-
-
 def new(args: argparse.Namespace) -> None:
     """start a report of your own in a folder"""
     from knnlab.report.project import start_project
 
-    names, found = start_project(args.folder, args.template)
-    if found:
-        print(f"in {args.template.name}; report.toml can change all this:", *found, sep="\n  ")
+    names = start_project(args.folder, args.template)
     print(f"wrote {', '.join(names)} in {args.folder}; go there, and run: knnlab report")
     print("write your classifier in my_knn.py, and try it in experiment.ipynb with: knnlab lab")
 
@@ -111,13 +105,13 @@ def _manifest(args: argparse.Namespace) -> tuple[Manifest, Path]:
     from knnlab.report.chapters import SUFFIXES, Chapter, our_notebooks
     from knnlab.report.manifest import Manifest, read_manifest
 
-    file = args.file
-    if file is None and not Path(MANIFEST).exists():
+    file = args.file or Path()
+    if args.file is None and not Path(MANIFEST).is_file():
         hint = "`knnlab new DIR` starts a report of your own"
         print(f"no {MANIFEST} here, so building knnlab's full report; {hint}", file=sys.stderr)
         return read_manifest(NOTEBOOKS / MANIFEST), Path("build")
-    if file is None or (file / MANIFEST).is_file():
-        file = (file or Path()) / MANIFEST
+    if (file / MANIFEST).is_file():
+        file /= MANIFEST
     if not file.exists():
         raise InputError(f"{file}: there is no such file")
     print(f"building the report of {file}", file=sys.stderr)

@@ -31,12 +31,11 @@ PROMPTS = {
 
 
 def _prompt(label: str) -> str:
-    texts = "".join(path.read_text("utf-8") for path in STARTER.glob("*.md"))
-    by_heading = dict(re.findall(r"# (\w+)\s+(>.*)", texts))
-    heading = next((PROMPTS[words] for words in PROMPTS if re.search(words, label)), "")
-    return by_heading.get(
-        heading, "> 待写：按模板的要求写。用不到这一项，就在 report.toml 里删去它。"
-    )
+    starter = "".join(path.read_text("utf-8") for path in STARTER.glob("*.md"))
+    for words, heading in PROMPTS.items():
+        if re.search(words, label):
+            return re.findall(rf"# {heading}\s+(>.*)", starter)[0]
+    return "> 待写：按模板的要求写。用不到这一项，就在 report.toml 里删去它。"
 
 
 def _quoted(value: str) -> str:
@@ -51,57 +50,58 @@ def _chapters(labels: list[str]) -> list[tuple[str, str]]:
         placed[piece] = next(suitable, None)
     chapters = []
     for number, label in enumerate(labels, 1):
-        pieces = [piece for piece in PIECES if placed[piece] == label]
-        chapters += [
-            (label, use)
-            for use in pieces or [f"{number}-{re.sub(r'[^0-9A-Za-z一-鿿]', '', label)}.md"]
-        ]
-    return chapters if placed["experiment.ipynb"] else [*chapters, ("实验结果", "experiment.ipynb")]
+        chapters += [(label, piece) for piece in PIECES if placed[piece] == label]
+        if label not in placed.values():
+            chapters.append((label, f"{number}-{re.sub(r'[^0-9A-Za-z一-鿿]', '', label)}.md"))
+    if not placed["experiment.ipynb"]:
+        chapters.append(("实验结果", "experiment.ipynb"))
+    return chapters
 
 
-def _after_the_form(files: dict[str, bytes], template: Path) -> tuple[dict[str, bytes], list[str]]:
-    """Return the starter's files as the form's labels order them, and what was found."""
+def _follow_form(texts: dict[str, str], template: Path) -> None:
+    """Give the starter's files the form's fields and chapters, and say what those are."""
     form = open_form(template)
     fields, labels = field_labels(form), section_labels(form)
-    toml = files["report.toml"].decode().replace("\r\n", "\n")
+    print(f"in {template.name}; report.toml can change all this:")
+    print(f"  cover fields: {', '.join(fields) or 'none found'}")
+    toml = texts["report.toml"]
     toml = toml.replace('# template = "学校模板.docx"', f"template = {_quoted(template.name)}")
-    found = [f"cover fields: {', '.join(fields) or 'none found'}"]
     if fields:
         lines = "".join(f'{_quoted(field)} = ""\n' for field in fields)
         toml = re.sub(r'(?m)(^".*" = .*\n)+', lambda _: lines, toml)
-    if not labels:
-        found.append("no labels for chapters were found, so the form serves as the cover")
-    else:
-        files = {name: content for name, content in files.items() if not name.endswith(".md")}
+    if labels:
+        for path in STARTER.glob("*.md"):
+            del texts[path.name]
         entries = ""
         for title, use in _chapters(labels):
-            found.append(f"{title}: {use}")
+            print(f"  {title}: {use}")
             entries += f"[[chapter]]\ntitle = {_quoted(title)}\nuse = {_quoted(use)}\n\n"
             if use.endswith(".md"):
-                files[use] = f"# {text(title)}\n\n{_prompt(title)}\n".encode()
+                texts[use] = f"# {text(title)}\n\n{_prompt(title)}\n"
             elif use == "my_knn.py":
                 toml = toml.replace('["my_knn.py"]', "[]")
             elif use == "experiment.ipynb" and "分析" in title:
-                notebook = nbformat.reads(files[use].decode(), 4)
-                notebook.cells.append(
-                    nbformat.v4.new_markdown_cell(f"## 结果的分析\n\n{_prompt('分析')}")
-                )
-                files[use] = nbformat.writes(notebook).encode()
+                notebook = nbformat.reads(texts[use], 4)
+                analysis = f"## 结果的分析\n\n{_prompt('分析')}"
+                notebook.cells.append(nbformat.v4.new_markdown_cell(analysis))
+                texts[use] = nbformat.writes(notebook)
         toml = re.sub(r"(?s)\[\[chapter]].*(?=\[references])", lambda _: entries, toml)
         toml = toml.replace('numbering = "chinese"', 'numbering = "none"   ')
-    return files | {"report.toml": toml.encode(), template.name: template.read_bytes()}, found
+    else:
+        print("  no labels for chapters were found, so the form serves as the cover")
+    texts["report.toml"] = toml
 
 
-def start_project(folder: Path, template: Path | None = None) -> tuple[list[str], list[str]]:
-    """Write a project, replacing no file. Return the files' names, and what the form holds."""
-    files = {path.name: path.read_bytes() for path in sorted(STARTER.glob("*.*"))}
-    found: list[str] = []
+def start_project(folder: Path, template: Path | None = None) -> list[str]:
+    """Write a project, replacing no file. Return the files' names."""
+    texts = {path.name: path.read_text("utf-8") for path in sorted(STARTER.glob("*.*"))}
     if template:
-        files, found = _after_the_form(files, template)
-        if (folder / template.name).resolve() == template.resolve():
-            del files[template.name]
-    for name in files:
-        if (folder / name).exists():
-            raise InputError(f"{folder / name} exists; choose another folder")
-    write_together({folder / name: content for name, content in files.items()})
-    return list(files), found
+        _follow_form(texts, template)
+    files = {folder / name: content.encode() for name, content in texts.items()}
+    if template and (folder / template.name).resolve() != template.resolve():
+        files[folder / template.name] = template.read_bytes()
+    for path in files:
+        if path.exists():
+            raise InputError(f"{path} exists; choose another folder")
+    write_together(files)
+    return [path.name for path in files]
