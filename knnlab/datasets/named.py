@@ -29,6 +29,11 @@ class Dataset(Bunch):
     n_train: int  # only if there is an official split: that many rows come first, for training
     missing: str  # only if it stands in for another set: why that one cannot be had
 
+    @property
+    def train_size(self) -> int:
+        """How many of the first rows are for training: the official number, or else four fifths."""
+        return self.get("n_train", len(self.target) * 4 // 5)
+
 
 def _bundled(load: Callable[[], Bunch], image_shape: tuple[int, int] | None = None) -> Dataset:
     found = load()
@@ -97,6 +102,7 @@ def load_dataset(name: str, otherwise: str | None = None) -> Dataset:
     Dataset
         It has `data` of shape (n, d), `target`, `feature_names`, `target_names`, `image_shape` and
         `checksum`. With an official split it also has `n_train`: so many rows come first.
+        `train_size` is that number, or else four fifths of the rows.
 
     Examples
     --------

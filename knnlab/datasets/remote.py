@@ -28,20 +28,13 @@ RETRIES = 2  # after a broken or damaged download
 Arrays = tuple[NDArray, NDArray]
 
 
-class Download(NamedTuple):
-    """One file at a public address."""
-
-    name: str
-    url: str
-    digest: str  # its SHA-256, or "md5:" and its MD5
-
-
 class Remote(NamedTuple):
     """A data set that is downloaded."""
 
     checksum: str  # of the content, whatever form it came in
     forms: list[tuple[str, ...]]  # the names of files that together hold the set
-    sources: list[list[Download]]  # tried in order
+    # The sites, which are tried in order, and each of their files' SHA-256, or "md5:" and its MD5.
+    sites: dict[str, dict[str, str]]
     read: Callable[[list[Path]], Arrays]
 
 
@@ -76,57 +69,39 @@ def _read_mnist(paths: list[Path]) -> Arrays:
     return pixels, np.concatenate([train_labels, test_labels]).astype(np.intp)
 
 
-_MNIST = {  # the MD5 of each public .gz
-    "train-images-idx3-ubyte": "f68b3c2dcbeaaa9fbdd348bbdeb94873",
-    "train-labels-idx1-ubyte": "d53e105ee54ea40749a09fcbcd1e9432",
-    "t10k-images-idx3-ubyte": "9fb629c4189551a2d022fa330f9573f3",
-    "t10k-labels-idx1-ubyte": "ec29112dd5afa0611ce80d1b7f02629c",
+_MNIST = {
+    "train-images-idx3-ubyte.gz": "md5:f68b3c2dcbeaaa9fbdd348bbdeb94873",
+    "train-labels-idx1-ubyte.gz": "md5:d53e105ee54ea40749a09fcbcd1e9432",
+    "t10k-images-idx3-ubyte.gz": "md5:9fb629c4189551a2d022fa330f9573f3",
+    "t10k-labels-idx1-ubyte.gz": "md5:ec29112dd5afa0611ce80d1b7f02629c",
 }
-_MNIST_SITES = (
-    "https://ossci-datasets.s3.amazonaws.com/mnist",
-    "https://storage.googleapis.com/cvdf-datasets/mnist",
-)
-_ESL = "https://hastie.su.domains/ElemStatLearn/datasets"
-_GITHUB = "https://raw.githubusercontent.com"
 REMOTE = {
     "usps": Remote(
         "f89e6b7cd661e32951e1ad32eefb633392134b52af3aff5eec4bd7de06800f81",
         [("usps.h5",), ("zip.train.gz", "zip.test.gz"), ("zip.train", "zip.test")],
-        [
-            [
-                Download(
-                    "zip.train.gz",
-                    f"{_ESL}/zip.train.gz",
-                    "66ebf231ab51f2cf6ac1a892d0f98ccffee1079d7a5db638c1f11f366046ca16",
-                ),
-                Download(
-                    "zip.test.gz",
-                    f"{_ESL}/zip.test.gz",
-                    "8dacc3c6e136af6c3488de9e5113a7daf140c8c2f1f0b61c54ee02f03f1a962f",
-                ),
-            ],
-            [
-                Download(
-                    "usps.h5",
-                    f"{_GITHUB}/niuers/Learning-From-Data-A-Short-Course/"
-                    "35684e893b63bf4039bafcc6d34fe935851baf9a/data/usps.h5",
-                    "734f88c541104a956d88be2c95d03b4a463ffd74ccc2ba9c80841fb98e3fcb36",
-                )
-            ],
-        ],
+        {
+            "https://hastie.su.domains/ElemStatLearn/datasets/": {
+                "zip.train.gz": "66ebf231ab51f2cf6ac1a892d0f98ccffee1079d7a5db638c1f11f366046ca16",
+                "zip.test.gz": "8dacc3c6e136af6c3488de9e5113a7daf140c8c2f1f0b61c54ee02f03f1a962f",
+            },
+            "https://raw.githubusercontent.com/niuers/Learning-From-Data-A-Short-Course/"
+            "35684e893b63bf4039bafcc6d34fe935851baf9a/data/": {
+                "usps.h5": "734f88c541104a956d88be2c95d03b4a463ffd74ccc2ba9c80841fb98e3fcb36"
+            },
+        },
         _read_usps,
     ),
     "mnist": Remote(
         "c2069063c1105f2bf96266aef1ff68c6e13bdda7a54e37bf19c16f1db24efc83",
         [
-            tuple(f"{folder}{name}{end}" for name in _MNIST)
+            tuple(folder + name.removesuffix(ending) for name in _MNIST)
             for folder in ("", "mnist/")
-            for end in (".gz", "")
+            for ending in ("", ".gz")
         ],
-        [
-            [Download(f"{n}.gz", f"{site}/{n}.gz", f"md5:{md5}") for n, md5 in _MNIST.items()]
-            for site in _MNIST_SITES
-        ],
+        {
+            "https://ossci-datasets.s3.amazonaws.com/mnist/": _MNIST,
+            "https://storage.googleapis.com/cvdf-datasets/mnist/": _MNIST,
+        },
         _read_mnist,
     ),
 }
@@ -168,41 +143,36 @@ def _copies(remote: Remote, problems: list[str]) -> Iterator[list[Path]]:
     # pooch replaces a file whose hash is wrong, so it gets a folder that is ours alone.
     folder = data_home() / "downloads"
     downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT)
-    for source in remote.sources:
-        store = pooch.create(
-            folder,
-            base_url="",
-            registry={file.name: file.digest for file in source},
-            urls={file.name: file.url for file in source},
-            retry_if_failed=RETRIES,
-        )
+    for site, files in remote.sites.items():
+        store = pooch.create(folder, site, registry=files, retry_if_failed=RETRIES)
         try:
-            within(FIRST_BYTES, partial(_first_bytes, source[0].url))
-            paths = [Path(store.fetch(file.name, downloader=downloader)) for file in source]
+            within(FIRST_BYTES, partial(_first_bytes, site + next(iter(files))))
+            paths = [Path(store.fetch(name, downloader=downloader)) for name in files]
         except (OSError, ValueError) as error:
             cause = "wrong checksum" if type(error) is ValueError else type(error).__name__
-            problems.append(f"no download from {source[0].url.split('/')[2]} ({cause})")
+            problems.append(f"no download from {site.split('/')[2]} ({cause})")
         else:
             yield paths
 
 
 def load_remote(name: str) -> Arrays:
+    """Return the data and the classes of the first whole copy of a set."""
     remote = REMOTE[name]
     problems: list[str] = []
     for paths in _copies(remote, problems):
         try:
             arrays = remote.read(paths)
-            intact = checksum(*arrays) == remote.checksum
+            if checksum(*arrays) == remote.checksum:
+                return arrays
         except InputError as error:
             problems.append(str(error))
             continue
         except Exception:  # a damaged file can fail anywhere in h5py, gzip or NumPy
-            intact = False
-        if intact:
-            return arrays
+            pass
         problems.append(f"{' + '.join(map(str, paths))} is cut or altered, and was not used")
         warnings.warn(problems[-1], stacklevel=3)
-    addresses = " and ".join(file.url for file in remote.sources[0])
+    site, files = next(iter(remote.sites.items()))
+    addresses = " and ".join(site + file for file in files)
     forms = ", or ".join(" and ".join(form) for form in remote.forms[:2])
     raise MissingData(
         f"the {name} data is missing: fetch {addresses} with a browser, or get {forms}, "

@@ -161,9 +161,8 @@ class DigitLab(Panel):
 
     def __init__(self) -> None:
         data = self.data = load_dataset("usps", otherwise="digits")
-        cut = data.get("n_train", len(data.target) * 4 // 5)
-        self.train, self.test = np.split(data.data, [cut])
-        self.labels, self.truth = np.split(data.target, [cut])
+        self.train, self.test = np.split(data.data, [data.train_size])
+        self.labels, self.truth = np.split(data.target, [data.train_size])
         self.models = {metric: KNNClassifier(SHOWN, metric=metric) for metric in CLASSIC_METRICS}
         for metric in ("tangent", "idm", "hyperplane"):
             self.models[metric] = ImageKNNClassifier(metric=metric, n_neighbors=SHOWN)

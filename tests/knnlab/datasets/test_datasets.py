@@ -12,7 +12,7 @@ import pytest
 from knnlab import load_dataset
 from knnlab.datasets import remote as sources
 from knnlab.datasets.named import DATASETS
-from knnlab.datasets.remote import REMOTE, Download, Remote, checksum
+from knnlab.datasets.remote import REMOTE, Remote, checksum
 from knnlab.system.errors import MissingData
 
 pytestmark = pytest.mark.slow
@@ -34,9 +34,9 @@ def read(paths):
 class Handler(SimpleHTTPRequestHandler):
     def do_GET(self):
         self.server.requests += 1
-        if self.path == "/stalls":
+        if self.path.startswith("/stalls"):
             threading.Event().wait(1)
-        elif self.path == "/whole?later" and self.server.requests <= 2:
+        elif self.path.startswith("/later") and self.server.requests <= 2:
             self.send_error(503)
         else:
             super().do_GET()
@@ -57,9 +57,9 @@ def home(tmp_path, monkeypatch):
 def offer(home, tmp_path, monkeypatch):
     """Make a two-row set go by the name of USPS, downloadable from these paths in turn."""
     served = tmp_path / "served"
-    served.mkdir()
-    (served / "whole").write_bytes(ROWS)
-    (served / "cut").write_bytes(ROWS[:11])
+    for site, content in {"whole": ROWS, "later": ROWS, "cut": ROWS[:11]}.items():
+        (served / site).mkdir(parents=True)
+        (served / site / "two.csv").write_bytes(content)
     server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=served))
     server.requests = 0
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
@@ -72,7 +72,7 @@ def offer(home, tmp_path, monkeypatch):
         remote = Remote(
             checksum(np.array([[0.5, 0.25], [0.75, 1]]), np.array([0, 1])),
             [("two.csv",)],
-            [[Download("two.csv", f"{base}/{path}", digest)] for path in paths],
+            {f"{base}/{path}/": {"two.csv": digest} for path in paths},
             read,
         )
         monkeypatch.setitem(REMOTE, "usps", remote)
@@ -92,7 +92,7 @@ def test_the_next_source_is_tried_and_the_download_kept(offer):
 
 
 def test_a_failed_download_is_tried_again(offer):
-    offer("whole?later")
+    offer("later")
     assert load_dataset("usps").target.tolist() == [0, 1]
 
 
@@ -125,7 +125,7 @@ def test_another_folder(offer, tmp_path, monkeypatch):
 
 
 def test_a_silent_site_is_asked_once_and_digits_stand_in(offer):
-    server = offer("stalls", "stalls")
+    server = offer("stalls", "stalls-too")
     data = load_dataset("usps", otherwise="digits")
     assert (data.name, server.requests) == ("digits", 2)
     assert data.missing.count("TimeoutError") == 2
@@ -168,5 +168,7 @@ def test_no_stand_in_goes_by_the_name_of_usps(home):
 def test_a_set_describes_itself(dataset, name):
     data = dataset(name)
     assert len(set(data.feature_names)) == data.data.shape[1]
+    official = {"usps": 7291, "mnist": 60_000}
+    assert data.train_size == official.get(name, int(0.8 * len(data.target)))
     assert len(data.target_names) == len(np.unique(data.target))
     assert data.image_shape == {"usps": (16, 16), "digits": (8, 8), "mnist": (28, 28)}.get(name)
