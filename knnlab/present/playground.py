@@ -24,7 +24,7 @@ from knnlab.present.escaping import closed_up
 from knnlab.present.plots.accuracy import draw_curves
 from knnlab.present.plots.data import draw_regions
 from knnlab.present.plots.digits import strips
-from knnlab.present.plots.style import new_figure, styled, svg
+from knnlab.present.plots.style import OURS, styled, svg
 from knnlab.present.wording import TERMS, chinese, joined, percent
 from knnlab.system.arrays import Floats, Ints
 
@@ -49,7 +49,8 @@ class Panel(widgets.VBox):
     draw: Callable[..., tuple[Figure, str]]
 
     def __init__(self, **controls: widgets.ValueWidget) -> None:
-        self.controls, self.status = controls, widgets.HTML()
+        self.controls = controls
+        self.status = widgets.HTML()
         self.picture = widgets.Image(
             format="svg+xml", layout={"max_width": "100%", "width": "820px"}
         )
@@ -80,8 +81,9 @@ class Explorer(Panel):
     """
 
     def __init__(self, dataset: str = "iris", k: int = 5, seed: int = 0) -> None:
-        self.sets, self.ks = {}, range(1, max(49, k) + 1)
-        self.curve, self.plane = cache(self._curve), cache(self._plane)
+        self.sets = {}
+        self.ks = range(1, max(49, k) + 1)
+        self.curve = cache(self._curve)
         for name in DATASETS:
             if name == "mnist" and name != dataset:
                 continue  # too large to fetch unasked
@@ -107,19 +109,16 @@ class Explorer(Panel):
         X, _, y = self.sets[dataset]
         return sweep(X, y, self.ks, [metric], 5, scales=[scale], weights=weights)
 
-    def _plane(self, dataset: str, scale: str) -> Floats:
-        X = self.sets[dataset][0]
-        return PCA(2, random_state=0).fit_transform(Preparer(scale).fit_transform(X))
-
     def draw(
         self, dataset: str, k: int, metric: str, weights: str, scale: str
     ) -> tuple[Figure, str]:
         """The regions lie in the plane of two principal components; the curve uses all features."""
-        _, classes, y = self.sets[dataset]
-        results, plane = self.curve(dataset, metric, weights, scale), self.plane(dataset, scale)
+        X, classes, y = self.sets[dataset]
+        results = self.curve(dataset, metric, weights, scale)
+        plane = PCA(2, random_state=0).fit_transform(Preparer(scale).fit_transform(X))
         model = KNNClassifier(k, metric=metric, weights=weights).fit(plane, y)
         margins = {"left": 0.08, "right": 0.98, "bottom": 0.15, "top": 0.9, "wspace": 0.7}
-        fig = new_figure(7.4, 3.1, layout=None)  # with given margins it is drawn twice as fast
+        fig = Figure((7.4, 3.1), label=OURS)  # with given margins it is drawn twice as fast
         left, right = fig.subplots(1, 2, gridspec_kw=margins)
         handles = draw_regions(left, model, plane, y, steps=70)
         left.legend(handles, classes, loc="upper left", bbox_to_anchor=(0.98, 1), handletextpad=0)
@@ -128,8 +127,8 @@ class Explorer(Panel):
         right.axvline(k, color="k", linewidth=0.8)
         right.set(ylabel="准确率", xticks=[1, 10, 20, 30, 40])
         right.locator_params("y", nbins=4)
-        for ax, title in ((left, "决策区域"), (right, "5 折交叉验证")):
-            ax.set_title(title, y=1)  # a given place saves measuring every label
+        left.set_title("决策区域", y=1)  # a given height saves measuring every label
+        right.set_title("5 折交叉验证", y=1)
         accuracy = percent(results.accuracy[k - 1])
         return fig, f"{TERMS[dataset]}，{len(y)} 个样本，k = {k}：准确率 {accuracy}"
 
@@ -139,6 +138,13 @@ def move(image: Floats, right: float, down: float, angle: float) -> Floats:
     square = image.reshape(math.isqrt(image.size), -1)
     turned = ndimage.rotate(square, angle, reshape=False, order=1, mode="grid-constant")
     return ndimage.shift(turned, (down, right), order=1, mode="grid-constant").ravel()
+
+
+def deciding_rows(model: KNNClassifier, query: Floats) -> Ints:
+    """Return the training rows that decide the class of one query."""
+    if isinstance(model, ImageKNNClassifier):
+        return model.deciding_rows(query)[0]
+    return model.kneighbors(query)[1][0]
 
 
 def tie_note(labels: Ints, weights: Floats) -> str:
@@ -175,20 +181,15 @@ class DigitLab(Panel):
             angle=_slider("旋转（度）", 0, -45, 45, 5),
         )
 
-    @staticmethod
-    def deciding_rows(model: KNNClassifier, query: Floats) -> Ints:
-        if isinstance(model, ImageKNNClassifier):
-            return model.deciding_rows(query)[0]
-        return model.kneighbors(query)[1][0]
-
     def draw(self, number: int, right: int, down: int, angle: int) -> tuple[Figure, str]:
         """Each row holds the moved digit, then the training images that decide its class."""
         query, truth = move(self.test[number], right, down, angle)[None], self.truth[number]
         rows, shares, verdicts = {}, {}, []
         for metric, model in self.models.items():
-            near, name = self.deciding_rows(model, query), TERMS[metric]
-            rows[name] = np.vstack([query, self.train[near]]), ["查询", *self.labels[near]]
+            name = TERMS[metric]
             verdicts.append(f"{name} 判为 {model.predict(query)[0]}")
+            near = deciding_rows(model, query)
+            rows[name] = np.vstack([query, self.train[near]]), ["查询", *self.labels[near]]
             if metric != "hyperplane":
                 weight = model._voters(query)[1][0]
                 shares[name] = ["", *(percent(share, 0) for share in weight / weight.sum())]

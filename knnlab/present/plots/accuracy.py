@@ -20,7 +20,6 @@ from knnlab.present.plots.style import (
     GREY,
     RED,
     WIDTH,
-    Look,
     canvas,
     class_mark,
     metric_line,
@@ -28,7 +27,7 @@ from knnlab.present.plots.style import (
     plain_ticks,
     styled,
 )
-from knnlab.present.wording import TERMS, reduction
+from knnlab.present.wording import TERMS, distance, reduction
 from knnlab.tables.values import in_order
 
 
@@ -37,15 +36,13 @@ def draw_curves(ax: Axes, results: pd.DataFrame) -> None:
     varied = [name for name in results.filter(["reduce", "weights"]) if results[name].nunique() > 1]
     lines = results.groupby(["metric", *varied], sort=False)
     for i, ((metric, *others), line) in enumerate(lines):
-        look = metric_line(metric)
+        style = metric_line(metric)
         if others:
             words = ["不降维" if other == "none" else reduction(other) for other in others]
-            look |= class_mark(i) | {"label": "、".join([look["label"], *words])}
-        ax.plot("k", "accuracy", data=line.sort_values("k"), **look)
+            style |= class_mark(i) | {"label": "、".join([style["label"], *words])}
+        ax.plot("k", "accuracy", data=line.sort_values("k"), **style)
     ax.set_xlabel("近邻数 k")
-    ax.xaxis.set_major_locator(
-        MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
-    )
+    ax.locator_params("x", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
     ax.grid()
 
 
@@ -76,14 +73,14 @@ def curves(results: pd.DataFrame, title: str, chosen: Selection | None = None) -
     for name in ("weights", "reduce"):  # all else is as it was chosen
         if chosen and name in results:
             results = results[results[name] == getattr(chosen, name)]
-    parts = list(results.groupby("scale", sort=False))
+    parts = results.groupby("scale", sort=False)
     ratios = [8 / len(parts)] * len(parts) + ([1] if chosen else [])
-    fig, axes = panels(2.55, len(ratios), sharey=True, ratios=ratios)
+    fig, axes = panels(2.55, len(ratios), sharey=True, width_ratios=ratios)
     for ax, (scale, some) in zip(axes, parts, strict=False):
         draw_curves(ax, some)
         ax.set_title(TERMS[scale] if len(parts) > 1 else "")
     named = {line.get_label(): line for ax in axes for line in ax.lines}
-    fig.legend(handles=list(named.values()), loc="outside lower center", ncols=min(len(named), 4))
+    fig.legend(handles=named.values(), loc="outside lower center", ncols=min(len(named), 4))
     axes[0].set_ylabel("平衡准确率" if balanced else "准确率")
     fig.suptitle(title)
     if chosen:
@@ -100,13 +97,12 @@ def brier_curves(results: pd.DataFrame) -> Figure:
     results : DataFrame
         `Evaluation.settings`, where the distance was learned.
     """
-    fig, ax = canvas(3.0)
-    distances = results.groupby(["scale", "reduce", "metric"], sort=False)
-    for i, ((scale, reduce, metric), some) in enumerate(distances):
-        line = some[some.weights == some.weights[some.brier.idxmin()]]
-        name = [TERMS[scale], *([] if reduce == "none" else [reduction(reduce)]), TERMS[metric]]
-        ax.plot(line.k, line.brier, label="、".join(name), markersize=3, **class_mark(i))
-    ax.set(xlabel="近邻数 k", ylabel="Brier 分数（越小越好）")
+    fig, ax = canvas(3.0, xlabel="近邻数 k", ylabel="Brier 分数（越小越好）")
+    for i, (_, some) in enumerate(results.groupby(["scale", "reduce", "metric"], sort=False)):
+        best = some.loc[some.brier.idxmin()]
+        line = some[some.weights == best.weights]
+        name = distance(best.drop("weights"))
+        ax.plot(line.k, line.brier, label=name, markersize=3, **class_mark(i))
     ax.grid()
     fig.legend(loc="outside right center", fontsize=7.5)
     return fig
@@ -115,10 +111,9 @@ def brier_curves(results: pd.DataFrame) -> Figure:
 @styled()
 def lines(values: pd.DataFrame, xlabel: str, ylabel: str) -> Figure:
     """A line for each column, against the index."""
-    fig, ax = canvas(2.0, width=5)
+    fig, ax = canvas(2.0, width=5, xlabel=xlabel, ylabel=ylabel)
     for i, name in enumerate(values):
         ax.plot(values.index, values[name], label=name, **class_mark(i))
-    ax.set(xlabel=xlabel, ylabel=ylabel)
     fig.legend(loc="outside right center")
     ax.grid()
     return fig
@@ -139,10 +134,9 @@ def by_dimension(results: Mapping[str, pd.DataFrame]) -> Figure:
         if "none" in best:
             ax.axhline(best.pop("none"), color=GREY, linestyle=":", label="不降维")
         best = best.filter(like=":")
-        kinds = best.groupby(lambda reduce: reduce.partition(":")[0], sort=False)
-        for i, (kind, line) in enumerate(kinds):
-            dimensions = [int(reduce.partition(":")[2]) for reduce in line.index]
-            ax.plot(dimensions, line.to_numpy(), label=TERMS[kind], **class_mark(i))
+        best.index = best.index.str.split(":", expand=True)  # the kind, and the dimensions
+        for i, kind in enumerate(best.index.unique(0)):
+            ax.plot(best[kind].rename(int), label=TERMS[kind], **class_mark(i))
         ax.set(xscale="log", xlabel="维数（对数坐标）", ylabel="准确率", title=title)
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         plain_ticks(ax.xaxis)
@@ -161,10 +155,11 @@ def roc(scores: Scores) -> Figure:
         The `scores` of an evaluation.
     """
     false_rate, true_rate, area = scores.roc()
-    fig, ax = canvas(2.9, width=3.3)
+    fig, ax = canvas(
+        2.9, width=3.3, xlabel="假正率", ylabel="真正率（召回率）", title="ROC 曲线", aspect=1
+    )
     ax.plot(false_rate, true_rate, color=BLUE, label=f"kNN，AUC = {area:.3f}")
     ax.plot([0, 1], [0, 1], color=GREY, linestyle=":", label="随机猜测")
-    ax.set(xlabel="假正率", ylabel="真正率（召回率）", title="ROC 曲线", aspect=1)
     ax.legend(loc="lower right")
     ax.grid()
     return fig
@@ -182,29 +177,32 @@ def confusion(
     classes : sequence, optional
         The classes, in the order in which they are drawn. By default, all that occur.
     """
-    true_classes, predicted_classes = (np.asarray(y, object).ravel() for y in (truth, predicted))
+    both = [np.asarray(y, object).ravel() for y in (truth, predicted)]
     if classes is None:
-        classes = in_order(dict.fromkeys([*true_classes, *predicted_classes]))
-    index, n = pd.Index(classes, object), len(classes)
-    counts = confusion_matrix(
-        index.get_indexer(true_classes), index.get_indexer(predicted_classes), labels=range(n)
-    )
+        classes = in_order(dict.fromkeys(np.concatenate(both)))
+    n = len(classes)
+    counts = confusion_matrix(*map(pd.Index(classes, object).get_indexer, both), labels=range(n))
     names = [printable(name, 12) for name in classes]
     room = 0.12 * max(map(len, names)) if n <= 30 else 0  # inches that the names take
     side = min(4.2, 2.2 + 0.14 * n)
-    fig, ax = canvas(side + 0.7 * room, width=min(WIDTH, side + 0.9 + room))
+    fig, ax = canvas(
+        side + 0.7 * room,
+        width=min(WIDTH, side + 0.9 + room),
+        xlabel="预测类别",
+        ylabel="真实类别",
+        title="混淆矩阵",
+    )
     fig.set_layout_engine("compressed")
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
     fig.colorbar(image, label="占该类样本的比例", shrink=0.75)
     if n <= 30:
-        slant: Look = {"rotation": 45, "ha": "right"} if n * max(map(len, names)) > 24 else {}
+        slant: dict = {"rotation": 45, "ha": "right"} if n * max(map(len, names)) > 24 else {}
         ax.set_xticks(range(n), names, **slant)
         ax.set_yticks(range(n), names)
         for (i, j), count in np.ndenumerate(counts):
             colour, size = "w" if shares[i, j] > 0.55 else "k", min(8.5, 130 / n)
             ax.text(j, i, str(count or ""), ha="center", va="center", color=colour, size=size)
-    ax.set(xlabel="预测类别", ylabel="真实类别", title="混淆矩阵")
     return fig
 
 
@@ -224,7 +222,7 @@ def intervals(comparisons: Mapping[str, pd.DataFrame]) -> Figure:
             ax.errorbar(row.accuracy, -i, xerr=reach, capsize=3, **class_mark(i))
         ax.set_yticks(-np.arange(len(rows)), rows.method.map(TERMS))
         ax.set(title=name, xlabel="准确率（%）", ylim=(0.5 - len(rows), 0.5))
-        ax.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+        ax.locator_params("x", nbins=3, steps=[1, 2, 5, 10])
         ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}")
         ax.grid(axis="x")
     return fig
@@ -239,13 +237,12 @@ def optimism(trials: pd.DataFrame) -> Figure:
     trials : DataFrame
         A row for each trial, with the columns highest and nested.
     """
-    fig, ax = canvas(2.0)
+    fig, ax = canvas(2.0, xlabel="第几次试验", ylabel="准确率", title="标签纯属随机时的两种估计")
     order = np.arange(1, len(trials) + 1)
     ax.vlines(order, trials.nested, trials.highest, color="#bbbbbb")
     ax.plot(order, trials.highest, "^", color=RED, label="最高的准确率")
     ax.plot(order, trials.nested, "o", color=BLUE, label="嵌套估计")
     ax.axhline(0.5, color="k", linestyle="--", linewidth=0.8, label="真实水平")
-    ax.set(xlabel="第几次试验", ylabel="准确率", title="标签纯属随机时的两种估计")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     fig.legend(loc="outside right center")
     return fig
@@ -260,16 +257,16 @@ def holdout_dots(scores: pd.DataFrame) -> Figure:
     scores : DataFrame
         From `wording.holdout_scores`.
     """
-    parts = list(scores.groupby("dataset", sort=False))
+    parts = scores.groupby("dataset", sort=False)
     fig, axes = panels(2.1, len(parts))
     for ax, (name, rows) in zip(axes, parts, strict=True):
-        groups = list(rows.groupby("metric", sort=False).accuracy)
+        groups = rows.groupby("metric", sort=False).accuracy
         for i, (metric, shares) in enumerate(groups):
-            look = {"color": GREY, "marker": "x"} if metric == "sklearn" else metric_line(metric)
+            style = {"color": GREY, "marker": "x"} if metric == "sklearn" else metric_line(metric)
             spread = i + np.linspace(-0.28, 0.02, len(shares))
-            ax.scatter(spread, shares, s=9, alpha=0.8, color=look["color"], marker=look["marker"])
+            ax.scatter(spread, shares, s=9, alpha=0.8, color=style["color"], marker=style["marker"])
             ax.errorbar(i + 0.2, shares.mean(), shares.std(ddof=0), fmt="k_", capsize=2.5)
-        ax.set_xticks(range(len(groups)), [TERMS[m] for m, _ in groups], size=7.5)
+        ax.set_xticks(range(len(groups)), [TERMS[metric] for metric, _ in groups], size=7.5)
         ax.set_title(TERMS[name])
         ax.grid(axis="y")
     axes[0].set_ylabel("准确率")

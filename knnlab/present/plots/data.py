@@ -8,14 +8,22 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import ListedColormap, NoNorm
 from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 
 from knn_core import KNNClassifier, to_dense
 from knnlab.neighbors.preparer import Preparer
 from knnlab.present.fonts import printable
-from knnlab.present.plots.style import BLUE, canvas, class_mark, panels, plain_ticks, styled
+from knnlab.present.plots.style import (
+    BLUE,
+    COLOURS,
+    canvas,
+    class_mark,
+    panels,
+    plain_ticks,
+    styled,
+)
 from knnlab.system.arrays import Floats, Ints
 from knnlab.tables.values import in_order
 
@@ -24,13 +32,11 @@ MOST_POINTS, MOST_CLASSES = 1500, 20  # drawn in a picture of a user's table
 
 def draw_points(ax: Axes, points: Floats, labels: Ints, size: float = 13) -> list[PathCollection]:
     """Scatter 2-D points by class number; return a legend handle for each class."""
-    x, y = points.T
-    return [
-        ax.scatter(
-            x[labels == c], y[labels == c], s=size, linewidths=0.3, edgecolors="w", **class_mark(c)
-        )
-        for c in range(labels.max() + 1)
-    ]
+    handles = []
+    for number in range(labels.max() + 1):
+        x, y = points[labels == number].T
+        handles.append(ax.scatter(x, y, size, linewidths=0.3, edgecolors="w", **class_mark(number)))
+    return handles
 
 
 def draw_regions(
@@ -47,11 +53,10 @@ def draw_regions(
     low, high = frame.min(axis=0) - margin, frame.max(axis=0) + margin
     grid = np.stack(np.meshgrid(*np.linspace(low, high, steps).T), axis=-1)
     regions = model.predict(grid.reshape(-1, 2)).reshape(steps, steps)
-    shades = ListedColormap([class_mark(c)["color"] for c in range(labels.max() + 1)])
     ax.imshow(
-        regions,
-        cmap=shades,
-        clim=(-0.5, labels.max() + 0.5),
+        regions % len(COLOURS),
+        cmap=ListedColormap(COLOURS),
+        norm=NoNorm(),
         extent=(low[0], high[0], low[1], high[1]),
         origin="lower",
         aspect="auto",
@@ -112,14 +117,13 @@ def spectra(X: Floats, y: np.ndarray, names: dict[str, str]) -> Figure:
     names : dict
         The name to print for each class.
     """
-    fig, ax = canvas(2.0)
+    fig, ax = canvas(2.0, xlabel="频带", ylabel="能量", title="两类回波的能量分布")
     bands = np.arange(1, X.shape[1] + 1)
     for i, (label, name) in enumerate(names.items()):
         rows, mark = X[y == label], class_mark(i)
         quartiles = np.percentile(rows, [25, 75], axis=0)
         ax.fill_between(bands, *quartiles, color=mark["color"], alpha=0.17, linewidth=0)
         ax.plot(bands, rows.mean(axis=0), label=name, markevery=3, **mark)
-    ax.set(xlabel="频带", ylabel="能量", title="两类回波的能量分布")
     ax.legend()
     return fig
 
@@ -133,11 +137,10 @@ def spreads(X: Floats, names: Sequence[str]) -> Figure:
     X : ndarray of shape (n, d)
     names : sequence of d str
     """
-    fig, ax = canvas(2.5, width=5)
-    order = X.std(axis=0).argsort()
-    ax.barh(np.array(names)[order], X.std(axis=0)[order], color=BLUE, log=True, height=0.65)
+    fig, ax = canvas(2.5, width=5, xlabel="标准差（对数坐标）", title="各特征的尺度")
+    deviations = pd.Series(X.std(axis=0), names).sort_values()
+    ax.barh(deviations.index, deviations, color=BLUE, log=True, height=0.65)
     plain_ticks(ax.xaxis)
-    ax.set(xlabel="标准差（对数坐标）", title="各特征的尺度")
     ax.grid(axis="x")
     return fig
 
@@ -153,10 +156,11 @@ def bars(values: pd.Series, label: str) -> Figure:
     label : str
         Of the axis of values.
     """
-    fig, ax = canvas(0.7 + 0.17 * len(values), width=5)
-    ax.barh(range(len(values)), values, color=BLUE, height=0.65)
-    ax.set_yticks(range(len(values)), [printable(name, 24) for name in values.index])
-    ax.set(xlabel=label, ylim=(len(values) - 0.4, -0.6))
+    fig, ax = canvas(
+        0.7 + 0.17 * len(values), width=5, xlabel=label, ylim=(len(values) - 0.4, -0.6)
+    )
+    names = [printable(name, 24) for name in values.index]
+    ax.barh(range(len(values)), values, color=BLUE, height=0.65, tick_label=names)
     ax.grid(axis="x")
     return fig
 
@@ -181,15 +185,12 @@ def overview(X: pd.DataFrame, y: pd.Series, seed: int, scale: str = "z-score") -
     Z = to_dense(Preparer(scale).fit_transform(X.iloc[shown]))
     points = PCA(min(2, *Z.shape), random_state=seed).fit_transform(Z)
     points = np.pad(points, ((0, 0), (0, 2 - points.shape[1])))
-    fig, (left, right) = panels(max(2.9, 0.26 * len(counts)), 2, ratios=[2, 1])
+    fig, (left, right) = panels(max(2.9, 0.26 * len(counts)), 2, width_ratios=[2, 1])
     handles = draw_points(left, points, counts.index.get_indexer(y.iloc[shown]))
     left.set(xlabel="第一主成分", ylabel="第二主成分", title="样本的分布")
     names = [printable(name, 12) for name in counts.index]
     fig.legend(handles, names[: len(handles)], loc="outside lower center", ncols=4)
-    right.barh(
-        range(len(counts)), counts, color=[class_mark(i)["color"] for i in range(len(counts))]
-    )
-    right.set_yticks(range(len(counts)), names)
+    right.barh(range(len(counts)), counts, color=COLOURS, tick_label=names)
     right.set(xlabel="样本数", title="各类的样本数")
     right.invert_yaxis()
     return fig

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from knnlab.images.features import smooth, tangent_vectors, warp_field
 from knnlab.images.search import shape_of
 from knnlab.present.fonts import printable
-from knnlab.present.plots.style import RED, WIDTH, new_figure, panels, styled
+from knnlab.present.plots.style import OURS, RED, WIDTH, panels, styled
 from knnlab.system.arrays import Floats, Ints
 from knnlab.tables.values import in_order
 
@@ -63,26 +63,24 @@ def strips(
     above = 4 * margin if any(len(notes) for _, notes in rows.values()) else margin
     sheet = np.ones((len(rows) * (tall + above), columns * (wide + margin)))  # one image is quick
     width = min(WIDTH, 0.8 + 0.52 * columns)
-    fig = new_figure(width, min(7, (width - 0.8) * sheet.shape[0] / sheet.shape[1]), layout=None)
+    fig = Figure((width, min(7, (width - 0.8) * sheet.shape[0] / sheet.shape[1])), label=OURS)
     ax = fig.add_axes((0.8 / width, 0, 1 - 0.8 / width, 1))
+    size = 6.5 if remarks else 8
     for i, (name, (images, notes)) in enumerate(rows.items()):
         top = i * (tall + above) + above
         for j, image in enumerate((np.reshape(images, (-1, tall, wide)) - low) / span):
             left = j * (wide + margin)
             sheet[top : top + tall, left : left + wide] = 0.94 * (1 - image if is_ink else image)
-            if len(notes):
-                note, wrong = printable(notes[j], 6), truth is not None and notes[j] != truth[j]
-                note, colour = (f"{note} ×", RED) if wrong else (note, "k")
-                if remarks and name in remarks and remarks[name][j]:
-                    note += f"（{remarks[name][j]}）"
-                ax.text(
-                    left + (wide - 1) / 2,
-                    top - 0.8 * margin,
-                    note,
-                    color=colour,
-                    ha="center",
-                    size=6.5 if remarks else 8,
-                )
+            if not len(notes):
+                continue
+            note = printable(notes[j], 6)
+            is_wrong = truth is not None and notes[j] != truth[j]
+            if is_wrong:
+                note += " ×"
+            if remarks and name in remarks and remarks[name][j]:
+                note += f"（{remarks[name][j]}）"
+            x, y = left + (wide - 1) / 2, top - 0.8 * margin
+            ax.text(x, y, note, color=RED if is_wrong else "k", ha="center", size=size)
     ax.imshow(sheet, cmap="gray", clim=(0, 1), interpolation="none")
     ax.set_yticks(np.arange(len(rows)) * (tall + above) + above + tall / 2, list(rows))
     ax.tick_params(length=0)
@@ -105,19 +103,18 @@ def samples(
         By default the images are square.
     """
     pixels, labels = np.asarray(X), np.asarray(y)
-    classes = np.array(in_order(map(str, np.unique(labels))))[:MOST_CLASSES]
+    classes = in_order(map(str, np.unique(labels)))[:MOST_CLASSES]
     labels = labels.astype(str)
     members = [np.flatnonzero(labels == name) for name in classes]
+    turns = list(zip(*members, strict=False))  # each class's first image, each one's second, …
     rows = {}
     if len(classes) > MOST_COLUMNS:  # one image of each, in several rows
         for start in range(0, len(classes), MOST_COLUMNS):
             some = slice(start, start + MOST_COLUMNS)
-            firsts = [member[0] for member in members[some]]
-            rows[f"第 {start + 1} 类起"] = pixels[firsts], classes[some].tolist()
-        return strips(rows, shape=shape)
-    for i in range(min(count, *map(len, members))):
-        notes = classes.tolist() if i == 0 else []
-        rows[f"样本 {i + 1}"] = pixels[[some[i] for some in members]], notes
+            rows[f"第 {start + 1} 类起"] = pixels.take(turns[0][some], axis=0), classes[some]
+    else:
+        for i, turn in enumerate(turns[:count]):
+            rows[f"样本 {i + 1}"] = pixels.take(turn, axis=0), [] if i else classes
     return strips(rows, shape=shape)
 
 
@@ -175,16 +172,16 @@ def warp(image: Floats, reference: Floats, reach: int) -> Figure:
         How far a pixel may move.
     """
     query, other = _square(image), _square(reference)
-    moves = warp_field(query, other, reach)[0].astype(int)
+    down, right = warp_field(query, other, reach)[0].astype(int).transpose(2, 0, 1)
     y, x = np.mgrid[: len(query), : len(query)]
-    matched = np.pad(other, reach)[y + moves[..., 0] + reach, x + moves[..., 1] + reach]
+    matched = np.pad(other, reach)[y + down + reach, x + right + reach]
     fig, axes = panels(1.85, 4)
     titles = ("测试图像", "训练图像", "位移场", "形变后的训练图像")
     for ax, picture, title in zip(axes, (query, other, query, matched), titles, strict=True):
         _draw(ax, picture, alpha=0.3 if ax is axes[2] else 1)
         ax.set_title(title)
-    ink = np.nonzero((query > 0.2 * query.max()) & moves.any(axis=-1))
-    arrows = (x[ink], y[ink], moves[ink][:, 1], moves[ink][:, 0])
+    ink = (query > 0.2 * query.max()) & np.logical_or(down, right)
+    arrows = x[ink], y[ink], right[ink], down[ink]
     axes[2].quiver(*arrows, angles="xy", scale_units="xy", scale=1, color=RED, width=0.009)
     return fig
 

@@ -23,7 +23,6 @@ from knnlab.present.plots.style import (
     GREY,
     RED,
     SKY,
-    Look,
     canvas,
     class_mark,
     metric_line,
@@ -41,10 +40,9 @@ _CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 def unit_balls() -> Figure:
     """The points at distance 1 from the origin, for four values of p."""
     fig, axes = panels(1.9, 4, sharey=True)
-    colours = {p: metric_line(metric)["color"] for p, metric in LP_NAMES.items()}
     for ax, p in zip(axes, (1, 2, 4, np.inf), strict=True):
         edge = _CIRCLE / pairwise_distances(_CIRCLE, [[0, 0]], "minkowski", p=p)
-        colour = colours.get(p, GREY)
+        colour = metric_line(LP_NAMES[p])["color"] if p in LP_NAMES else GREY
         ax.fill(*edge.T, facecolor=(colour, 0.15), edgecolor=colour)
         ax.set(aspect=1, xlim=(-1.3, 1.3), ylim=(-1.3, 1.3), xticks=[-1, 0, 1], yticks=[-1, 0, 1])
         ax.set(title=f"p = {p}".replace("inf", "∞"), xlabel="特征 1")
@@ -65,26 +63,22 @@ def whitening(cloud: Floats, marked: Floats) -> Figure:
     whitener, centre = Whitener(cloud), cloud.mean(axis=0)
     # An eigenvector's sign is left to rounding, so turn each axis towards the marked points.
     signs = np.where((whitener(marked) - whitener(centre[None])).sum(axis=0) < 0, -1, 1)
-
-    def whiten(points: Floats) -> Floats:
-        return whitener(points) * signs
-
     ring = centre + 2 * _CIRCLE @ np.linalg.cholesky(np.cov(cloud.T)).T
-    fig, axes = panels(2.3, 2)
-    views: list[tuple[str, str, Callable[[Floats], Floats]]] = [
-        ("原始空间", "特征", np.asarray),
-        ("白化之后", "白化坐标", whiten),
-    ]
-    for ax, (title, axis, view) in zip(axes, views, strict=True):
+
+    def draw(ax: Axes, title: str, axis: str, view: Callable[[Floats], Floats]) -> None:
         origin = view(centre[None])
         x, y = (view(cloud) - origin).T
         ax.scatter(x, y, s=5, color="#b5b5b5", linewidths=0)
         ax.plot(*(view(ring) - origin).T, color=metric_line("mahalanobis")["color"])
-        for name, point in zip("AB", view(marked) - origin, strict=True):
-            ax.plot([0, point[0]], [0, point[1]], "k-o", markevery=[1], linewidth=0.8)
-            ax.annotate(name, point, xytext=(4, 3), textcoords="offset points")
+        for name, (x, y) in zip("AB", view(marked) - origin, strict=True):
+            ax.plot([0, x], [0, y], "k-o", markevery=[1], linewidth=0.8)
+            ax.annotate(name, (x, y), xytext=(4, 3), textcoords="offset points")
         ax.set(title=title, xlabel=f"{axis} 1", ylabel=f"{axis} 2")
         ax.set_aspect(1, adjustable="datalim")
+
+    fig, (left, right) = panels(2.3, 2)
+    draw(left, "原始空间", "特征", np.asarray)
+    draw(right, "白化之后", "白化坐标", lambda points: whitener(points) * signs)
     return fig
 
 
@@ -99,17 +93,16 @@ def classic(points: Floats, labels: Sequence[str], ks: Sequence[int]) -> Figure:
         Each is "红色三角" or "蓝色方块".
     ks : two ints
     """
-    fig, ax = canvas(2.0, width=4.2)
+    fig, ax = canvas(2.0, width=4.2, aspect=1)
     for name, colour, marker in (("红色三角", RED, "^"), ("蓝色方块", BLUE, "s")):
-        own = points[np.array(labels) == name]
-        ax.scatter(own[:, 0], own[:, 1], s=70, color=colour, marker=marker, label=name)
+        x, y = points[np.array(labels) == name].T
+        ax.scatter(x, y, s=70, color=colour, marker=marker, label=name)
     ax.scatter(0, 0, s=80, color=GREEN, label="待分类的绿色圆点")
     for k, dashes in zip(ks, ("-", "--"), strict=True):
         model = KNNClassifier(k).fit(points, labels)
         radius = model.kneighbors([[0, 0]], k + 1)[0][0, -2:].mean()
         verdict = f"k = {k}：判为{model.predict([[0, 0]])[0]}"
         ax.add_patch(Circle((0, 0), radius, fill=False, linestyle=dashes, label=verdict))
-    ax.set_aspect(1)
     ax.set_axis_off()
     fig.legend(loc="outside right center", labelspacing=1.1)
     return fig
@@ -146,11 +139,10 @@ def regression(x: Floats, target: Floats, grid: Floats, fits: Mapping[int, Float
     fits : mapping of int to ndarray
         For two values of k, the predictions on the grid.
     """
-    fig, ax = canvas(1.8, width=5)
+    fig, ax = canvas(1.8, width=5, xlabel="特征", ylabel="目标值")
     ax.scatter(x, target, s=8, color="k", linewidths=0, label="训练样本", zorder=3)
     for (k, fitted), colour, width in zip(fits.items(), (SKY, RED), (0.8, 1.8), strict=True):
         ax.plot(grid, fitted, color=colour, linewidth=width, label=f"k = {k}")
-    ax.set(xlabel="特征", ylabel="目标值")
     fig.legend(loc="outside right center")
     return fig
 
@@ -164,12 +156,13 @@ def cover_hart(errors: pd.DataFrame) -> Figure:
     errors : DataFrame
         The columns are bayes, k1 and k49.
     """
-    fig, ax = canvas(2.2, width=5)
+    fig, ax = canvas(
+        2.2, width=5, xlabel="贝叶斯错误率", ylabel="kNN 的错误率", xlim=(0, 0.5), ylim=(0, 0.55)
+    )
     bayes = np.linspace(0, 0.5, 101)
     ax.fill_between(bayes, bayes, 2 * bayes * (1 - bayes), color="#dddddd", label="理论范围")
-    for i, (column, name) in enumerate({"k1": "k = 1", "k49": "k = 49"}.items()):
-        ax.scatter(errors.bayes, errors[column], s=18, label=name, **class_mark(i))
-    ax.set(xlabel="贝叶斯错误率", ylabel="kNN 的错误率", xlim=(0, 0.5), ylim=(0, 0.55))
+    for i, k in enumerate([1, 49]):
+        ax.scatter(errors.bayes, errors[f"k{k}"], s=18, label=f"k = {k}", **class_mark(i))
     fig.legend(loc="outside right center")
     return fig
 
@@ -212,7 +205,7 @@ def _draw_cuts(ax: Axes, node: Node, low: list[float], high: list[float]) -> Non
     point, axis, left, right = node
     start, end = list(low), list(high)
     start[axis] = end[axis] = point[axis]
-    ax.plot([start[0], end[0]], [start[1], end[1]], color=GREY, linewidth=0.8)
+    ax.plot(*np.transpose([start, end]), color=GREY, linewidth=0.8)
     ax.plot(*point, "ko")
     ax.annotate(str(point), point, xytext=(4, 3), textcoords="offset points", size=7.5)
     _draw_cuts(ax, left, low, end)
@@ -233,14 +226,13 @@ def kd_tree(tree: Node, query: Point, visited: Sequence[Point], radius: float) -
     radius : float
         The distance of the nearest point.
     """
-    fig, ax = canvas(2.6, width=3.2)
+    fig, ax = canvas(2.6, width=3.2, xlim=(0, 10.8), ylim=(0, 10), aspect=1, xlabel="x", ylabel="y")
     _draw_cuts(ax, tree, [0, 0], [10, 10])
     for mark, point in zip("①②③④⑤⑥⑦⑧⑨", visited, strict=False):
         ax.annotate(mark, point, xytext=(-11, -10), textcoords="offset points", color=BLUE)
     ax.plot(*query, "*", color=RED, markersize=8)
     for reach, dashes in ((math.dist(query, visited[0]), "--"), (radius, "-")):
         ax.add_patch(Circle(query, reach, fill=False, color=RED, linestyle=dashes, linewidth=0.8))
-    ax.set(xlim=(0, 10.8), ylim=(0, 10), aspect=1, xlabel="x", ylabel="y")
     return fig
 
 
@@ -297,14 +289,15 @@ def cancellation(shares: pd.DataFrame) -> Figure:
     shares : DataFrame
         The columns are offset, and the share of right queries for any of product, core and kernel.
     """
-    fig, ax = canvas(1.9, width=5)
+    fig, ax = canvas(
+        1.9, width=5, xlabel="平移量的常用对数", ylabel="近邻全对的比例", title="平移数据之后"
+    )
     names = {"kernel": "编译内核", "product": "展开式", "core": "knn_core.py"}
     for i, (column, name) in enumerate(names.items()):
         if column not in shares:
             continue
-        look: Look = class_mark(i) | {"linestyle": DASHES[i], "markersize": 2.5 if i == 2 else 4.5}
-        ax.plot(np.log10(shares.offset), shares[column], label=name, **look)
-    ax.set(xlabel="平移量的常用对数", ylabel="近邻全对的比例", title="平移数据之后")
+        style: dict = class_mark(i) | {"linestyle": DASHES[i], "markersize": 2.5 if i == 2 else 4.5}
+        ax.plot(np.log10(shares.offset), shares[column], label=name, **style)
     fig.legend(loc="outside right center")
     ax.grid()
     return fig

@@ -5,7 +5,7 @@ import re
 import numpy as np
 from matplotlib.text import Text
 
-from knnlab.present.playground import SHOWN, DigitLab, Explorer, move, tie_note
+from knnlab.present.playground import SHOWN, DigitLab, Explorer, deciding_rows, move, tie_note
 
 
 def test_the_digit_panel_shows_the_neighbours_that_vote():
@@ -14,7 +14,7 @@ def test_the_digit_panel_shows_the_neighbours_that_vote():
         query = move(lab.test[number], 2, 0, 0)[None]
         for model in lab.models.values():
             assert model.n_neighbors == SHOWN
-            assert model.predict(query)[0] in lab.labels[lab.deciding_rows(model, query)]
+            assert model.predict(query)[0] in lab.labels[deciding_rows(model, query)]
 
 
 def test_the_panels_follow_their_controls():
