@@ -6,6 +6,7 @@ metadata, so a notebook writes no file and can be rerun without harm.
 
 from __future__ import annotations
 
+import copy
 import inspect
 import os
 import re
@@ -14,6 +15,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from IPython import get_ipython
 from IPython.display import display
@@ -23,48 +25,11 @@ from pandas.api.types import infer_dtype
 
 from knnlab.datasets.named import DATASETS, Dataset
 from knnlab.present.escaping import closed_up, code_block, pipe_table, text
-from knnlab.present.exercises import verdict, verdict_on_cases
 from knnlab.present.parameters import check_parameters, table_options
 from knnlab.present.plots.style import svg
 from knnlab.present.references import REFERENCES
 from knnlab.present.reruns import watch
 from knnlab.system.errors import InputError
-
-FRACTIONS = ("floating", "mixed-integer-float")
-
-
-def _markdown_cell(value: object) -> str:
-    """Keep a cell's Markdown, but not a line break or a bar, which would end the cell."""
-    if isinstance(value, tuple):  # a level of a MultiIndex each
-        return " ".join(map(_markdown_cell, value))
-    line = "—" if pd.isna(value) is True else closed_up(" ".join(str(value).splitlines()))
-    return line if "$" in line else line.replace("|", "&#124;")
-
-
-def _written(column: pd.Series) -> list[str]:
-    """Numbers get the digits that pandas shows, and so all have as many decimals."""
-    if infer_dtype(column) not in FRACTIONS:
-        return list(map(_markdown_cell, column))
-    lines = column.astype(float).to_string(index=False, header=False, na_rep="—").splitlines()
-    return [line.strip() for line in lines]
-
-
-def _with_row_names(frame: pd.DataFrame) -> pd.DataFrame:
-    """Make the index the first columns, unless it only counts the rows from 0."""
-    if not any(frame.index.names) and frame.index.equals(pd.RangeIndex(len(frame))):
-        return frame
-    names = frame.index.to_frame(index=False).set_axis([n or "" for n in frame.index.names], axis=1)
-    return pd.concat([names, frame.reset_index(drop=True)], axis=1)
-
-
-def frame_as_markdown(frame: pd.DataFrame, left: int, with_index: bool) -> str:
-    """Return a table whose first `left` columns are flush left, and its numbers flush right."""
-    columns = [column for _, column in (_with_row_names(frame) if with_index else frame).items()]
-    sides = ["--:" if infer_dtype(one) in ("integer", *FRACTIONS) else ":-:" for one in columns]
-    sides[:left] = [":--"] * min(left, len(columns))
-    rows = list(zip(*map(_written, columns), strict=True)) if len(frame) else []
-    return pipe_table([_markdown_cell(column.name) for column in columns], rows, sides)
-
 
 __all__ = [
     "answer",
@@ -85,7 +50,45 @@ __all__ = [
     "text",
 ]
 
-KEY = "knnlab"
+KEY = "knnlab"  # in the metadata of an output
+FRACTIONS = ("floating", "mixed-integer-float")
+
+
+def _markdown_cell(value: object) -> str:
+    """Keep a cell's Markdown, but not a line break or a bar, which would end the cell."""
+    if isinstance(value, tuple):  # a level of a MultiIndex each
+        return " ".join(map(_markdown_cell, value)).strip()
+    line = "—" if pd.isna(value) is True else closed_up(" ".join(str(value).splitlines()))
+    return line if "$" in line else line.replace("|", "&#124;")
+
+
+def _written(column: pd.Series) -> list[str]:
+    """Numbers get the digits that pandas shows, and so all have as many decimals."""
+    if infer_dtype(column) not in FRACTIONS:
+        return list(map(_markdown_cell, column))
+    lines = column.astype(float).to_string(index=False, header=False, na_rep="—").splitlines()
+    return [line.strip() for line in lines]
+
+
+def _with_row_names(frame: pd.DataFrame) -> pd.DataFrame:
+    """Make the index the first columns, unless it only counts the rows from 0."""
+    if not any(frame.index.names) and frame.index.equals(pd.RangeIndex(len(frame))):
+        return frame
+    names = [name or "" for name in frame.index.names]
+    return frame.reset_index(names=names, allow_duplicates=True)
+
+
+def _markdown_table(frame: pd.DataFrame, left: int) -> str:
+    """Return a table whose first `left` columns are flush left, and its numbers flush right."""
+    columns = [column for _, column in frame.items()]
+    sides = ["--:" if infer_dtype(one) in ("integer", *FRACTIONS) else ":-:" for one in columns]
+    sides[:left] = [":--"] * min(left, len(columns))
+    rows = list(zip(*map(_written, columns), strict=True)) if len(frame) else []
+    return pipe_table(list(map(_markdown_cell, frame)), rows, sides)
+
+
+def _prose(markdown: str) -> str:
+    return closed_up(textwrap.dedent(markdown).strip())
 
 
 def _show(shown: str, report: str, **carried: object) -> None:
@@ -111,7 +114,7 @@ def say(markdown: str) -> None:
     markdown : str
         It may be indented. Pass a user's text through `text` first.
     """
-    prose = closed_up(textwrap.dedent(markdown).strip())
+    prose = _prose(markdown)
     _show(prose, prose)
 
 
@@ -123,7 +126,7 @@ def finding(markdown: str) -> None:
     markdown : str
         It may be indented. Pass a user's text through `text` first.
     """
-    prose = closed_up(textwrap.dedent(markdown).strip())
+    prose = _prose(markdown)
     _show(f"**要点**　{prose}", f"::: finding\n{prose}\n:::")
 
 
@@ -144,10 +147,7 @@ def figure(fig: Figure, name: str, caption: str) -> None:
     display({"image/svg+xml": svg(fig)}, raw=True, metadata=metadata)
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close(fig)  # or Jupyter would show it a second time
-    _show(
-        f"**图**　{caption}",
-        f"::: {{#fig-{name} .figure}}\n![]({path})\n\n{caption}\n:::",
-    )
+    _show(f"**图**　{caption}", f"::: {{#fig-{name} .figure}}\n![]({path})\n\n{caption}\n:::")
 
 
 def table(
@@ -168,7 +168,8 @@ def table(
     left : int, default=1
         The number of columns that are flush left.
     """
-    body = frame_as_markdown(pd.DataFrame(frame), left, isinstance(frame, pd.DataFrame))
+    shown = _with_row_names(frame) if isinstance(frame, pd.DataFrame) else pd.DataFrame(frame)
+    body = _markdown_table(shown, left)
     caption = closed_up(caption) or "&nbsp;"
     block = f"::: {{#tbl-{_file_name(name)} .table}}\n{body}\n\n{caption}\n:::"
     _show(f"{_anchor(f'tbl-{name}')}**表**　{caption}\n\n{body}", block)
@@ -210,13 +211,7 @@ def credit(*datasets: Dataset) -> None:
 
 
 def listing(*functions: Callable[..., object]) -> None:
-    """Show the source of some functions, as it is now.
-
-    Parameters
-    ----------
-    *functions : function
-        Functions that are defined in a file.
-    """
+    """Show the source, as it is now, of some functions that are defined in a file."""
     block = code_block("\n\n".join(map(inspect.getsource, functions)), "python")
     _show(block, block)
 
@@ -233,10 +228,25 @@ def references(*keys: str) -> None:
     _show(f"## 参考文献\n\n{entries}", "")
 
 
-def _tell(right: bool, sentence: str, strict: bool) -> None:
-    if strict and not right:
-        raise AssertionError(sentence)
-    _show("" if strict else sentence, "")
+def _fault(found: ArrayLike | None, expected: ArrayLike) -> str | None:
+    """Say what is wrong with a student's result, if anything is."""
+    try:
+        given, right = np.asarray(found), np.asarray(expected)
+    except ValueError:
+        return "还不对：结果的各部分长短不一。"
+    if given.dtype == object and all(value is None for value in given.ravel()):
+        return "还没有完成：函数返回的是 `None`。"
+    if given.shape != right.shape:
+        return f"还不对：结果的形状是 {given.shape}，应当是 {right.shape}。"
+    numeric = given.dtype.kind in "biuf" and right.dtype.kind in "biuf"
+    same = np.isclose(given, right, rtol=1e-4) if numeric else given == right
+    return None if same.all() else f"还不对：{right.size} 个值中有 {np.sum(~same)} 个与预期不同。"
+
+
+def _tell(fault: str | None, praise: str, strict: bool) -> None:
+    if strict and fault:
+        raise AssertionError(fault)
+    _show("" if strict else fault or praise, "")
 
 
 def check_answer(found: ArrayLike | None, expected: ArrayLike, strict: bool = False) -> None:
@@ -251,7 +261,7 @@ def check_answer(found: ArrayLike | None, expected: ArrayLike, strict: bool = Fa
     strict : bool, default=False
         Whether a wrong result is an error.
     """
-    _tell(*verdict(found, expected), strict)
+    _tell(_fault(found, expected), "正确。", strict)
 
 
 def check_function(
@@ -266,11 +276,18 @@ def check_function(
     ----------
     function : function
     cases : sequence of tuples
-        The arguments of each call.
+        The arguments of each call. The function gets copies, which it may change.
     expected, strict : a result for each case, and bool
         As for `check_answer`.
     """
-    _tell(*verdict_on_cases(function, cases, expected), strict)
+    fault = None
+    for number, (case, right) in enumerate(zip(cases, expected, strict=True)):
+        found = function(*copy.deepcopy(case))
+        if fault := _fault(found, right):
+            if found is not None:
+                fault += f"出错的是 `cases[{number}]`，预期的结果是 `expected[{number}]`。"
+            break
+    _tell(fault, f"正确：{len(cases)} 个例子的结果都与预期相同。", strict)
 
 
 def keep_fresh() -> None:
@@ -294,25 +311,18 @@ def answer(markdown: str) -> None:
     markdown : str
         It may be indented. Pass a user's text through `text` first.
     """
-    prose = closed_up(textwrap.dedent(markdown).strip())
+    prose = _prose(markdown)
     _show(f"<details><summary>参考答案</summary>\n\n{prose}\n\n</details>", prose)
 
 
 def locate(path: str | os.PathLike[str]) -> Path:
     """Find a file beside the notebook, or in the folder where `knnlab lab` was started.
 
-    Parameters
-    ----------
-    path : str or path
-
-    Returns
-    -------
-    Path
-        A path that exists. If there is none, the error names the folders that were tried.
+    If there is none, the error names the folders that were tried.
     """
-    folders = list(dict.fromkeys([Path.cwd(), Path(os.environ.get("KNNLAB_START", Path.cwd()))]))
+    folders = [Path.cwd(), Path(os.environ.get("KNNLAB_START", Path.cwd()))]
     for folder in folders:
         if (found := folder / Path(path).expanduser()).exists():
             return found
-    places = " or ".join(dict.fromkeys(str((folder / path).parent) for folder in folders))
-    raise InputError(f"there is no {Path(path).name} in {places}")
+    tried = " or ".join(dict.fromkeys(str((folder / path).parent) for folder in folders))
+    raise InputError(f"there is no {Path(path).name} in {tried}")

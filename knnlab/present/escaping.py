@@ -19,15 +19,7 @@ def one_line(value: object, most: int = 60) -> str:
 def text(value: object, most: int = 60) -> str:
     """Return a user's text as Markdown that means nothing but that text.
 
-    Parameters
-    ----------
-    value : object
-    most : int, default=60
-        The number of characters beyond which it is cut.
-
-    Returns
-    -------
-    str
+    It is cut beyond `most` characters.
 
     Examples
     --------

@@ -32,26 +32,19 @@ def _allow_chinese() -> None:
     FigureCanvasBase.print_figure = with_our_font  # type: ignore[method-assign, assignment]
 
 
-def _format_for_print() -> None:
-    shell = get_ipython()
-    if shell is None:
-        return
-    shell.config.InlineBackend.print_figure_kwargs = {"bbox_inches": "tight", "dpi": PRINT_DPI}
-    warnings.filterwarnings("ignore", "Glyph .* missing")
-
-
-def _end_quickly() -> None:
+def _end_quickly(variables: dict[str, object]) -> None:
     """Close the notebook's files, and spare Python taking each library apart."""
-    if shell := get_ipython():
-        shell.user_ns.clear()
+    variables.clear()
     gc.collect()
     gc.freeze()
 
 
 def set_up() -> None:
     """Prepare the kernel for JupyterLab or, in a build, for print."""
-    if os.environ.get("KNNLAB_BUILD"):
+    shell = get_ipython()
+    if shell and os.environ.get("KNNLAB_BUILD"):
         gc.set_threshold(COLLECT_AFTER)
-        atexit.register(_end_quickly)
-        _format_for_print()
+        atexit.register(_end_quickly, shell.user_ns)
+        shell.config.InlineBackend.print_figure_kwargs = {"bbox_inches": "tight", "dpi": PRINT_DPI}
+        warnings.filterwarnings("ignore", "Glyph .* missing")
     _allow_chinese()

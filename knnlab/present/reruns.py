@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import re
 import sys
+from functools import cache
 from importlib.util import cache_from_source
 from pathlib import Path
 from types import ModuleType
@@ -30,6 +31,10 @@ def names_set_by(source: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def _sources() -> dict[Path, bytes]:
+    return {path: path.read_bytes() for path in Path.cwd().glob("*.py") if path.is_file()}
+
+
 def _is_loaded(path: Path) -> bool:
     file = getattr(sys.modules.get(path.stem), "__file__", None)
     return file is not None and Path(file).resolve() == path.resolve()
@@ -45,14 +50,10 @@ class Freshness:
     def __init__(self, shell: InteractiveShell) -> None:
         self.variables = shell.user_ns
         self.before: dict[str, int] = {}  # the id of each variable's value, as the cell starts
-        self.sources = self._sources()
-
-    @staticmethod
-    def _sources() -> dict[Path, bytes]:
-        return {path: path.read_bytes() for path in Path.cwd().glob("*.py") if path.is_file()}
+        self.sources = _sources()
 
     def pre_run_cell(self, _: ExecutionInfo) -> None:
-        old, self.sources = self.sources, self._sources()
+        old, self.sources = self.sources, _sources()
         loaded = list(filter(_is_loaded, old))
         if any(old[path] != self.sources.get(path) for path in loaded):
             self._reload(loaded)
@@ -82,17 +83,18 @@ class Freshness:
     def post_run_cell(self, result: ExecutionResult) -> None:
         if result.success or result.info is None:
             return
-        names = [name for name in names_set_by(result.info.raw_cell) if name in self.variables]
-        stale = [name for name in names if id(self.variables[name]) == self.before.get(name)]
-        for name in stale:
-            del self.variables[name]
+        stale = []
+        for name in names_set_by(result.info.raw_cell):
+            if name in self.variables and id(self.variables[name]) == self.before.get(name):
+                del self.variables[name]
+                stale.append(name)
         if stale:
             _tell(f"this cell failed, so its earlier results are cleared: {', '.join(stale)}")
 
 
+@cache
 def watch(shell: InteractiveShell) -> None:
     """Register the handlers, once."""
-    if not hasattr(shell, "knnlab_freshness"):
-        shell.knnlab_freshness = freshness = Freshness(shell)  # type: ignore[attr-defined]
-        shell.events.register("pre_run_cell", freshness.pre_run_cell)
-        shell.events.register("post_run_cell", freshness.post_run_cell)
+    freshness = Freshness(shell)
+    shell.events.register("pre_run_cell", freshness.pre_run_cell)
+    shell.events.register("post_run_cell", freshness.post_run_cell)

@@ -91,14 +91,7 @@ def chinese(names: Iterable[str]) -> list[str]:
 
 
 def percent(share: float | np.floating, digits: int = 2) -> str:
-    """Write a share as a percentage.
-
-    Parameters
-    ----------
-    share : float
-    digits : int, default=2
-        The number of decimals.
-    """
+    """Write a share as a percentage, with so many decimals."""
     return f"{100 * share:.{digits}f}%"
 
 
@@ -145,24 +138,14 @@ def versus(
         As for `paired_p`.
     """
     p = paired_p(hits, other_hits, groups, weights)
-    verb = (
-        "优于"
-        if np.average(np.subtract(hits, other_hits, dtype=float), weights=weights) > 0
-        else "不如"
-    )
+    gain = np.average(np.subtract(hits, other_hits, dtype=float), weights=weights)
+    verb = "优于" if gain > 0 else "不如"
     verdict = f"{a} {verb} {b}" if p < ALPHA else f"{a} 与 {b} 没有明显差别"
     return f"{verdict}（{p_value(p)}）"
 
 
 def joined(items: Iterable[object], most: int = 10) -> str:
-    """List the first few of some items.
-
-    Parameters
-    ----------
-    items : iterable
-    most : int, default=10
-        Beyond so many, the items are only counted.
-    """
+    """List some items. Beyond the first `most`, they are only counted."""
     texts = list(map(str, items))
     if len(texts) > most:
         return f"{'、'.join(texts[:most])} 等 {len(texts)} 个"
@@ -191,33 +174,21 @@ def setting(chosen: pd.Series | Selection | Setting) -> str:
 
 
 def best_settings(results: pd.DataFrame) -> str:
-    """Say where a sweep's accuracy is highest.
-
-    Parameters
-    ----------
-    results : DataFrame
-        From `sweep`.
-    """
+    """Say where the accuracy is highest among the results of `sweep`."""
     top = results[results.correct == results.correct.max()]
-    places = "；".join(
+    settings = "；".join(
         f"{TERMS[metric]}，$k$ = {joined(same.k)}"
         for metric, same in top.groupby("metric", sort=False)
     )
-    correct, total = top.correct.iloc[0], top.total.iloc[0]
+    best = top.iloc[0]
     return (
-        f"{len(results)} 种设置中，最高的准确率是 {percent(correct / total)}，"
-        f"即 {correct}/{total}（{places}）"
+        f"{len(results)} 种设置中，最高的准确率是 {percent(best.correct / best.total)}，"
+        f"即 {best.correct}/{best.total}（{settings}）"
     )
 
 
 def grid_table(results: pd.DataFrame) -> pd.DataFrame:
-    """Lay a sweep out with k running down two halves, and the best settings in bold.
-
-    Parameters
-    ----------
-    results : DataFrame
-        From `sweep`.
-    """
+    """Lay out the results of `sweep` with k running down two halves, and the best in bold."""
     shown = results.accuracy.map("{:.4f}".format)
     shown = shown.mask(results.correct == results.correct.max(), "**" + shown + "**")
     wide = results.assign(shown=shown).pivot(index="k", columns="metric", values="shown")
@@ -225,8 +196,8 @@ def grid_table(results: pd.DataFrame) -> pd.DataFrame:
     half = (len(wide) + 1) // 2
     if half < 4:
         return wide
-    halves = [wide[:half], wide[half:].reset_index(drop=True)]
-    return pd.concat([part.astype(object) for part in halves], axis=1).fillna("")
+    wide = wide.astype(object)  # or a gap would turn each k into a float
+    return pd.concat([wide[:half], wide[half:].reset_index(drop=True)], axis=1).fillna("")
 
 
 def comparison_table(comparison: pd.DataFrame, score: str = "准确率") -> dict[str, list[str]]:
@@ -265,13 +236,7 @@ def against_baselines(
 
 
 def trend(results: pd.DataFrame) -> str:
-    """Describe the best metric's curve from its peak to the largest k.
-
-    Parameters
-    ----------
-    results : DataFrame
-        From `sweep`.
-    """
+    """Describe the best metric's curve in the results of `sweep`, from its peak to the last k."""
     best = results.loc[results.correct.idxmax()]
     last = results[results.metric == best.metric].nlargest(1, "k").iloc[0]
     if last.correct == best.correct:
@@ -305,19 +270,15 @@ def holdout_scores(
 
 
 def holdout_table(scores: pd.DataFrame) -> pd.DataFrame:
-    """Return a row for each data set and method: the first splits, the mean, and the time.
-
-    Parameters
-    ----------
-    scores : DataFrame
-        From `holdout_scores`.
-    """
+    """Lay out `holdout_scores` by data set and method: the first splits, the mean, the time."""
     rows = []
     for (name, metric), some in scores.groupby(["dataset", "metric"], sort=False):
         row = {"数据": TERMS[name], "方法": TERMS[metric]}
         row |= {str(i): f"{share:.3f}" for i, share in enumerate(some.accuracy[:6], 1)}
-        row |= {"均值": f"{some.accuracy.mean():.3f}", "标准差": f"{some.accuracy.std(ddof=0):.3f}"}
-        rows.append(row | {"毫秒": f"{1e3 * some.seconds.median():.0f}"})
+        row["均值"] = f"{some.accuracy.mean():.3f}"
+        row["标准差"] = f"{some.accuracy.std(ddof=0):.3f}"
+        row["毫秒"] = f"{1e3 * some.seconds.median():.0f}"
+        rows.append(row)
     return pd.DataFrame(rows)
 
 
@@ -332,8 +293,10 @@ def summary_table(comparisons: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     rows = []
     for name, comparison in comparisons.items():
         row = {"数据": TERMS[name]}
-        for method, *shares, _ in comparison.itertuples(index=False):
-            row[TERMS[method]] = "{:.1f} ({:.1f}～{:.1f})".format(*(100 * s for s in shares))
+        for one in comparison.itertuples():
+            row[TERMS[one.method]] = (
+                f"{100 * one.accuracy:.1f} ({100 * one.low:.1f}～{100 * one.high:.1f})"
+            )
         rows.append(row)
     return pd.DataFrame(rows)
 

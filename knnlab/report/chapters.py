@@ -18,7 +18,8 @@ from knnlab.system.errors import InputError, did_you_mean
 from knnlab.system.places import NOTEBOOKS
 from knnlab.tables.source import Source
 
-SUFFIXES = (".ipynb", ".md", ".py")
+ONE_CELL = {".md": v4.new_markdown_cell, ".py": v4.new_raw_cell}  # a raw cell is never run
+SUFFIXES = (".ipynb", *ONE_CELL)
 ENVIRONMENT = Path("environment")  # a chapter that the build writes
 PATHS = ("path", "test")  # the parameters of the table chapter that name files
 
@@ -84,10 +85,8 @@ class Chapter:
         if self.source == ENVIRONMENT:
             return v4.new_notebook(cells=[v4.new_markdown_cell(environment())])
         content = "".join(Source.from_file(self.source).lines())
-        if self.source.suffix.lower() == ".md":
-            return v4.new_notebook(cells=[v4.new_markdown_cell(content)])
-        if self.source.suffix.lower() == ".py":  # a raw cell is never run
-            return v4.new_notebook(cells=[v4.new_raw_cell(content)])
+        if new_cell := ONE_CELL.get(self.source.suffix.lower()):
+            return v4.new_notebook(cells=[new_cell(content)])
         try:
             return nbformat.reads(content, 4)
         except (ValueError, AttributeError, nbformat.ValidationError) as error:

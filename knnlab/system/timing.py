@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import platform
+import re
 import sys
 import time
 import tracemalloc
@@ -29,7 +30,7 @@ def race(
 ) -> tuple[pd.DataFrame, dict[str, Result]]:
     """Time some functions side by side.
 
-    A first round warms up, and the rivals take turns so that a busy moment slows them all.
+    A first round warms up, and the functions take turns so that a busy moment slows them all.
 
     Parameters
     ----------
@@ -37,20 +38,20 @@ def race(
         Functions without arguments, by name.
     repeats : int, default=5
     pause : float, default=0
-        Seconds before each run, which let a rival's spinning threads go to sleep.
+        Seconds before each run, which let the last one's spinning threads go to sleep.
     budget : float, default=10
-        A rival that has used so many seconds is left out of the later rounds.
+        A function that has used so many seconds is left out of the later rounds.
     finalists : int, default=0
-        So many of the quickest rivals go on whatever the budget.
+        So many of the quickest functions go on whatever the budget.
     warm_up : bool, default=True
-        False spares the first round, for rivals that have nothing to load or compile.
+        False spares the first round, for functions that have nothing to load or compile.
 
     Returns
     -------
     seconds : DataFrame
-        A row for each round, and a column for each rival.
+        A row for each round, and a column for each function.
     results : dict
-        What each rival returned.
+        What each function returned.
 
     Examples
     --------
@@ -77,14 +78,7 @@ def race(
 def peak_megabytes(work: Callable[[], object]) -> float:
     """Return the most memory that Python and NumPy held for `work` at one time.
 
-    Parameters
-    ----------
-    work : function
-        It is called once, without arguments.
-
-    Returns
-    -------
-    float
+    It is called once, without arguments.
 
     Examples
     --------
@@ -102,9 +96,8 @@ def peak_megabytes(work: Callable[[], object]) -> float:
 def hardware() -> str:
     """Name the CPU, the usable cores and the system."""
     info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
-    cpu = names[0] if names else platform.processor()
+    found = info.exists() and re.search(r"(?m)^model name\s*:(.*)", info.read_text())
+    cpu = found[1].strip() if found else platform.processor()
     return f"{cpu} ({joblib.cpu_count()} cores; {platform.system()} {platform.machine()})"
 
 
@@ -115,9 +108,7 @@ class _CellOutput:
     """Shows the bar as text that ends up empty. A saved widget could not be reopened."""
 
     encoding = "utf-8"
-
-    def __init__(self) -> None:
-        self.handle: Any = None
+    handle: Any = None
 
     def write(self, line: str) -> None:
         from IPython.display import display

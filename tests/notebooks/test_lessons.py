@@ -8,9 +8,9 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell
 
-from knnlab.present.exercises import verdict_on_cases
 from knnlab.report.chapters import our_notebooks
 from knnlab.report.joining import add_preamble
+from knnlab.story import check_function
 
 WRONG = {
     "theory": [
@@ -80,6 +80,14 @@ def run_only(kinds, source, names):
     exec(compile(ast.Module(statements, []), "cell", "exec"), names)
 
 
+def passes(*given):
+    try:
+        check_function(*given, strict=True)
+    except AssertionError:
+        return False
+    return True
+
+
 @pytest.mark.parametrize("name", WRONG)
 def test_a_wrong_answer_is_wrong_before_and_after_the_answer_cell(name):
     cells, names, verdicts = code_cells(name), {}, []
@@ -90,7 +98,7 @@ def test_a_wrong_answer_is_wrong_before_and_after_the_answer_cell(name):
     for cell in cells:
         if cell.source != answer:
             run_only(ast.Import | ast.ImportFrom | ast.FunctionDef, cell.source, names)
-    names["check_function"] = lambda *given: verdicts.append(verdict_on_cases(*given)[0])
+    names["check_function"] = lambda *given: verdicts.append(passes(*given))
     function = ast.parse(blank).body[0].name
 
     exec(check, names)

@@ -1,0 +1,28 @@
+"""Checking a student's answer."""
+
+from contextlib import nullcontext
+
+import pytest
+
+from knnlab import story
+
+
+@pytest.mark.parametrize(
+    ("found", "words"),
+    [
+        ([1, 2.00001], "正确"),
+        (None, "还没有完成"),
+        ([None, None], "还没有完成"),
+        ([1], "形状"),
+        ([[1], [2, 3]], "长短不一"),
+        ([1, 3], "有 1 个"),
+    ],
+)
+def test_what_a_student_is_told(found, words, monkeypatch):
+    shown = []
+    monkeypatch.setattr(story, "display", lambda data, **_: shown.append(data["text/markdown"]))
+    story.check_answer(found, [1, 2])
+    story.check_function(lambda: found, [()], [[1, 2]])
+    assert [words in sentence for sentence in shown] == [True, True]
+    with nullcontext() if words == "正确" else pytest.raises(AssertionError, match=words):
+        story.check_answer(found, [1, 2], strict=True)
