@@ -134,6 +134,11 @@ def test_a_teaching_chapter_needs_values_that_its_cells_can_use(values):
     check_parameters(path=None, **values)
 
 
+def test_a_list_in_quotes_is_no_list():
+    with pytest.raises(InputError, match="ks must be a list"):
+        check_parameters(ks="[1,3]")
+
+
 def test_whether_the_distance_was_learned_is_passed_on():
     assert (select(X, Y).learned, select(X, Y, weights="uniform").learned) == (True, False)
 

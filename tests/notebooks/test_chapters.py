@@ -39,13 +39,14 @@ def offline(tmp_path_factory):
     shutil.copy(CHECKOUT / "knn_core.py", folder)
     for name in COMMITTED:
         (folder / f"figures/{name}.svg").write_text("committed")
-    (folder / "printed").write_text(without_usps(folder, "report", "--figures", "figures"), "utf-8")
+    printed = without_usps(folder, "report", "--figures", "figures", "--out", "out")
+    (folder / "printed").write_text(printed, "utf-8")
     return folder
 
 
 def without_usps(folder, *arguments):
     env = os.environ | {"PYTHONPATH": str(folder), "KNN_DATA_DIR": "", "KNN_OFFLINE": "1"}
-    command = [sys.executable, "-m", "knnlab", *arguments, "--out", "out"]
+    command = [sys.executable, "-m", "knnlab", *arguments]
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stderr
@@ -255,14 +256,10 @@ def test_summary(offline):
     assert (accuracy.drop("majority", level="method").drop("sonar", level="dataset") > 0.9).all()
 
 
-def test_the_table_notebook_runs_as_it_stands():
-    assert run("table")[1]["cells"].total[0] == 150
-
-
 @from_one_build
 def test_both_panels_of_the_lab_run_without_usps(offline):
-    without_usps(offline, "run", "lab", "-p", "dataset=usps")
-    notebook = nbformat.read(offline / "out/lab.ipynb", 4)
+    without_usps(offline, "run", "lab", "-p", "dataset=usps", "--out", "lab")
+    notebook = nbformat.read(offline / "lab/lab.ipynb", 4)
     shown = [
         output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
     ]
@@ -274,8 +271,6 @@ def test_both_panels_of_the_lab_run_without_usps(offline):
     [
         ("iris", {"kss": [1]}, "04-iris.ipynb failed in cell 3.*\n.*unknown parameter 'kss'"),
         ("overview", {"seed": 1}, "unknown parameter 'seed'"),
-        ("iris", {"ks": "[1,3]"}, "ks must be a list"),
-        ("iris", {"ks": [500]}, "k = 500 is more than"),
     ],
 )
 def test_bad_parameters(name, parameters, message):

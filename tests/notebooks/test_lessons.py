@@ -123,7 +123,9 @@ QUICK = {  # parameters that spare the test the long runs
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", WRONG)
-def test_a_chapters_printed_code_runs_in_a_fresh_interpreter(name):
+def test_a_chapters_printed_code_runs_in_a_fresh_interpreter(name, monkeypatch):
+    monkeypatch.setenv("KNN_OFFLINE", "1")  # the code is the same on digits, which are quicker
+    monkeypatch.delenv("KNN_DATA_DIR", raising=False)
     cells = code_cells(name)
     cells.insert(1, new_code_cell(QUICK.get(name, ""), metadata={"tags": ["injected-parameters"]}))
     add_preamble(cells)

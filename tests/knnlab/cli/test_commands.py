@@ -118,6 +118,8 @@ def test_predict_overwrites_only_its_own_output():
             "--metric must be a list of values that are each one of",
         ),
         ("evaluate train.csv --reduce pca:9", "more than the 4 dimensions"),
+        ("evaluate train.csv --seed x", "--seed must be a whole number"),
+        ("evaluate train.csv --cv ten", "--cv must be a number of folds, 'loo'"),
         ("evaluate train.csv --cv 99", "from 2 to the 30"),
         ("evaluate train.csv --test new.csv", "has no column '类别'"),
         ("evaluate train.csv --new-sheet a", "needs --test"),

@@ -3,21 +3,27 @@
 import re
 
 import numpy as np
+import pytest
 from matplotlib.text import Text
 
 from knnlab.present.playground import SHOWN, DigitLab, Explorer, deciding_rows, move, tie_note
 
 
-def test_the_digit_panel_shows_the_neighbours_that_vote():
-    lab = DigitLab()
+@pytest.fixture(scope="module")
+def lab():
+    return DigitLab()
+
+
+def test_the_digit_panel_shows_the_neighbours_that_vote(lab):
     for number in range(12):
         query = move(lab.test[number], 2, 0, 0)[None]
         for model in lab.models.values():
-            assert model.n_neighbors == SHOWN
-            assert model.predict(query)[0] in lab.labels[deciding_rows(model, query)]
+            rows = deciding_rows(model, query)
+            assert len(rows) == SHOWN
+            assert model.predict(query)[0] in lab.labels[rows]
 
 
-def test_the_panels_follow_their_controls():
+def test_the_panels_follow_their_controls(lab):
     changes = {
         Explorer(): {
             "dataset": "wine",
@@ -26,7 +32,7 @@ def test_the_panels_follow_their_controls():
             "metric": "chebyshev",
             "weights": "distance",
         },
-        DigitLab(): {"number": 5, "right": 2, "down": -1, "angle": 20},
+        lab: {"number": 5, "right": 2, "down": -1, "angle": 20},
     }
     for panel, values in changes.items():
         for name, value in values.items():
@@ -35,8 +41,7 @@ def test_the_panels_follow_their_controls():
             assert bytes(panel.picture.value) != before
 
 
-def test_the_digit_panel_shows_each_neighbours_share_of_the_vote():
-    lab = DigitLab()
+def test_the_digit_panel_shows_each_neighbours_share_of_the_vote(lab):
     figure, _ = lab.draw(5, 2, 0, 0)
     texts = [text.get_text() for text in figure.findobj(Text)]
     shares = [int(found[1]) for text in texts if (found := re.search(r"（(\d+)%）$", text))]

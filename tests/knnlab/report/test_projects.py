@@ -19,6 +19,8 @@ from knnlab.cli import main
 from knnlab.report.joining import without_absent
 from knnlab.report.manifest import read_manifest
 from knnlab.system.errors import InputError
+from tests import DATA
+from tests.notebooks.test_chapters import check_links
 
 pytestmark = pytest.mark.slow
 
@@ -62,6 +64,15 @@ def test_a_fault_in_the_manifest_has_its_place(text, message):
         read_manifest(manifest(text))
 
 
+def test_only_the_names_that_a_parameters_cell_sets_are_parameters():
+    cell = new_code_cell(
+        "%time\nks = [k for k in (1, 3)]\nn: int = 2", metadata={"tags": ["parameters"]}
+    )
+    nbformat.write(new_notebook(cells=[cell]), "mine.ipynb")
+    (chapter,) = read_manifest(manifest('[[chapter]]\nuse = "mine.ipynb"')).chapters
+    assert chapter.defaults == {"ks": None, "n": 2}
+
+
 def test_parameters_reach_the_chapters_that_have_them():
     text = f'[parameters]\nseed = 7\n{IRIS}{IRIS}parameters.seed = 1\n[[chapter]]\nuse = "overview"'
     found = read_manifest(manifest(text))
@@ -84,9 +95,10 @@ def test_no_sentence_points_at_an_absent_chapter():
 def test_a_new_project_builds_and_only_our_unchanged_chapters_are_reused(capsys, samples):
     assert main(["new", "."]) == 0
     shutil.copy(samples / "flowers.csv", "t.csv")
-    table = '[[chapter]]\nuse = "table"\nparameters = { path = "t.csv", ks = [%d] }\n'
+    example = '[[chapter]]\nuse = "table"\n'
     own = '[[chapter]]\nuse = "experiment.ipynb"\n[[chapter]]\nuse = "notes.md"\n'
-    ours = f'[[chapter]]\nuse = "overview"\n{table % 1}{table % 3}'
+    ours = f'[[chapter]]\nuse = "overview"\n{example}{example}'
+    ours += 'parameters = { path = "t.csv", ks = [3] }\n'
     cover = 'exercises = "none"\n[cover]\n"课程" = "模式识别"\n'
     manifest(f'{cover}{IRIS}{own}{ours}[references]\nzhou = "周志华. 机器学习."')
 
@@ -101,18 +113,41 @@ def test_a_new_project_builds_and_only_our_unchanged_chapters_are_reused(capsys,
         part in text for part in ("课程：模式识别", "实验心得", "周志华", "Fisher R A", "图\xa05-1")
     )
     assert not re.search("USPS|Cover T|练习|附录", text)
-    assert Path("build/results/cells-2.csv").exists()
+    totals = [pd.read_csv(f"build/results/{name}.csv").total[0] for name in ("cells", "cells-2")]
+    assert totals == [150, 30]  # the table notebook as it stands runs on iris
+    check_links(nbformat.read("build/notebooks/table.ipynb", 4))
     Path("notes.md").write_text("改过了", "utf-8")
-    assert ran() == ["experiment"]
-    assert "改过了" in words()
     Path("t.csv").write_bytes(Path("t.csv").read_bytes().replace(b"5.1", b"5.2"))
-    assert ran() == ["experiment", "table", "table"]
+    assert ran() == ["experiment", "table"]
+    assert "改过了" in words()
+    assert len(list(Path("build/.knnlab-cache").iterdir())) == 4  # the stale run is gone
 
     word = docx.Document("build/report.docx")
     styles = {paragraph.style.name for paragraph in word.paragraphs}
     assert {"Title", "Heading 1", "Heading 2", "Image Caption", "Table Caption"} <= styles
     assert 'w:eastAsia="黑体"' in word.styles["Heading 1"].element.xml
     assert all("w:tblBorders" in t._tbl.xml and "insideV" not in t._tbl.xml for t in word.tables)
+
+
+def test_an_old_copy_of_a_chapter_stops_at_missing_usps_and_the_rest_is_built(monkeypatch, capsys):
+    """Up to 0.3.0 the chapter named no stand-in. Only its cells before the sweep are kept here."""
+    notebook = nbformat.read(DATA / "released/format-2/notebooks/02-usps.ipynb", 4)
+    loads = next(i for i, cell in enumerate(notebook.cells) if "load_dataset(" in cell.source)
+    notebook.cells[loads + 1 :] = [new_code_cell("print('went', 'on')")]
+    # The checkout may hold a download, which the kernel would find.
+    no_home = "from knnlab.datasets import remote; remote.CHECKOUT = remote.Path()"
+    notebook.cells.insert(loads, new_code_cell(no_home))
+    nbformat.write(notebook, "02-usps.ipynb")
+    Path("notes.md").write_text("# 心得\n\n后面的一章", "utf-8")
+    manifest('[[chapter]]\nuse = "02-usps.ipynb"\n[[chapter]]\nuse = "notes.md"')
+    monkeypatch.setenv("KNN_OFFLINE", "1")
+    monkeypatch.delenv("KNN_DATA_DIR", raising=False)
+    monkeypatch.setattr("knnlab.datasets.remote.CHECKOUT", Path())
+    assert main(["report"]) == 0
+    assert "the usps data is missing" in capsys.readouterr().err
+    text = words()
+    assert "缺少 USPS 数据" in text and "后面的一章" in text
+    assert "went on" not in text
 
 
 def test_an_ordinary_notebook():
