@@ -35,7 +35,8 @@ MOVED = {
     "Distance": "knnlab.evaluation.grid:Distance",
     "Preparer": "knnlab.stored:OldPreparer",
     "_float64": "knnlab.neighbors.frames:as_float64",
-    "_text": "knnlab.neighbors.frames:as_text",
+    "_text": "knnlab.stored:as_text",
+    "as_text": "knnlab.stored:as_text",
 }
 
 
@@ -66,20 +67,28 @@ def register_gone_modules() -> None:
         vars(module)["__getattr__"] = old_name
 
 
+def as_text(X: Matrix) -> Matrix:
+    """Write a table's categories, 1.0 as 1. Pipelines of format 1 call this."""
+    import pandas as pd
+
+    frame = pd.DataFrame(X).astype(object)
+    texts = frame.map(str).replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    return texts.where(frame.notna()).to_numpy(object)
+
+
 class OldPreparer:
     """Turns into a `Preparer` while it is unpickled."""
 
-    def __setstate__(self, state: dict) -> None:
-        preparer = resolve_name("knnlab:Preparer")()
+    def __setstate__(self: Any, state: dict) -> None:
+        self.__class__ = resolve_name("knnlab:Preparer")
         if "indicators_" in state:  # format 2
             old = state.pop("indicators_")
             state["categories_"] = {i: (bag.names, bag.gap, bag.other) for i, bag in old.items()}
         elif "categories_" in state:
             state["categories_"] = {i: bag.values for i, bag in state["categories_"].items()}
-        preparer.__setstate__(state)
+        self.__setstate__(state)
         if "categories_" in state:
-            preparer.encoder_ = preparer._encoder()
-        self.__dict__, self.__class__ = vars(preparer), type(preparer)
+            self.encoder_ = self._encoder()
 
 
 class MappedSearch:

@@ -136,8 +136,13 @@ def test_a_pickle_needs_no_import_first(path):
 def test_a_pickled_model_from_the_first_select(samples):
     flowers = pd.read_csv(samples / "flowers.csv")
     X = flowers.iloc[:, :4].assign(size=np.where(flowers.iloc[:, 2] > 4, "big", "small"))
-    model = pickle.loads((FIRST / "selected.pickle").read_bytes())
-    assert model.predict(X).tolist() == flowers.iloc[:, 4].tolist()
+    content = (FIRST / "selected.pickle").read_bytes()
+    by_third = pickle.dumps(pickle.loads(content), protocol=0).replace(
+        b"knnlab.stored\nas_text", b"knnlab.neighbors.frames\nas_text"
+    )
+    assert b"frames\nas_text" in by_third  # the name under which 0.3.0 stored it again
+    for model in (*as_loaded_and_stored_again(content), pickle.loads(by_third)):
+        assert model.predict(X).tolist() == flowers.iloc[:, 4].tolist()
 
 
 def test_an_output_folder_is_still_known(tmp_path):

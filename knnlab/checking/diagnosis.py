@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+from traceback import FrameSummary
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,26 +18,18 @@ from knnlab.checking.definition import (
     NO_ANSWER,
     Case,
     Definition,
-    known_mistakes,
+    mistaken_answers,
     small_cases,
 )
-from knnlab.checking.shapes import (
-    SIGNATURE,
-    OwnKnn,
-    WrongResult,
-    WrongShape,
-    find_shape,
-    quietly,
-    users_frames,
-)
+from knnlab.checking.shapes import OwnKnn, WrongResult, find_shape, quietly, users_frames
 from knnlab.options import METRIC, VOTE
-from knnlab.system.arrays import Bools, Ints
+from knnlab.system.arrays import Ints
 from knnlab.system.errors import InputError
 
 SAME_MISTAKE = 0.98  # the share of answers that must be those of a faulty method
 BAD_VOTE = 0.1  # the share of cases that a wrong vote spoils at least
 FRACTION = 1 / 8  # a factor that leaves hardly a whole number
-LARGE = (1e2, 1e4, 1e6)  # factors for the features
+FACTORS = {1e2: "infinity", 1e4: "infinity", 1e6: "infinity", FRACTION: "fractions"}  # and causes
 
 
 class Fault(NamedTuple):
@@ -47,30 +41,24 @@ class Fault(NamedTuple):
     expected: object = None
     found: object = None
     error: str | None = None  # an exception, or what was returned
-    line: tuple[int | None, str | None] | None = None  # of the user's file: its number and text
+    frame: FrameSummary | None = None  # the line of the user's file that raised it
 
 
 class Variant(NamedTuple):
     """The same cases in another form, which changes no neighbour."""
 
-    rows: Callable[[np.ndarray], np.ndarray] = np.array
+    factor: float = 1
+    dtype: type = float
     classes: tuple[object, ...] = tuple(range(MOST_CLASSES))
 
-    def of(self, case: Case) -> Case:
-        labels = np.array(self.classes)[case.y_train]
-        return Case(self.rows(case.X_train), labels, self.rows(case.X_test), case.k)
 
-
+PLAIN = Variant()
 TYPES = {
-    "integers": Variant(lambda X: X.astype(int)),
-    "uint8": Variant(lambda X: (25 * X).astype(np.uint8)),
+    "integers": Variant(dtype=int),
+    "uint8": Variant(25, np.uint8),
     "text labels": Variant(classes=("cat", "dog", "fox", "hen", "owl", "yak")),
     "other labels": Variant(classes=(-1, 1, 7, 8, 20, 99)),
 }
-
-
-def _times(factor: float) -> Variant:
-    return Variant(lambda X: X * factor)
 
 
 def fault_of(error: BaseException, case: Case | None) -> Fault:
@@ -79,13 +67,13 @@ def fault_of(error: BaseException, case: Case | None) -> Fault:
         return Fault("unfinished")
     if isinstance(error, WrongResult):
         return Fault("result", case, error=error.args[0])
-    lines = [(frame.lineno, frame.line) for frame in users_frames(error)]
+    frames = users_frames(error)
     wants_pandas = isinstance(error, AttributeError) and isinstance(error.obj, np.ndarray)
     return Fault(
         "shape" if wants_pandas else "exception",
         case,
         error=f"{type(error).__name__}: {error}",
-        line=lines[-1] if lines else None,
+        frame=frames[-1] if frames else None,
     )
 
 
@@ -98,7 +86,7 @@ class Checker:
         self.changes_input = False
 
     def _run(self, case: Case) -> np.ndarray | Fault:
-        copy = Case(case.X_train.copy(), case.y_train.copy(), case.X_test.copy(), case.k)
+        copy = deepcopy(case)
         try:
             with quietly():
                 found = self.knn.predict(copy, self.right.options)
@@ -107,22 +95,23 @@ class Checker:
         self.changes_input |= not all(map(np.array_equal, copy[:3], case[:3]))
         return found
 
-    def _fault(self, case: Case, answers: Ints, variant: Variant) -> Fault | None:
-        found = self._run(shown := variant.of(case))
+    def _fault(self, case: Case, answers: Ints, variant: Variant = PLAIN) -> Fault | None:
+        factor, dtype, classes = variant
+        X_train, X_test = ((factor * X).astype(dtype) for X in (case.X_train, case.X_test))
+        shown = Case(X_train, np.array(classes)[case.y_train], X_test, case.k)
+        found = self._run(shown)
         if isinstance(found, Fault):
             return found
         for query, answer in enumerate(answers):
-            if answer != NO_ANSWER and found[query] != variant.classes[answer]:
-                return Fault("wrong", shown, query, variant.classes[answer], found[query])
+            if answer != NO_ANSWER and found[query] != classes[answer]:
+                return Fault("wrong", shown, query, classes[answer], found[query])
         return None
 
     def first_fault(self, variant: Variant) -> Fault | None:
-        faults = map(self._fault, self.cases, self.answers, [variant] * len(self.cases))
-        return next(filter(None, faults), None)
-
-    def _fault_at_distance_zero(self) -> Fault | None:
-        case = self.cases[0]._replace(X_test=self.cases[0].X_train, k=1)
-        return self._fault(case, self.right.answers(case), Variant())
+        for case, answers in zip(self.cases, self.answers, strict=True):
+            if fault := self._fault(case, answers, variant):
+                return fault
+        return None
 
     def _smallest(self, fault: Fault) -> Fault:
         """Drop training rows, as long as the answer stays wrong."""
@@ -132,92 +121,108 @@ class Checker:
         for row in range(len(case.y_train)):
             X_train, y_train = (np.delete(array, row, axis=0) for array in case[:2])
             smaller = Case(X_train, y_train, case.X_test, case.k)
-            found = self._fault(smaller, self.right.answers(smaller), Variant())
+            found = self._fault(smaller, self.right.answers(smaller))
             if found and found.cause == "wrong":
                 return self._smallest(found)
         return fault
 
     def _known_mistake(self, first: Fault) -> str | None:
         """Return the mistake that gives the kNN's answers, if one does."""
-        runs = [(case, self._run(case)) for case in self.cases]
-        answered = [(case, found) for case, found in runs if not isinstance(found, Fault)]
-        if not answered:
+        same = settled = 0  # each mistake's answers that are the kNN's, and that no tie leaves open
+        given: set = set()
+        for case in self.cases:
+            found = self._run(case)
+            if not isinstance(found, Fault):
+                names, mistaken = zip(*mistaken_answers(self.right, case), strict=True)
+                is_settled = np.array(mistaken) != NO_ANSWER
+                same += np.sum((mistaken == found) & is_settled, axis=1)
+                settled += is_settled.sum(axis=1)
+                given.update(found)
+        if not given:
             return None
-        found = np.concatenate([found for _, found in answered])
-        shares = []
-        for name, method in known_mistakes(self.right):
-            if name == "one too few" and first.case and first.case.k > 1:
-                continue  # it shows at k = 1, and elsewhere only in ties
-            theirs = np.concatenate([method(self.right, case) for case, _ in answered])
-            is_settled = theirs != NO_ANSWER
-            shares.append((np.sum((theirs == found) & is_settled) / max(1, is_settled.sum()), name))
-        share, name = max(shares, key=lambda pair: pair[0])
-        if share >= SAME_MISTAKE:
-            return name
-        return None if set(found) <= set(range(MOST_CLASSES)) else "no label"
-
-    def _has_ties(self, case: Case) -> Bools:
-        """Say for each query whether two rows are equally far from it."""
-        distances = np.sort(self.right.distances(case.X_test, case.X_train))
-        return (np.diff(distances) <= MARGIN * distances[:, 1:]).sum(axis=1) > 0
+        shares = np.divide(same, np.maximum(settled, 1))
+        if first.case and first.case.k > 1:  # that shows at k = 1, and elsewhere only in ties
+            shares[names.index("one too few")] = 0
+        if shares.max() >= SAME_MISTAKE:
+            return names[shares.argmax()]
+        return None if given <= set(PLAIN.classes) else "no label"
 
     def _limit(self) -> str | None:
         """Return the mistake that the cases which pass point to, if they do."""
-        passes, passes_without_ties = [], []
+        failed, passes_without_ties = [], []
         for case, answers in zip(self.cases, self.answers, strict=True):
-            passes.append(not self._fault(case, answers, Variant()))
-            untied = ~self._has_ties(case)
-            rest = case._replace(X_test=case.X_test[untied])
+            if self._fault(case, answers):
+                failed.append(case)
+            distances = np.sort(self.right.distances(case.X_test, case.X_train))
+            untied = (np.diff(distances) > MARGIN * distances[:, 1:]).all(axis=1)
             if untied.any():
-                passes_without_ties.append(not self._fault(rest, answers[untied], Variant()))
-        passed = np.array(passes)
+                rest = case._replace(X_test=case.X_test[untied])
+                passes_without_ties.append(not self._fault(rest, answers[untied]))
         if passes_without_ties and all(passes_without_ties):
             return "tied distances"
-        if passed[[case.y_train.max() == 1 for case in self.cases]].all():
+        if all(case.y_train.max() > 1 for case in failed):
             return "few classes"
-        if np.mean(~passed) >= BAD_VOTE and passed[[case.k == 1 for case in self.cases]].all():
+        if len(failed) / len(self.cases) >= BAD_VOTE and all(case.k > 1 for case in failed):
             return "no majority"
         return None
 
-    def _with_cause(self, fault: Fault) -> Fault:
+    def _cause_of_answer(self, fault: Fault) -> str:
+        cause = self._known_mistake(fault) or self._limit()
+        if cause in METRICS and self.knn.takes("metric"):
+            return "ignores metric"
+        return cause or ("covariance" if self.right.metric == "mahalanobis" else "unknown")
+
+    def _cause_of_exception(self, fault: Fault) -> str:
+        if self.right.metric == "mahalanobis" and str(fault.error).startswith("LinAlgError"):
+            return "covariance"
+        if self._known_mistake(fault) == "one too few":  # of k − 1 neighbours, none may vote
+            return "one too few"
+        if (limit := self._limit()) and limit != "no majority":
+            return limit
+        if not (self.knn.has_labels_in_place and self.knn.names_k):  # no names confirm the shape
+            return "shape"
+        return "exception with metric" if self.knn.takes("metric") else "exception"
+
+    def _mistake(self) -> Fault | None:
+        """Return the first fault with floats and the labels 0, 1, 2…, and name its cause."""
+        fault = self.first_fault(PLAIN)
+        if fault is None:
+            for factor, cause in FACTORS.items():
+                if fault := self.first_fault(Variant(factor)):
+                    return fault._replace(cause=cause)
+            return None
         if fault.cause not in ("wrong", "exception"):
             return fault
-        if self.first_fault(_times(1e-3)) is None:
+        if self.first_fault(Variant(1e-3)) is None:
             return fault._replace(cause="infinity")
-        otherwise = "covariance" if self.right.metric == "mahalanobis" else "unknown"
-        if fault.cause == "wrong":
-            cause = self._known_mistake(fault) or self._limit() or otherwise
-            return self._smallest(fault)._replace(cause=cause)
-        if otherwise == "covariance" and (fault.error or "").startswith("LinAlgError"):
-            return fault._replace(cause="covariance")
-        if self._known_mistake(fault) == "one too few":  # of k − 1 neighbours, none may vote
-            return fault._replace(cause="one too few")
-        if (limit := self._limit()) and limit != "no majority":
-            return fault._replace(cause=limit)
-        return fault if self.knn.has_usual_names else fault._replace(cause="shape")
+        if fault.cause == "exception":
+            return fault._replace(cause=self._cause_of_exception(fault))
+        cause = self._cause_of_answer(fault)
+        return self._smallest(fault)._replace(cause=cause)
 
-    def check(self) -> tuple[list[Fault], list[Fault]]:
-        """Return the mistakes, and the troubles that only some type of input brings."""
-        mistakes, troubles = [], []
-        if fault := self.first_fault(Variant()):
-            mistakes.append(self._with_cause(fault))
-        elif fault := next(filter(None, map(self.first_fault, map(_times, LARGE))), None):
-            mistakes.append(fault._replace(cause="infinity"))
-        elif fault := self.first_fault(_times(FRACTION)):
-            mistakes.append(fault._replace(cause="fractions"))
-        elif fault := self._fault_at_distance_zero():
-            troubles.append(fault._replace(cause="distance zero"))
-        changes = [Fault("changes input")] if self.changes_input else []
-        for name, variant in TYPES.items() if not mistakes else []:
-            if fault := self.first_fault(variant):
-                troubles.append(fault._replace(cause=name))
-        return mistakes + changes, troubles
+    def check(self) -> Diagnosis:
+        """Find the mistake or, if there is none, the troubles that some type of input brings."""
+        names = map(self.knn.parameter_for, ("X", "queries"))
+        mend = "; ".join(f"{name} = {name}.astype(float)" for name in names)
+        found = Diagnosis(self.right, [], [], len(self.cases), mend)
+        coinciding = self.cases[0]._replace(X_test=self.cases[0].X_train, k=1)
+        if mistake := self._mistake():
+            found.mistakes.append(mistake)
+        elif fault := self._fault(coinciding, self.right.answers(coinciding)):
+            found.warnings.append(fault._replace(cause="distance zero"))
+        if self.changes_input:
+            found.mistakes.append(Fault("changes input"))
+        if not mistake:
+            for name, variant in TYPES.items():
+                if fault := self.first_fault(variant):
+                    found.warnings.append(fault._replace(cause=name))
+        return found
 
 
 UNCHECKED = "这是自定义的方法，没有与 kNN 的定义核对。"
 VOTE_WORDS = {"uniform": "", "distance": "，距离加权", "inverse-square": "，距离平方加权"}
-WRAPPER = f"""\
-def {SIGNATURE}:
+WRAPPER = """\
+def knn(X_train, y_train, X_test, k):
     # X_train、y_train 和 X_test 都是 NumPy 数组。在这里转换它们，再照你的写法调用
     rows = [[*row, label] for row, label in zip(X_train, y_train)]  # 例如把类别放在每行末尾
     return [你的函数(rows, query, k) for query in X_test]  # 每个测试样本一个类别"""
@@ -291,8 +296,8 @@ def _example(fault: Fault, right: Definition) -> list[str]:
             lines.append(f"k = {case.k} 时，一个测试样本到近邻的距离是 {shown}。")
         lines.append(f"近邻的类别是 {_listed(case.y_train[nearest])}。")
         lines.append(f"应当判为 {fault.expected}，函数给出的却是 {fault.found}。")
-    if fault.line:
-        lines.append("出错的是第 {} 行：{}".format(*fault.line))
+    if fault.frame:
+        lines.append(f"出错的是第 {fault.frame.lineno} 行：{fault.frame.line}")
     return lines
 
 
@@ -302,9 +307,9 @@ class Diagnosis:
 
     right: Definition
     mistakes: list[Fault]
-    warnings: list[Fault] = field(default_factory=list)  # troubles with one type of input alone
+    warnings: list[Fault]  # troubles with one type of input alone
     cases: int = 0
-    rows_names: Sequence[str] = ()  # the kNN's own parameters for the rows and the queries
+    mend: str = ""  # the line of code that turns the kNN's rows and queries into floats
 
     @property
     def passed(self) -> bool:
@@ -314,8 +319,7 @@ class Diagnosis:
         return self.passed
 
     def _cause(self, fault: Fault) -> str:
-        mend = "; ".join(f"{name} = {name}.astype(float)" for name in self.rows_names)
-        return CAUSES[fault.cause].format(mend=mend, metric=self.right.metric)
+        return CAUSES[fault.cause].format(mend=self.mend, metric=self.right.metric)
 
     def __repr__(self) -> str:
         meant = f"{self.right.metric} 距离{VOTE_WORDS[self.right.weights]}"
@@ -372,15 +376,7 @@ def check_knn(
     """
     metric, weights = str(METRIC.checked("metric", metric)), str(VOTE.checked("weights", weights))
     right = Definition(metric, p, weights)
-    try:
-        own = find_shape(knn, right)
-    except WrongShape:
-        return Diagnosis(right, [Fault("shape")])
-    checker = Checker(own, right)
-    mistakes, warnings = checker.check()
-    if mistakes and mistakes[0].cause in METRICS and own.takes("metric"):
-        mistakes[0] = mistakes[0]._replace(cause="ignores metric")
-    if mistakes and mistakes[0].cause == "exception" and own.takes("metric"):
-        mistakes[0] = mistakes[0]._replace(cause="exception with metric")
-    names = [own.parameter_for("X"), own.parameter_for("queries")]
-    return Diagnosis(right, mistakes, warnings, len(checker.cases), names)
+    own = find_shape(knn, right)
+    if own is None:
+        return Diagnosis(right, [Fault("shape")], [])
+    return Checker(own, right).check()

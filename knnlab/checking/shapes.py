@@ -9,7 +9,7 @@ import re
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -31,7 +31,6 @@ SHAPES = (
 )
 # A kNN that is right only for a table of one row has its `return` inside the loop.
 FEEDINGS = ("all rows", "one row", "table of one row")
-SIGNATURE = "knn(X_train, y_train, X_test, k)"
 # An option goes to a parameter of its name. These values leave a default of None or False alone.
 USUAL = {"metric": None, "p": 2, "weights": "uniform", "tie_break": "nearest"}
 K_NAME = re.compile(r"(?i)(n|num|top)?_?k(_?(num|val|value))?|(n|k|num)?_?neighbou?rs?")
@@ -45,74 +44,47 @@ class WrongResult(InputError):
         return f"the classifier must return a label for each query, but it returned {self.args[0]}"
 
 
-class WrongShape(InputError):
-    """The kNN's parameters fit none of the shapes."""
+class Call:
+    """One call of a shape, matched to the parameters that the user wrote.
 
+    Like `Signature.bind`, it raises TypeError unless they take the arguments and need no others.
+    """
 
-class Call(NamedTuple):
-    """One call of a shape, matched to the parameters that the user wrote."""
-
-    name: str
-    arguments: list[str]
-    parameters: dict[str, str]  # the one that takes each of the arguments
-    keywords: dict[str, inspect.Parameter]  # the others, which may take k or an option
+    def __init__(self, name: str, signature: inspect.Signature, arguments: list[str]) -> None:
+        self.name, self.arguments = name, arguments
+        for index, parameter in enumerate(signature.parameters.values()):
+            is_in_line = index <= len(arguments) and parameter.kind != parameter.KEYWORD_ONLY
+            if is_in_line and K_NAME.fullmatch(parameter.name):
+                arguments.insert(index, "k")
+                break
+        taken = signature.bind_partial(*arguments).arguments
+        self.parameters = {argument: name for name, argument in taken.items()}
+        self.keywords = {  # the other parameters that take k or an option, with their defaults
+            name: parameter.default
+            for name, parameter in signature.parameters.items()
+            if name not in taken and (name in USUAL or K_NAME.fullmatch(name))
+        }
+        signature.bind(*arguments, **self.keywords)
+        if Y_NAME.search(self.parameters.get("k", "")):
+            raise TypeError("k would go to a parameter for labels, such as y_test")
 
     def run(self, function: Callable[..., Any], values: Mapping[str, object]) -> Any:
         given = {}
-        for name, parameter in self.keywords.items():
-            means_otherwise = parameter.default is None or isinstance(parameter.default, bool)
-            if name in USUAL and not (means_otherwise and values[name] == USUAL[name]):
-                given[name] = values[name]
-            elif K_NAME.fullmatch(name):
+        for name, default in self.keywords.items():
+            means_otherwise = default is None or isinstance(default, bool)
+            if name not in USUAL:
                 given[name] = values["k"]
+            elif not (means_otherwise and values[name] == USUAL[name]):
+                given[name] = values[name]
         return function(*(values[argument] for argument in self.arguments), **given)
 
 
-def _signatures(knn: Callable[..., Any], shape: Mapping[str, object]) -> list[inspect.Signature]:
-    """Return the signatures of a shape's calls, without `self`; or none, if the kNN lacks one."""
-    first, *methods = shape
-    if isinstance(knn, type) != (first == "constructor"):
-        return []
-    if not all(hasattr(knn, name) for name in methods):
-        return []
-    bound = [inspect.signature(partial(getattr(knn, name), None)) for name in methods]
+def _signatures(knn: Callable[..., Any], methods: list[str]) -> list[inspect.Signature]:
+    """Return the kNN's signature, less the options that `partial` fixes, and its methods'."""
     own, fixed = inspect.signature(knn), knn.keywords if isinstance(knn, partial) else {}
     free = [p for name, p in own.parameters.items() if name not in fixed or name not in USUAL]
-    return [own.replace(parameters=free), *bound]
-
-
-def _matched(name: str, signature: inspect.Signature, arguments: list[str]) -> Call | None:
-    """Return the call, if the parameters take these arguments and need no others."""
-    for place, parameter in enumerate(signature.parameters.values()):
-        is_in_line = place <= len(arguments) and parameter.kind != parameter.KEYWORD_ONLY
-        if is_in_line and K_NAME.fullmatch(parameter.name):
-            arguments = [*arguments[:place], "k", *arguments[place:]]
-            break
-    try:
-        taken = signature.bind_partial(*arguments).arguments
-        keywords = {n: p for n, p in signature.parameters.items() if n not in taken}
-        signature.bind(
-            *arguments, **{n: None for n in keywords if n in USUAL or K_NAME.fullmatch(n)}
-        )
-    except TypeError:
-        return None
-    parameters = {argument: n for n, argument in taken.items()}
-    is_k_misplaced = Y_NAME.search(parameters.get("k", ""))  # such as a fourth parameter y_test
-    return None if is_k_misplaced else Call(name, arguments, parameters, keywords)
-
-
-def _ways_to_call(knn: Callable[..., Any]) -> Iterator[list[Call]]:
-    """Yield the calls of each shape that the parameters allow."""
-    for shape in SHAPES:
-        signatures = _signatures(knn, shape)
-        names_k = any(K_NAME.fullmatch(name) for one in signatures for name in one.parameters)
-        for takes_k in [None] if names_k else shape:
-            calls = [
-                _matched(name, signature, [*shape[name], *(["k"] if name == takes_k else [])])
-                for name, signature in zip(shape, signatures, strict=False)
-            ]
-            if calls and None not in calls:
-                yield [call for call in calls if call]
+    without_self = [inspect.signature(partial(getattr(knn, name), None)) for name in methods]
+    return [own.replace(parameters=free), *without_self]
 
 
 def _as_labels(result: Any, count: int) -> np.ndarray:
@@ -141,20 +113,12 @@ def quietly() -> Iterator[None]:
         yield
 
 
-def _plain_case(classes: np.ndarray) -> tuple[Case, np.ndarray]:
-    """Return two clusters that are far apart, and the queries' classes."""
-    rng, n = np.random.default_rng(0), 16
-    cluster = rng.permutation(np.arange(n + 11) % 2)
-    rows = np.array([[9, 1, 2], [1, 9, 9]])[cluster] + rng.random((len(cluster), 3))
-    labels = np.where(cluster, classes[-1], classes[0]).astype(classes.dtype)
-    return Case(rows[:n], labels[:n], rows[n:], 3), labels[n:]
-
-
 class OwnKnn(NamedTuple):
     """A user's function or class, and how it is called."""
 
     knn: Callable[..., Any]
     calls: list[Call]
+    names_k: bool  # whether a parameter is named like k
     feeding: str  # one of FEEDINGS
 
     def takes(self, option: str) -> bool:
@@ -169,14 +133,6 @@ class OwnKnn(NamedTuple):
     def has_labels_in_place(self) -> bool:
         """Whether the parameter that gets the labels is named like labels."""
         return bool(Y_NAME.search(self.parameter_for("y")))
-
-    @property
-    def has_usual_names(self) -> bool:
-        """Whether its names confirm the shape. If not, an exception may be the shape's fault."""
-        names = (
-            name for call in self.calls for name in [*call.parameters.values(), *call.keywords]
-        )
-        return self.has_labels_in_place and any(map(K_NAME.fullmatch, names))
 
     def predict(self, case: Case, options: Mapping[str, object]) -> np.ndarray:
         """Return a label for each query. The case's own arrays are handed over."""
@@ -196,29 +152,50 @@ class OwnKnn(NamedTuple):
         return _as_labels(result, len(case.X_test))
 
     def merit(self, right: Definition, classes: np.ndarray) -> float:
-        """Return the share of a plain case that it gets right. Below 0, it gave no labels.
+        """Return its accuracy on two clusters that are far apart. Below 0, it gave no labels.
 
         Of two calls that both raise an exception, the one that got further is the likelier.
         """
-        case, answers = _plain_case(classes)
+        rng, n = np.random.default_rng(0), 16
+        cluster = rng.permutation(np.arange(n + 11) % 2)
+        rows = np.array([[9, 1, 2], [1, 9, 9]])[cluster] + rng.random((len(cluster), 3))
+        labels = classes[[0, -1]][cluster]
         try:
             with quietly():
-                found = self.predict(case, right.options)
+                found = self.predict(Case(rows[:n], labels[:n], rows[n:], 3), right.options)
         except WrongResult:
             return -1
         except (Exception, SystemExit) as error:
             frames = users_frames(error)
             return -1 - 1 / (frames[0].lineno or 1) if frames else -math.inf
-        return float(np.mean(found == answers))
+        return float(np.mean(found == labels[n:]))
 
 
-def find_shape(knn: Callable[..., Any], right: Definition) -> OwnKnn:
-    """Return the kNN in the shape in which it does best on a plain case."""
+def _ways_to_call(knn: Callable[..., Any]) -> Iterator[OwnKnn]:
+    """Yield the kNN in each shape that its methods and their parameters allow."""
+    for shape in SHAPES:
+        first, *methods = shape
+        is_of_its_kind = isinstance(knn, type) == (first == "constructor")
+        if not is_of_its_kind or not all(hasattr(knn, name) for name in methods):
+            continue
+        signatures = _signatures(knn, methods)
+        names_k = any(K_NAME.fullmatch(name) for one in signatures for name in one.parameters)
+        for takes_k in [None] if names_k else shape:
+            arguments = {name: list(shape[name]) for name in shape}
+            if takes_k:
+                arguments[takes_k].append("k")
+            with suppress(TypeError):
+                calls = list(map(Call, shape, signatures, arguments.values()))
+                yield from (OwnKnn(knn, calls, names_k, feeding) for feeding in FEEDINGS)
+
+
+def find_shape(knn: Callable[..., Any], right: Definition) -> OwnKnn | None:
+    """Return the kNN in the shape in which it does best on a plain case, if it fits any."""
     if not callable(knn):
         raise InputError("give the function or the class itself, without calling it")
-    candidates = [OwnKnn(knn, calls, how) for calls in _ways_to_call(knn) for how in FEEDINGS]
+    candidates = list(_ways_to_call(knn))
     if not candidates:
-        raise WrongShape(f"the classifier's parameters fit no known shape, such as {SIGNATURE}")
+        return None
     candidates.sort(
         key=lambda one: (one.feeding == "table of one row", not one.has_labels_in_place)
     )

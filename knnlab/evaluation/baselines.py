@@ -21,7 +21,7 @@ from knnlab.neighbors.preparer import Preparer, encoded_width
 from knnlab.system.arrays import Bools, Floats, Ints, Matrix
 from knnlab.system.timing import progress_bar
 
-METHODS = ("svm", "forest", "majority")
+METHODS = ("svm", "forest")  # they can be skipped, unlike the majority class
 MOST_CLASSES = 100  # the SVM fits each pair of classes, and each node of the forest counts all
 MOST_SPLITS = 250  # the forest is fitted once for each
 Hits = dict[str, Bools]
@@ -98,36 +98,33 @@ def baseline_hits(
     [True, True]
     """
     rows, classes, labels = as_rows(X, y)
-    affordable = len(classes) <= MOST_CLASSES and len(splits) <= MOST_SPLITS
-    hits = {m: np.zeros(len(labels), bool) for m in METHODS if affordable or m == "majority"}
-    limit, failed = training_limit(rows, len(classes)), set()
+    limit = training_limit(rows, len(classes))
+    is_affordable = len(classes) <= MOST_CLASSES and len(splits) <= MOST_SPLITS
+    hits = {method: np.zeros(len(labels), bool) for method in METHODS if is_affordable}
+    jobs, failed = [(method, *split) for method in hits for split in splits], set()
+    with progress_bar(len(jobs), "baselines") as bar:
+
+        def run(job: tuple[str, Ints, Ints]) -> None:
+            method, train, test = job
+            test = np.asarray(test)
+            train = np.sort(np.random.default_rng(seed).permutation(train)[:limit])
+            y_pred = labels[train[0]]
+            if np.ptp(labels[train]):
+                X_train, X_test = take(rows, train), take(rows, test)
+                try:
+                    y_pred = _predict(method, X_train, labels[train], X_test, scale, seed, balanced)
+                except (MemoryError, ValueError):  # the forest refuses values beyond float32
+                    failed.add(method)
+            hits[method][test] = y_pred == labels[test]
+            bar.update()
+
+        if jobs:
+            map_on_threads(run, jobs, None)
     # One class for all splits: in a fold's own training rows, the held-out class is the rarer.
     is_trained_on = np.zeros(len(labels), bool)
     for train, _ in itertools.islice(splits, MOST_SPLITS):
         is_trained_on[np.asarray(train)] = True
-    majority = np.bincount(labels[is_trained_on]).argmax()
-
-    def run(method: str, train: Ints, test: Ints) -> None:
-        train = np.sort(np.random.default_rng(seed).permutation(train)[:limit])
-        y_pred = np.full(len(test), majority if method == "majority" else labels[train[0]])
-        if method != "majority" and np.ptp(labels[train]):
-            X_train, X_test = take(rows, train), take(rows, test)
-            try:
-                y_pred = _predict(method, X_train, labels[train], X_test, scale, seed, balanced)
-            except (MemoryError, ValueError):  # the forest refuses values beyond float32
-                failed.add(method)
-        hits[method][test] = y_pred == labels[test]
-
-    jobs = [
-        (method, np.asarray(train), np.asarray(test)) for method in hits for train, test in splits
-    ]
-    with progress_bar(len(jobs), "baselines") as bar:
-
-        def run_and_count(job: tuple[str, Ints, Ints]) -> None:
-            run(*job)
-            bar.update()
-
-        map_on_threads(run_and_count, jobs, None)
+    hits["majority"] = labels == np.bincount(labels[is_trained_on]).argmax()
     tested = np.unique(np.concatenate([test for _, test in splits]))
     return {method: right[tested] for method, right in hits.items() if method not in failed}
 

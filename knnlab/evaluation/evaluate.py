@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from knn_core import ALIASES, check_choice
@@ -18,12 +18,11 @@ from knnlab.datasets.named import Dataset
 from knnlab.evaluation.baselines import METHODS, Hits, baseline_hits, compare, training_limit
 from knnlab.evaluation.folds import Split, single_split
 from knnlab.evaluation.grid import Setting
-from knnlab.evaluation.inspection import column_importance, decisive_columns, worst_mistakes
-from knnlab.evaluation.own import OnFault
+from knnlab.evaluation.inspection import column_importance, decisive_columns
+from knnlab.evaluation.own import OnFault, OwnVotes
 from knnlab.evaluation.protocol import (
     as_table,
     divided,
-    image_classifier,
     image_hits,
     sets_of,
     with_defaults,
@@ -37,6 +36,9 @@ from knnlab.system.errors import InputError
 from knnlab.tables.copies import patterns
 from knnlab.tables.newrows import NewRows
 from knnlab.tables.table import Table
+
+MOST_EXAMINED = 2000  # wrong rows whose neighbours are looked at
+EXAMINED, SHOWN = 15, 3  # neighbours of each
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Evaluation:
     @property
     def best(self) -> Setting:
         """The setting that cross-validation on the training rows prefers."""
-        return self.search.grid.labelled_settings()[self.search.best]
+        return self.search.grid.settings()[self.search.best]
 
     @property
     def model(self) -> Pipeline:
@@ -87,21 +89,42 @@ class Evaluation:
             return None
         return pd.factorize(self.test.groups, use_na_sentinel=False)[0]
 
+    def _with_test_rows(self) -> tuple[pd.DataFrame, pd.Series, Sequence[Split]]:
+        """Return the training rows followed by any test rows, and the splits that are scored."""
+        table, test = self.training, self.test
+        if test is None:
+            return table.data, table.target, self.search.nesting.outer
+        categories = dict.fromkeys(table.features_read_as("category"), "category")
+        X, y = pd.concat([table.data, test.data]), pd.concat([table.target, test.target])
+        rows, n_train = np.arange(len(X)), len(table.data)
+        return X.astype(categories), y, [(rows[:n_train], rows[n_train:])]
+
+    def _predictors(self, rows: Ints) -> Iterator[tuple[Pipeline, Ints, Ints]]:
+        """Yield each model that predicted any of `rows`, its training rows, and those rows."""
+        X, y = self.training.data, self.training.target
+        if self.test is None:
+            for model, (train, test) in zip(
+                self.selection.fold_models, self.selection.splits, strict=True
+            ):
+                if len(held_out := test[np.isin(test, rows)]):
+                    yield clone(model).fit(X.iloc[train], y.iloc[train]), train, held_out
+        elif len(rows):
+            yield self.model, np.arange(len(y)), rows
+
     @cached_property
     def _y_pred(self) -> Ints:
         """The class numbers for the rows that are scored: a row for each setting."""
         if self.test is None:
-            return self.search.y_pred
-        X, _, split = _with_test_rows(self.training, self.test)
-        unknown = np.zeros(len(self.test.data), np.intp)
-        labels = np.concatenate([self.search.labels, unknown])
-        (outcome,) = self.search.grid.predict(check_rows(X), labels, [split])
-        return outcome.y_pred
+            return self.search.held_out.y_pred
+        X, _, splits = self._with_test_rows()
+        labels = np.pad(self.search.labels, (0, len(self.truth)))  # the test rows' are not needed
+        ((_, outcome),) = self.search.grid.predict(check_rows(X), labels, splits)
+        return outcome["y_pred"]
 
     @cached_property
     def settings(self) -> pd.DataFrame:
         """Every setting's cross-validated score and, given test rows, its `test_accuracy`."""
-        table = pd.DataFrame(self.search.grid.labelled_settings()).join(self.search.scores)
+        table = pd.DataFrame(self.search.grid.settings()).join(self.search.held_out.scores)
         if self.test:
             true_numbers = pd.Index(self.search.classes).get_indexer(self.truth)
             table["test_accuracy"] = (self._y_pred == true_numbers).mean(axis=1)
@@ -115,7 +138,8 @@ class Evaluation:
         """
         if "metric" in setting:
             setting["metric"] = ALIASES.get(str(setting["metric"]), setting["metric"])
-        tried = pd.DataFrame(self.search.grid.labelled_settings())
+        settings = self.search.grid.settings()
+        tried = pd.DataFrame(settings)
         for name, value in setting.items():
             check_choice("part of a setting", name, Setting._fields)
             if value not in (values := tried[name].unique().tolist()):
@@ -124,55 +148,51 @@ class Evaluation:
         closest = (tried == list(self.best)).sum(axis=1).idxmax()
         predicted = self.search.classes[self._y_pred[closest]]
         result = pd.Series(predicted, self.truth.index, name="predicted")
-        result.attrs["setting"] = self.search.grid.labelled_settings()[closest]
+        result.attrs["setting"] = settings[closest]
         return result
 
     def diagnosis(self) -> str:
         """Return what `check_knn` says of the user's classifier, under each metric and vote."""
-        grid = self.search.grid
-        if grid.own is None:
+        own = self.search.grid.own
+        if own is None:
             raise InputError("no classifier was given, so there is none to check")
-        if grid.own.on_fault == "unchecked":
+        if own.on_fault == "unchecked":
             return UNCHECKED
-        each = itertools.product(grid.metrics, grid.votes)
-        return "\n".join(str(check_knn(grid.own.knn, m, weights=vote)) for m, vote in each)
+        each = self.search.grid.definitions()
+        return "\n".join(str(check_knn(own.knn, metric, weights=vote)) for metric, _, vote in each)
 
     @cached_property
     def selection(self) -> Selection:
         """The choice, with its nested estimate on the training rows."""
-        return self.search.selection()
+        return self.search.nested()
 
     @cached_property
     def scores(self) -> Scores:
         """The headline: the best setting's on the test rows if there are any, or else nested."""
-        has_shares = len(self.training.classes) == 2 and not self.is_own
+        X = (self.test or self.training).data
         if self.test is None:
-            shares = _held_out_shares(self.training, self.selection) if has_shares else None
-            return Scores(self.truth, self.selection.predictions, self.groups, shares)
-        if self.is_own:
-            return Scores(self.truth, self.predictions().to_numpy(), self.groups)
-        rows, shares = self.test.data, None
-        if has_shares:
-            shares = pd.DataFrame(self.model.predict_proba(rows), rows.index, self.model.classes_)
-        return Scores(self.truth, self.model.predict(rows), self.groups, shares)
+            predicted = self.selection.predictions
+        elif self.is_own:
+            predicted = self.predictions().to_numpy()
+        else:
+            predicted = self.model.predict(X)
+        if len(self.training.classes) > 2 or self.is_own:
+            return Scores(self.truth, predicted, self.groups)
+        shares = pd.DataFrame(0.0, X.index, self.model.classes_)
+        for model, _, rows in self._predictors(np.arange(len(X))):
+            columns = shares.columns.get_indexer(model.classes_)
+            shares.iloc[rows, columns] = model.predict_proba(X.iloc[rows])
+        return Scores(self.truth, predicted, self.groups, shares)
 
     @cached_property
     def hits(self) -> Hits:
         """Whether kNN, and then each baseline, gets each of those rows right."""
-        table, test = self.training, self.test
-        splits: Sequence[Split] = self.search.nesting.outer
-        X, y, image = table.data, table.target, None
-        if test is None:
-            image = image_hits(table, splits)
-        else:
-            if model := image_classifier(table):
-                y_pred = model.fit(X.to_numpy(), y).predict(test.data.to_numpy())
-                image = y_pred == np.asarray(test.target)
-            X, y, split = _with_test_rows(table, test)
-            splits = [split]
-        scale = "none" if table.image_shape else "z-score"
-        baselines = baseline_hits(X, y, splits, scale, self.protocol.seed, self.balanced)
-        return {"knn": self.scores.hits} | ({} if image is None else {"image": image}) | baselines
+        X, y, splits = self._with_test_rows()
+        hits, shape = {"knn": self.scores.hits}, self.table.image_shape
+        if shape and X.notna().all(axis=None):
+            hits["image"] = image_hits(shape, X, y, splits)
+        scale = "none" if shape else "z-score"
+        return hits | baseline_hits(X, y, splits, scale, self.protocol.seed, self.balanced)
 
     @property
     def comparison(self) -> pd.DataFrame:
@@ -209,11 +229,74 @@ class Evaluation:
 
     def findings(self) -> dict:
         """Return everything as plain data: what `knnlab evaluate --json` prints."""
-        return findings(self)
+        table, chosen, scores = self.table, self.selection, self.scores
+        missing, by_class = table.data.isna().sum(), scores.by_class().rename(index=str)
+        different = patterns(table.data, pd.factorize(table.target)[0]).max() + 1
+        estimate = scores if self.is_hold_out else chosen
+        baselines = compare(self.hits, scores.groups)
+        baselines["balanced_accuracy"] = compare(self.hits, weights=scores.class_weights).accuracy
+        baselines["p"] = self.comparison.p
+        found = {
+            "file": table.name,
+            "sheet": table.sheet,
+            "encoding": table.layout.origin.encoding,
+            "rows": len(table.data),
+            "label": table.label,
+            "label_assumed": table.is_label_assumed,
+            "features": table.features,
+            "categorical": table.features_read_as("category"),
+            "image_shape": table.image_shape,
+            "classes": {str(name): count for name, count in table.classes.items()},
+            "left_out": table.left_out,
+            "trial": table.trial and table.trial._asdict(),
+            "decisive": self.decisive,
+            "group": None if table.groups is None else table.groups.name,
+            "missing": missing[missing > 0].to_dict(),
+            "unlabelled_rows": table.unlabelled,
+            "skipped_rows": table.skipped,
+            "duplicates": len(table.data) - int(different),
+            "copies": chosen.copies,
+            "folds": len(chosen.splits),
+            **{
+                name: getattr(chosen, name)
+                for name in ("k", "metric", "scale", "reduce", "weights")
+            },
+            "scoring": chosen.scoring,
+            "accuracy": estimate.accuracy,
+            "interval": list(estimate.interval),
+            "best_cell_accuracy": chosen.best_cell_accuracy,
+            "settings": self.settings.drop(columns=["correct", "total"]).to_dict("records"),
+            "balanced_accuracy": scores.balanced_accuracy,
+            **{name: by_class[name].to_dict() for name in ("precision", "recall", "f1")},
+            "auc": None if scores.positive is None else scores.roc()[2],
+            "importance": self.importance.to_dict(),
+            "baselines": baselines.set_index("method").drop("knn").to_dict("index"),
+            "baseline_sample": self.baseline_sample,
+            "baselines_skipped": self.baselines_skipped,
+        }
+        if self.test:
+            found["test_rows"] = len(scores.truth)
+            found["test_accuracy"] = scores.accuracy
+            found["test_interval"] = list(scores.interval)
+            found["test_rows_in_training"] = rows_in_training(self.training, self.test)
+        return found
 
     def misread(self, count: int = 8) -> pd.DataFrame:
         """Return the wrong rows that the fewest neighbours support, with three neighbours each."""
-        return worst_mistakes(self.training, self.test, self.selection, self.scores, count)
+        X, training = (self.test or self.training).data, self.training.target
+        y_true, y_pred = self.truth.to_numpy(), self.scores.predicted
+        mistakes, rows = np.flatnonzero(~self.scores.hits)[:MOST_EXAMINED], []
+        for model, train, wrong in self._predictors(mistakes):
+            queries = model[:-1].transform(X.iloc[wrong])
+            _, found = model[-1].kneighbors(queries, min(EXAMINED, len(train)))
+            for i, nearest in zip(wrong, train[found], strict=True):
+                near = training.iloc[nearest]
+                support = np.mean(near.to_numpy() == y_true[i])
+                rows.append(
+                    (X.index[i], y_true[i], y_pred[i], support, near.index[:SHOWN].tolist())
+                )
+        table = pd.DataFrame(rows, columns=["row", "truth", "predicted", "support", "neighbours"])
+        return table.sort_values(["support", "row"]).head(count)
 
 
 def _labelled(rows: NewRows, table: Table) -> NewRows:
@@ -228,21 +311,6 @@ def _labelled(rows: NewRows, table: Table) -> NewRows:
     if table.target.dtype != object:
         target = target.infer_objects()
     return replace(rows, data=rows.data[given], target=target, groups=groups)
-
-
-def _held_out_shares(table: Table, chosen: Selection) -> pd.DataFrame:
-    shares = pd.DataFrame(0.0, table.data.index, chosen.model.classes_)
-    all_rows = np.arange(len(table.data))
-    for fitted, _, test in chosen.refitted_folds(table.data, table.target, all_rows):
-        places = shares.columns.get_indexer(fitted.classes_)
-        shares.iloc[test, places] = fitted.predict_proba(table.data.iloc[test])
-    return shares
-
-
-def _with_test_rows(table: Table, test: NewRows) -> tuple[pd.DataFrame, pd.Series, Split]:
-    categories = dict.fromkeys(table.features_read_as("category"), "category")
-    X, y = pd.concat([table.data, test.data]), pd.concat([table.target, test.target])
-    return X.astype(categories), y, (np.arange(len(table.data)), np.arange(len(table.data), len(X)))
 
 
 def evaluate(
@@ -309,7 +377,7 @@ def evaluate(
     evaluation = Evaluation(table, protocol, training, test, search)
     if classifier is not None:
         on_fault: OnFault = "stop" if check else "unchecked"
-        search.grid = search.grid.with_classifier(classifier, search.classes, on_fault)
+        search.grid.own = OwnVotes(classifier, search.classes, search.grid.definitions(), on_fault)
         evaluation.predictions()  # a fault shows here, and not in some later cell
     return evaluation
 
@@ -323,57 +391,3 @@ def rows_in_training(table: Table, test: NewRows) -> int:
     if table.groups is not None and test.groups is not None:
         seen |= test.groups.isin(table.groups)
     return int(seen.sum())
-
-
-def findings(evaluation: Evaluation) -> dict:
-    """Return what was read, what was chosen, and every score."""
-    table, chosen, scores = evaluation.table, evaluation.selection, evaluation.scores
-    missing, by_class = table.data.isna().sum(), scores.by_class().rename(index=str)
-    different = patterns(table.data, pd.factorize(table.target)[0]).max() + 1
-    estimate = scores if evaluation.is_hold_out else chosen
-    baselines = compare(evaluation.hits, scores.groups).set_index("method")
-    baselines["balanced_accuracy"] = [
-        np.average(right, weights=scores.class_weights) for right in evaluation.hits.values()
-    ]
-    baselines["p"] = evaluation.comparison.p.to_numpy()
-    found = {
-        "file": table.name,
-        "sheet": table.sheet,
-        "encoding": table.layout.origin.encoding,
-        "rows": len(table.data),
-        "label": table.label,
-        "label_assumed": table.is_label_assumed,
-        "features": table.features,
-        "categorical": table.features_read_as("category"),
-        "image_shape": table.image_shape,
-        "classes": {str(name): count for name, count in table.classes.items()},
-        "left_out": table.left_out,
-        "trial": table.trial and table.trial._asdict(),
-        "decisive": evaluation.decisive,
-        "group": None if table.groups is None else table.groups.name,
-        "missing": missing[missing > 0].to_dict(),
-        "unlabelled_rows": table.unlabelled,
-        "skipped_rows": table.skipped,
-        "duplicates": len(table.data) - int(different),
-        "copies": chosen.copies,
-        "folds": len(chosen.splits),
-        **{name: getattr(chosen, name) for name in ("k", "metric", "scale", "reduce", "weights")},
-        "scoring": chosen.scoring,
-        "accuracy": estimate.accuracy,
-        "interval": list(estimate.interval),
-        "best_cell_accuracy": chosen.best_cell_accuracy,
-        "settings": evaluation.settings.drop(columns=["correct", "total"]).to_dict("records"),
-        "balanced_accuracy": scores.balanced_accuracy,
-        **{name: by_class[name].to_dict() for name in ("precision", "recall", "f1")},
-        "auc": None if scores.positive is None else scores.roc()[2],
-        "importance": evaluation.importance.to_dict(),
-        "baselines": baselines.drop("knn").to_dict("index"),
-        "baseline_sample": evaluation.baseline_sample,
-        "baselines_skipped": evaluation.baselines_skipped,
-    }
-    if evaluation.test:
-        found["test_rows"] = len(scores.truth)
-        found["test_accuracy"] = scores.accuracy
-        found["test_interval"] = list(scores.interval)
-        found["test_rows_in_training"] = rows_in_training(evaluation.training, evaluation.test)
-    return found

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias, overload
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -63,7 +63,10 @@ class Sets(NamedTuple):
 
 
 def assign_folds(labels: Ints, groups: Ints, folds: int, random_state: Seed) -> Ints:
-    """Return each row's fold. Groups stay whole, and each class is spread evenly."""
+    """Return each row's fold. Groups stay whole, and each class is spread evenly.
+
+    With fewer groups than folds, the last folds are not used.
+    """
     labels = pd.factorize(labels)[0]  # by first appearance: names of classes change nothing
     members = np.split(labels[np.argsort(groups, kind="stable")], np.bincount(groups).cumsum()[:-1])
     shuffled = check_random_state(random_state).permutation(len(members))
@@ -74,6 +77,10 @@ def assign_folds(labels: Ints, groups: Ints, folds: int, random_state: Seed) -> 
         np.add.at(load[:, fold], members[group], 1)
         sizes[fold] += len(members[group])
     return fold_of[groups]
+
+
+def _split(is_tested: Bools) -> Split:
+    return np.flatnonzero(~is_tested), np.flatnonzero(is_tested)
 
 
 def held_out(labels: Ints, sets: Ints, share: float, seed: Seed) -> Split:
@@ -87,8 +94,7 @@ def held_out(labels: Ints, sets: Ints, share: float, seed: Seed) -> Split:
         random_state=seed,
         stratify=of_set if can_stratify else None,
     )
-    is_held = np.isin(sets, held)
-    return np.flatnonzero(~is_held), np.flatnonzero(is_held)
+    return _split(np.isin(sets, held))
 
 
 def listed_splits(cv: Splitter | None, labels: Ints, sets: Ints) -> list[Split]:
@@ -157,17 +163,10 @@ class Folds(Sequence[Split]):
     def __len__(self) -> int:
         return int(self.fold.max()) + 1
 
-    @overload
-    def __getitem__(self, i: int) -> Split: ...
-
-    @overload
-    def __getitem__(self, i: slice) -> list[Split]: ...
-
-    def __getitem__(self, i: int | slice) -> Split | list[Split]:
+    def __getitem__(self, i: int | slice) -> Any:
         if isinstance(i, slice):
             return [self[j] for j in range(len(self))[i]]
-        held = self.fold == range(len(self))[i]
-        return np.flatnonzero(~held), np.flatnonzero(held)
+        return _split(self.fold == range(len(self))[i])
 
 
 def _folds_of(splits: list[Split], n: int) -> Ints:
@@ -187,19 +186,6 @@ def _folds_of(splits: list[Split], n: int) -> Ints:
     return fold
 
 
-def _fold_count(cv: int | None, labels: Ints, sets: Ints) -> int:
-    most = int(sets.max()) + 1
-    if cv is None:
-        classes = labels.max() + 1
-        rarest = np.bincount(np.unique(sets * classes + labels) % classes).min()
-        return min(most, int(np.clip(rarest, FEWEST_FOLDS, FOLDS)))
-    if not 2 <= cv <= most:
-        raise InputError(
-            f"cv must be loo, or a number of folds from 2 to the {most} separate rows; got {cv!r}"
-        )
-    return cv
-
-
 class Nesting:
     """The outer folds, and the inner splits by which each of them gets its setting.
 
@@ -213,30 +199,29 @@ class Nesting:
             raise InputError(
                 f"nested cross-validation needs {FEWEST_FOLDS} separate rows or groups, got {count}"
             )
-        if cv is None or isinstance(cv, int):
-            self.fold = assign_folds(labels, sets, _fold_count(cv, labels, sets), seed)
+        if cv is None:
+            rarest = pd.Series(sets).groupby(labels).nunique().min()
+            cv = int(np.clip(rarest, FEWEST_FOLDS, FOLDS))
+        if isinstance(cv, int):
+            if not 2 <= cv <= count:
+                raise InputError(
+                    f"cv must be loo, or a number of folds from 2 to the {count} separate rows; "
+                    f"got {cv!r}"
+                )
+            fold = assign_folds(labels, sets, cv, seed)
         elif cv == "loo":
-            self.fold = sets
+            fold = sets
         else:
-            self.fold = _folds_of(listed_splits(cv, labels, sets), len(labels))
-        self.block = self.fold % FOLDS
-        if cv == "loo":
-            self.block = assign_folds(labels, sets, min(count, FOLDS), seed)
-        self.outer = Folds(self.fold)
-        self.blocks = int(self.block.max()) + 1
-        self._halves = (
-            assign_folds(labels + (labels.max() + 1) * self.fold, sets, 2, seed)
-            if self.blocks == 2
-            else None
-        )
+            fold = _folds_of(listed_splits(cv, labels, sets), len(labels))
+        self.outer = Folds(fold)
+        self.block = assign_folds(labels, sets, FOLDS, seed) if cv == "loo" else fold % FOLDS
+        self.blocks = self.block.max() + 1
 
-    def inner(self) -> Iterator[tuple[Split, tuple[int, ...]]]:
-        """Yield each inner split, and the blocks whose choice its other test rows inform."""
-        if self._halves is not None:  # of two folds, the one that is left is cut in two
-            for tested, half in itertools.product((0, 1), repeat=2):
-                others, held = self.block != tested, self._halves == half
-                yield (np.flatnonzero(others & ~held), np.flatnonzero(others & held)), (tested,)
-            return
-        for pair in itertools.combinations(range(self.blocks), 2):
-            held = np.isin(self.block, pair)
-            yield (np.flatnonzero(~held), np.flatnonzero(held)), pair
+        pairs = itertools.combinations(range(self.blocks), 2)
+        self.inner = [_split(np.isin(self.block, pair)) for pair in pairs]
+        if self.blocks == 2:  # that leaves nothing to train on, so each fold is cut in two
+            halves = assign_folds(labels + (labels.max() + 1) * fold, sets, 2, seed)
+            self.inner = []
+            for number in (1, 0):
+                first, second = (np.flatnonzero((fold == number) & (halves == i)) for i in (0, 1))
+                self.inner += [(second, first), (first, second)]

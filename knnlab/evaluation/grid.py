@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,19 +15,12 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from tqdm import tqdm
 
-from knn_core import (
-    LP_NAMES,
-    KNNClassifier,
-    blocks,
-    neighbor_weights,
-    to_dense,
-    without_self,
-)
+from knn_core import KNNClassifier, blocks, neighbor_weights, to_dense, without_self
 from knn_fast.sparse_search import search_rows
 from knn_fast.threads import map_on_threads, one_blas_thread
 from knnlab.checking.definition import Case, Definition
 from knnlab.evaluation.folds import Split
-from knnlab.evaluation.own import OnFault, OwnClassifier, OwnVotes
+from knnlab.evaluation.own import OwnClassifier, OwnVotes
 from knnlab.neighbors.frames import Rows, take, text_columns
 from knnlab.neighbors.preparer import Preparer, encoded_width, is_ready, stays_sparse
 from knnlab.neighbors.reducers import PROJECTIONS, reducer, split_reduce
@@ -37,17 +30,9 @@ from knnlab.system.arrays import Floats, Ints, Matrix
 from knnlab.system.errors import InputError
 from knnlab.system.timing import progress_bar
 
-
-class Outcome(NamedTuple):
-    """A row for each setting, and a column for each test row."""
-
-    y_pred: Ints
-    brier: Floats  # the squared error of the vote's shares; it has no rows unless asked for
-
-
-def join_outcomes(parts: Sequence[Outcome], axis: int) -> Outcome:
-    """Join the outcomes of several settings (axis 0), or of several test rows (axis 1)."""
-    return Outcome(*(np.concatenate(some, axis) for some in zip(*parts, strict=True)))
+# A row for each setting, and a column for each test row. Its field "y_pred" has the class number.
+# If the distance is learned, its field "brier" has the squared error of the vote's shares.
+Outcome: TypeAlias = np.ndarray
 
 
 def _count(labels: Ints, weights: Floats, tie_break: str) -> tuple[Ints, Floats]:
@@ -56,42 +41,22 @@ def _count(labels: Ints, weights: Floats, tie_break: str) -> tuple[Ints, Floats]
     Each array has a row for each neighbour, and a column for each query.
     """
     (k, m), n_classes = labels.shape, int(labels.max()) + 1
-    slots = labels + n_classes * np.arange(m)  # one for each query and class
-    first_place = np.empty(m * n_classes, np.int32)
-    for j in reversed(range(k)):
-        first_place[slots[j]] = j
-    ranks = first_place[slots] if tie_break == "nearest" else labels  # the lower wins a tie
+    starts = n_classes * np.arange(m)
+    slots = labels + starts  # one for each query and class
+    ranks = np.arange(m * n_classes)  # of each slot; the lower wins a tie
+    if tie_break == "nearest":
+        for j in reversed(range(k)):
+            ranks[slots[j]] = j
 
-    votes, most = np.zeros(m * n_classes), np.zeros(m)
-    winner, winner_rank = labels[0].copy(), ranks[0].copy()
+    votes, leader = np.zeros(m * n_classes), slots[0]
     winners, reached = np.empty_like(labels), np.empty_like(weights)
-    for j in range(k):
-        votes[slots[j]] = reached[j] = votes[slots[j]] + weights[j]
-        leads = (reached[j] > most) | ((reached[j] == most) & (ranks[j] < winner_rank))
-        np.putmask(winner, leads, labels[j])
-        np.putmask(winner_rank, leads, ranks[j])
-        np.maximum(most, reached[j], out=most)
-        winners[j] = winner
+    for j, slot in enumerate(slots):
+        votes[slot] = reached[j] = votes[slot] + weights[j]
+        most = votes[leader]
+        leads = (reached[j] > most) | ((reached[j] == most) & (ranks[slot] < ranks[leader]))
+        leader = np.where(leads, slot, leader)
+        winners[j] = leader - starts
     return winners, reached
-
-
-def vote_for_each_k(
-    labels: Ints, weights: Floats, y_true: Ints, ks: Sequence[int], tie_break: str, with_brier: bool
-) -> Outcome:
-    """Let the first k of each query's (m, max(ks)) neighbours vote, for each k."""
-    n_classes, wanted = int(labels.max()) + 1, np.subtract(ks, 1)
-    y_pred = np.empty((len(ks), len(labels)), np.min_scalar_type(n_classes))
-    brier = np.empty((len(ks) if with_brier else 0, len(labels)), np.float32)
-    for block in blocks(len(labels), max(n_classes, 16 * max(ks))):  # small ones stay in the cache
-        label, weight = labels[block].T.astype(y_pred.dtype, "C"), weights[block].T.copy()
-        winners, reached = _count(label, weight, tie_break)
-        y_pred[:, block] = winners[wanted]
-        if with_brier:
-            total = weight.cumsum(axis=0)[wanted]
-            for_truth = (weight * (label == y_true[block])).cumsum(axis=0)[wanted]
-            squares = (weight * (2 * reached - weight)).cumsum(axis=0)[wanted]  # Σ votes²
-            brier[:, block] = 1 - 2 * for_truth / total + squares / total**2
-    return Outcome(y_pred, brier)
 
 
 KS = range(1, 50, 2)
@@ -148,13 +113,12 @@ def named_distances(protocol: Protocol, X: Rows, classes: int) -> list[Distance]
 
 def learned_distances(X: Rows, classes: int) -> list[Distance]:
     """Return what `select` tries unless it is told: plain distances first, then learned ones."""
-    width = encoded_width(X)
-    has_numbers, is_dense = len(text_columns(X)) < X.shape[1], not stays_sparse(X)
-    found = [Distance("z-score", "none", "manhattan"), Distance("z-score", "weighted", "manhattan")]
+    width, has_numbers = encoded_width(X), len(text_columns(X)) < X.shape[1]
+    can_project = not stays_sparse(X) and min(width, X.shape[0]) <= MOST_PROJECTED
+    found = []
     if has_numbers:  # between indicators alone, all Lp distances give one order
-        found.insert(0, Distance("z-score", "none", "euclidean"))
-        found.insert(0, Distance("none", "none", "euclidean"))
-    can_project = is_dense and min(width, X.shape[0]) <= MOST_PROJECTED
+        found += [Distance(scale, "none", "euclidean") for scale in ("none", "z-score")]
+    found += [Distance("z-score", reduce, "manhattan") for reduce in ("none", "weighted")]
     if can_project:
         sizes = [size for size in PCA_DIMENSIONS if 2 * size <= min(width, X.shape[0] / 2)]
         found += [Distance("z-score", f"pca:{size}", "euclidean") for size in sizes]
@@ -175,15 +139,13 @@ MANY_ROWS, MANY_VALUES = 10_000, 2**21
 
 
 def _fit_and_apply(
-    step: TransformerMixin | None, X_train: Rows, y_train: Ints, X_test: Rows
+    step: TransformerMixin, X_train: Rows, X_test: Rows, y_train: Ints
 ) -> tuple[Matrix, Matrix]:
-    if step is None:
-        return X_train, X_test
     step.fit(X_train, y_train)
     return step.transform(X_train), step.transform(X_test)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Grid:
     """Every distance with every vote and every k."""
 
@@ -214,38 +176,29 @@ class Grid:
             distances, votes, list(protocol.ks or KS), balanced=balanced, learned=learned, **others
         )
 
-    @property
-    def metrics(self) -> list[str]:
-        return list(dict.fromkeys(distance.metric for distance in self.distances))
+    def by_scale(self) -> list[list[Distance]]:
+        return [list(some) for _, some in itertools.groupby(self.distances, lambda d: d.scale)]
 
-    def with_classifier(
-        self, knn: Callable[..., Any], classes: np.ndarray, on_fault: OnFault
-    ) -> Self:
-        """Return the same settings for a user's kNN. It must take whatever is to be varied."""
-        first = Definition(self.metrics[0], self.p, self.votes[0])
-        own = OwnVotes(knn, classes, first, on_fault, self.tie_break)
-        is_lp = set(self.metrics) <= set(LP_NAMES.values())
-        if len(self.metrics) > 1 and not (is_lp and own.shaped.takes("p")):
-            own.require("metric")
-        if len(self.votes) > 1:
-            own.require("weights")
-        if self.tie_break != "nearest":
-            own.require("tie_break")
-        return replace(self, own=own)
+    def definitions(self) -> list[Definition]:
+        """Return each metric with each vote."""
+        metrics = dict.fromkeys(distance.metric for distance in self.distances)
+        return [Definition(metric, self.p, vote) for metric in metrics for vote in self.votes]
 
     def settings(self) -> list[Setting]:
-        """Return the settings, in the order of an outcome's rows."""
-        each = itertools.product(self.distances, self.votes, self.ks)
-        return [Setting(*distance, vote, int(k)) for distance, vote, k in each]
+        """Return the settings, in the order of an outcome's rows.
 
-    def labelled_settings(self) -> list[Setting]:
-        """As `settings`, but a user's kNN bears a metric's name only if its answers are those."""
-        names = self.own.names(self.metrics) if self.own else {}
-        return [one._replace(metric=names.get(one.metric, one.metric)) for one in self.settings()]
+        A user's kNN bears a metric's name only if its answers are those.
+        """
+        names = self.own.names() if self.own else {}
+        each = itertools.product(self.distances, self.votes, self.ks)
+        return [
+            Setting(scale, reduce, names.get(metric, metric), vote, k)
+            for (scale, reduce, metric), vote, k in each
+        ]
 
     def table(self) -> pd.DataFrame:
         """Return the settings' scale, metric and k, and the rest where it is not the usual."""
-        table = pd.DataFrame(self.labelled_settings())
+        table = pd.DataFrame(self.settings())
         names = ["scale", "metric", "k"]
         if (table.reduce != "none").any():
             names.append("reduce")
@@ -253,49 +206,44 @@ class Grid:
             names.append("weights")
         return table[names]
 
-    def transformers(self, scale: str, reduce: str) -> dict[str, TransformerMixin]:
-        """Return the unfitted steps that come before the search, in a model and in a split."""
-        steps = {"prepare": Preparer(scale, mark_gaps=self.learned)}
+    def model(self, number: int) -> Pipeline:
+        """Return the setting of that number as an unfitted pipeline."""
+        each = list(itertools.product(self.distances, self.votes, self.ks))
+        (scale, reduce, metric), vote, k = each[number]
+        steps = [("prepare", Preparer(scale, mark_gaps=self.learned))]
         if reduce != "none":
-            steps["reduce"] = reducer(reduce, self.balanced)
-        return steps
-
-    def model(self, setting: Setting) -> Pipeline:
-        """Return a setting as an unfitted pipeline."""
+            steps.append(("reduce", reducer(reduce, self.balanced)))
         if self.own:
-            right = Definition(setting.metric, self.p, setting.weights)
-            classifier = OwnClassifier(self.own, right, setting.k)
+            classifier = OwnClassifier(self.own, Definition(metric, self.p, vote), k)
         else:
             kind = BalancedKNNClassifier if self.balanced else KNNClassifier
-            classifier = kind(setting.k, metric=setting.metric, weights=VOTES[setting.weights])
-            classifier.set_params(p=self.p, tie_break=self.tie_break, n_jobs=self.n_jobs)
-        steps = self.transformers(setting.scale, setting.reduce)
-        return Pipeline([*steps.items(), ("knn", classifier)])
+            classifier = kind(
+                k,
+                metric=metric,
+                p=self.p,
+                weights=VOTES[vote],
+                tie_break=self.tie_break,
+                n_jobs=self.n_jobs,
+            )
+        return Pipeline([*steps, ("knn", classifier)])
 
-    def predict(self, X: Rows, y: Ints, splits: Sequence[Split]) -> Iterator[Outcome]:
-        """Yield each split's outcome."""
+    def predict(self, X: Rows, y: Ints, splits: Sequence[Split]) -> Iterator[tuple[Ints, Outcome]]:
+        """Yield each split's test rows and their outcome. A job is one scaling of one split."""
+        by_scale = self.by_scale()
+        jobs = list(itertools.product(range(len(splits)), by_scale))
         total = sum(len(test) for _, test in splits) * len(self.distances)
         with progress_bar(total, "searching") as bar:
+
+            def run(job: tuple[int, list[Distance]]) -> Outcome:
+                i, distances = job
+                return self.predict_split(X, y, splits[i], distances, bar)
+
+            parts: Iterator[Outcome] = map(run, jobs)
             if self._threads_pay(X):
-                yield from self._predict_on_threads(X, y, splits, bar)
-                return
-            for split in splits:
-                yield join_outcomes(self.predict_split(X, y, split, self.distances, bar), axis=0)
-
-    def _predict_on_threads(
-        self, X: Rows, y: Ints, splits: Sequence[Split], bar: tqdm
-    ) -> list[Outcome]:
-        """A thread takes one scaling of one split at a time."""
-        by_scale = [list(some) for _, some in itertools.groupby(self.distances, lambda d: d.scale)]
-
-        def predict_part(job: tuple[int, list[Distance]]) -> Outcome:
-            i, distances = job
-            return join_outcomes(self.predict_split(X, y, splits[i], distances, bar), axis=0)
-
-        jobs, step = list(itertools.product(range(len(splits)), by_scale)), len(by_scale)
-        with one_blas_thread():
-            parts = map_on_threads(predict_part, jobs, self.n_jobs)
-        return [join_outcomes(parts[i : i + step], axis=0) for i in range(0, len(parts), step)]
+                with one_blas_thread():
+                    parts = iter(map_on_threads(run, jobs, self.n_jobs))
+            for _, test in splits:
+                yield test, np.vstack([next(parts) for _ in by_scale])
 
     def _threads_pay(self, X: Rows) -> bool:
         """Weights are fitted on one core. Large splits keep all cores busy with their searches."""
@@ -306,29 +254,30 @@ class Grid:
 
     def predict_split(
         self, X: Rows, y: Ints, split: Split, distances: Sequence[Distance], bar: tqdm
-    ) -> list[Outcome]:
-        """Each scaling and each projection is fitted once, and serves all that share it."""
-        (train, test), outcomes = split, []
-        X_train, X_test, y_train, y_test = take(X, train), take(X, test), y[train], y[test]
-        for scale, same_scale in itertools.groupby(distances, lambda distance: distance.scale):
-            needs_preparing = not (is_ready(X_train, scale) and is_ready(X_test, scale))
-            preparer = self.transformers(scale, "none")["prepare"] if needs_preparing else None
-            prepared = _fit_and_apply(preparer, X_train, y_train, X_test)
-            fitted: dict[str, TransformerMixin | None] = {}
-            for name, some in itertools.groupby(same_scale, lambda d: split_reduce(d.reduce)[0]):
-                if name not in ("none", "weighted") and not isinstance(prepared[0], np.ndarray):
+    ) -> Outcome:
+        """The distances share one scaling. It and each projection are fitted once."""
+        train, test = split
+        scale, y_train = distances[0].scale, y[train]
+        prepared = take(X, train), take(X, test)
+        if not is_ready(X, scale):
+            prepared = _fit_and_apply(Preparer(scale, mark_gaps=self.learned), *prepared, y_train)
+        steps, outcomes = {}, []
+        for name, some in itertools.groupby(distances, lambda d: split_reduce(d.reduce)[0]):
+            projected = prepared
+            if name != "none":
+                if name != "weighted" and sparse.issparse(prepared[0]):
                     raise InputError(f"{name} cannot be used on sparse or very wide tables")
-                step = fitted[name] = self.transformers(scale, name).get("reduce")
-                if step and name == "blend" and "weighted" in fitted:
-                    step.set_params(weighted=FrozenEstimator(fitted["weighted"]))
-                projected = _fit_and_apply(step, prepared[0], y_train, prepared[1])
-                for distance in some:
-                    kept = split_reduce(distance.reduce)[1]  # the best directions come first
-                    Z_train, Z_test = (Z if kept is None else Z[:, :kept] for Z in projected)
-                    outcomes.append(
-                        self.search_and_vote(Z_train, Z_test, y_train, y_test, distance.metric, bar)
-                    )
-        return outcomes
+                steps[name] = reducer(name, self.balanced)
+                if name == "blend" and "weighted" in steps:
+                    steps[name].set_params(weighted=FrozenEstimator(steps["weighted"]))
+                projected = _fit_and_apply(steps[name], *prepared, y_train)
+            for _, reduce, metric in some:
+                kept = split_reduce(reduce)[1]  # the best directions come first
+                Z_train, Z_test = (Z if kept is None else Z[:, :kept] for Z in projected)
+                outcomes.append(
+                    self.search_and_vote(Z_train, Z_test, y_train, y[test], metric, bar)
+                )
+        return np.vstack(outcomes)
 
     def search_and_vote(
         self,
@@ -344,9 +293,8 @@ class Grid:
         if k > room:
             raise InputError(f"k = {k} is more than the {room} training rows")
         search = search_rows(X_train, metric, self.p)
-        step, parts = max(1, min(NEIGHBOURS // k, max(256, WORK // max(1, X_train.size)))), []
-        for start in range(0, len(y_test), step):
-            block = slice(start, start + step)
+        step, parts = min(NEIGHBOURS // k, max(256, WORK // max(1, X_train.size))), []
+        for block in blocks(len(y_test), 1, step):
             if X_test is None:
                 with_self = search.kneighbors(X_train[block], k + 1, self.n_jobs)
                 distances, indices = without_self(*with_self, np.arange(len(y_test))[block])
@@ -354,26 +302,39 @@ class Grid:
                 distances, indices = search.kneighbors(X_test[block], k, self.n_jobs)
             parts.append(self.vote(distances, indices, y_train, y_test[block]))
             bar.update(0 if self.own else len(indices))
-        outcome = join_outcomes(parts, axis=1)
-        if self.own and X_test is not None:  # our answers serve only to check the user's
-            outcome = outcome._replace(y_pred=outcome.y_pred.astype(np.intp))
+        outcome = np.hstack(parts)
+        if self.own:  # our answers serve only to check the user's
+            outcome = outcome.astype([("y_pred", np.intp)])
             dense_train, dense_test = to_dense(X_train), to_dense(X_test)
-            for y_pred, (vote, k) in zip(
-                outcome.y_pred, itertools.product(self.votes, self.ks), strict=True
-            ):
+            each = itertools.product(self.votes, self.ks)
+            for y_pred, (vote, k) in zip(outcome["y_pred"], each, strict=True):
                 case = Case(dense_train, y_train, dense_test, k)
                 y_pred[:] = self.own.checked(Definition(metric, self.p, vote), case, y_pred)
-                bar.update(len(y_test) / len(outcome.y_pred))
+                bar.update(len(y_test) / len(outcome))
         return outcome
 
+    def empty_outcome(self, n_rows: int, y: Ints) -> Outcome:
+        """Return room for the outcome of one distance."""
+        fields: list = [("y_pred", np.min_scalar_type(y.max()))]
+        if self.learned:
+            fields.append(("brier", np.float32))
+        return np.empty((len(self.votes) * len(self.ks), n_rows), fields)
+
     def vote(self, distances: Floats, indices: Ints, y_train: Ints, y_test: Ints) -> Outcome:
-        """Let the neighbours that were found vote in every way."""
-        labels, outcomes = y_train[indices], []
-        for vote in self.votes:
+        """Let the first k of each query's (m, max(ks)) neighbours vote, for each vote and k."""
+        outcome, wanted = self.empty_outcome(len(y_test), y_train), np.subtract(self.ks, 1)
+        width = max(y_train.max(), 16 * max(self.ks))  # small blocks stay in the cache
+        for vote, part in zip(self.votes, np.split(outcome, len(self.votes)), strict=True):
             weights = neighbor_weights(distances, VOTES[vote])
             if self.balanced and not self.own:  # a user's kNN votes as it does
                 weights = weights * class_weights(y_train)[indices]
-            outcomes.append(
-                vote_for_each_k(labels, weights, y_test, self.ks, self.tie_break, self.learned)
-            )
-        return join_outcomes(outcomes, axis=0)
+            for block in blocks(len(y_test), width):
+                label, weight = y_train[indices[block]].T.copy(), weights[block].T.copy()
+                winners, reached = _count(label, weight, self.tie_break)
+                part["y_pred"][:, block] = winners[wanted]
+                if self.learned:
+                    total = weight.cumsum(axis=0)[wanted]
+                    for_truth = (weight * (label == y_test[block])).cumsum(axis=0)[wanted]
+                    squares = (weight * (2 * reached - weight)).cumsum(axis=0)[wanted]  # Σ votes²
+                    part["brier"][:, block] = 1 - 2 * for_truth / total + squares / total**2
+        return outcome

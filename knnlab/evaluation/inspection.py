@@ -1,32 +1,23 @@
-"""What a chosen model relies on, and which rows it gets wrong."""
+"""Which columns a chosen model relies on, and which give the class alone."""
 
 from __future__ import annotations
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from knn_fast.sparse_search import canonical
 from knnlab.evaluation.folds import FOLDS, Folds, assign_folds
-from knnlab.evaluation.scores import Scores
 from knnlab.evaluation.selection import Selection
 from knnlab.neighbors.votes import class_weights
-from knnlab.system.arrays import Bools, Floats, Ints, Matrix
+from knnlab.system.arrays import Floats, Ints, Matrix
 from knnlab.system.timing import progress_bar
-from knnlab.tables.newrows import NewRows
-from knnlab.tables.table import Table
 
 MOST_ROWS, FEWEST_ROWS = 1000, 50  # held-out rows that each column is tried on
 MOST_WORK = 2e11  # subtractions; a table that needs more for the fewest rows is not examined
 DECISIVE = 0.05  # a column's errors, as a share of those of always guessing the largest class
 DECISIVE_SAMPLE, FEWEST_ERRORS = 5000, 10  # rows
-
-
-def _shuffled(rows: Matrix, columns: Bools, order: Ints) -> Matrix:
-    if isinstance(rows, np.ndarray):
-        return np.where(columns, rows[order], rows)
-    return sparse.csr_array(rows * ~columns + rows[order] * columns)
 
 
 def _true_shares(model: Pipeline, rows: Matrix, y_true: np.ndarray) -> np.ndarray:
@@ -43,7 +34,7 @@ def column_importance(X: pd.DataFrame, y: pd.Series, chosen: Selection, seed: in
     if budget < FEWEST_ROWS:
         return pd.Series(dtype=float)
     weights = class_weights(labels) if chosen.balanced else np.ones(len(y))
-    folds = Folds(assign_folds(labels, chosen.groups, min(FOLDS, chosen.groups.max() + 1), seed))
+    folds = Folds(assign_folds(labels, chosen.groups, FOLDS, seed))
     losses, counted = np.zeros(X.shape[1]), 0.0
     with progress_bar(min(budget, len(y)) * X.shape[1], "weighing columns") as bar:
         for train, test in folds:
@@ -54,7 +45,8 @@ def column_importance(X: pd.DataFrame, y: pd.Series, chosen: Selection, seed: in
             rows, origins, rest = model[0].transform(X.iloc[test]), model[0].origins(), model[1:]
             before = _true_shares(rest, rows, classes[test])
             for j in range(X.shape[1]):
-                mixed = _shuffled(rows, origins == j, rng.permutation(len(test)))
+                shuffled = rows[rng.permutation(len(test))]
+                mixed = canonical(rows * (origins != j) + shuffled * (origins == j))
                 losses[j] += weights[test] @ (before - _true_shares(rest, mixed, classes[test]))
                 bar.update(len(test))
             budget, counted = budget - len(test), counted + weights[test].sum()
@@ -76,40 +68,12 @@ def decisive_columns(X: pd.DataFrame, y: pd.Series) -> dict[str, float]:
     rows = np.random.default_rng(0).permutation(len(y))[:DECISIVE_SAMPLE]
     labels = pd.factorize(y)[0][rows]
     blind_errors = len(rows) - np.bincount(labels).max()
+    if blind_errors < FEWEST_ERRORS:
+        return {}
     found = {}
-    for name, column in X.iloc[rows].items() if blind_errors >= FEWEST_ERRORS else []:
+    for name, column in X.iloc[rows].items():
         values = column.cat.codes if column.dtype == "category" else column
         errors = np.sum(_nearest_labels(values.to_numpy(float), labels) != labels)
         if errors <= DECISIVE * blind_errors:
             found[name] = float(1 - errors / len(rows))
     return found
-
-
-MOST_EXAMINED = 2000  # wrong rows whose neighbours are looked at
-EXAMINED, SHOWN = 15, 3  # neighbours of each
-
-
-def worst_mistakes(
-    training: Table, test: NewRows | None, chosen: Selection, scores: Scores, count: int
-) -> pd.DataFrame:
-    """Return the wrong rows that the fewest neighbours support, each with its nearest rows."""
-    X_scored, y_true = (test or training).data, scores.truth.to_numpy()
-    mistakes = np.flatnonzero(~scores.hits)[:MOST_EXAMINED]
-    models = chosen.refitted_folds(training.data, training.target, mistakes)
-    if test and len(mistakes):
-        models = iter([(chosen.model, np.arange(len(training.data)), mistakes)])
-    rows: list[tuple[object, ...]] = []
-    for model, train, wrong in models:
-        queries = model[:-1].transform(X_scored.iloc[wrong])
-        near = train[model[-1].kneighbors(queries, min(EXAMINED, len(train)))[1]]
-        support = (training.target.to_numpy()[near] == y_true[wrong, None]).mean(axis=1)
-        rows += zip(
-            X_scored.index[wrong],
-            y_true[wrong],
-            scores.predicted[wrong],
-            support,
-            training.data.index.to_numpy()[near[:, :SHOWN]].tolist(),
-            strict=True,
-        )
-    found = pd.DataFrame(rows, columns=["row", "truth", "predicted", "support", "neighbours"])
-    return found.sort_values(["support", "row"]).head(count)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -10,10 +10,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from knn_core import METRICS, KNNClassifier, Neighbors, blocks, to_dense
+from knn_core import LP_NAMES, METRICS, KNNClassifier, Neighbors, blocks, to_dense
 from knnlab.checking.definition import NO_ANSWER, Case, Definition
-from knnlab.checking.diagnosis import Diagnosis, FailedCheck, Fault, check_knn, fault_of
-from knnlab.checking.shapes import WrongResult, WrongShape, find_shape
+from knnlab.checking.diagnosis import FailedCheck, Fault, check_knn, fault_of
+from knnlab.checking.shapes import WrongResult, find_shape
 from knnlab.system.arrays import Floats, Ints
 from knnlab.system.errors import InputError
 
@@ -33,41 +33,51 @@ def _untied_case(right: Definition, width: int) -> Case:
 
 
 class OwnVotes:
-    """Asks a user's kNN for the classes of a split's test rows. Classes go by their numbers."""
+    """Asks a user's kNN for the classes of a split's test rows. Classes go by their numbers.
+
+    The kNN must have a parameter for whatever differs between the definitions.
+    """
 
     def __init__(
         self,
         knn: Callable[..., Any],
         classes: np.ndarray,
-        first: Definition,
+        definitions: list[Definition],
         on_fault: OnFault,
         tie_break: str = "nearest",
     ) -> None:
         self.knn, self.classes, self.on_fault, self.tie_break = knn, classes, on_fault, tie_break
+        first = definitions[0]
+        self.metrics = list(dict.fromkeys(right.metric for right in definitions))
         self.faulty: set[str] = set()  # the metrics whose answers differed, under "rename"
         self.tried_untied: set[Definition] = set()
-        try:
-            self.shaped = find_shape(knn, first)
-        except WrongShape:
-            raise self._failure(first, Fault("shape")) from None
+        shaped = find_shape(knn, first)
+        if shaped is None:
+            raise self._failure(first, Fault("shape"))
+        self.shaped = shaped
         # It gets the user's own labels, unless it can only count 0, 1, 2…
         self.labels, numbers = classes, np.arange(len(classes))
         if classes.tolist() != numbers.tolist():
-            merit = self.shaped.merit(first, classes)
-            if merit < 1 and merit < self.shaped.merit(first, numbers):
+            merit = shaped.merit(first, classes)
+            if merit < 1 and merit < shaped.merit(first, numbers):
                 self.labels = numbers
-
-    def require(self, option: str) -> None:
-        if not self.shaped.takes(option):
-            raise InputError(
-                f"the classifier has no parameter {option!r}, so that cannot be varied"
-            )
+        varies_by_p = shaped.takes("p") and set(self.metrics) <= set(LP_NAMES.values())
+        varied = {
+            "metric": len(self.metrics) > 1 and not varies_by_p,
+            "weights": len(definitions) > len(self.metrics),
+            "tie_break": tie_break != "nearest",
+        }
+        for option, is_varied in varied.items():
+            if is_varied and not shaped.takes(option):
+                raise InputError(
+                    f"the classifier has no parameter {option!r}, so that cannot be varied"
+                )
 
     def _failure(self, right: Definition, fault: Fault) -> FailedCheck:
         """The small cases tell more than the real rows, if they show the fault too."""
         diagnosis = check_knn(self.knn, right.metric, p=right.p, weights=right.weights)
         if diagnosis.passed:
-            diagnosis = Diagnosis(right, [fault], diagnosis.warnings, 0, diagnosis.rows_names)
+            diagnosis.mistakes.append(fault)
         advice = "; check=False runs a variant that differs on purpose"
         return FailedCheck(
             "the classifier fails its check, so it gives no result",
@@ -94,8 +104,9 @@ class OwnVotes:
         found = self.predict(right, case)
         if self.on_fault == "unchecked" or right.metric in self.faulty:
             return found
-        fault = self._fault(right, case, found, np.flatnonzero(found != ours))
-        if not fault and (found != ours).any() and right not in self.tried_untied:
+        doubtful = np.flatnonzero(found != ours)
+        fault = self._fault(right, case, found, doubtful)
+        if not fault and len(doubtful) and right not in self.tried_untied:
             # Among many ties another metric could pass, so it also gets a case with few.
             self.tried_untied.add(right)
             other = _untied_case(right, case.X_train.shape[1])
@@ -118,9 +129,9 @@ class OwnVotes:
                     return Fault("real rows", shown, query, *self.classes[[answer, found[query]]])
         return None
 
-    def names(self, metrics: Collection[str]) -> dict[str, str]:
+    def names(self) -> dict[str, str]:
         """Return another name for each metric whose results may not be called by its own."""
-        unproven = [m for m in metrics if self.on_fault == "unchecked" or m in self.faulty]
+        unproven = [m for m in self.metrics if self.on_fault == "unchecked" or m in self.faulty]
         return dict(zip(unproven, OWN_METRICS, strict=False))
 
 

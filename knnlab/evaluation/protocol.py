@@ -7,17 +7,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from knn_core import blocks
 from knnlab.datasets.named import DATASETS, Dataset
 from knnlab.evaluation.folds import Sets, Split
-from knnlab.evaluation.grid import CLASSIC_METRICS
 from knnlab.evaluation.scores import Scores
 from knnlab.evaluation.selection import GridSearch, Selection
 from knnlab.images.classifier import ImageKNNClassifier
-from knnlab.neighbors.frames import as_rows
+from knnlab.neighbors.frames import as_rows, check_labels
 from knnlab.neighbors.preparer import Preparer
 from knnlab.options import Protocol
 from knnlab.system.arrays import Bools, Floats
@@ -35,13 +33,11 @@ def is_lopsided(table: Table) -> bool:
 
 def with_defaults(table: Table, protocol: Protocol, is_own: bool = False) -> Protocol:
     """Fill in what suits the table's classes and its kind. A user's own kNN gets the plainest."""
-    if is_own:
-        scales, metrics = protocol.scales or ["none"], protocol.metrics or ["euclidean"]
-        return replace(protocol, scales=scales, metrics=metrics)
-    if protocol.scoring is None and is_lopsided(table):
+    if protocol.scoring is None and is_lopsided(table) and not is_own:
         protocol = replace(protocol, scoring="balanced_accuracy")
-    if table.image_shape:  # pixels share a unit, so by default they are not scaled
-        scales, metrics = protocol.scales or ["none"], protocol.metrics or CLASSIC_METRICS[:2]
+    if is_own or table.image_shape:  # pixels share a unit, so by default they are not scaled
+        plain = ["euclidean"] if is_own else ["euclidean", "manhattan"]
+        scales, metrics = protocol.scales or ["none"], protocol.metrics or plain
         protocol = replace(protocol, scales=scales, metrics=metrics)
     return protocol
 
@@ -55,7 +51,7 @@ def sets_of(table: Table, protocol: Protocol) -> Sets:
 def divided(table: Table, split: Split, sets: Sets) -> tuple[Table, NewRows]:
     """Return a split's training rows as a table, and its test rows."""
     train, test = split
-    groups = pd.Series(sets.numbers, table.data.index, name=getattr(table.groups, "name", None))
+    groups = pd.Series(sets.numbers, table.data.index)
     data, target = table.data, table.target
     training = replace(
         table, data=data.iloc[train], target=target.iloc[train], groups=groups.iloc[train]
@@ -85,27 +81,20 @@ def as_table(dataset: Dataset) -> Table:
     )
 
 
-def image_classifier(table: Table) -> ImageKNNClassifier | None:
-    """Return the unfitted image classifier, if the table suits it."""
-    if table.image_shape is None or table.data.isna().any(axis=None):
-        return None
-    return ImageKNNClassifier(table.image_shape)
-
-
-def image_hits(table: Table, splits: Sequence[Split]) -> Bools | None:
-    """Return whether the image classifier gets each row right, on these folds."""
-    model = image_classifier(table)
-    if model is None:
-        return None
-    X, y = table.data.to_numpy(), table.target.to_numpy()
+def image_hits(
+    shape: tuple[int, int], X: pd.DataFrame, y: pd.Series, splits: Sequence[Split]
+) -> Bools:
+    """Return whether the image classifier gets each held-out row right, in the rows' order."""
+    model, images = ImageKNNClassifier(shape), X.to_numpy()
+    _, labels = check_labels(y, len(y))
     if len(splits) == len(y):  # it fits nothing but the range of the grey levels
-        return model.fit(X, y).predict(None) == y
-    hits = np.zeros(len(y), bool)
+        return model.fit(images, labels).predict(None) == labels
+    y_pred = np.full(len(y), -1)  # for the rows that no split tests
     with progress_bar(len(splits), "image classifier") as bar:
         for train, test in splits:
-            hits[test] = clone(model).fit(X[train], y[train]).predict(X[test]) == y[test]
+            y_pred[test] = model.fit(images[train], labels[train]).predict(images[test])
             bar.update()
-    return hits
+    return (y_pred == labels)[y_pred >= 0]
 
 
 @dataclass(frozen=True)
@@ -116,16 +105,6 @@ class Prediction:
     image_accuracy: float | None  # set if the image classifier did better, and was used instead
     columns: dict[str, list[str]]  # to add to the file
     scores: Scores | None  # if the new rows came with their classes
-
-
-def _better_for_images(
-    table: Table, new: NewRows, chosen: Selection
-) -> tuple[Pipeline, float | None]:
-    hits = None if new.data.isna().any(axis=None) else image_hits(table, chosen.splits)
-    if hits is None or hits.mean() <= chosen.accuracy:
-        return chosen.model, None
-    model = make_pipeline(Preparer("none"), image_classifier(table))
-    return model.fit(table.data, table.target), float(hits.mean())
 
 
 def _written(shares: Floats) -> list[str]:
@@ -158,10 +137,16 @@ def predict(
 ) -> Prediction:
     """Choose a model on the table, and classify each new row that has any feature."""
     filled, sets = with_defaults(table, protocol), sets_of(table, protocol)
-    chosen = GridSearch(table.data, table.target, filled, sets, protocol.seed).selection()
+    chosen = GridSearch(table.data, table.target, filled, sets, protocol.seed).nested()
     model, image_accuracy = chosen.model, None
-    if table.image_shape and not protocol.names_settings and not chosen.balanced:
-        model, image_accuracy = _better_for_images(table, new, chosen)
+    shape = table.image_shape
+    is_free = not protocol.names_settings and not chosen.balanced  # to use another classifier
+    if shape and is_free and table.data.notna().all(axis=None) and new.data.notna().all(axis=None):
+        accuracy = image_hits(shape, table.data, table.target, chosen.splits).mean()
+        if accuracy > chosen.accuracy:
+            image_accuracy = accuracy
+            model = make_pipeline(Preparer("none"), ImageKNNClassifier(shape))
+            model.fit(table.data, table.target)
     width = max(len(table.classes), len(table.features))
     results = pd.concat(
         _classify(model, new.data.iloc[block], table, shares, neighbours)

@@ -20,6 +20,7 @@ from knnlab.evaluation.folds import FOLDS, Folds, assign_folds, group_numbers
 from knnlab.evaluation.grid import Distance, Grid
 from knnlab.evaluation.protocol import is_lopsided
 from knnlab.evaluation.scores import ALPHA, paired_p
+from knnlab.evaluation.selection import cross_validate
 from knnlab.neighbors.frames import check_rows
 from knnlab.neighbors.votes import class_weights
 from knnlab.options import Name, Reading
@@ -36,7 +37,7 @@ MOST_ROWS = 2000
 MOST_TRIED_ALONE = 8  # suspects
 SMALL_LOSS = 0.02  # of accuracy: a smaller one is not worth a question
 LARGE_LOSS = 0.09  # a larger one is, even if the rows are too few to prove it
-LOOKS = {
+DESCRIPTIONS = {
     "identifier": "a row number or an identifier",
     "free text": "free text",
     "date": "a date or a time",
@@ -82,14 +83,11 @@ class _CrossValidation:
         X = pd.concat([self.features, *(self.suspects[name] for name in used)], axis=1)
         if X.empty or not sets.any():
             return self.labels == np.bincount(self.labels).argmax()
-        fold = assign_folds(self.labels, sets, min(FOLDS, sets.max() + 1), 0)
+        fold = assign_folds(self.labels, sets, FOLDS, 0)
         ks = [k for k in KS if k <= len(fold) - np.bincount(fold).max()]
-        grid, splits = Grid(DISTANCES, ["uniform"], ks, balanced=self.balanced), Folds(fold)
-        hits = np.empty((len(grid.settings()), len(fold)), bool)
-        outcomes = grid.predict(check_rows(X), self.labels, splits)
-        for outcome, (_, test) in zip(outcomes, splits, strict=True):
-            hits[:, test] = outcome.y_pred == self.labels[test]
-        return max(hits, key=self.score)
+        grid = Grid(DISTANCES, ["uniform"], ks, balanced=self.balanced)
+        y_pred = cross_validate(grid, check_rows(X), self.labels, Folds(fold)).y_pred
+        return max(y_pred == self.labels, key=self.score)
 
     def trial(self, names: list[str]) -> tuple[Trial, bool]:
         """Return the scores with and without some suspects, and whether the table needs them."""
@@ -104,13 +102,11 @@ class _CrossValidation:
 def _question(trials: list[Trial], table: Table, suspects: Suspects) -> InputError:
     parts: list[str | Advice] = []
     for names, score_with, score_without in trials:
-        subject, value = (
-            " together with ".join(map(repr, names)),
-            names[0] if len(names) == 1 else names,
-        )
-        look = LOOKS["group" if names[0] in suspects.groups else table.left_out[names[0]]]
+        subject = " together with ".join(map(repr, names))
+        value = names[0] if len(names) == 1 else names
+        kind = DESCRIPTIONS["group" if names[0] in suspects.groups else table.left_out[names[0]]]
         parts.append(
-            f"\n{subject} looks like {look}, but a quick cross-validation scores "
+            f"\n{subject} looks like {kind}, but a quick cross-validation scores "
             f"{score_with:.2f} with it, and {score_without:.2f} without"
         )
         parts += ["\n  if it is an honest feature, give ", Advice("keep", value)]

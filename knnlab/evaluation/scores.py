@@ -61,10 +61,6 @@ def interval(
     weights : ndarray of shape (n,), optional
         One over the size of each row's class, for the balanced accuracy.
 
-    Returns
-    -------
-    low, high : float
-
     Examples
     --------
     >>> [round(end, 3) for end in interval(np.arange(150) < 147)]
@@ -100,10 +96,6 @@ def paired_p(
         Each row's group, numbered from 0. Rows of one group are not independent.
     weights : ndarray of shape (n,), optional
         One over the size of each row's class, for the balanced accuracy.
-
-    Returns
-    -------
-    float
 
     Examples
     --------

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from knnlab.evaluation.folds import Nesting, Seed, Sets, Split, Splitter, single_split
+from knnlab.evaluation.folds import Folds, Nesting, Seed, Sets, Split, Splitter, single_split
 from knnlab.evaluation.grid import Grid, Outcome
-from knnlab.evaluation.scores import interval
+from knnlab.evaluation.scores import Scores
 from knnlab.evaluation.sweeps import predict_left_out
 from knnlab.neighbors.frames import Rows, as_rows, take
 from knnlab.neighbors.votes import class_weights
@@ -49,21 +49,11 @@ class Selection:
     groups: Ints = field(repr=False)  # the sets of rows that were held out together
     fold_models: list[Pipeline] = field(repr=False)  # unfitted: what predicted each outer fold
     learned: bool = False  # whether the distance was learned, as no setting was named
-    grid: Grid | None = field(default=None, repr=False)  # the settings of `table`
 
     @property
     def balanced(self) -> bool:
         """Whether the choice went by balanced accuracy, with votes corrected for class size."""
         return self.scoring == "balanced_accuracy"
-
-    def refitted_folds(
-        self, X: pd.DataFrame, y: pd.Series, rows: Ints
-    ) -> Iterator[tuple[Pipeline, Ints, Ints]]:
-        """Yield each model that predicted any of `rows`, its training rows, and those rows."""
-        is_wanted = np.isin(np.arange(len(y)), rows)
-        for model, (train, test) in zip(self.fold_models, self.splits, strict=True):
-            if len(held_out := test[is_wanted[test]]):
-                yield clone(model).fit(X.iloc[train], y.iloc[train]), train, held_out
 
     def summary(self) -> pd.DataFrame:
         """Return the choice and the estimates as one row."""
@@ -79,8 +69,8 @@ def _merit(grid: Grid, outcome: Outcome, y_true: Ints) -> Floats:
     steadily than a count of hits.
     """
     if grid.learned:
-        return -outcome.brier.astype(float)
-    return (outcome.y_pred == y_true).astype(float)
+        return -outcome["brier"].astype(float)
+    return (outcome["y_pred"] == y_true).astype(float)
 
 
 def _row_weights(grid: Grid, labels: Ints, counted: Bools) -> Floats:
@@ -94,84 +84,76 @@ def _first_best(scores: Floats) -> int:
     return int(np.argmax(scores >= scores.max() - 1e-9))
 
 
+class HeldOut(NamedTuple):
+    """How the settings did on the rows while those were held out."""
+
+    y_pred: Ints  # the numbers of the predicted classes: a row for each setting
+    scores: pd.DataFrame  # a row for each setting
+    best: int  # the number of the best setting
+
+
+def cross_validate(grid: Grid, X: Rows, labels: Ints, folds: Folds) -> HeldOut:
+    """Predict each fold by the others, with every setting."""
+    n = len(labels)
+    outcomes: Iterable[tuple[Ints, Outcome]] = grid.predict(X, labels, folds)
+    if len(folds) == n:
+        outcomes = [(np.arange(n), predict_left_out(grid, X, labels))]
+    y_pred = np.empty((len(grid.settings()), n), np.min_scalar_type(labels.max()))
+    recalls, merits = np.zeros((2, len(y_pred)))
+    per_class = class_weights(labels) / (labels.max() + 1)
+    weights = _row_weights(grid, labels, np.ones(n, bool))
+    for test, outcome in outcomes:
+        y_pred[:, test] = outcome["y_pred"]
+        recalls += (outcome["y_pred"] == labels[test]) @ per_class[test]
+        merits += _merit(grid, outcome, labels[test]) @ weights[test]
+    correct = (y_pred == labels).sum(axis=1)
+    scores = pd.DataFrame({"correct": correct, "total": n, "accuracy": correct / n})
+    if grid.learned:
+        scores["brier"] = -merits / weights.sum()
+    if grid.balanced:
+        scores["balanced_accuracy"] = recalls
+    return HeldOut(y_pred, scores, _first_best(merits))
+
+
 class GridSearch:
-    """Every setting's predictions for the rows while they are held out.
+    """The choice of a setting by cross-validation.
 
     Each result is worked out when it is first asked for, as a user's own kNN may be slow.
     """
 
     def __init__(
-        self, X: ArrayLike, y: ArrayLike, protocol: Protocol, sets: Sets, seed: Seed, **options: Any
+        self, X: Rows, y: ArrayLike, protocol: Protocol, sets: Sets, seed: Seed, **options: Any
     ) -> None:
+        self.X, self.sets = X, sets
         self.rows, self.classes, self.labels = as_rows(X, y)
-        self.X = X if isinstance(X, pd.DataFrame) else self.rows
         if len(self.classes) < 2:
             raise InputError("there is only one class, so there is nothing to classify")
-        self.sets, self.nesting = sets, Nesting(self.labels, sets.numbers, protocol.cv, seed)
-        grid = Grid.of(protocol, self.rows, len(self.classes), **options)
-        self.inner_room = min(len(train) for (train, _), _ in self.nesting.inner())
-        room = len(self.labels) - np.bincount(self.nesting.fold).max()
+        self.nesting = nesting = Nesting(self.labels, sets.numbers, protocol.cv, seed)
+        self.grid = grid = Grid.of(protocol, self.rows, len(self.classes), **options)
+        self.inner_room = min(len(train) for train, _ in nesting.inner)
+        room = len(self.labels) - np.bincount(nesting.outer.fold).max()
         ks = [k for k in grid.ks if k <= (room if protocol.ks else self.inner_room)]
         if not ks:
             raise InputError(f"k = {min(grid.ks)} is more than the {room} training rows of a fold")
-        if protocol.ks and (skipped := [k for k in grid.ks if k not in ks]):
+        if protocol.ks and (skipped := [k for k in grid.ks if k > room]):
             warnings.warn(
                 f"k = {skipped} is skipped: a fold has {room} training rows", stacklevel=3
             )
-        self.grid = replace(grid, ks=ks)
-
-    def _outer_outcomes(self) -> Iterator[tuple[Ints, Outcome]]:
-        splits, n = self.nesting.outer, len(self.labels)
-        if len(splits) == n:
-            yield np.arange(n), predict_left_out(self.grid, self.rows, self.labels)
-            return
-        outcomes = self.grid.predict(self.rows, self.labels, splits)
-        for outcome, (_, test) in zip(outcomes, splits, strict=True):
-            yield test, outcome
+        grid.ks = ks
 
     @cached_property
-    def _held_out(self) -> tuple[Ints, pd.DataFrame]:
-        grid, labels = self.grid, self.labels
-        y_pred = np.empty((len(grid.settings()), len(labels)), np.min_scalar_type(labels.max()))
-        correct, recalls, merits = np.zeros((3, len(y_pred)))
-        per_class = class_weights(labels) / len(self.classes)
-        counted = _row_weights(grid, labels, np.ones(len(labels), bool))
-        for test, outcome in self._outer_outcomes():
-            y_pred[:, test] = outcome.y_pred
-            right = outcome.y_pred == labels[test]
-            correct += right.sum(axis=1)
-            recalls += right @ per_class[test]
-            merits += _merit(grid, outcome, labels[test]) @ counted[test]
-        scores = pd.DataFrame({"correct": correct.astype(int), "total": len(labels)})
-        scores["accuracy"] = correct / len(labels)
-        if grid.learned:
-            scores["brier"] = -merits / counted.sum()
-        if grid.balanced:
-            scores["balanced_accuracy"] = recalls
-        return y_pred, scores.assign(merit=merits)
-
-    @property
-    def y_pred(self) -> Ints:
-        """The numbers of the predicted classes: a row for each setting."""
-        return self._held_out[0]
-
-    @property
-    def scores(self) -> pd.DataFrame:
-        """A row for each setting."""
-        return self._held_out[1].drop(columns="merit")
+    def held_out(self) -> HeldOut:
+        return cross_validate(self.grid, self.rows, self.labels, self.nesting.outer)
 
     @cached_property
     def best(self) -> int:
         """The number of the best setting."""
-        if len(self.grid.settings()) == 1:
-            return 0
-        return _first_best(self._held_out[1].merit.to_numpy())
+        return self.held_out.best if len(self.grid.settings()) > 1 else 0
 
     @cached_property
     def model(self) -> Pipeline:
         """The best setting, fitted on all rows."""
-        model = self.grid.model(self.grid.settings()[self.best])
-        return model.fit(self.X, self.classes[self.labels])
+        return self.grid.model(self.best).fit(self.X, self.classes[self.labels])
 
     def _choose_for_blocks(self) -> Ints:
         """Return the number of the setting that each block's rows are to be predicted by."""
@@ -179,61 +161,47 @@ class GridSearch:
         # In an inner split that has fewer rows than k, all of them vote.
         grid = replace(self.grid, ks=[min(k, self.inner_room) for k in self.grid.ks])
         scores = np.zeros((nesting.blocks, len(grid.settings())))
-        inner = list(nesting.inner()) if scores.shape[1] > 1 else []
-        outcomes = grid.predict(self.rows, labels, [split for split, _ in inner])
-        for outcome, ((_, test), informed) in zip(outcomes, inner, strict=True):
-            merit = _merit(grid, outcome, labels[test])
-            for block in informed:
-                scores[block] += merit @ _row_weights(grid, labels, nesting.block != block)[test]
+        if scores.shape[1] > 1:
+            outcomes = grid.predict(self.rows, labels, nesting.inner)
+            for (test, outcome), (train, _) in zip(outcomes, nesting.inner, strict=True):
+                merit = _merit(grid, outcome, labels[test])
+                for block in np.setdiff1d(nesting.block, nesting.block[train]):  # not trained on
+                    scores[block] += (
+                        merit @ _row_weights(grid, labels, nesting.block != block)[test]
+                    )
         return np.array([_first_best(row) for row in scores])
 
-    def selection(self) -> Selection:
+    def nested(self) -> Selection:
         """Return the best setting, with the nested estimate."""
-        grid, nesting, settings = self.grid, self.nesting, self.grid.settings()
-        used = self._choose_for_blocks()[nesting.block]  # for each row
-        y_pred = self.y_pred[used, np.arange(len(used))]
-        hits = y_pred == self.labels
-        of_fold = used[np.unique(nesting.fold, return_index=True)[1]]
-        models = {i: grid.model(settings[i]) for i in set(of_fold)}
+        folds = self.nesting.outer
+        used = self._choose_for_blocks()[self.nesting.block]  # for each row
+        y_pred = self.held_out.y_pred[used, np.arange(len(used))]
+        truth = pd.Series(self.classes[self.labels])
+        scores = Scores(truth, self.classes[y_pred], self.sets.numbers)
+        return self.selection(scores, folds, used[np.unique(folds.fold, return_index=True)[1]])
+
+    def selection(self, scores: Scores, splits: Sequence[Split], used: Ints) -> Selection:
+        """Return the best setting, with the scores of some splits and the settings they used."""
+        grid = self.grid
+        models = {i: grid.model(i) for i in set(used)}
         return Selection(
-            **grid.labelled_settings()[self.best]._asdict(),
+            **grid.settings()[self.best]._asdict(),
             scoring="balanced_accuracy" if grid.balanced else "accuracy",
-            accuracy=float(hits.mean()),
-            interval=interval(hits, self.sets.numbers),
-            balanced_accuracy=float(np.average(hits, weights=class_weights(self.labels))),
-            best_cell_accuracy=float(self.scores.accuracy.max()),
+            accuracy=scores.accuracy,
+            interval=scores.interval,
+            balanced_accuracy=scores.balanced_accuracy,
+            best_cell_accuracy=float(self.held_out.scores.accuracy.max()),
             copies=self.sets.copies,
             model=self.model,
-            table=grid.table().join(self.scores),
-            choices=grid.table().iloc[of_fold].reset_index(drop=True),
-            predictions=self.classes[y_pred],
-            hits=hits,
-            splits=nesting.outer,
-            groups=self.sets.numbers,
-            fold_models=[models[i] for i in of_fold],
+            table=grid.table().join(self.held_out.scores),
+            choices=grid.table().iloc[used].reset_index(drop=True),
+            predictions=scores.predicted,
+            hits=scores.hits,
+            splits=splits,
+            groups=np.asarray(scores.groups),
+            fold_models=[models[i] for i in used],
             learned=grid.learned,
-            grid=grid,
         )
-
-
-def _scored_on(chosen: Selection, X: Rows, y: np.ndarray, split: Split, sets: Sets) -> Selection:
-    """Give a choice that was made on a split's training rows its score on the test rows."""
-    _, test = split
-    predictions = chosen.model.predict(take(X, test))
-    hits, groups = predictions == y[test], pd.factorize(sets.numbers[test])[0]
-    return replace(
-        chosen,
-        accuracy=float(hits.mean()),
-        interval=interval(hits, groups),
-        balanced_accuracy=float(np.average(hits, weights=class_weights(pd.factorize(y[test])[0]))),
-        model=clone(chosen.model).fit(X, y),
-        choices=pd.DataFrame([{name: getattr(chosen, name) for name in chosen.choices}]),
-        predictions=predictions,
-        hits=hits,
-        splits=[split],
-        groups=groups,
-        fold_models=[clone(chosen.model)],
-    )
 
 
 def select(
@@ -307,10 +275,15 @@ def select(
     sets = Sets.of(rows, labels, groups, copies)
     split = single_split(protocol.cv, labels, sets.numbers, random_state)
     if split is None:
-        return GridSearch(given, y, protocol, sets, random_state, **options).selection()
-    train, y = split[0], classes[labels]
+        return GridSearch(given, y, protocol, sets, random_state, **options).nested()
+    train, test = split
+    y = classes[labels]
     inner = replace(protocol, cv=None)
     search = GridSearch(
         take(given, train), y[train], inner, sets.among(train), random_state, **options
     )
-    return _scored_on(search.selection(), given, y, split, sets)
+    scores = Scores(
+        pd.Series(y[test]), search.model.predict(take(given, test)), sets.among(test).numbers
+    )
+    chosen = search.selection(scores, [split], np.array([search.best]))
+    return replace(chosen, model=clone(search.model).fit(given, y))

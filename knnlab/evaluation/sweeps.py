@@ -6,6 +6,7 @@ moves z-scores only a little, so one search settles most predictions. The others
 
 from __future__ import annotations
 
+import itertools
 import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -15,16 +16,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from knn_core import LP_NAMES, Search, blocks, without_self
+from knn_core import LP_NAMES, blocks, without_self
 from knn_fast.sparse_search import search_rows
-from knnlab.evaluation.folds import Splitter, as_splits
-from knnlab.evaluation.grid import KS, Distance, Grid, Outcome, join_outcomes
+from knnlab.evaluation.folds import Folds, Splitter, as_splits
+from knnlab.evaluation.grid import KS, Distance, Grid, Outcome
+from knnlab.evaluation.own import OwnVotes
 from knnlab.neighbors.frames import Rows, as_float64, as_rows
 from knnlab.neighbors.preparer import Preparer, is_ready
 from knnlab.options import Protocol
 from knnlab.system.arrays import Bools, Floats, Ints
 from knnlab.system.timing import progress_bar
 
+LP_METRICS = (*LP_NAMES.values(), "minkowski")
 SPARE = 16  # candidates beyond twice the largest k
 CLOSE = 1e-7  # rounding could swap two distances that differ by less than this share
 LEAST_SPREAD = 1e-6  # of a feature, as a share of its mean; below it rounding is worse than that
@@ -37,16 +40,16 @@ def _holds_a_sole_extreme(X: Floats) -> Bools:
     return at_ends[:, at_ends.sum(axis=0) == 1].sum(axis=1) > 0
 
 
-def _has_steady_z_scores(X: Floats) -> bool:
-    varying = X[:, np.ptp(X, axis=0) > 0]
+def _has_steady_z_scores(varying: Floats) -> bool:
     spread = varying.std(axis=0)
     is_steady = (spread > LEAST_SPREAD * abs(varying.mean(axis=0)) + 1e-100) & (spread < 1e100)
     return bool(is_steady.size and is_steady.all())
 
 
-def _by_z_scores(grid: Grid, search: Search, y: Ints) -> tuple[Outcome, Bools]:
+def _by_z_scores(grid: Grid, Z: Floats, y: Ints, metric: str, bar: tqdm) -> tuple[Outcome, Bools]:
     """Measure each row's candidates again, in the scale that the other rows alone would give."""
-    Z, (n, d), k = search.X_train, search.X_train.shape, max(grid.ks)
+    search = search_rows(Z, metric, grid.p)
+    (n, d), k = Z.shape, max(grid.ks)
     count, parts, doubtful = min(n - 1, 2 * k + SPARE), [], np.empty(n, bool)
     for block in blocks(n, count * d, 2**22):
         found = search.kneighbors(Z[block], count + 1, grid.n_jobs)
@@ -58,6 +61,7 @@ def _by_z_scores(grid: Grid, search: Search, y: Ints) -> tuple[Outcome, Bools]:
         distances = np.take_along_axis(distances, order, axis=1)
         candidates = np.take_along_axis(candidates, order, axis=1)
         parts.append(grid.vote(distances[:, :k], candidates[:, :k], y, y[block]))
+        bar.update(len(order))
 
         slack = CLOSE * (1 + distances[:, [k - 1]])
         reach = distances[:, [k - 1]] + count * slack  # rows up to here may be among the k
@@ -69,7 +73,7 @@ def _by_z_scores(grid: Grid, search: Search, y: Ints) -> tuple[Outcome, Bools]:
             | (beyond <= reach[:, 0])
             | (variance < LEAST_VARIANCE).any(axis=1)
         )
-    return join_outcomes(parts, axis=1), doubtful
+    return np.hstack(parts), doubtful
 
 
 def _without_refits(
@@ -87,40 +91,31 @@ def _without_refits(
     if scale == "min-max":
         Z = Preparer(scale).fit_transform(X)
         return grid.search_and_vote(Z, None, y, y, metric, bar), _holds_a_sole_extreme(X)
-    only_order_counts = set(grid.votes) == {"uniform"} and metric in (
-        *LP_NAMES.values(),
-        "minkowski",
-    )
-    if scale == "z-score" and only_order_counts and _has_steady_z_scores(X):
-        Z = Preparer(scale).fit_transform(X[:, np.ptp(X, axis=0) > 0])
-        found = _by_z_scores(grid, search_rows(Z, metric, grid.p), y)
-        bar.update(len(y))
-        return found
+    only_order_counts = set(grid.votes) == {"uniform"} and metric in LP_METRICS
+    varying = X[:, np.ptp(X, axis=0) > 0]
+    if scale == "z-score" and only_order_counts and _has_steady_z_scores(varying):
+        return _by_z_scores(grid, Preparer(scale).fit_transform(varying), y, metric, bar)
     return None
-
-
-def _for_any_class(outcome: Outcome, y: Ints) -> Outcome:
-    """An outcome's type holds only the classes that took part in it."""
-    return outcome._replace(y_pred=outcome.y_pred.astype(np.min_scalar_type(y.max())))
 
 
 def predict_left_out(grid: Grid, X: Rows, y: Ints) -> Outcome:
     """Return the outcome when each row is predicted by all the others."""
-    rows, outcomes = np.arange(len(y)), {}
-    to_refit = np.ones((len(y), len(grid.distances)), bool)
-    with progress_bar(to_refit.size, "searching") as bar:
-        for j, distance in enumerate(grid.distances):
-            if found := _without_refits(grid, X, y, distance, bar):
-                outcomes[j], to_refit[:, j] = _for_any_class(found[0], y), found[1]
-                bar.total += int(to_refit[:, j].sum())
-        for i in np.flatnonzero(to_refit.any(axis=1)):
-            some = np.flatnonzero(to_refit[i]).tolist()
-            split, distances = (np.delete(rows, i), rows[[i]]), [grid.distances[j] for j in some]
-            for j, one in zip(some, grid.predict_split(X, y, split, distances, bar), strict=True):
-                if j not in outcomes:
-                    outcomes[j] = _for_any_class(join_outcomes([one] * len(y), axis=1), y)
-                outcomes[j].y_pred[:, [i]], outcomes[j].brier[:, [i]] = one
-    return join_outcomes([outcomes[j] for j in sorted(outcomes)], axis=0)
+    folds = Folds(np.arange(len(y)))
+    outcomes: list[Outcome] = []
+    with progress_bar(len(y) * len(grid.distances), "searching") as bar:
+        for distances in grid.by_scale():
+            outcome = np.stack([grid.empty_outcome(len(y), y) for _ in distances])
+            to_refit = np.ones((len(distances), len(y)), bool)
+            for j, distance in enumerate(distances):
+                if found := _without_refits(grid, X, y, distance, bar):
+                    outcome[j], to_refit[j] = found
+                    bar.total += int(to_refit[j].sum())
+            for i in np.flatnonzero(to_refit.any(axis=0)).tolist():
+                some = list(itertools.compress(distances, to_refit[:, i]))
+                refitted = grid.predict_split(X, y, folds[i], some, bar)
+                outcome[to_refit[:, i], :, i] = refitted.reshape(len(some), -1)
+            outcomes.extend(outcome)
+    return np.vstack(outcomes)
 
 
 def sweep(
@@ -183,18 +178,19 @@ def sweep(
     protocol = Protocol(ks, metrics, scales, reduce, [weights], cv=cv)
     grid = Grid.of(protocol, rows, len(classes), tie_break=tie_break, p=p, n_jobs=n_jobs)
     if classifier is not None:
-        grid = grid.with_classifier(classifier, classes, on_fault="rename")
+        grid.own = OwnVotes(classifier, classes, grid.definitions(), "rename", tie_break)
     splits = as_splits(protocol.cv, labels, groups)
     if splits is None:
-        hits = predict_left_out(grid, rows, labels).y_pred == labels
+        hits = predict_left_out(grid, rows, labels)["y_pred"] == labels
         sizes = np.ones(len(labels), int)
     else:
-        results = zip(grid.predict(rows, labels, splits), splits, strict=True)
+        outcomes = grid.predict(rows, labels, splits)
         hits = np.column_stack(
-            [(outcome.y_pred == labels[test]).sum(axis=1) for outcome, (_, test) in results]
+            [(outcome["y_pred"] == labels[test]).sum(axis=1) for test, outcome in outcomes]
         )
         sizes = np.array([len(test) for _, test in splits])
-    for metric, name in grid.own.names(grid.metrics).items() if grid.own else []:
+    renamed = grid.own.names() if grid.own else {}
+    for metric, name in renamed.items():
         warnings.warn(
             f"the classifier's answers are not those of {metric} kNN with {weights} votes, so its "
             f"rows get the metric {name!r}; check_knn, with that metric and weights, says why",

@@ -14,12 +14,6 @@ from knnlab.system.arrays import Ints
 def edited_rows(X: ArrayLike, y: ArrayLike, k: int = 3) -> Ints:
     """Return the rows that their k nearest others classify rightly (Wilson, 1972).
 
-    Parameters
-    ----------
-    X : array-like of shape (n, d)
-    y : array-like of shape (n,)
-    k : int, default=3
-
     Returns
     -------
     ndarray of int
@@ -37,11 +31,6 @@ def condensed_rows(X: ArrayLike, y: ArrayLike) -> Ints:
     """Return a subset whose nearest row classifies all the other rows rightly (Hart, 1968).
 
     Rows are met in order, and the distance is Euclidean.
-
-    Parameters
-    ----------
-    X : array-like of shape (n, d)
-    y : array-like of shape (n,)
 
     Returns
     -------

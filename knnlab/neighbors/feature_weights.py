@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse
 from scipy.optimize import Bounds, minimize
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
@@ -19,16 +19,12 @@ from knn_fast.threads import one_blas_thread
 from knnlab.neighbors.projections import class_means
 from knnlab.system.arrays import Floats, Ints, Matrix
 
-ANCHORS, RIVALS = 800, 100  # rows that are fitted, and the nearest rows that each is held against
-MOST_DIFFERENCES = 2**24  # values held at a time; wide tables get fewer anchors
+QUERIES, NEIGHBOURS = 800, 100  # rows that are fitted, and the nearest rows that each picks from
+MOST_DIFFERENCES = 2**24  # values held at a time; wide tables get fewer queries
 MOST_FEATURES, KEPT_FEATURES = 2000, 1000  # of more than the first, only so many are weighted
-ROUNDS, STEPS = 2, 25  # the rivals are found anew in each round
+ROUNDS, STEPS = 2, 25  # the neighbours are found anew in each round
 FLOOR = 0.01  # added to a chance, so that a mislabelled row has only so much say
 LARGEST_VALUE = 1e6  # of scaled features; it keeps the sums within float32
-
-
-def _times(rows: Matrix, factors: Floats) -> Matrix:
-    return rows * factors if isinstance(rows, np.ndarray) else canonical(rows * factors)
 
 
 def _most_telling(rows: Floats, labels: Ints) -> Ints:
@@ -39,13 +35,13 @@ def _most_telling(rows: Floats, labels: Ints) -> Ints:
     return np.sort(np.argsort(-share, kind="stable")[:KEPT_FEATURES])
 
 
-def _differences(rows: Matrix, anchors: Ints, rivals: Ints) -> Matrix:
-    """Return |anchor − rival|, a row for each such pair."""
+def _differences(rows: Matrix, queries: Ints, neighbours: Ints) -> Matrix:
+    """Return |query − neighbour|, a row for each such pair."""
     if isinstance(rows, np.ndarray):
-        differences = rows.take(rivals, axis=0)
-        differences -= rows[anchors, None]
-        return np.abs(differences, out=differences).reshape(rivals.size, -1)
-    return abs(rows[rivals.ravel()] - rows[anchors.repeat(rivals.shape[1])])
+        differences = rows.take(neighbours, axis=0)
+        differences -= rows[queries, None]
+        return np.abs(differences, out=differences).reshape(neighbours.size, -1)
+    return abs(rows[neighbours.ravel()] - rows[queries.repeat(neighbours.shape[1])])
 
 
 def _cost(
@@ -53,7 +49,7 @@ def _cost(
 ) -> tuple[float, Floats]:
     """Return −log of the chances of being right, plus a penalty, and the gradient of that.
 
-    An anchor picks one of its rivals with a chance in proportion to exp(−distance).
+    A query picks one of its neighbours with a chance in proportion to exp(−distance).
     """
     distances = (differences @ weights.astype(np.float32)).reshape(same.shape)
     np.subtract(distances.min(axis=1, keepdims=True), distances, out=distances)
@@ -106,27 +102,28 @@ class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         check_classification_targets(classes)
         labels = np.unique(classes, return_inverse=True)[1]
         rows = canonical(rows)
+        self.weights_ = np.zeros(rows.shape[1])
+        fitted: Ints | slice = slice(None)
         if isinstance(rows, np.ndarray):
-            rows = np.clip(rows - np.median(rows[:ANCHORS], axis=0), -LARGEST_VALUE, LARGEST_VALUE)
-        if isinstance(rows, np.ndarray) and rows.shape[1] > MOST_FEATURES:
-            self.weights_, fitted = np.zeros(rows.shape[1]), _most_telling(rows, labels)
-            self.weights_[fitted] = self._fit_weights(rows.take(fitted, axis=1), labels)
-        else:
-            self.weights_ = self._fit_weights(rows, labels)
+            rows = np.clip(rows - np.median(rows[:QUERIES], axis=0), -LARGEST_VALUE, LARGEST_VALUE)
+            if rows.shape[1] > MOST_FEATURES:
+                fitted = _most_telling(rows, labels)
+                rows = rows.take(fitted, axis=1)
+        self.weights_[fitted] = self._fit_weights(rows, labels)
         return self
 
     def _fit_weights(self, rows: Matrix, labels: Ints) -> Floats:
         rows = rows.astype(np.float32)
-        count = min(RIVALS, len(labels) - 1)
+        count = min(NEIGHBOURS, len(labels) - 1)
         width = rows.shape[1] if isinstance(rows, np.ndarray) else 4 * rows.nnz // len(labels) + 1
-        anchors, importance = self._anchors(labels, max(50, MOST_DIFFERENCES // (count * width)))
+        queries, importance = self._queries(labels, max(50, MOST_DIFFERENCES // (count * width)))
         weights = np.ones(rows.shape[1])
         for _ in range(ROUNDS):
-            search = search_rows(_times(rows, weights.astype(np.float32)), "manhattan")
-            with_self = search.kneighbors(search.X_train[anchors], count + 1)
-            _, rivals = without_self(*with_self, anchors)
-            same = (labels[rivals] == labels[anchors, None]).astype(np.float32)
-            data = _differences(rows, anchors, rivals), same, importance
+            search = search_rows(canonical(rows * weights.astype(np.float32)), "manhattan")
+            with_self = search.kneighbors(search.X_train[queries], count + 1)
+            _, neighbours = without_self(*with_self, queries)
+            same = (labels[neighbours] == labels[queries, None]).astype(np.float32)
+            data = _differences(rows, queries, neighbours), same, importance
             bounds, limit = Bounds(0, np.inf), {"maxiter": STEPS}
             weights = minimize(
                 _cost, weights, data, "L-BFGS-B", jac=True, bounds=bounds, options=limit
@@ -135,25 +132,24 @@ class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 return np.ones(len(weights))
         return weights
 
-    def _anchors(self, labels: Ints, most: int) -> tuple[Ints, Floats]:
+    def _queries(self, labels: Ints, most: int) -> tuple[Ints, Floats]:
         """Return the rows to fit, and how much each counts. The mean of that is 1."""
         shuffled = check_random_state(self.random_state).permutation(len(labels))
         if self.balanced:  # take from the classes in turn
-            turn = np.empty(len(labels), int)
-            for label in range(labels.max() + 1):
-                turn[labels[shuffled] == label] = np.arange(np.sum(labels == label))
+            turn = pd.Series(shuffled).groupby(labels[shuffled]).cumcount().to_numpy()
             shuffled = shuffled[np.argsort(turn, kind="stable")]
-        anchors = shuffled[: min(ANCHORS, most)]
-        importance = np.ones(len(anchors))
+        queries = shuffled[: min(QUERIES, most)]
+        importance = np.ones(len(queries))
         if self.balanced:
-            importance /= np.bincount(labels[anchors])[labels[anchors]]
-        return anchors, importance / importance.mean()
+            importance /= np.bincount(labels[queries])[labels[queries]]
+        return queries, importance / importance.mean()
 
     def transform(self, X: ArrayLike) -> Matrix:
         """Return the weighted features. Sparse rows stay sparse."""
         check_is_fitted(self)
         rows = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
-        return _times(sparse.csr_array(rows) if sparse.issparse(rows) else rows, self.weights_)
+        rows = canonical(rows)  # `*` would multiply an old sparse matrix as a matrix
+        return canonical(rows * self.weights_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

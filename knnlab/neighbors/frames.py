@@ -7,13 +7,14 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from pandas.api.types import infer_dtype, is_numeric_dtype
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
 from knn_fast.sparse_search import canonical
-from knnlab.system.arrays import Ints, Matrix
+from knnlab.stored import old_name as __getattr__  # noqa: F401  (0.3.0 had `as_text` here)
+from knnlab.system.arrays import Floats, Ints, Matrix
 from knnlab.system.errors import InputError
 
 AS_FLOATS = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
@@ -30,7 +31,7 @@ def text_columns(X: Rows) -> list[int]:
     return [i for i in others if infer_dtype(X.iloc[:, i]) not in _NUMBERS]
 
 
-def as_float64(X: ArrayLike) -> NDArray[np.float64]:
+def as_float64(X: ArrayLike) -> Floats:
     """Return numbers of any dtype as floats, NaN where missing."""
     if not isinstance(X, pd.DataFrame):
         return np.asarray(X, dtype=np.float64)
@@ -42,12 +43,6 @@ def as_float64(X: ArrayLike) -> NDArray[np.float64]:
 def category_text(value: object) -> str:
     """Write a category. One missing value turns a column of integers into floats, so 1.0 is 1."""
     return re.sub(r"^(-?\d+)\.0$", r"\1", str(value))
-
-
-def as_text(X: ArrayLike) -> NDArray[np.object_]:
-    """Write all of a table's categories. Pipelines of format 1 call this."""
-    frame = pd.DataFrame(X).astype(object)
-    return np.where(frame.isna(), np.nan, frame.map(category_text).to_numpy(object))
 
 
 def _check_frame(X: pd.DataFrame) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from knn_core import check_choice
+from knn_core import check_choice, to_dense
 from knn_fast.sparse_search import canonical
 from knnlab.neighbors.frames import AS_FLOATS, Rows, as_float64, category_text, text_columns
 from knnlab.system.arrays import Bools, Floats, Ints, Matrix
@@ -23,7 +23,7 @@ KNOTS = 1000  # values kept of each feature
 
 
 def _knots(is_last: Bools) -> tuple[Ints, Floats]:
-    """Return the places to keep of a sorted column, and their scaled ranks."""
+    """Return the indices to keep of a sorted column, and their scaled ranks."""
     ends, n = np.flatnonzero(is_last) + 1, len(is_last)
     counts = ends - np.concatenate([[0], ends[:-1]])
     ranks = ends - counts / 2 - n / 2
@@ -58,8 +58,8 @@ class RankScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         is_last[:, :-1] = columns[:, :-1] != columns[:, 1:]
         without_ties = _knots(np.ones(columns.shape[1], bool))
         for column, ends in zip(columns, is_last, strict=True):
-            places, ranks = without_ties if ends.all() else _knots(ends)
-            self.values_.append(column[places])
+            kept, ranks = without_ties if ends.all() else _knots(ends)
+            self.values_.append(column[kept])
             self.ranks_.append(ranks)
         return self
 
@@ -73,45 +73,28 @@ class RankScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
 
 MAX_CATEGORIES = 50  # a column's rarer categories share one number
+# A column's names of categories, which are numbered in order; the number of a missing value; and
+# that of any other category. The last two are -1 if they get no indicator.
+Categories: TypeAlias = tuple[list[str], int, int]
 
 
 def _factorized(column: pd.Series) -> tuple[Ints, list[str]]:
-    """Return each row's place among the column's values, -1 if it is missing, and their texts."""
-    places, values = pd.factorize(column)
-    return places, list(map(category_text, np.asarray(values, object)))
+    """Return each row's index among the column's values, -1 if it is missing, and their texts."""
+    codes, values = pd.factorize(column)
+    return codes, list(map(category_text, np.asarray(values, object)))
 
 
-class Categories(NamedTuple):
-    """The number of each category of one column."""
-
-    names: list[str]
-    missing: int  # the number that a missing value gets; -1 if the column is empty and unmarked
-    unknown: int  # the number of any other category; -1 unless the rare ones are pooled
-
-    @classmethod
-    def of(cls, column: pd.Series, mark_missing: bool) -> Self:
-        """A missing value counts as the commonest category, or if it is marked as one more."""
-        places, texts = _factorized(column)
-        counts = pd.Series(np.bincount(places[places >= 0], minlength=len(texts)), texts)
-        ranked = counts.groupby(level=0).sum().sort_values(ascending=False, kind="stable").index
-        is_pooled = len(ranked) > MAX_CATEGORIES
-        names = sorted(ranked[: MAX_CATEGORIES - is_pooled])
-        missing = names.index(ranked[0]) if names else -1
-        if mark_missing and (places < 0).any():
-            missing = len(names) + is_pooled
-        return cls(names, missing, unknown=len(names) if is_pooled else -1)
-
-    @property
-    def width(self) -> int:
-        """How many numbers are in use."""
-        return max(len(self.names), self.missing + 1, self.unknown + 1)
-
-    def numbers(self, column: pd.Series) -> Ints:
-        """Return each row's number."""
-        places, texts = _factorized(column)
-        number_of = {name: number for number, name in enumerate(self.names)}
-        numbers = [number_of.get(text, self.unknown) for text in texts]
-        return np.array([*numbers, self.missing])[places]
+def _categories(column: pd.Series, mark_missing: bool) -> Categories:
+    """A missing value counts as the commonest category, or if it is marked as one more."""
+    codes, texts = _factorized(column)
+    counts = pd.Series(np.bincount(codes[codes >= 0]), texts)
+    ranked = counts.groupby(level=0).sum().sort_values(ascending=False, kind="stable").index
+    is_pooled = len(ranked) > MAX_CATEGORIES
+    names = sorted(ranked[: MAX_CATEGORIES - is_pooled])
+    missing = names.index(ranked[0]) if names else -1
+    if mark_missing and column.hasnans:
+        missing = len(names) + is_pooled
+    return names, missing, len(names) if is_pooled else -1
 
 
 SCALERS = {"none": None, "z-score": StandardScaler, "min-max": MinMaxScaler, "rank": RankScaler}
@@ -157,19 +140,18 @@ class Preparer(TransformerMixin, BaseEstimator):
         rows = X if isinstance(X, pd.DataFrame) else self._array(X)
         self.n_features_in_ = rows.shape[1]
         self.categories_ = {
-            i: Categories.of(pd.DataFrame(rows).iloc[:, i], self.mark_gaps)
+            i: _categories(pd.DataFrame(rows).iloc[:, i], self.mark_gaps)
             for i in text_columns(rows)
         }
         self.encoder_ = self._encoder()
-        width = sum(some.width for some in self.categories_.values())
+        width = sum(self._widths())
         self.sparse_ = rows.shape[0] * width > MOST_DENSE or width > WIDEST_DENSE
         if sparse.issparse(rows):  # a shift would fill the zeros in, and changes no Lp distance
             self.factors_ = self._sparse_factors(rows)
             return self
         numbers = self._numbers(rows)
-        middle = pd.DataFrame(numbers).median().to_numpy()  # NaN for an empty column
         self.marked_ = np.flatnonzero(np.isnan(numbers).any(axis=0) & self.mark_gaps)
-        self.medians_ = np.nan_to_num(middle)
+        self.medians_ = np.nan_to_num(pd.DataFrame(numbers).median())  # 0 for an empty column
         scaler = SCALERS[self.scale] if numbers.shape[1] else None
         self.scaler_ = scaler and scaler().fit(self._filled(numbers))
         return self
@@ -197,8 +179,9 @@ class Preparer(TransformerMixin, BaseEstimator):
         """Return, for each column that `transform` gives, the column of X that it comes from."""
         numeric = np.setdiff1d(np.arange(self.n_features_in_), list(self.categories_))
         marked = numeric[getattr(self, "marked_", [])]
-        widths = [some.width for some in self.categories_.values()]
-        return np.r_[np.repeat(list(self.categories_), widths), numeric, marked].astype(np.intp)
+        return np.r_[np.repeat(list(self.categories_), self._widths()), numeric, marked].astype(
+            np.intp
+        )
 
     def _array(self, X: ArrayLike) -> Matrix:
         options = AS_FLOATS | {"ensure_all_finite": "allow-nan"}
@@ -223,25 +206,31 @@ class Preparer(TransformerMixin, BaseEstimator):
     def _numbers(self, rows: Rows) -> Floats:
         if isinstance(rows, pd.DataFrame):
             return as_float64(rows.drop(columns=rows.columns[list(self.categories_)]))
-        return as_float64(rows if isinstance(rows, np.ndarray) else rows.toarray())
+        return to_dense(rows)
 
     def _filled(self, numbers: Floats) -> Floats:
         return np.where(np.isnan(numbers), self.medians_, numbers)
 
-    @property
-    def _encoded(self) -> dict[int, Categories]:
-        return {i: some for i, some in self.categories_.items() if some.width}
+    def _widths(self) -> list[int]:
+        """Return how many indicators each column of categories gets."""
+        each = self.categories_.values()
+        return [max(len(names), missing + 1, other + 1) for names, missing, other in each]
 
     def _encoder(self) -> OneHotEncoder | None:
-        ranges = [np.arange(some.width) for some in self._encoded.values()]
+        """It drops the first number of each column, -1, which so gets no indicator."""
+        ranges = [np.arange(-1, width) for width in self._widths()]
         if not ranges:
             return None
-        encoder = OneHotEncoder(categories=ranges, handle_unknown="ignore")
-        return encoder.fit(np.zeros((1, len(ranges)), int))
+        return OneHotEncoder(categories=ranges, drop="first").fit([[-1] * len(ranges)])
 
-    def _category_numbers(self, rows: Rows) -> Ints:
-        frame = pd.DataFrame(rows)
-        return np.array([some.numbers(frame.iloc[:, i]) for i, some in self._encoded.items()]).T
+    def _category_numbers(self, frame: pd.DataFrame) -> Ints:
+        columns = []
+        for i, (names, missing, other) in self.categories_.items():
+            codes, texts = _factorized(frame.iloc[:, i])
+            number_of = {name: number for number, name in enumerate(names)}
+            numbers = [number_of.get(text, other) for text in texts]
+            columns.append(np.array([*numbers, missing])[codes])
+        return np.column_stack(columns)
 
     def _sparse_factors(self, rows: sparse.csr_array) -> Floats:
         if self.scale == "rank":
@@ -257,16 +246,6 @@ class Preparer(TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
-
-    def __getstate__(self) -> dict:
-        """A pickle holds the categories as plain tuples."""
-        plain = {i: tuple(some) for i, some in getattr(self, "categories_", {}).items()}
-        return super().__getstate__() | ({"categories_": plain} if plain else {})
-
-    def __setstate__(self, state: dict) -> None:
-        super().__setstate__(state)
-        if "categories_" in state:
-            self.categories_ = {i: Categories(*some) for i, some in self.categories_.items()}
 
 
 def encoded_width(X: Rows) -> int:

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.covariance import ledoit_wolf_shrinkage
 from sklearn.decomposition import PCA
 from sklearn.utils import Tags
+from sklearn.utils.extmath import svd_flip
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -36,10 +37,9 @@ class _Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     def _keep(self, mean: Floats, axes: Floats) -> Self:
         if self.n_components is not None:
             check_count("n_components", self.n_components)
-        axes = axes[:, : self.n_components]
-        largest = axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])]
-        self.mean_, self.components_ = mean, (axes * np.where(largest < 0, -1, 1)).T
-        self._n_features_out = axes.shape[1]
+        kept = np.array(axes[:, : self.n_components]).T
+        _, self.components_ = svd_flip(None, kept, u_based_decision=False)  # settles their signs
+        self.mean_, self._n_features_out = mean, len(kept)
         return self
 
     @one_blas_thread()

@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from knn_core import METRICS, KNNClassifier
 from knnlab import check_knn, sweep
-from knnlab.checking.definition import Definition, known_mistakes
+from knnlab.checking.definition import Definition, mistaken_answers, small_cases
 from knnlab.checking.diagnosis import CAUSES, TYPES
 from tests import DATA
 
@@ -155,7 +155,8 @@ def test_trouble_with_a_type_is_only_a_warning():
 
 
 def test_every_cause_has_its_words():
-    assert {*TYPES, *(name for name, _ in known_mistakes(Definition("cosine")))} <= set(CAUSES)
+    mistakes = dict(mistaken_answers(Definition("cosine"), small_cases("cosine")[0]))
+    assert {*TYPES, *mistakes} <= set(CAUSES)
 
 
 @pytest.mark.parametrize("cv", [5, LeaveOneOut()])

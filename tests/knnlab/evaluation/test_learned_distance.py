@@ -39,6 +39,7 @@ def test_select_learns_what_the_classic_grid_cannot():
     np.testing.assert_array_equal(y_pred, learned.predictions[test])
 
 
+@pytest.mark.compatibility
 @pytest.mark.parametrize("columns", [4, 100])
 def test_noise_scores_chance_and_intervals_cover(columns):
     runs = [select(rng(i).normal(size=(60, columns)), np.arange(60) % 2) for i in range(16)]
@@ -46,6 +47,7 @@ def test_noise_scores_chance_and_intervals_cover(columns):
     assert sum(run.interval[0] <= 0.5 <= run.interval[1] for run in runs) >= 13
 
 
+@pytest.mark.compatibility
 def test_intervals_cover_the_accuracy_on_new_rows():
     covered = 0
     for seed in range(12):

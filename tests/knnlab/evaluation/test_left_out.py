@@ -21,8 +21,8 @@ KINDS = {
 
 
 def assert_as_refitted(grid, X, y):
-    refitted = [outcome.y_pred for outcome in grid.predict(X, y, Folds(np.arange(len(y))))]
-    np.testing.assert_array_equal(predict_left_out(grid, X, y).y_pred, np.hstack(refitted))
+    refitted = [outcome["y_pred"] for _, outcome in grid.predict(X, y, Folds(np.arange(len(y))))]
+    np.testing.assert_array_equal(predict_left_out(grid, X, y)["y_pred"], np.hstack(refitted))
 
 
 @given(

@@ -72,6 +72,17 @@ def test_noise_is_at_chance_while_the_best_cell_flatters():
     assert trials.best_cell_accuracy.mean() > 0.56
 
 
+def test_a_share_is_scored_by_the_choice_on_the_other_rows(dataset):
+    X, y = dataset("wine").data, dataset("wine").target
+    found = select(X, y, [1, 5, 15], cv=0.3)
+    ((train, test),) = found.splits
+    on_training = select(X[train], y[train], [1, 5, 15])
+    assert found.table.equals(on_training.table)
+    np.testing.assert_array_equal(found.predictions, on_training.model.predict(X[test]))
+    assert found.model[-1].n_samples_fit_ == len(y)
+    assert b"knnlab.evaluation.grid" not in pickle.dumps(found)
+
+
 def test_groups_stay_together():
     subject = np.arange(40).repeat(5)
     X = rng(0).normal(size=(40, 30))[subject] + rng(1).normal(size=(200, 30)) / 2
@@ -157,6 +168,7 @@ def test_the_interval_is_wilsons(right, n):
     assert interval(np.arange(n) < right, np.arange(n)) == pytest.approx(tuple(expected), abs=1e-6)
 
 
+@pytest.mark.compatibility
 def test_the_interval_covers_the_truth_with_few_groups():
     draw, subject, covered = rng(0), np.arange(30).repeat(5), []
     for _ in range(300):
@@ -256,8 +268,8 @@ def test_balanced_scoring_finds_the_rare_class():
     for model, (train, test) in zip(balanced.fold_models, balanced.splits, strict=True):
         y_pred = clone(model).fit(X[train], y[train]).predict(X[test])
         np.testing.assert_array_equal(y_pred, balanced.predictions[test])
-    rivals = baseline_hits(X, y, balanced.splits, balanced=True)
-    assert min(rivals[method][y].mean() for method in ("svm", "forest")) > 0.5
+    baselines = baseline_hits(X, y, balanced.splits, balanced=True)
+    assert min(baselines[method][y].mean() for method in ("svm", "forest")) > 0.5
 
 
 def test_too_many_classes_cost_the_baselines_and_not_the_result():

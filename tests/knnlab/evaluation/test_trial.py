@@ -11,12 +11,17 @@ from knnlab.system.errors import InputError
 
 pytestmark = pytest.mark.slow
 
-RNG = np.random.default_rng(0)
+RNG = np.random.default_rng(0)  # for the constants only, so that no test depends on earlier ones
 N = np.arange(200)
 SIDE = N // 100
 NOISE = pd.DataFrame(RNG.normal(size=(200, 2)).round(3), columns=["u", "v"])
 TELLING = NOISE.assign(u=NOISE.u + 9 * SIDE)
 SHUFFLED = RNG.permutation(200)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(1)
 
 
 @pytest.fixture(scope="module")
@@ -102,28 +107,28 @@ def test_free_text_alone_points_to_the_recipe(read):
         read(pd.DataFrame({"text": [f"we saw film number {i}" for i in N], "y": SIDE}))
 
 
-def test_of_several_suspects_only_the_needed_one_is_named(read):
+def test_of_several_suspects_only_the_needed_one_is_named(read, rng):
     with pytest.raises(InputError, match="'clock' looks like") as asked:
-        read(NOISE.assign(code=RNG.permutation(200), clock=N * 1.5, y=SIDE))
+        read(NOISE.assign(code=rng.permutation(200), clock=N * 1.5, y=SIDE))
     assert "code" not in str(asked.value)
 
 
-def test_subjects_that_leak_through_other_columns_are_asked_about(read):
+def test_subjects_that_leak_through_other_columns_are_asked_about(read, rng):
     who = N // 10
-    features = RNG.normal(size=(20, 30))[who] + RNG.normal(size=(200, 30)) * 0.7
+    features = rng.normal(size=(20, 30))[who] + rng.normal(size=(200, 30)) * 0.7
     with pytest.raises(InputError, match="'video_id' looks like a code for subjects"):
         read(pd.DataFrame(features).add_prefix("x").assign(video_id=who, y=who % 2))
 
 
-def test_a_suspect_that_finds_a_rare_class_is_not_dropped(read):
+def test_a_suspect_that_finds_a_rare_class_is_not_dropped(read, rng):
     rows = np.random.default_rng(0).permutation(3000)
-    frame = pd.DataFrame({"u": RNG.normal(size=3000), "w": rows, "y": rows < 40})
+    frame = pd.DataFrame({"u": rng.normal(size=3000), "w": rows, "y": rows < 40})
     with pytest.raises(InputError, match="'w' looks like"):
         read(frame)
 
 
-def test_a_time_that_is_kept_is_a_number(read, tmp_path):
-    minutes = RNG.integers(24 * 60, size=200)
+def test_a_time_that_is_kept_is_a_number(read, rng, tmp_path):
+    minutes = rng.integers(24 * 60, size=200)
     frame = NOISE.assign(at=[f"{m // 60}:{m % 60:02}" for m in minutes], y=minutes > 600)
     with pytest.raises(InputError, match="'at' looks like a date or a time"):
         read(frame)
@@ -140,9 +145,9 @@ def test_random_whole_measurements_are_never_left_out(read, seed, n, spread):
     assert read(frame.assign(y=frame.a > frame.a.median())).left_out == {}
 
 
-def test_every_possible_group_is_tried(read):
+def test_every_possible_group_is_tried(read, rng):
     who = N // 10
-    features = RNG.normal(size=(20, 30))[who] + RNG.normal(size=(200, 30)) * 0.7
+    features = rng.normal(size=(20, 30))[who] + rng.normal(size=(200, 30)) * 0.7
     frame = pd.DataFrame(features).add_prefix("x").assign(task_id=N % 11, y=who % 2)
     with pytest.raises(InputError, match="'video_id' looks like"):
         read(frame.assign(video_id=who))
@@ -150,8 +155,8 @@ def test_every_possible_group_is_tried(read):
     assert read(frame.assign(subject=who, id=N.clip(1))).groups.name == "subject"
 
 
-def test_marks_that_all_differ_are_no_row_numbers(read):
-    marks = RNG.permutation(np.arange(30, 100))[:40]
+def test_marks_that_all_differ_are_no_row_numbers(read, rng):
+    marks = rng.permutation(np.arange(30, 100))[:40]
     with pytest.raises(InputError, match="'column 1' looks like"):
         read(pd.DataFrame({"column 1": marks, "u": NOISE.u[:40], "y": marks >= 60}))
 
@@ -181,10 +186,10 @@ def test_a_certain_subject_keeps_its_rows_together_unless_that_is_turned_off(rea
 
 
 @pytest.mark.parametrize("pattern", ["voice_S{:02}_{}", "P{}-take{}.wav", "被试{}第{}次"])
-def test_names_of_recordings(read, pattern):
+def test_names_of_recordings(read, rng, pattern):
     who = N // 5
-    features = RNG.normal(size=(40, 6))[who] + RNG.normal(size=(200, 6)) * 0.2
-    frame = pd.DataFrame(features).add_prefix("x").assign(y=RNG.integers(2, size=40)[who])
+    features = rng.normal(size=(40, 6))[who] + rng.normal(size=(200, 6)) * 0.2
+    frame = pd.DataFrame(features).add_prefix("x").assign(y=rng.integers(2, size=40)[who])
     frame = frame.assign(file=list(map(pattern.format, who, N % 5))).iloc[SHUFFLED]
     with pytest.raises(InputError, match="'file' looks like a code for subjects"):
         read(frame)
@@ -197,12 +202,12 @@ def test_other_file_names_hold_no_subject(read, pattern):
     assert (table.left_out, table.groups) == ({"file": "identifier"}, None)
 
 
-def test_five_digits_that_tell_nothing_are_still_left_out(read):
-    frame = TELLING.assign(w=RNG.permutation(80_000)[:200] + 10_000, y=SIDE)
+def test_five_digits_that_tell_nothing_are_still_left_out(read, rng):
+    frame = TELLING.assign(w=rng.permutation(80_000)[:200] + 10_000, y=SIDE)
     frame["w"] = np.sort(frame.w.to_numpy()).reshape(100, 2).T.ravel()  # alike in both classes
     assert read(frame.iloc[SHUFFLED]).left_out == {"w": "identifier"}
 
 
-def test_a_rare_class_makes_no_subjects_of_a_number(read):
-    total = RNG.integers(20, 70, 200) * 10
+def test_a_rare_class_makes_no_subjects_of_a_number(read, rng):
+    total = rng.integers(20, 70, 200) * 10
     assert read(NOISE.assign(total=total, y=total == total.max())).left_out == {}

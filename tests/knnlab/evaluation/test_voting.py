@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from knn_core import vote
-from knnlab.evaluation.grid import vote_for_each_k
+from knnlab.evaluation.grid import Grid
 
 
 @given(
@@ -30,6 +30,7 @@ def test_vote_against_counting_by_hand(neighbours, tie_break):
     # The first query must leave no votes behind.
     labels, weights = np.vstack([labels[:, ::-1], labels]), np.vstack([weights, weights])
     ks = range(1, len(neighbours) + 1)
-    outcome = vote_for_each_k(labels, weights, np.array([0, 2]), ks, tie_break, with_brier=True)
-    assert outcome.y_pred[:, 1].tolist() == expected
-    assert outcome.brier[:, 1] == pytest.approx(errors, abs=1e-6)
+    grid = Grid([], ["distance"], ks, tie_break, learned=True)
+    outcome = grid.vote(1 / weights, labels, np.arange(5), np.array([0, 2]))  # row i has class i
+    assert outcome["y_pred"][:, 1].tolist() == expected
+    assert outcome["brier"][:, 1] == pytest.approx(errors, abs=1e-6)
