@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from knnlab.tables.source import Records
 from knnlab.tables.values import NO_NUMBER, clean, looks_numeric, number_in, same_key
 
 NAMELESS = re.compile(r"(?i)column \d+|unnamed: \d+")
@@ -41,10 +42,12 @@ def _is_half_numbers(counts: Counter[str]) -> bool:
 class Profile:
     """What the columns hold, judged by rows from all over the file."""
 
-    def __init__(self, rows: Sequence[list[str]]) -> None:
+    def __init__(self, rows: Records) -> None:
         middle = rows[len(rows) // 2]
         step = max(1, len(rows) // min(SAMPLE_ROWS, 1 + SAMPLE_CELLS // len(middle)))
-        self.sample = sample = [list(map(clean, row)) for row in (*rows[:HEAD], *rows[HEAD::step])]
+        indices = range(len(rows))
+        sample = [list(map(clean, rows[i])) for i in (*indices[:HEAD], *indices[HEAD::step])]
+        self.last_rows = sample[-HEAD:]
         self.counts = [
             Counter(cell for cell in column if cell not in NO_NUMBER)
             for column in itertools.zip_longest(*sample, fillvalue="")
@@ -105,20 +108,19 @@ class Profile:
             return True
         if not (seen.novel + seen.words and _rises_or_falls(seen.numbers)):
             return False
-        others = [_rises_or_falls(self._evidence(other).numbers) for other in self.sample[-HEAD:]]
+        others = [_rises_or_falls(self._evidence(other).numbers) for other in self.last_rows]
         evenly_spaced = len(seen.numbers) > 2 and np.ptp(np.diff(seen.numbers)) == 0
         return bool(evenly_spaced or np.mean(others) < 0.1)
 
 
-def is_count_line(row: list[str], below: Sequence[list[str]]) -> bool:
+def _starts_with_counts(rows: Records) -> bool:
     """A first line like "150,4,setosa,…", which gives the numbers of rows and of features."""
-    first, second, *_ = [*map(clean, row), "", ""]
-    if not below:
+    first, second, *_ = [*map(clean, rows[0]), ""]
+    width = len(rows[-1])
+    counts = range(1, len(rows))[-2:]  # with a header and without
+    if first not in map(str, counts):
         return False
-    width = len(below[-1])
-    if second.isdecimal() and int(second) in (width - 1, width):
-        return first == str(len(below))
-    return first == str(len(below)) and not second and len(row) < width
+    return second in (str(width - 1), str(width)) if second else len(rows[0]) < width
 
 
 def unique_names(header: Sequence[str]) -> list[str]:
@@ -132,7 +134,7 @@ def unique_names(header: Sequence[str]) -> list[str]:
 
 
 class Header(NamedTuple):
-    """Where the header is, what it says, and where the data starts. Places count from 0."""
+    """Where the header is, what it says, and where the data starts. Indices count from 0."""
 
     at: int | None
     cells: list[str] | None
@@ -146,10 +148,11 @@ def _stacked(upper: list[str], lower: list[str]) -> list[str]:
     return [below if below.strip() else above for above, below in pairs] if fills else upper
 
 
-def _by_expected_names(rows: Sequence[list[str]], expected: Collection[str]) -> Header | None:
+def _by_expected_names(rows: Records, expected: Collection[str]) -> Header | None:
     """A second file: its header is the row that holds most of the first file's names."""
     wanted = set(map(same_key, expected))
-    named = [len({same_key(clean(cell)) for cell in row} & wanted) for row in rows[:HEAD]]
+    head = itertools.islice(rows, HEAD)
+    named = [len({same_key(clean(cell)) for cell in row} & wanted) for row in head]
     if not any(named):
         return None
     at = named.index(max(named))
@@ -158,7 +161,7 @@ def _by_expected_names(rows: Sequence[list[str]], expected: Collection[str]) -> 
     return Header(at, rows[at], at + 1)
 
 
-def _among(rows: Sequence[list[str]], above: list[int]) -> Header:
+def _among(rows: Records, above: list[int]) -> Header:
     """Several rows over the data: units and merged headings say fewer different things."""
     first = above[-1] + 1
     width = len(rows[min(first, len(rows) - 1)])
@@ -171,11 +174,11 @@ def _among(rows: Sequence[list[str]], above: list[int]) -> Header:
 
 
 def find_header(
-    rows: Sequence[list[str]], profile: Profile, stated: bool | None, expected: Collection[str]
+    rows: Records, profile: Profile, stated: bool | None, expected: Collection[str]
 ) -> Header:
     """Find the header, under any titles. `stated` says whether there is one."""
     start = 0
-    if is_count_line(rows[0], rows[1:]) or is_count_line(rows[0], rows[2:]):
+    if _starts_with_counts(rows):
         start = 0 if stated and not profile.is_worded(rows[1]) else 1
     wide = [i for i in range(start, min(HEAD, len(rows))) if not profile.is_sparse(rows[i])]
     top = wide[0] if wide else start

@@ -4,25 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from knnlab.options import Reading
 from knnlab.system.arrays import Ints
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.header import NAMELESS
 from knnlab.tables.layout import Layout
-from knnlab.tables.stated import Stated, find_column, listing
+from knnlab.tables.stated import find_column, listing
 from knnlab.tables.table import Column
 from knnlab.tables.values import cell_text
 
 FEWEST_ROWS = 10  # for a pattern in them to be more than chance
-
-
-def _pairs(a: np.ndarray, b: np.ndarray) -> int:
-    """Count the different pairs of values."""
-    return len(pd.unique(pd.factorize(a)[0] * (len(b) + 1) + pd.factorize(b)[0]))
+NamedColumns = Mapping[str, Column]
 
 
 def recodes(column: Column, classes: np.ndarray) -> bool:
@@ -31,17 +27,18 @@ def recodes(column: Column, classes: np.ndarray) -> bool:
     values, classes = column.values[both], classes[both]
     if len(values) < max(FEWEST_ROWS, len(both) / 2, 2 * column.distinct):
         return False
-    return 1 < len(pd.unique(classes)) == len(pd.unique(values)) == _pairs(values, classes)
+    count = len(pd.unique(classes))
+    return 1 < count == len(pd.unique(values)) == len(set(zip(values, classes, strict=True)))
 
 
-def class_indicators(columns: Mapping[str, Column], labels: Ints) -> list[str]:
+def class_indicators(columns: NamedColumns, labels: Ints) -> list[str]:
     """Dummy columns made from the label: one for each class, or for all but one.
 
     One such column alone is an honest feature, as feathers are for birds.
     """
     sizes, marked = np.bincount(labels), {}
-    for name, column in columns.items() if len(labels) >= FEWEST_ROWS else []:
-        if len(column.counts) == 2:
+    for name, column in columns.items():
+        if len(column.counts) == 2 and len(labels) >= FEWEST_ROWS:
             for side in (0, 1):
                 inside = labels[column.codes == side]
                 if not np.ptp(inside) and len(inside) == sizes[inside[0]]:
@@ -54,14 +51,6 @@ _LABEL_NAME = re.compile(
 )
 _REMARKS = re.compile(r"(?i)remarks?|notes?|comments?|备注|说明")
 MOST_CANDIDATES = 8  # that are shown
-Columns = Mapping[str, Column]
-
-
-class Label(NamedTuple):
-    column: Column
-    made_from: list[str]  # the file's columns: itself, or a one-hot block
-    is_assumed: bool
-    rivals: list[str]
 
 
 def looks_like_classes(column: Column) -> bool:
@@ -80,7 +69,7 @@ def is_continuous(column: Column) -> bool:
     return column.is_numeric and column.distinct > max(2, min(10, n / 4))
 
 
-def one_hot_blocks(columns: Columns) -> list[list[str]]:
+def one_hot_blocks(columns: NamedColumns) -> list[list[str]]:
     """Runs of neighbouring 0/1 columns in which every row has exactly one 1."""
     names = list(columns)
     binary = [
@@ -116,7 +105,7 @@ def block_classes(cells: pd.DataFrame) -> pd.Series:
     return pd.Series(names, cells.index, object, block_name(list(cells.columns)))
 
 
-def _candidates(columns: Columns) -> list[str]:
+def _candidates(columns: NamedColumns) -> list[str]:
     """The columns that look like classes, likeliest first. Of a name and its code, the name."""
     names = list(columns)
     found = [
@@ -141,7 +130,7 @@ def _candidates(columns: Columns) -> list[str]:
     return sorted(found, key=rank)
 
 
-def _ask(problem: str, columns: Columns, candidates: list[str]) -> InputError:
+def _ask(problem: str, columns: NamedColumns, candidates: list[str]) -> InputError:
     """List the first of the candidates with their values."""
     if not candidates:
         return InputError(
@@ -160,7 +149,7 @@ def _ask(problem: str, columns: Columns, candidates: list[str]) -> InputError:
     return InputError(*parts)
 
 
-def _by_name(columns: Columns, candidates: list[str]) -> str:
+def _by_name(columns: NamedColumns, candidates: list[str]) -> str:
     """With a header: the one candidate; or the first or the last, if it is named like a label."""
     names = list(columns)
     in_order = [name for name in names if name in candidates]
@@ -174,7 +163,7 @@ def _by_name(columns: Columns, candidates: list[str]) -> str:
     raise _ask(problem, columns, candidates)
 
 
-def _by_place(columns: Columns, candidates: list[str]) -> str:
+def _by_position(columns: NamedColumns, candidates: list[str]) -> str:
     """With no header: the one candidate; or the last column, if its claim beats the first's."""
     if len(candidates) == 1:
         return candidates[0]
@@ -199,19 +188,7 @@ def _by_place(columns: Columns, candidates: list[str]) -> str:
     raise _ask("there is no header, and several columns look like classes", columns, candidates)
 
 
-def _choose_label(columns: Columns, layout: Layout) -> tuple[str, list[str]]:
-    """Return the column of classes, and the others that looked like it."""
-    candidates = _candidates(columns)
-    if layout.schema.label_is_last:
-        label = [name for name in columns if name not in layout.schema.ignored][-1]
-    elif layout.header is None:
-        label = _by_place(columns, candidates)
-    else:
-        label = _by_name(columns, candidates)
-    return label, [name for name in columns if name in candidates and name != label]
-
-
-def _check_label(label: str, columns: Columns) -> None:
+def _check_label(label: str, columns: NamedColumns) -> None:
     """Refuse a column that cannot be classes."""
     column = columns[label]
     if is_continuous(column):
@@ -244,9 +221,14 @@ def _check_na(column: Column) -> None:
         )
 
 
-def find_label(layout: Layout, columns: dict[str, Column], stated: Stated) -> Label:
-    """Return the column of classes: the stated one, the declared one, or the likeliest."""
-    names = list(layout.frame.columns)
+def find_label(
+    layout: Layout, columns: dict[str, Column], options: Reading, taken: set[str]
+) -> tuple[Column, list[str], list[str]]:
+    """Find the classes: the stated column, the declared one, or the likeliest that is not `taken`.
+
+    Return it, the file's columns that it is made from, and any others that looked like classes.
+    """
+    names = list(layout.frame)
     blocks = {block_name(block): block for block in one_hot_blocks(columns)}
     choices = {}
     for name, column in columns.items():  # a block stands in for its columns
@@ -255,22 +237,28 @@ def find_label(layout: Layout, columns: dict[str, Column], stated: Stated) -> La
             choices[name] = column
         elif block not in choices:
             choices[block] = Column(block_classes(layout.frame[blocks[block]]))
-    rivals: list[str] = []
-    wanted = layout.schema.label if stated.label is None else stated.label
+    candidates = []
+    wanted = layout.label if options.label is None else options.label
     if wanted is None:
-        taken = {*stated.features, *stated.keep, *stated.ignore, *stated.categorical, stated.group}
-        free = {n: c for n, c in choices.items() if not taken & set(blocks.get(n, [n]))}
+        free = {n: c for n, c in choices.items() if taken.isdisjoint(blocks.get(n, [n]))}
         if not free:
             raise InputError("no column is left for the classes; name it with ", Advice("label"))
-        label, rivals = _choose_label(free, layout)
+        candidates = _candidates(free)
+        if layout.label_is_last:
+            label = [name for name in free if name not in layout.ignored][-1]
+        elif layout.header is None:
+            label = _by_position(free, candidates)
+        else:
+            label = _by_name(free, candidates)
     elif isinstance(wanted, str) and ".." in wanted and wanted not in names:
         label = block_name([find_column(end, names) for end in wanted.split("..", 1)])
         if label not in blocks:
             raise InputError(f"the columns {label} do not have exactly one 1 in every row")
     else:
         label = find_column(wanted, names)
-    all_columns = columns | choices
-    _check_label(label, all_columns)
-    if stated.na is None:
-        _check_na(all_columns[label])
-    return Label(all_columns[label], blocks.get(label, [label]), wanted is None, rivals)
+    columns = columns | choices
+    _check_label(label, columns)
+    if options.na is None:
+        _check_na(columns[label])
+    others = [name for name in choices if name in candidates and name != label]
+    return columns[label], blocks.get(label, [label]), others

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import statistics
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,8 +14,7 @@ import pandas as pd
 from knnlab.system.arrays import Floats
 from knnlab.system.errors import InputError
 from knnlab.tables.header import Profile, find_header, unique_names
-from knnlab.tables.source import Records
-from knnlab.tables.stated import Storage
+from knnlab.tables.source import NEXT_CELL, Records, Source
 from knnlab.tables.values import NO_NUMBER, clean, looks_numeric, number_in, same_key
 
 TOTAL = re.compile(r"(合\s?计|总\s?计|小\s?计|(sub-?|grand )totals?)[:：]?")
@@ -28,9 +27,8 @@ NAMES_TOO = ("max", "min")  # people are called so
 
 
 class OtherRows(NamedTuple):
-    """The numbers of a file's rows that hold no data."""
+    """The numbers of a file's rows that hold neither data nor the header."""
 
-    header: Sequence[int] = ()
     skipped: Sequence[int] = ()  # titles, notes, totals and repeated headers
     blank: Sequence[int] = ()
 
@@ -48,17 +46,6 @@ class Origin(NamedTuple):
         return None if self.encoding in (None, "utf_8") else self.encoding
 
 
-class Schema(NamedTuple):
-    """What the format itself declares about the columns."""
-
-    label: str | None = None
-    label_is_last: bool = False  # by custom, if none is declared
-    categorical: Collection[str] = ()  # in these, only an empty cell is missing
-    ignored: Collection[str] = ()
-    omits_zeros: bool = False  # a column that is absent is all zeros
-    column_major: bool = False  # a flattened image lists its pixels column by column
-
-
 class Images(NamedTuple):
     """What is known about the images, if the rows are images."""
 
@@ -69,7 +56,7 @@ class Images(NamedTuple):
     is_transposed: bool = False  # files of images, whose rows and columns were swapped
 
 
-@dataclass(frozen=True)
+@dataclass
 class Layout:
     """A file's table, indexed by row number, and what else the file says."""
 
@@ -77,8 +64,14 @@ class Layout:
     header: list[str] | None = None  # as it stands in the file
     other_rows: OtherRows = field(default_factory=OtherRows)
     origin: Origin = field(default_factory=Origin)
-    schema: Schema = field(default_factory=Schema)
     images: Images = field(default_factory=Images)
+    # What the format itself declares about the columns:
+    label: str | None = None
+    label_is_last: bool = False  # by custom, if none is declared
+    categorical: list[str] = field(default_factory=list)  # in these, only an empty cell is missing
+    ignored: list[str] = field(default_factory=list)
+    omits_zeros: bool = False  # a column that is absent is all zeros
+    column_major: bool = False  # a flattened image lists its pixels column by column
 
 
 def _first_cell(row: list[str]) -> tuple[int, str]:
@@ -90,8 +83,8 @@ def _names_a_statistic(row: list[str], records: Records) -> bool:
     i, text = _first_cell(row)
     if not (TOTAL.fullmatch(same_key(text)) or STATISTIC.fullmatch(same_key(text))):
         return False
-    starts = records.starts(i + 1, slice(None))  # a sample could miss a rare class of that name
-    return sum(i < len(start) and clean(start[i]) == text for start in starts) <= 1
+    # The whole column is counted, for a sample could miss a rare class of that name.
+    return list(map(clean, records.column(i))).count(text) <= 1
 
 
 def _numbers_among(cells: list[str]) -> Floats:
@@ -104,11 +97,10 @@ def _numbers_among(cells: list[str]) -> Floats:
 def _adds_up(records: Records, first: int, last: int) -> bool:
     """A last row, under any name or none, whose numbers are their columns' sums or means."""
     matches = []
-    for i, cell in enumerate(records.rows[last]):
+    for i, cell in enumerate(records[last]):
         if (shown := number_in(clean(cell))) is None:
             continue
-        above = records.starts(i + 1, slice(first, last))
-        values = _numbers_among([other[i] for other in above if i < len(other)])
+        values = _numbers_among(records.column(i, first, last))
         if len(values) < 5 or not values.std():
             continue
         slack = values.std() / 100
@@ -132,37 +124,28 @@ def _is_footnote(row: list[str], profile: Profile) -> bool:
     return profile.is_sparse(row) or (wordy and over_numbers and profile.is_worded(row))
 
 
-def _end_of_data(records: Records, first: int, profile: Profile, footnotes: bool) -> int:
-    """Return the place after the last row of data."""
-    rows, last = records.rows, len(records.rows)
-    while last > first and (
-        _names_a_statistic(rows[last - 1], records)
-        or (footnotes and _is_footnote(rows[last - 1], profile))
-    ):
+def _end_of_data(rows: Records, first: int, profile: Profile, footnotes: bool) -> int:
+    """Return the index after the last row of data."""
+    last, summaries = len(rows), 0
+    while last > first:
+        if _names_a_statistic(rows[last - 1], rows):
+            summaries += 1
+        elif not (footnotes and _is_footnote(rows[last - 1], profile)):
+            break
         last -= 1
-    summaries = [row for row in rows[last:] if _names_a_statistic(row, records)]
-    lone_name = len(summaries) == 1 and same_key(_first_cell(rows[last])[1]) in NAMES_TOO
+    lone_name = summaries == 1 and same_key(_first_cell(rows[last])[1]) in NAMES_TOO
     if lone_name and all(map(clean, rows[last][: profile.width])):
         return last + 1
-    return last - 1 if last > first and _adds_up(records, first, last - 1) else last
+    return last - 1 if last > first and _adds_up(rows, first, last - 1) else last
 
 
-def _is_aside(start: list[str]) -> bool:
+def _is_aside(line: str) -> bool:
     """A comment or a subtotal between rows of data, going by the row's first two cells."""
-    if len(start) == 1 and start[0].startswith("#"):
+    start = line.split(NEXT_CELL, 2)[:2]
+    if len(start) == 1 and line.startswith("#"):
         return True
     has_words = "".join(start).strip("-.0123456789")
     return bool(has_words) and any(TOTAL.fullmatch(cell.strip().lower()) for cell in start)
-
-
-def _body(records: Records, first: int, last: int) -> list[int]:
-    """Return the places of the rows of data. Repeated headers are left out."""
-    front = set(records.rows.lines[:first])
-    return [
-        i
-        for i, start in enumerate(records.starts(2, slice(first, last)), first)
-        if not (_is_aside(start) or records.rows.lines[i] in front)
-    ]
 
 
 def _with_unnamed_column(header: list[str], rows: list[list[str]]) -> list[str]:
@@ -195,29 +178,22 @@ def _is_filled(cell: str | float) -> bool:
 
 
 def find_table(
-    records: Records, storage: Storage, separator: str | None = None, parses_numbers: bool = False
+    rows: Records, source: Source, may_fill: bool = True, parses_numbers: bool = False
 ) -> Layout:
     """Cut the table out. Each row of the file ends up as data, the header, a skip or a blank."""
-    numbers, rows = records.numbers, records.rows
     profile = Profile(rows)
-    at, header, first = find_header(rows, profile, storage.header, storage.expected)
-    last = _end_of_data(records, first, profile, footnotes=not storage.expected)
-    body = _body(records, first, last)
-    width = statistics.mode(records.lengths[i] for i in body) if body else 0
+    at, header, first = find_header(rows, profile, source.options.header, source.expected)
+    last = _end_of_data(rows, first, profile, footnotes=not source.expected)
+    lines, front = rows.lines, set(rows.lines[:first])  # a header may be repeated
+    body = [i for i in range(first, last) if not (_is_aside(lines[i]) or lines[i] in front)]
+    width = statistics.mode(rows.lengths[i] for i in body) if body else 0
     if header is not None and len(header) == width - 1:
         header = _with_unnamed_column(header, [rows[i] for i in body])
-    may_fill = separator != " "  # between spaces a missing value leaves no trace
-    frame = records.frame(body, len(header) if header else width, may_fill, parses_numbers)
-    titles = header or [""] * frame.shape[1]
-    if frame.shape[1] not in storage.widths:
+    titles = header or [""] * width
+    frame = rows.frame(body, len(titles), may_fill, parses_numbers)
+    if len(titles) not in source.widths:
         used = [i for i in frame if titles[i].strip() or any(map(_is_filled, frame[i]))]
         frame, titles = frame[used], [titles[i] for i in used]
-    return Layout(
-        frame.set_axis(unique_names(titles), axis=1),
-        header and titles,
-        OtherRows(
-            header=[] if at is None else [numbers[at]],
-            skipped=[numbers[i] for i in sorted(set(range(len(rows))) - {at, *body})],
-            blank=records.blank,
-        ),
-    )
+    frame.columns = unique_names(titles)
+    skipped = [rows.numbers[i] for i in sorted(set(range(len(rows))) - {at, *body})]
+    return Layout(frame, header and titles, OtherRows(skipped, rows.blank))

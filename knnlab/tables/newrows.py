@@ -12,12 +12,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from knnlab.options import Reading
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.formats import read_layout
 from knnlab.tables.label import block_classes
 from knnlab.tables.layout import Layout
 from knnlab.tables.reader import decimal_in, reading
-from knnlab.tables.stated import Storage, listing
+from knnlab.tables.source import Source
+from knnlab.tables.stated import listing
 from knnlab.tables.suspects import counts_rows, tells_the_class
 from knnlab.tables.table import Class, Column, Table
 from knnlab.tables.values import WHOLE, same_key
@@ -40,7 +42,7 @@ def _by_name(layout: Layout, table: Table) -> list[str]:
     return [name if name in table.columns else alike.pop(same_key(name), name) for name in found]
 
 
-def _by_place(layout: Layout, table: Table) -> list[str]:
+def _by_position(layout: Layout, table: Table) -> list[str]:
     """No names to go by: the same columns, with or without the label."""
     without = [name for name in table.columns if name not in table.label_columns]
     width, first = layout.frame.shape[1], Column(layout.frame.iloc[:, 0])
@@ -56,7 +58,7 @@ def _by_place(layout: Layout, table: Table) -> list[str]:
     return names
 
 
-def _target(frame: pd.DataFrame, table: Table, by_place: bool) -> pd.Series | None:
+def _target(frame: pd.DataFrame, table: Table, by_position: bool) -> pd.Series | None:
     """Return the true classes, unless the column is absent or holds placeholders."""
     if not set(table.label_columns) <= set(frame.columns):
         return None
@@ -75,7 +77,7 @@ def _target(frame: pd.DataFrame, table: Table, by_place: bool) -> pd.Series | No
     if len(given) and given.isin(table.classes).mean() >= 0.5:
         return target.infer_objects() if are_numbers and len(given) == len(target) else target
     is_placeholder = given.nunique() <= 1 and (len(given) != 1 or not column.is_numeric)
-    if by_place and not is_placeholder:  # the columns have probably moved along by one
+    if by_position and not is_placeholder:  # the columns have probably moved along by one
         raise InputError(
             f"{table.label!r} should hold classes or be empty, but it has "
             f"{listing(given.unique(), 3)}; give it TRAIN's columns, with or without the label"
@@ -83,11 +85,11 @@ def _target(frame: pd.DataFrame, table: Table, by_place: bool) -> pd.Series | No
     return None
 
 
-def _features(layout: Layout, table: Table, decimal: str | None) -> pd.DataFrame:
+def _features(layout: Layout, table: Table, options: Reading) -> pd.DataFrame:
     frame = layout.frame
     used = [name for name, how in table.descriptions.items() if how.role == "feature"]
     if absent := [name for name in used if name not in frame]:
-        if not layout.schema.omits_zeros or not table.layout.schema.omits_zeros:
+        if not layout.omits_zeros or not table.layout.omits_zeros:
             hint = "; give it the header of TRAIN" if layout.header is None else ""
             columns = "columns" if len(absent) > 1 else "column"
             raise InputError(f"it lacks the {columns} {listing(absent)}{hint}")
@@ -95,11 +97,11 @@ def _features(layout: Layout, table: Table, decimal: str | None) -> pd.DataFrame
     if layout.images.shape:
         return frame[table.features].astype(np.float32)
     # TRAIN's mark holds, unless this file has cells that can be read with the other one alone.
-    shown = decimal or decimal_in(layout) or ("." if layout.origin.separator is None else None)
+    shown = decimal_in(layout) or ("." if layout.origin.separator is None else None)
     parsed: dict[str, pd.Series] = {}
     for name in used:
         description = table.descriptions[name]
-        column = Column(frame[name], shown or description.decimal, stated=decimal is not None)
+        column = Column(frame[name], options, shown or description.decimal)
         parsed |= column.features(description)
     return pd.DataFrame(parsed)[table.features]
 
@@ -142,26 +144,25 @@ def read_new(
         header = header or False
     shape, pixels = table.image_shape, table.features
     if shape and table.layout.images.is_transposed:  # new files lie as the training files did
-        shape, pixels = (
-            (shape[1], shape[0]),
-            [name for name in table.columns if name != table.label],
-        )
+        shape, pixels = shape[::-1], table.columns[:-1]
+    options = Reading(
+        sheet=sheet, header=header, decimal=decimal, encoding=encoding, image_shape=shape
+    )
     with reading(path) as file:
-        storage = Storage(sheet, header, encoding, shape, names, widths)
-        layout = read_layout(file, storage)
+        layout = read_layout(Source(file, options, names, widths))
         if layout.images.shape not in (None, shape):
             raise InputError(f"it holds images of {layout.images.shape}, and TRAIN does not")
         by_name = bool(names) and layout.header is not None
         if layout.images.shape:
-            label = [table.label] if layout.schema.label else []
+            label = [table.label] if layout.label else []
             titles, by_name = [*pixels, *label], True
         elif by_name or (table.has_header and not table.image_shape):
             titles = _by_name(layout, table)
         else:
-            titles = _by_place(layout, table)
+            titles = _by_position(layout, table)
         named = replace(layout, frame=layout.frame.set_axis(titles, axis=1))
-        target = _target(named.frame, table, by_place=not by_name)
-        data = _features(named, table, decimal)
+        target = _target(named.frame, table, by_position=not by_name)
+        data = _features(named, table, options)
         check_columns(data, table)
     group = None if table.groups is None else table.groups.name
     groups = None

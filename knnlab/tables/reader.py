@@ -20,17 +20,17 @@ from knnlab.tables.formats import read_layout
 from knnlab.tables.header import unique_names
 from knnlab.tables.label import find_label
 from knnlab.tables.layout import Layout
-from knnlab.tables.source import check_limit
-from knnlab.tables.stated import (
-    Stated,
-    Storage,
-    find_column,
-    find_columns,
-    listing,
+from knnlab.tables.source import Source, check_limit
+from knnlab.tables.stated import find_columns, listing, stated_roles
+from knnlab.tables.suspects import (
+    IDENTIFIER,
+    assign_roles,
+    judge_columns,
+    subjects_in,
+    with_all_pixels,
 )
-from knnlab.tables.suspects import IDENTIFIER, Roles, assign_roles, subjects_in, with_all_pixels
 from knnlab.tables.table import Class, Column, Description, Table
-from knnlab.tables.values import MISSING, WHOLE, clean, decimal_shown
+from knnlab.tables.values import WHOLE, clean, decimal_shown, in_order
 
 SAMPLE_CELLS = 20_000  # looked at for the decimal mark
 
@@ -49,33 +49,23 @@ def reading(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise InputError(f"{path}: ", *error.args) from None
 
 
-def _parsed_columns(layout: Layout) -> set[str]:
-    """Return the columns of a text file that are floats already. They had a decimal point."""
-    kinds = layout.frame.dtypes
-    return set(kinds.index[kinds == "float64"]) if layout.origin.separator else set()
-
-
 def decimal_in(layout: Layout) -> str | None:
     """Return the decimal mark that a sample of the file's cells shows, if it shows one."""
     cells = layout.frame.iloc[:: max(1, layout.frame.size // SAMPLE_CELLS)].to_numpy().ravel()
     texts = [clean(cell) for cell in pd.unique(cells) if isinstance(cell, str)]
-    return decimal_shown(["0.5", *texts] if _parsed_columns(layout) else texts)
+    if layout.origin.separator and (layout.frame.dtypes == "float64").any():
+        texts.append("0.5")  # for the columns of a text file that were parsed, by their points
+    return decimal_shown(texts)
 
 
-def _columns(layout: Layout, names: Sequence[str], stated: Stated) -> dict[str, Column]:
+def _columns(layout: Layout, options: Reading) -> dict[str, Column]:
+    """Return the columns. Of files of images only the label is one."""
     # Between commas, and in a workbook, a point is the rule.
     usual = "." if layout.origin.separator in (",", "，", None) else None
-    decimal = stated.decimal or decimal_in(layout) or usual
-    parsed = _parsed_columns(layout)
-    missing = MISSING - {"NA"} if stated.na == "value" else MISSING
+    decimal = decimal_in(layout) or usual
+    names = ["label"] if layout.images.shape else layout.frame
     return {
-        name: Column(
-            layout.frame[name],
-            "." if name in parsed else decimal,
-            stated=stated.decimal is not None,
-            categorical=name in layout.schema.categorical,
-            missing=frozenset([""]) if name in layout.schema.categorical else missing,
-        )
+        name: Column(layout.frame[name], options, decimal, name in layout.categorical)
         for name in names
     }
 
@@ -89,13 +79,24 @@ def _groups(column: Column, labels: Ints) -> pd.Series:
     return groups.mask(pd.isna(column.values), "row " + column.rows.astype(str))
 
 
-def _target(label: Column, description: Description) -> pd.Series:
-    target = label.parse(description).astype(object).rename(label.name)
-    classes = target.nunique()
-    if classes < 2:
-        raise InputError(f"{label.name!r} has {classes} class; at least 2 are needed")
-    check_limit("classes", classes)
-    return target
+def _with_classes(
+    texts: pd.Series, given: Sequence[str] | None
+) -> tuple[pd.Series, dict[str, Class]]:
+    """Return the target, and each text's class: the user's name for it, or its whole number."""
+    old = in_order(texts.unique())
+    if len(old) < 2:
+        raise InputError(f"{texts.name!r} has {len(old)} class; at least 2 are needed")
+    check_limit("classes", len(old))
+    names = given or old
+    if len(names) != len(old) or len(set(names) - {""}) != len(old):
+        raise InputError(
+            Advice("class_names"), f" must give {len(old)} different names, for {listing(old, 30)}"
+        )
+    are_numbers = all(map(WHOLE.fullmatch, names)) and len(set(map(int, names))) == len(old)
+    classes: dict[str, Class] = dict(
+        zip(old, map(int, names) if are_numbers else names, strict=True)
+    )
+    return texts.map(classes).astype(np.int64 if are_numbers else object), classes
 
 
 def _holds_codes(column: Column) -> bool:
@@ -106,26 +107,6 @@ def _holds_codes(column: Column) -> bool:
     )
 
 
-def _features(
-    layout: Layout, columns: dict[str, Column], roles: dict[str, str], stated: Stated
-) -> tuple[pd.DataFrame, dict[str, Description]]:
-    """Return the features, and the description of each column that has a role."""
-    if layout.images.shape:
-        pixels = layout.frame.drop(columns="label").astype(np.float32)
-        return pixels, dict.fromkeys(pixels.columns, Description("feature"))
-    described = {
-        name: columns[name].describe(
-            role, name in stated.categorical or _holds_codes(columns[name])
-        )
-        for name, role in roles.items()
-    }
-    features: dict[str, pd.Series] = {}
-    for name in roles:
-        if roles[name] == "feature":
-            features |= columns[name].features(described[name])
-    return pd.DataFrame(features, layout.frame.index), described
-
-
 def _as_features(column: Column) -> pd.DataFrame:
     """Return a suspect as it would be if it were kept. A stray word counts as missing."""
     description = column.describe("feature", _holds_codes(column))
@@ -134,148 +115,137 @@ def _as_features(column: Column) -> pd.DataFrame:
     return pd.DataFrame(column.features(description))
 
 
-def _read(
-    name: str, layout: Layout, stated: Stated, shape: tuple[int, int] | None
-) -> tuple[Table, Suspects]:
-    names = list(layout.frame.columns)
-    if len(names) < 2:
-        raise InputError("it has one column; a table needs features and a column of classes")
-    named = {
-        *stated.features,
-        *stated.keep,
-        *stated.ignore,
-        *([stated.group] if stated.group else []),
-    }
-    if layout.images.shape and (
-        named or stated.categorical or stated.label or not layout.schema.label
-    ):
-        raise InputError("it holds images, which need their classes and have no columns to choose")
-    columns = _columns(layout, ["label"] if layout.images.shape else names, stated)
-    label, label_columns, is_assumed, rivals = find_label(layout, columns, stated)
-    if named & set(label_columns):
-        raise InputError(
-            f"{label.name!r} is the label, and cannot also be a feature, a group or ignored"
-        )
-    of_label = label.describe("label", as_category=True)
-    target = _target(label, of_label)
-    unlabelled, target = target.index[target.isna()].tolist(), target.dropna()
-    if unlabelled:
-        layout = replace(layout, frame=layout.frame.loc[target.index])
-        columns = _columns(layout, list(columns), stated)
-
-    labels = pd.factorize(target)[0]
-    roles, group, suspects, as_groups = Roles({}, None, [], [])
-    if not layout.images.shape:
-        roles, group, suspects, as_groups = assign_roles(
-            layout, columns, label_columns, labels, stated
-        )
-        if shape:
-            roles, suspects = with_all_pixels(roles, shape), []
-            group = group if group and roles[group] != "feature" else None
-    data, descriptions = _features(layout, columns, roles, stated)
-    if shape and layout.schema.column_major and not layout.images.shape:
-        data = data.iloc[:, np.arange(data.shape[1]).reshape(shape, order="F").ravel()]
-    images = layout.images._replace(shape=layout.images.shape or shape)
-    table = Table(
-        name=name,
-        label=label.name,
-        data=data,
-        target=target,
-        groups=_groups(columns[group], labels) if group else None,
-        descriptions={name: descriptions.get(name, of_label) for name in names},
-        label_columns=label_columns,
-        unlabelled=unlabelled,
-        is_label_assumed=is_assumed,
-        rivals=rivals,
-        layout=replace(layout, frame=pd.DataFrame(), images=images),
-    )
-    values = {name: _as_features(columns[name]) for name in suspects}
-    return table, Suspects(values, {n: _groups(columns[n], labels) for n in as_groups})
-
-
-def _renamed(layout: Layout, given: Sequence[str]) -> Layout:
-    old = list(layout.frame.columns)
+def _rename(layout: Layout, given: Sequence[str]) -> None:
     if layout.header is not None:
         raise InputError(
             Advice("names"),
             " is for a file with no header; if this has none, add ",
             Advice("header", False),
         )
-    if len(given) != len(old):
+    if len(given) != layout.frame.shape[1]:
         raise InputError(
-            Advice("names"), f" gives {len(given)} names, but there are {len(old)} columns"
+            Advice("names"),
+            f" gives {len(given)} names, but there are {layout.frame.shape[1]} columns",
         )
-    new = unique_names(given)
-    label = layout.schema.label and new[old.index(layout.schema.label)]
-    schema = layout.schema._replace(label=label)
-    return replace(layout, frame=layout.frame.set_axis(new, axis=1), schema=schema)
+    layout.frame.columns = unique_names(given)
+    if layout.label:  # of arrays, where it comes last
+        layout.label = layout.frame.columns[-1]
 
 
-def _transposed(table: Table, is_of_files: bool) -> Table:
-    if table.image_shape is None:
+def _upright(data: pd.DataFrame, layout: Layout, options: Reading) -> pd.DataFrame:
+    """Return any pixels row by row as they are to be seen, and note their shape in the layout."""
+    if shape := layout.images.shape or options.image_shape:
+        order = np.arange(data.shape[1]).reshape(shape, order="F" if layout.column_major else "C")
+        if options.transpose:
+            order = order.T
+        is_transposed = bool(options.transpose and layout.images.shape)
+        layout.images = layout.images._replace(shape=order.shape, is_transposed=is_transposed)
+        return data.iloc[:, order.ravel()]
+    if options.transpose:
         raise InputError(
             Advice("transpose"), " is for images; give their size with ", Advice("image_shape")
         )
-    height, width = table.image_shape
-    order = np.arange(height * width).reshape(height, width).T.ravel()
-    images = table.layout.images._replace(shape=(width, height), is_transposed=is_of_files)
-    return replace(
-        table, data=table.data.iloc[:, order], layout=replace(table.layout, images=images)
+    return data
+
+
+def _read(file: Path, layout: Layout, options: Reading) -> tuple[Table, Suspects]:
+    names = list(layout.frame)
+    if len(names) < 2:
+        raise InputError("it has one column; a table needs features and a column of classes")
+    stated, group = stated_roles(options, names)
+    categorical = find_columns(options.categorical, names)
+    if layout.images.shape and (stated or categorical or options.label or not layout.label):
+        raise InputError("it holds images, which need their classes and have no columns to choose")
+
+    columns = _columns(layout, options)
+    label, label_columns, other_labels = find_label(
+        layout, columns, options, {*stated, *categorical}
     )
-
-
-def _with_classes(table: Table, given: Sequence[str] | None) -> Table:
-    """Give the classes the user's names, if any. Whole numbers become numbers."""
-    old = list(map(str, table.classes))
-    names = given or old
-    if len(names) != len(old) or len(set(names) - {""}) != len(old):
+    if stated.keys() & label_columns:
         raise InputError(
-            Advice("class_names"), f" must give {len(old)} different names, for {listing(old, 30)}"
+            f"{label.name!r} is the label, and cannot also be a feature, a group or ignored"
         )
-    are_numbers = all(map(WHOLE.fullmatch, names)) and len(set(map(int, names))) == len(old)
-    renamed: dict[str, Class] = {
-        o: int(n) if are_numbers else n for o, n in zip(old, names, strict=True)
+    of_label = label.describe("label", as_category=True)
+    texts = label.parse(of_label).astype(object).rename(label.name)
+    target, class_names = _with_classes(texts.dropna(), options.class_names)
+    if texts.hasnans:
+        layout.frame = layout.frame.loc[target.index]
+        columns = _columns(layout, options)
+    labels = pd.factorize(target)[0]
+
+    ignored = dict.fromkeys(names if options.features else layout.ignored, "ignored")
+    stated = dict.fromkeys(categorical, "feature") | ignored | stated
+    verdicts = judge_columns(layout, columns, label_columns, labels)
+    roles, suspects, subjects = assign_roles(verdicts, stated)
+    if options.group is not None:
+        subjects = []
+    if subjects:
+        # The coarsest that is certain; but an identifier that hardly repeats comes last.
+        group = min(
+            subjects,
+            key=lambda n: (
+                2 * columns[n].distinct > len(labels),
+                n in suspects,
+                columns[n].distinct,
+            ),
+        )
+        roles[group] = "group"
+    suspected_groups = {
+        name: _groups(columns[name], labels) for name in subjects if name in suspects
     }
-    target = table.target.map(renamed).astype(np.int64 if are_numbers else object)
-    return replace(table, target=target, class_names=renamed)
+    if options.image_shape and not layout.images.shape:
+        roles, suspects = with_all_pixels(roles, options.image_shape), []
+        if group and roles[group] == "feature":
+            group = None
 
-
-def read_with_suspects(file: Path, given: Reading) -> tuple[Table, Suspects]:
-    """Return the table without its suspects, and their values. The table may lack features."""
-    shape, group = given.image_shape, given.group
-    parses_numbers = given.decimal is None and not given.categorical
-    storage = Storage(
-        given.sheet, given.header, given.encoding, shape, parses_numbers=parses_numbers
+    descriptions = dict.fromkeys(names, Description("feature"))  # as pixels are
+    descriptions |= dict.fromkeys(label_columns, of_label)
+    features: dict[str, pd.Series] = {}
+    for name, role in roles.items():
+        column = columns[name]
+        descriptions[name] = column.describe(role, name in categorical or _holds_codes(column))
+        if role == "feature":
+            features |= column.features(descriptions[name])
+    if layout.images.shape:
+        data = layout.frame.drop(columns="label").astype(np.float32)
+    else:
+        data = pd.DataFrame(features, target.index)
+    data = _upright(data, layout, options)
+    table = Table(
+        name=file.resolve().name,
+        label=label.name,
+        data=data,
+        target=target,
+        groups=_groups(columns[group], labels) if group else None,
+        descriptions=descriptions,
+        label_columns=label_columns,
+        unlabelled=texts.index[texts.isna()].tolist(),
+        is_label_assumed=options.label is None and layout.label is None,
+        rivals=other_labels,
+        layout=replace(layout, frame=pd.DataFrame()),
+        class_names=class_names,
     )
-    layout = read_layout(file, storage)
-    if shape and layout.images.shape not in (None, shape):
+    values = {name: _as_features(columns[name]) for name in suspects}
+    return table, Suspects(values, suspected_groups)
+
+
+def read_with_suspects(file: Path, options: Reading) -> tuple[Table, Suspects]:
+    """Return the table without its suspects, and their values. The table may lack features."""
+    layout = read_layout(Source(file, options))
+    if options.image_shape and layout.images.shape not in (None, options.image_shape):
         raise InputError(
             f"its images are {layout.images.shape}; leave ", Advice("image_shape"), " out"
         )
-    if given.names is not None:
-        layout = _renamed(layout, given.names)
-    titles = list(layout.frame.columns)
-    stated = Stated(
-        given.label,
-        features=find_columns(given.features, titles),
-        keep=find_columns(given.keep, titles),
-        ignore=find_columns(given.ignore, titles),
-        categorical=find_columns(given.categorical, titles),
-        group=group if group is None or group is False else find_column(group, titles),
-        decimal=given.decimal,
-        na=given.na,
-    )
+    if options.names is not None:
+        _rename(layout, options.names)
     try:
-        table, suspects = _read(file.resolve().name, layout, stated, shape)
+        return _read(file, layout, options)
     except InputError as error:
-        if given.encoding or layout.origin.other_encoding in (None, "gbk"):
+        if options.encoding or layout.origin.other_encoding in (None, "gbk"):
             raise
-        note = (
-            f"\nits encoding was guessed to be {layout.origin.encoding}; if the text is garbled, "
-        )
         raise InputError(
-            *error.args, note, "save it as UTF-8, or give ", Advice("encoding")
+            *error.args,
+            f"\nits encoding was guessed to be {layout.origin.encoding}; if the text is garbled, "
+            "save it as UTF-8, or give ",
+            Advice("encoding"),
         ) from None
-    if given.transpose:
-        table = _transposed(table, is_of_files=layout.images.shape is not None)
-    return _with_classes(table, given.class_names), suspects

@@ -8,13 +8,12 @@ from __future__ import annotations
 import csv
 import io
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from encodings import normalize_encoding
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +21,7 @@ from bs4 import UnicodeDammit
 
 from knn_core import blocks
 from knn_fast.threads import map_on_threads
+from knnlab.options import Reading
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.values import MISSING, decimal_shown
 
@@ -43,10 +43,10 @@ def check_limit(what: str, count: float, *advice: str | Advice) -> None:
         raise InputError(f"it has more than the limit of {LIMITS[what]:,} {what}", *advice)
 
 
-def check_shape(rows: int, columns: int) -> None:
-    """Refuse a table that is too long, too wide or too large."""
+def check_shape(rows: int, columns: int, what: str = "columns") -> None:
+    """Refuse a table that is too long, too wide or too large. `what` names its columns' limit."""
     check_limit("rows", rows)
-    check_limit("columns", columns)
+    check_limit(what, columns)
     check_limit("cells", rows * columns)
 
 
@@ -81,18 +81,25 @@ def is_clutter(name: str) -> bool:
 
 @dataclass(frozen=True)
 class Source:
-    """The content of a file, or of what was packed in it."""
+    """A file, and what is known before it is read. Each format uses what applies to it."""
 
     path: Path
-    data: bytes
-    stated_encoding: str | None = None
+    options: Reading = field(default_factory=Reading)
+    # Only a second file has these two, from the first:
+    expected: Collection[str] = ()  # column names by which its header can be known
+    widths: Collection[int] = ()  # a table of one of these widths keeps its empty columns
+    data: bytes = b""  # the file's content, or what was packed in it
 
     @classmethod
-    def from_file(cls, path: Path, encoding: str | None = None) -> Source:
-        if not path.is_file():
-            raise InputError(f"there is no such file in {path.absolute().parent}")
-        check_limit("bytes", path.stat().st_size)
-        return cls(path, path.read_bytes(), encoding)
+    def from_file(cls, path: Path) -> Source:
+        return cls(path).loaded()
+
+    def loaded(self) -> Source:
+        """Return it with the file's content."""
+        if not self.path.is_file():
+            raise InputError(f"there is no such file in {self.path.absolute().parent}")
+        check_limit("bytes", self.path.stat().st_size)
+        return replace(self, data=self.path.read_bytes())
 
     def stream(self) -> io.BytesIO:
         return io.BytesIO(self.data)
@@ -105,7 +112,7 @@ class Source:
             names = [
                 e.orig_filename.encode("cp437") for e in entries if not e.flag_bits & UTF8_NAME
             ]
-            encoding = guess_encoding(b"\n".join([*names, b""]), self.stated_encoding)
+            encoding = guess_encoding(b"\n".join([*names, b""]), self.options.encoding)
             return zipfile.ZipFile(self.stream(), metadata_encoding=encoding)
 
     @cached_property
@@ -116,11 +123,12 @@ class Source:
         named = {entry.filename.replace("\\", "/"): entry for entry in self._zip.infolist()}
         return {n: entry for n, entry in named.items() if not n.endswith("/") and not is_clutter(n)}
 
-    @property
+    @cached_property
     def unpacked_size(self) -> int:
         return sum(entry.file_size for entry in self.members.values())
 
     def read_member(self, name: str) -> bytes:
+        check_limit("bytes", self.unpacked_size, " once unpacked")
         with opening_as("a zip"):
             return self._zip.read(self.members[name])
 
@@ -131,7 +139,7 @@ class Source:
     @cached_property
     def encoding(self) -> str:
         """The stated or the guessed encoding, spelt as Python's module for it is."""
-        return normalize_encoding(self.stated_encoding or guess_encoding(self.data)).lower()
+        return normalize_encoding(self.options.encoding or guess_encoding(self.data)).lower()
 
     def lines(self) -> Iterator[str]:
         """Yield the lines of text, each ending in a newline of one kind."""
@@ -155,26 +163,19 @@ PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 EXACTLY = {"float_precision": "round_trip"} if PANDAS < (3, 1) else {}
 
 
-class Rows(Sequence[list[str]]):
-    """Rows that are cut into cells only while they are looked at."""
+def _measured(lines: list[str]) -> list[int]:
+    """Return the columns of numbers that have a decimal point and seldom repeat.
 
-    def __init__(self, lines: list[str]) -> None:
-        self.lines = lines
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def __getitem__(self, i: int | slice) -> Any:
-        return Rows(self.lines[i]) if isinstance(i, slice) else self.lines[i].split(NEXT_CELL)
-
-
-def _holds_measurements(texts: Sequence[str]) -> bool:
-    """Numbers with a decimal point that seldom repeat. How they are spelt does not matter."""
-    present = [text for text in texts if text not in MISSING]
-    numbers = pd.to_numeric(present, errors="coerce")
-    if not np.isfinite(numbers).all() or 2 * len(set(present)) <= len(texts):
-        return False
-    return bool((numbers % 1).any()) and decimal_shown(present[:20]) == "."
+    How those are spelt does not matter.
+    """
+    found = []
+    for j, texts in enumerate(zip(*(line.split(NEXT_CELL) for line in lines), strict=True)):
+        present = [text for text in texts if text not in MISSING]
+        numbers = pd.to_numeric(present, errors="coerce")
+        is_fine = np.isfinite(numbers).all() and 2 * len(set(present)) > len(texts)
+        if is_fine and (numbers % 1).any() and decimal_shown(present[:20]) == ".":
+            found.append(j)
+    return found
 
 
 def _parse(lines: list[str], width: int, measured: list[int]) -> pd.DataFrame:
@@ -199,15 +200,14 @@ def _parse(lines: list[str], width: int, measured: list[int]) -> pd.DataFrame:
     return frame
 
 
-class Records:
-    """The rows that are filled, with their numbers and lengths; and the numbers of the others."""
+class Records(Sequence[list[str]]):
+    """The rows that are filled. They are cut into cells only while they are looked at."""
 
     def __init__(self, numbered: Iterable[tuple[int, list[str]]]) -> None:
-        self.rows = Rows([])
-        self.numbers: list[int] = []
+        self.lines: list[str] = []
+        self.numbers: list[int] = []  # of the rows in the file
         self.lengths: list[int] = []
-        self.blank: list[int] = []
-        cells = 0
+        self.blank: list[int] = []  # the numbers of the other rows
         for number, row in numbered:
             if not any(map(str.strip, row)):
                 self.blank.append(number)
@@ -215,23 +215,30 @@ class Records:
             line = NEXT_CELL.join(row)
             if "\0" in line or NEXT_ROW in line or line.count(NEXT_CELL) >= len(row):
                 raise InputError(f"row {number} holds a control character; delete it")
-            self.rows.lines.append(line)
+            self.lines.append(line)
             self.numbers.append(number)
             self.lengths.append(len(row))
-            cells += len(row)
-            check_limit("rows", len(self.numbers) - ROOM_FOR_NOTES)
+            check_limit("rows", len(self.lines) - ROOM_FOR_NOTES)
             check_limit("columns", len(row) - row.count(""))
-            check_limit("cells", cells)
-        if not self.rows:
+        if not self.lines:
             raise InputError("it is empty")
 
-    def starts(self, count: int, places: slice) -> Iterator[list[str]]:
-        """Yield the first `count` cells of some rows."""
-        return (line.split(NEXT_CELL, count)[:count] for line in self.rows.lines[places])
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, i: int) -> list[str]:  # type: ignore[override]
+        return self.lines[i].split(NEXT_CELL)
+
+    def column(self, j: int, first: int = 0, last: int | None = None) -> list[str]:
+        """Return cell j of those rows from `first` to `last` that have one."""
+        rows = (line.split(NEXT_CELL, j + 1) for line in self.lines[first:last])
+        return [row[j] for row in rows if j < len(row)]
 
     def _fitted(self, i: int, width: int, may_fill: bool) -> str:
         """Return a row with just so many cells."""
-        row = self.rows[i]
+        if self.lengths[i] == width:
+            return self.lines[i]
+        row = self[i]
         if any(map(str.strip, row[width:])) or (len(row) < width and not may_fill):
             raise InputError(
                 f"row {self.numbers[i]} has {len(row)} values, but the table has {width} columns"
@@ -239,22 +246,18 @@ class Records:
         return NEXT_CELL.join([*row, *[""] * width][:width])
 
     def frame(
-        self, places: list[int], width: int, may_fill: bool = True, parses_numbers: bool = False
+        self, indices: list[int], width: int, may_fill: bool = True, parses_numbers: bool = False
     ) -> pd.DataFrame:
         """Return some rows as text. Measurements can be floats, if they hold no stray word."""
-        if not places:
+        if not indices:
             raise InputError("it has no rows of data")
-        check_limit("rows", len(places))
-        check_limit("cells", len(places) * width)
-        lines = [
-            self.rows.lines[i] if self.lengths[i] == width else self._fitted(i, width, may_fill)
-            for i in places
-        ]
-        sample = zip(*Rows(lines[:SAMPLE_ROWS]), strict=True) if parses_numbers else []
-        measured = [i for i, texts in enumerate(sample) if _holds_measurements(texts)]
+        check_limit("rows", len(indices))
+        check_limit("cells", len(indices) * width)
+        lines = [self._fitted(i, width, may_fill) for i in indices]
+        measured = _measured(lines[:SAMPLE_ROWS]) if parses_numbers else []
         parts = [lines[block] for block in blocks(len(lines), 1, ROWS_AT_ONCE)]
         try:
             frames = map_on_threads(partial(_parse, width=width, measured=measured), parts, None)
         except ValueError:
             frames = [_parse(part, width, measured=[]) for part in parts]
-        return pd.concat(frames).set_axis([self.numbers[i] for i in places])
+        return pd.concat(frames).set_axis([self.numbers[i] for i in indices])

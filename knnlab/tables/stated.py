@@ -2,28 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterable, Sequence
 
-from knnlab.options import Name, Names, split_list
+from knnlab.options import Name, Names, Reading, split_list
 from knnlab.system.errors import InputError
 from knnlab.tables.values import clean, same_key
-
-
-@dataclass(frozen=True)
-class Storage:
-    """How a file is laid out. Each format uses what applies to it."""
-
-    sheet: str | None = None
-    header: bool | None = None
-    encoding: str | None = None
-    image_shape: tuple[int, int] | None = None
-    # Set for a second file, from the first:
-    expected: Collection[str] = ()  # column names by which its header can be known
-    widths: Collection[int] = ()  # a table of one of these widths keeps its empty columns
-    # Set for a first file, unless an option may depend on how its numbers are spelt:
-    parses_numbers: bool = False  # measurements may come as floats, and not as their text
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:
@@ -50,22 +33,23 @@ def find_column(wanted: Name, names: Sequence[str]) -> str:
 
 def find_columns(wanted: Names, names: Sequence[str]) -> list[str]:
     """Return the columns that one or several names, numbers or lists like "a,b" stand for."""
+    if isinstance(wanted, str | int):
+        wanted = [wanted]
     found = []
-    for item in [wanted] if isinstance(wanted, str | int) else wanted or []:
+    for item in wanted or []:
         parts = [item] if isinstance(item, int) or item in names else split_list(item)
         found += [find_column(part, names) for part in parts]
     return found
 
 
-@dataclass(frozen=True)
-class Stated:
-    """What the user said of the columns."""
-
-    label: Name | None
-    features: list[str]
-    keep: list[str]
-    ignore: list[str]
-    categorical: list[str]
-    group: str | Literal[False] | None
-    decimal: str | None
-    na: str | None
+def stated_roles(options: Reading, names: Sequence[str]) -> tuple[dict[str, str], str | None]:
+    """Return the role of each column that the user named, and the column of groups, if any."""
+    kept = find_columns(options.features, names) + find_columns(options.keep, names)
+    ignored = find_columns(options.ignore, names)
+    roles = dict.fromkeys(kept, "feature") | dict.fromkeys(ignored, "ignored")
+    if options.group is None or options.group is False:
+        return roles, None
+    group = find_column(options.group, names)
+    if roles.get(group) != "feature":  # it can be both
+        roles[group] = "group"
+    return roles, group

@@ -22,7 +22,6 @@ from knnlab.tables.copies import exact_copies
 from knnlab.tables.header import NAMELESS
 from knnlab.tables.label import class_indicators, one_hot_blocks, recodes
 from knnlab.tables.layout import Layout
-from knnlab.tables.stated import Stated
 from knnlab.tables.table import Column
 from knnlab.tables.values import NUMERAL
 
@@ -187,7 +186,7 @@ def _as_whole_numbers(name: str, values: Floats, labels: Ints) -> Verdict:
     return Verdict("identifier" if is_hinted else "feature")
 
 
-def judge(column: Column, name: str, labels: Ints, originals: Ints) -> Verdict:
+def _judge(column: Column, name: str, labels: Ints, originals: Ints) -> Verdict:
     """Return what a column seems to be, going by the `originals`, the rows that are no copies."""
     rows = originals[~pd.isna(column.values[originals])]
     values, labels = column.values[rows], labels[rows]
@@ -222,15 +221,6 @@ def judge(column: Column, name: str, labels: Ints, originals: Ints) -> Verdict:
 MOST_LONG_NUMBERS = 3  # columns; more of them are measurements, and no codes
 
 
-class Roles(NamedTuple):
-    """The roles that hold if the table does as well without its suspects."""
-
-    of_column: dict[str, str]
-    group: str | None
-    suspects: list[str]
-    suspected_groups: list[str]  # these suspects may leak through the other columns too
-
-
 def _is_constant(column: Column) -> bool:
     """A number that is either there or not is a tick in all but name."""
     if column.distinct != 1 or column.is_tick or column.has_strays:
@@ -238,9 +228,10 @@ def _is_constant(column: Column) -> bool:
     return len(column.present) == len(column.rows) or not column.typed
 
 
-def _verdicts(
+def judge_columns(
     layout: Layout, columns: Mapping[str, Column], label: list[str], labels: Ints
 ) -> dict[str, Verdict]:
+    """Return what each column seems to be, except those of the `label`."""
     others = {name: column for name, column in columns.items() if name not in label}
     siblings = next((block for block in one_hot_blocks(columns) if label[0] in block), [])
     recodings = {*siblings, *class_indicators(others, labels)}
@@ -257,43 +248,28 @@ def _verdicts(
         elif name in recodings or recodes(column, labels):
             verdicts[name] = Verdict("recodes label", is_certain=True)
         else:
-            verdicts[name] = judge(column, titles.get(name, name), labels, originals)
+            verdicts[name] = _judge(column, titles.get(name, name), labels, originals)
     long = [name for name, verdict in verdicts.items() if verdict.role == "long number"]
     role = "identifier" if len(long) <= MOST_LONG_NUMBERS else "feature"
     return verdicts | dict.fromkeys(long, Verdict(role))
 
 
 def assign_roles(
-    layout: Layout, columns: Mapping[str, Column], label: list[str], labels: Ints, stated: Stated
-) -> Roles:
-    """Give a role to each column but the `label` ones. What the user stated is final."""
-    verdicts = _verdicts(layout, columns, label, labels)
-    roles, suspects, candidates = {}, [], []
+    verdicts: dict[str, Verdict], stated: dict[str, str]
+) -> tuple[dict[str, str], list[str], list[str]]:
+    """Return each column's role, the suspects, and the columns that may give the groups.
+
+    A `stated` role is final. The others hold if the table does as well without its suspects.
+    """
+    roles, suspects, subjects = {}, [], []
     for name, (role, is_certain) in verdicts.items():
-        if name in (*stated.features, *stated.keep) and name not in stated.ignore:
-            roles[name] = "feature"
-        elif name == stated.group:
-            roles[name] = "group"
-        elif name in (*stated.ignore, *layout.schema.ignored) or stated.features:
-            roles[name] = "ignored"
-        elif name in stated.categorical:
-            roles[name] = "feature"
-        else:
-            roles[name] = "identifier" if role == "group" else role
-            if role != "feature" and not is_certain:
-                suspects.append(name)
+        roles[name] = stated.get(name, "identifier" if role == "group" else role)
+        if name not in stated and role != "feature" and not is_certain:
+            suspects.append(name)
         # A certain subject keeps its rows together even if it is ignored.
         if role == "group" and roles[name] != "feature" and (is_certain or name in suspects):
-            candidates.append(name)
-    if stated.group is not None or not candidates:
-        return Roles(roles, stated.group or None, suspects, [])
-    # Of several, the coarsest that is certain; but an identifier that hardly repeats comes last.
-    group = min(
-        candidates,
-        key=lambda n: (2 * columns[n].distinct > len(labels), n in suspects, columns[n].distinct),
-    )
-    as_groups = [name for name in candidates if name in suspects]
-    return Roles(roles | {group: "group"}, group, suspects, as_groups)
+            subjects.append(name)
+    return roles, suspects, subjects
 
 
 def with_all_pixels(roles: dict[str, str], shape: tuple[int, int]) -> dict[str, str]:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from knnlab.neighbors.preparer import MAX_CATEGORIES
+from knnlab.options import Reading
 from knnlab.system.arrays import Bools, Floats
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.layout import Layout
@@ -39,6 +40,7 @@ from knnlab.tables.values import (
 _ALL_PLAIN = re.compile(f"(?:{PLAIN.pattern}\0)*+")  # cells, each followed by a null
 MANY_WORDS = 20  # different ones; so many among numbers are codes, and no slips of the pen
 SHORT_SCALE = 10  # levels
+NO_OPTIONS = Reading()
 
 
 @dataclass(frozen=True)
@@ -56,14 +58,6 @@ class Description:
     categories: Mapping[str, str] = field(default_factory=dict)  # each spelling's name
 
 
-class Numbers(NamedTuple):
-    """For each different text: its value or NaN, its unit, and whether its mark is in doubt."""
-
-    values: Floats
-    units: np.ndarray
-    doubtful: Bools
-
-
 def _plainly_both(spellings: Counter[str]) -> bool:
     """Letter case that means something, as in the genotypes Aa and aa: each form is common."""
     counts = sorted(spellings.values())
@@ -79,52 +73,80 @@ def _typed_two_ways(split: list[Counter[str]]) -> bool:
     return len(split) > 1 and usual and max(map(len, forms)) > 2
 
 
-def name_categories(counts: Mapping[str, int]) -> dict[str, str]:
+def name_categories(counts: Counter[str]) -> dict[str, str]:
     """Return each spelling's category, which is named as it is most often spelt."""
+    keys = {text: spelling_key(text) for text, _ in counts.most_common()}
     cases: dict[str, Counter[str]] = defaultdict(Counter)
-    for text, count in counts.items():
-        cases[same_key(text)][spelling_key(text)] += count
+    for text, key in keys.items():
+        cases[key.casefold()][key] += counts[text]
     split = {key: spellings for key, spellings in cases.items() if _plainly_both(spellings)}
     if _typed_two_ways(list(split.values())):
         split = {}
     names: dict[str, str] = {}
     named = {}
-    for text in sorted(counts, key=lambda text: -counts[text]):
-        key = spelling_key(text) if same_key(text) in split else same_key(text)
+    for text, key in keys.items():
+        if key.casefold() not in split:
+            key = key.casefold()
         named[text] = names.setdefault(key, key if PLAIN.fullmatch(key) else text)
     return named
 
 
-class Column:
-    """One column's cells. Each different text is looked at once.
+def _are_plain(cells: np.ndarray) -> bool:
+    """Say whether every cell is a bare number as text. One match then serves for all."""
+    if pd.api.types.infer_dtype(cells, skipna=False) != "string":
+        return False
+    joined = "\0".join([*cells.tolist(), ""])
+    return joined.count("\0") == len(cells) and bool(_ALL_PLAIN.fullmatch(joined))
 
-    `decimal` is the mark that was stated or, unless `stated`, that the rest of the file shows.
+
+class Column:
+    """One column's cells. Each different cell is looked at once, and `codes` says where it stands.
+
+    `decimal` is the mark that the rest of the file shows. It holds unless the `options` state one,
+    or the column shows its own. `categorical` says that the file declares categories.
     """
 
     def __init__(
         self,
         cells: pd.Series,
+        options: Reading = NO_OPTIONS,
         decimal: str | None = None,
-        stated: bool = False,
         categorical: bool = False,
-        missing: frozenset[str] = MISSING,
     ) -> None:
         self.name, self.rows = str(cells.name), cells.index
-        self.categorical, self.missing = categorical, missing
+        self.categorical = categorical
+        self.missing = MISSING - {"NA"} if options.na == "value" else MISSING
+        if categorical:
+            self.missing = frozenset([""])
         self.codes, self.raw = pd.factorize(cells.to_numpy(), use_na_sentinel=False)
         self.counts = np.bincount(self.codes)
         self.typed = self.raw.dtype.kind in "iuf"  # the format holds numbers, not their text
-        self.decimal = decimal
-        if not stated and not self.typed:
-            self.decimal = decimal_shown(self.texts[:200]) or decimal
+        self._is_plain = _are_plain(self.raw)
+        shown = "." if self.typed else decimal_shown(self.texts[:200])
+        self.decimal = options.decimal or shown or decimal
 
-    @cached_property
-    def _is_plain(self) -> bool:
-        """Whether every cell is a bare number as text. One look then serves for all."""
-        if pd.api.types.infer_dtype(self.raw, skipna=False) != "string":
-            return False
-        joined = "\0".join([*self.raw.tolist(), ""])
-        return joined.count("\0") == len(self.raw) and bool(_ALL_PLAIN.fullmatch(joined))
+        # For each different cell: its number in any unit, and then in the column's usual unit.
+        self._numbers, self._units, self._is_doubtful = self._read_numbers()
+        self._unit = self._usual_unit()
+        values, self._is_word = self._in_unit(*self._unit)
+        self.is_numeric = not categorical and self._numbers_prevail(~np.isnan(values))
+        self.has_strays = self.is_numeric and self._is_word.any()  # words among the numbers
+        if not self.is_numeric:
+            values = np.array(list(map(self._categories.get, self.texts)), object)
+
+        # Each row's number or category. A missing value, or a stray word, is NaN or None.
+        self.values = values[self.codes]
+        is_missing = pd.isna(self.values)
+        self.present = self.values[~is_missing] if is_missing.any() else self.values
+        if self.raw.dtype.kind == "f" and self.is_numeric:  # each number has one spelling
+            self.distinct = int(np.isfinite(values).sum())
+        else:
+            self.distinct = len(pd.unique(self.present))
+        self.is_whole = self.is_numeric and (self.present == np.trunc(self.present)).all()
+        # Its cells are either one mark, such as √, or blank.
+        self.is_tick = (
+            self.distinct == 1 and not (self.typed or self.has_strays) and "" in self.texts
+        )
 
     @cached_property
     def texts(self) -> list[str]:
@@ -133,15 +155,15 @@ class Column:
             return self.raw.tolist()
         return [clean(cell_text(value)) for value in self.raw.tolist()]
 
-    @cached_property
-    def _numbers(self) -> Numbers:
+    def _read_numbers(self) -> tuple[Floats, np.ndarray, Bools]:
+        """Return each text's value or NaN, its unit, and whether its decimal mark is in doubt."""
         count = len(self.raw)
         doubtful = np.zeros(count, bool)
         if self.typed or (self._is_plain and self.decimal != ","):
             values = self.raw.astype(float, copy=False)
             if np.isinf(values).any():
                 values = np.where(np.isinf(values), np.nan, values)
-            return Numbers(values, np.broadcast_to("", count), doubtful)
+            return values, np.broadcast_to("", count), doubtful
         values, units = np.full(count, np.nan), np.full(count, "", object)
         for i, text in enumerate(self.texts):
             if self.decimal != "," and PLAIN.fullmatch(text):
@@ -151,62 +173,55 @@ class Column:
             if found:
                 values[i] = found.get(self.decimal or ".", next(iter(found.values())))
                 doubtful[i] = not self.decimal and "," in text and len(set(found.values())) > 1
-        return Numbers(values, units, doubtful)
+        return values, units, doubtful
 
-    @cached_property
-    def _unit(self) -> tuple[str, bool]:
-        """The unit that most numbers carry, and whether K, W, M or B is a multiple instead.
+    def _usual_unit(self) -> tuple[str, bool]:
+        """Return the unit that most numbers carry, and whether K, W, M or B is a multiple instead.
 
         Such a letter multiplies if the column also writes numbers in other ways, as in 971, 3K.
         """
-        values, units, _ = self._numbers
-        given = ~np.isnan(values) & (values != 0)
-        if self.typed or not given.any() or (units == "").all():
+        given = np.abs(self._numbers) > 0
+        if self.typed or (self._units[given] == "").all():
             return "", False
-        counts = pd.Series(self.counts[given]).groupby(units[given]).sum()
+        counts = pd.Series(self.counts[given]).groupby(self._units[given]).sum()
         unit = str(counts.idxmax())
         lettered = counts[counts.index.isin(DOUBTFUL_MULTIPLES)]
         if len(lettered) and lettered.max() <= 0.9 * counts.sum():
             return ("" if unit in DOUBTFUL_MULTIPLES else unit), True
         return unit, False
 
+    def _with_words(self, values: Floats) -> tuple[Floats, Bools]:
+        """Return the texts' values, and which texts have none and yet are not missing."""
+        words = np.isnan(values)
+        words[words] = [self.texts[i] not in NO_NUMBER for i in np.flatnonzero(words)]
+        return values, words
+
     def _in_unit(self, unit: str, multiples: bool) -> tuple[Floats, Bools]:
         """Return each text's value, and whether it is something else that is not missing."""
-        values, units, _ = self._numbers
+        values, units = self._numbers, self._units
         if self.typed:  # a bare 45 among percentages could be either 45% or 4500%
             return np.where(values == 0, 0.0, np.nan) if unit == "%" else values, np.isinf(self.raw)
         if multiples:
             values = values * [DOUBTFUL_MULTIPLES.get(letter, 1) for letter in units]
             units = np.where(np.isin(units, list(DOUBTFUL_MULTIPLES)), "", units)
         fits = (units == unit) | (values == 0) | ((units == "") & (unit != "%"))
-        values = np.where(fits, values, np.nan)
-        words = np.isnan(values)
-        words[words] = [self.texts[i] not in NO_NUMBER for i in np.flatnonzero(words)]
-        return values, words
+        return self._with_words(np.where(fits, values, np.nan))
 
-    @cached_property
-    def _own(self) -> tuple[Floats, Bools]:
-        return self._in_unit(*self._unit)
-
-    def _is_short_scale(self, words: Bools) -> bool:
+    def _is_short_scale(self) -> bool:
         """Levels like 2, 3, 4, "5more": each word is as common as a level, and no slip."""
-        if not words.any() or len(self.raw) > SHORT_SCALE:
+        if not self._is_word.any() or len(self.raw) > SHORT_SCALE:
             return False
-        for i in np.flatnonzero(words):
+        for i in np.flatnonzero(self._is_word):
             share = 0.05 if any(map(str.isdigit, self.texts[i])) else 0.25
             if self.counts[i] < max(5, share * len(self.rows)):
                 return False
         return True
 
-    @cached_property
-    def is_numeric(self) -> bool:
-        """Whether numbers prevail. A stray word does not change that; many codes do."""
-        if self.categorical:
-            return False
-        values, words = self._own
-        numbers = ~np.isnan(values)
-        plain_words = (words & np.isnan(self._numbers.values)).sum()  # not numbers in another unit
-        if self._is_short_scale(words) or plain_words > max(MANY_WORDS, numbers.sum() / 4):
+    def _numbers_prevail(self, numbers: Bools) -> bool:
+        """A stray word does not change that; many codes do."""
+        words = self._is_word
+        plain_words = (words & np.isnan(self._numbers)).sum()  # not numbers in another unit
+        if self._is_short_scale() or plain_words > max(MANY_WORDS, numbers.sum() / 4):
             return False
         by_rows = self.counts.sum(where=numbers) >= self.counts.sum(where=words)
         return bool(numbers.any() and (by_rows or numbers.sum() > words.sum()))
@@ -223,43 +238,6 @@ class Column:
         return name_categories(counts)
 
     @cached_property
-    def values(self) -> np.ndarray:
-        """Each row's number or category. A missing value, or a stray word, is NaN or None."""
-        if self.is_numeric:
-            return self._own[0][self.codes]
-        return np.array([self._categories.get(text) for text in self.texts], object)[self.codes]
-
-    @cached_property
-    def present(self) -> np.ndarray:
-        """The values that are there, in order."""
-        is_missing = pd.isna(self.values)
-        return self.values[~is_missing] if is_missing.any() else self.values
-
-    @cached_property
-    def distinct(self) -> int:
-        """The number of different values."""
-        if self.raw.dtype.kind == "f" and self.is_numeric:  # each number has one spelling
-            return int(np.isfinite(self.raw).sum())
-        return len(pd.unique(self.present))
-
-    @cached_property
-    def is_whole(self) -> bool:
-        """Whether it holds whole numbers."""
-        return self.is_numeric and bool((self.present == np.trunc(self.present)).all())
-
-    @property
-    def has_strays(self) -> bool:
-        """Whether it is a column of numbers with a word among them."""
-        return self.is_numeric and bool(self._own[1].any())
-
-    @property
-    def is_tick(self) -> bool:
-        """Whether its cells are either one mark, such as √, or blank."""
-        if self.distinct != 1 or self.typed or self.has_strays:
-            return False
-        return "" in self.texts
-
-    @cached_property
     def is_date(self) -> bool:
         """Whether most cells are dates or times."""
         if self.typed or (self.is_numeric and not self.is_whole):
@@ -271,8 +249,7 @@ class Column:
     @cached_property
     def _days(self) -> tuple[Floats, Bools]:
         """Each text as days, and whether it is something else that is not missing."""
-        days = np.array([days_in(text) for text in self.texts])
-        return days, np.isnan(days) & [text not in NO_NUMBER for text in self.texts]
+        return self._with_words(np.array(list(map(days_in, self.texts))))
 
     @cached_property
     def parts(self) -> int:
@@ -288,12 +265,13 @@ class Column:
         """Return how this column is read."""
         if self.is_tick and role == "feature":
             return Description(role, "tick", marks=tuple(self._categories), missing=self.missing)
-        if self.is_numeric and not as_category:
-            return Description(role, "number", self.decimal, *self._unit)
-        if not as_category and not self.categorical and self.is_date and not self._days[1].any():
-            return Description(role, "date")
-        if not as_category and not self.categorical and self.parts:
-            return Description(role, "parts", parts=self.parts)
+        if not as_category and not self.categorical:
+            if self.is_numeric:
+                return Description(role, "number", self.decimal, *self._unit)
+            if self.is_date and not self._days[1].any():
+                return Description(role, "date")
+            if self.parts:
+                return Description(role, "parts", parts=self.parts)
         if role not in ("feature", "label"):
             return Description(role, "category")
         missing = self.missing | (set(self.texts) - set(self._categories))
@@ -314,13 +292,15 @@ class Column:
     def parse(self, description: Description) -> pd.Series:
         """Return the cells as numbers, as days, as ticks (1 or 0), or as categories."""
         if description.type == "date":
-            self._refuse(self._days[1], "is neither a time nor a date with its year first")
-            return pd.Series(self._days[0][self.codes], self.rows)
-        if description.type == "number":
-            return pd.Series(self._as_numbers(description)[self.codes], self.rows)
-        if description.type == "tick":
-            return pd.Series(self._as_ticks(description)[self.codes], self.rows)
-        return pd.Series(self._as_categories(description)[self.codes], self.rows, "category")
+            values, is_word = self._days
+            self._refuse(is_word, "is neither a time nor a date with its year first")
+        elif description.type == "number":
+            values = self._as_numbers(description)
+        elif description.type == "tick":
+            values = self._as_ticks(description)
+        else:
+            values = pd.Categorical(self._as_categories(description))
+        return pd.Series(values[self.codes], self.rows)
 
     def _refuse(self, faults: Bools, *problem: str | Advice) -> None:
         rows = np.flatnonzero(faults[self.codes])
@@ -335,7 +315,7 @@ class Column:
         values, words = self._in_unit(description.unit, description.multiples)
         unit = f"in {description.unit}" if description.unit else "without a unit"
         self._refuse(
-            words & np.isnan(self._numbers.values) | words & self.typed,
+            words & np.isnan(self._numbers),
             "is not a number; mend or empty it, or use ",
             Advice("ignore"),
             " or ",
@@ -343,14 +323,14 @@ class Column:
         )
         self._refuse(words, f"is not a number {unit}, as this column's are; write it so")
         self._refuse(
-            self._numbers.doubtful,
+            self._is_doubtful,
             "can be read two ways; give ",
             Advice("decimal", "."),
             " or ",
             Advice("decimal", ","),
         )
         if description.unit in DOUBTFUL_MULTIPLES:
-            bare = (self._numbers.units == "") & (np.nan_to_num(values) != 0)
+            bare = (self._units == "") & (np.nan_to_num(values) != 0)
             self._refuse(bare, f"lacks the {description.unit} of this column; write them alike")
         return values
 

@@ -18,7 +18,7 @@ from knnlab.tables.layout import Layout
 from knnlab.tables.values import cell_text, clean, looks_numeric
 
 SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t"}
-MANIFEST = ".knnlab-predictions.json"  # apart from a report's, which removes what it lists
+RECORD_FILE = ".knnlab-predictions.json"  # apart from a report's, which removes what it lists
 
 
 def with_columns(layout: Layout, added: Mapping[str, Sequence[str]]) -> list[list[str]]:
@@ -74,7 +74,7 @@ class Output:
             raise InputError(f"--out must end in .csv, .tsv, .txt or .xlsx, got {str(path)!r}")
         if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
             raise InputError(f"{path} is an input; choose another --out")
-        self.path, self.folder = path, OutputFolder(path.parent, MANIFEST)
+        self.path, self.folder = path, OutputFolder(path.parent, RECORD_FILE)
         self.folder.check([path.name])
 
     def write(self, rows: list[list[str]]) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
-from knnlab.system.errors import InputError
 from knnlab.tables.formats import (
     archives,
     arff,
@@ -19,10 +18,9 @@ from knnlab.tables.formats import (
 )
 from knnlab.tables.layout import Layout
 from knnlab.tables.source import Source
-from knnlab.tables.stated import Storage
 
 # Each format's test and reader. The first whose test passes is taken; what is left is text.
-FORMATS: list[tuple[Callable[[Source], bool], Callable[[Source, Storage], Layout]]] = [
+FORMATS: list[tuple[Callable[[Source], bool], Callable[[Source], Layout]]] = [
     (workbook.is_workbook, workbook.read),
     (arrays.is_npz, arrays.read_npz),
     (matlab.is_matlab, matlab.read),
@@ -33,17 +31,15 @@ FORMATS: list[tuple[Callable[[Source], bool], Callable[[Source, Storage], Layout
 ]
 
 
-def read_layout(path: Path, storage: Storage) -> Layout:
+def read_layout(source: Source) -> Layout:
     """Return the table in a file, or in a folder of images."""
-    if path.is_dir():
-        return images.read_folder(path, storage)
-    source = archives.decompressed(Source.from_file(path, storage.encoding))
+    if source.path.is_dir():
+        return images.read_folder(source)
+    source = archives.decompressed(source.loaded())
     if source.members and not any(test(source) for test, _ in FORMATS):
-        source = archives.decompressed(archives.table_in_zip(source, storage.sheet))
-    if not source.data:
-        raise InputError("it is empty")
+        source = archives.decompressed(archives.table_in_zip(source))
     read = next((read for test, read in FORMATS if test(source)), text.read)
-    return read(source, storage)
+    return read(source)
 
 
 def files_of(path: Path) -> list[Path]:

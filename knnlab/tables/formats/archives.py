@@ -40,15 +40,14 @@ def _describes_data(name: str) -> bool:
     return path.suffix in DESCRIPTIONS or path.stem in ("readme", "index", "license", "说明")
 
 
-def table_in_zip(source: Source, wanted: str | None) -> Source:
-    """Return the one table in a zip, or the `wanted` one of several."""
+def table_in_zip(source: Source) -> Source:
+    """Return the one table in a zip, or the stated one of several."""
+    wanted = source.options.sheet
     tables = [name for name in source.members if not _describes_data(name)]
-    if len(tables) > 1 and wanted:
-        tables = [name for name in tables if wanted in (name, PurePosixPath(name).name)] or tables
+    tables = [name for name in tables if wanted in (name, PurePosixPath(name).name)] or tables
     if len(tables) != 1:
         raise InputError(
             f"the zip holds {listing(tables or source.members)}; pick one table with ",
             Advice("sheet"),
         )
-    check_limit("bytes", source.members[tables[0]].file_size, " once unpacked")
     return replace(source, data=source.read_member(tables[0]))

@@ -10,9 +10,9 @@ import pandas as pd
 from knnlab.options import split_list
 from knnlab.system.errors import InputError
 from knnlab.tables.header import unique_names
-from knnlab.tables.layout import Layout, Origin, OtherRows, Schema
+from knnlab.tables.layout import Layout, Origin, OtherRows
 from knnlab.tables.source import Source, check_shape
-from knnlab.tables.stated import Storage, listing
+from knnlab.tables.stated import listing
 
 # A quoted text, a brace, a comment or a word. Commas, spaces and tabs all separate them.
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[{}]|%.*|(?:[^ \t,{}%]|(?<=\d)%)+""")
@@ -65,11 +65,11 @@ def _row(number: int, line: str, zeros: list[str]) -> list[str]:
                 f"row {number} has {len(tokens)} values, but there are {len(zeros)} attributes"
             )
         return [*map(_text, tokens), weight]
-    places, cells = tokens[1:-1:2], [*zeros, weight]
-    if len(tokens) % 2 or not all(p.isdecimal() and int(p) < len(zeros) for p in places):
+    indices, cells = tokens[1:-1:2], [*zeros, weight]
+    if len(tokens) % 2 or not all(i.isdecimal() and int(i) < len(zeros) for i in indices):
         raise InputError(f"row {number} is not pairs of an attribute's number and a value")
-    for place, token in zip(places, tokens[2:-1:2], strict=True):
-        cells[int(place)] = _text(token)
+    for index, token in zip(indices, tokens[2:-1:2], strict=True):
+        cells[int(index)] = _text(token)
     return cells
 
 
@@ -82,48 +82,57 @@ def _column(cells: pd.Series, attribute: Attribute) -> pd.Series:
     else:
         return cells
     if len(faults := cells[wrong & ~cells.isin(["", "nan", "NaN"])]):
-        row, text = faults.index[0], faults.iloc[0]
-        raise InputError(f"row {row}, column {attribute.name!r}: {text!r} is not {wanted}")
+        raise InputError(
+            f"row {faults.index[0]}, column {attribute.name!r}: {faults.iloc[0]!r} is not {wanted}"
+        )
     return cells.mask(wrong, "nan").astype(float) if attribute.is_number else cells
 
 
-def _schema(attributes: dict[str, Attribute], head: list[str]) -> Schema:
-    """The label is KEEL's output, or the attribute "class". Failing those, Weka takes the last."""
-    roles = {m[1].lower(): split_list(m[2]) for m in map(_KEEL_ROLES.match, head) if m}
-    categorical = [name for name, attribute in attributes.items() if attribute.categories]
-    labels = [*roles.get("output", []), *(n for n in categorical if n.lower() == "class")]
-    label = next((name for name in labels if name in attributes), None)
-    used = [*roles.get("input", attributes), label or list(attributes)[-1]]
-    ignored = [name for name in [*attributes, WEIGHT] if name not in used]
-    return Schema(label, label_is_last=True, categorical=categorical, ignored=ignored)
+def read(source: Source) -> Layout:
+    """Read the table. Row weights become a column that is left out.
 
-
-def read(source: Source, _: Storage) -> Layout:
-    """Read the table. Row weights become a column that is left out."""
-    lines = [line.strip() for line in source.lines()]
-    start = next((n for n, line in enumerate(lines, 1) if line.lower().startswith("@data")), 0)
-    head, below = lines[:start], list(enumerate(lines[start:], start + 1))
-    rows = {number: line for number, line in below if line and not line.startswith("%")}
-    declared = [_attribute(line) for line in head if line.lower().startswith("@attribute")]
-    if not declared or not rows:
+    The label is KEEL's output, or the attribute "class". Failing those, Weka takes the last.
+    """
+    lines = enumerate(map(str.strip, source.lines()), 1)
+    attributes, roles = [], {}
+    for _, line in lines:
+        if line.lower().startswith("@data"):
+            break
+        if line.lower().startswith("@attribute"):
+            attributes.append(_attribute(line))
+        elif found := _KEEL_ROLES.match(line):
+            roles[found[1].lower()] = split_list(found[2])
+    rows, skipped, blank = {}, [], []
+    for number, line in lines:
+        if not line.strip("% "):
+            blank.append(number)
+        elif line.startswith("%"):
+            skipped.append(number)
+        else:
+            rows[number] = line
+    if not attributes or not rows:
         raise InputError("it has no attributes, or no rows of data after a line @data")
-    check_shape(len(rows), len(declared))
-    *names, weight = unique_names([*(attribute.name for attribute in declared), WEIGHT])
-    attributes = dict(zip(names, declared, strict=True))
-    zeros = [next(iter(attribute.categories), "0") for attribute in declared]
+    check_shape(len(rows), len(attributes))
+
+    *names, weight = unique_names([*(attribute.name for attribute in attributes), WEIGHT])
+    zeros = [next(iter(attribute.categories), "0") for attribute in attributes]
     body = [_row(number, line, zeros) for number, line in rows.items()]
     cells = pd.DataFrame(body, list(rows), [*names, weight], dtype=object)
-    frame = pd.DataFrame({name: _column(cells[name], attributes[name]) for name in names})
+    declared = dict(zip(names, attributes, strict=True))
+    frame = pd.DataFrame({name: _column(cells[name], declared[name]) for name in names})
     if cells[weight].any():
         frame[weight] = cells[weight]
+    categorical = [name for name in names if declared[name].categories]
+    labels = [*roles.get("output", []), *(n for n in categorical if n.lower() == "class")]
+    label = next((name for name in labels if name in names), None)
+    used = [*roles.get("input", names), label or names[-1]]
     return Layout(
         frame,
-        list(frame.columns),
-        OtherRows(
-            header=range(1, start + 1),
-            skipped=[number for number, line in below if line.startswith("%") and line.strip("% ")],
-            blank=[number for number, line in below if not line.strip("% ")],
-        ),
+        list(frame),
+        OtherRows(skipped, blank),
         Origin(encoding=source.encoding),
-        _schema(attributes, head),
+        label=label,
+        label_is_last=True,
+        categorical=categorical,
+        ignored=[name for name in frame if name not in used],
     )

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from difflib import SequenceMatcher
 
 import numpy as np
@@ -12,31 +12,33 @@ import pandas as pd
 
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.header import unique_names
-from knnlab.tables.layout import Images, Layout, Origin, Schema
+from knnlab.tables.layout import Images, Layout, Origin
 from knnlab.tables.source import Source, check_limit, check_shape, opening_as
-from knnlab.tables.stated import Storage, listing
+from knnlab.tables.stated import listing
 from knnlab.tables.values import cell_text
 
 _LABEL_NAME = re.compile(r"(?i)(^|[_.])(y|t|gnd)($|_)|(^|\.)y|label|target|class")
 _TRAINING = re.compile("(?i)train|trn")
 
 
-def pixel_layout(images: np.ndarray, labels: np.ndarray | None) -> Layout:
-    """Return (n, height, width) images as a table."""
-    n, height, width = images.shape
-    check_limit("pixels an image", height * width)
-    check_limit("rows", n)
-    check_limit("cells", images.size)
-    names = [f"pixel_{row}_{column}" for row, column in np.ndindex(height, width)]
-    return replace(_layout(images.reshape(n, -1), names, labels), images=Images((height, width)))
-
-
-def _layout(X: np.ndarray, names: list[str], labels: np.ndarray | None) -> Layout:
-    frame = pd.DataFrame(X.astype(np.uint8) if X.dtype == bool else X, range(1, len(X) + 1), names)
-    if labels is None:
-        return Layout(frame, names)
-    frame["label"] = pd.Series([cell_text(v) for v in labels.tolist()], frame.index, object)
-    return Layout(frame, [*names, "label"], schema=Schema(label="label"))
+def array_layout(X: np.ndarray, labels: np.ndarray | None) -> Layout:
+    """Return (n, d) samples, or (n, height, width) images, as a table."""
+    n, d = len(X), math.prod(X.shape[1:])
+    check_shape(n, d, "columns" if X.ndim == 2 else "pixels an image")
+    if X.dtype == bool:
+        X = X.astype(np.uint8)
+    frame = pd.DataFrame(X.reshape(n, d), range(1, n + 1))
+    layout = Layout(frame)
+    if X.ndim == 2:
+        frame.columns = unique_names([""] * d)
+    else:
+        layout.header = [f"pixel_{row}_{column}" for row, column in np.ndindex(X.shape[1:])]
+        frame.columns = layout.header
+        layout.images = Images(X.shape[1:])
+    if labels is not None:
+        frame["label"] = pd.Series(map(cell_text, labels.tolist()), frame.index, object)
+        layout.label = "label"
+    return layout
 
 
 def _as_labels(array: np.ndarray) -> np.ndarray | None:
@@ -53,59 +55,55 @@ def _as_labels(array: np.ndarray) -> np.ndarray | None:
 
 def _choose_samples(matrices: list[str], wanted: str | None) -> str:
     """The stated array; or the only one; or the only one that is named for training."""
+    if not matrices:
+        raise InputError("it holds no matrix of numbers")
     if wanted is not None:
         chosen = [name for name in matrices if name == wanted]
     else:
-        chosen = [name for name in matrices if _TRAINING.search(name)] or matrices
-    if not matrices:
-        raise InputError("it holds no matrix of numbers")
+        chosen = list(filter(_TRAINING.search, matrices)) or matrices
     if len(chosen) != 1:
         raise InputError("pick the samples with ", Advice("sheet"), f" from {listing(matrices)}")
     return chosen[0]
 
 
-def _choose_labels(vectors: Mapping[str, np.ndarray], samples: str) -> np.ndarray | None:
+def _choose_labels(vectors: Mapping[str, np.ndarray], samples: str) -> np.ndarray:
     """Of the vectors that fit, the one named like labels, and most like the samples' name."""
-    names = [name for name in vectors if _LABEL_NAME.search(name)] or list(vectors)
-    if len(names) > 1 and not _LABEL_NAME.search(names[0]):
-        raise InputError(f"any of {listing(names)} could be the classes; save them as y")
-    names.sort(key=lambda name: -SequenceMatcher(None, name, samples).ratio())
-    return vectors[names[0]] if names else None
+    names = list(filter(_LABEL_NAME.search, vectors))
+    if len(vectors) > 1 and not names:
+        raise InputError(f"any of {listing(vectors)} could be the classes; save them as y")
+    return vectors[max(names or vectors, key=lambda n: SequenceMatcher(None, n, samples).ratio())]
 
 
-def find_samples(arrays: Mapping[str, np.ndarray], storage: Storage) -> Layout:
-    labels = {name: _as_labels(array) for name, array in arrays.items()}
+def find_samples(arrays: Mapping[str, np.ndarray], source: Source) -> Layout:
+    """Return the samples, with their classes if some vector fits them."""
+    vectors = {name: v for name, array in arrays.items() if (v := _as_labels(array)) is not None}
     matrices = [
         name
         for name, array in arrays.items()
         if array.ndim > 1 and array.size > 1 and array.dtype.kind in "biuf"
     ]
-    matrices = [name for name in matrices if labels[name] is None] or matrices
-    name = _choose_samples(matrices, storage.sheet)
+    matrices = [name for name in matrices if name not in vectors] or matrices
+    name = _choose_samples(matrices, source.options.sheet)
+    vectors.pop(name, None)
     X = arrays[name]
     if X.ndim == 4 and 1 in X.shape[1:]:  # one colour channel
         X = X.squeeze(1 + X.shape[1:].index(1))
     if X.ndim > 3:
         raise InputError(f"{name!r} has the shape {X.shape}; images must be grey")
-    y, origin = None, Origin(sheet=name if len(matrices) > 1 else None)
-    for axis in (0, -1):  # MATLAB programs often keep a sample in each column
+    fitting = {other: v for other, v in vectors.items() if len(v) == len(X)}
+    if not fitting:
+        # MATLAB programs often keep a sample in each column. Names of the features have that
+        # length too, but do not repeat.
         fitting = {
-            other: vector
-            for other, vector in labels.items()
-            if other != name and vector is not None and len(vector) == X.shape[axis]
+            other: v for other, v in vectors.items() if len(set(v.tolist())) < len(v) == X.shape[-1]
         }
-        if axis == -1:  # names of the features have that length too, but do not repeat
-            fitting = {other: v for other, v in fitting.items() if len(set(v.tolist())) < len(v)}
-        if (y := _choose_labels(fitting, name)) is not None:
-            X = np.moveaxis(X, axis, 0)
-            break
-    if X.ndim == 3:
-        return replace(pixel_layout(X, y), origin=origin)
-    if y is None and storage.widths and X.shape[1] not in storage.widths:
-        X = X.T if len(X) in storage.widths else X
-    check_shape(*X.shape)
-    layout = _layout(X, unique_names([""] * X.shape[1]), y)
-    return replace(layout, header=None, origin=origin)
+        fits_turned = X.ndim == 2 and len(X) in source.widths and X.shape[1] not in source.widths
+        if fitting or fits_turned:
+            X = np.moveaxis(X, -1, 0)
+    layout = array_layout(X, _choose_labels(fitting, name) if fitting else None)
+    if len(matrices) > 1:
+        layout.origin = Origin(sheet=name)
+    return layout
 
 
 def is_npz(source: Source) -> bool:
@@ -113,9 +111,9 @@ def is_npz(source: Source) -> bool:
     return packed or source.data.startswith(b"\x93NUMPY")
 
 
-def read_npz(source: Source, storage: Storage) -> Layout:
+def read_npz(source: Source) -> Layout:
     check_limit("bytes", source.unpacked_size, " once unpacked")
     with opening_as("NumPy arrays of numbers or text"):
         loaded = np.load(source.stream(), allow_pickle=False)
         arrays = {"X": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-    return find_samples(arrays, storage)
+    return find_samples(arrays, source)

@@ -8,10 +8,9 @@ import numpy as np
 
 from knnlab.system.errors import InputError
 from knnlab.tables.formats.archives import decompressed
-from knnlab.tables.formats.arrays import pixel_layout
+from knnlab.tables.formats.arrays import array_layout
 from knnlab.tables.layout import Layout
 from knnlab.tables.source import Source, opening_as
-from knnlab.tables.stated import Storage
 
 DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
@@ -36,16 +35,20 @@ def label_files(images: Path) -> list[Path]:
     return [images.with_name(name + end) for end in ("", ".gz")]
 
 
-def read(source: Source, storage: Storage) -> Layout:
+def read(source: Source) -> Layout:
     """Read the images, with the labels from the file that is named like theirs."""
-    images, path = idx_array(source), source.path
+    images = idx_array(source)
     if images.ndim != 3:
         raise InputError("it holds labels; give the idx file of the images, which lies beside it")
-    beside = label_files(path)
-    name, found = beside[0].name, next((p for p in beside if p != path and p.is_file()), None)
-    if found is None and not storage.widths:  # only new rows may come without labels
-        raise InputError(f"its labels are missing; put {name} beside it")
-    labels = None if found is None else idx_array(decompressed(Source.from_file(found)))
-    if labels is not None and labels.shape != images.shape[:1]:
-        raise InputError(f"it has {len(images)} images, but {name} has {len(labels)} labels")
-    return pixel_layout(images, labels)
+    beside = label_files(source.path)
+    for path in beside:
+        if path != source.path and path.is_file():
+            labels = idx_array(decompressed(Source.from_file(path)))
+            if labels.shape != images.shape[:1]:
+                raise InputError(
+                    f"it has {len(images)} images, but {path.name} has {len(labels)} labels"
+                )
+            return array_layout(images, labels)
+    if not source.widths:  # only new rows may come without labels
+        raise InputError(f"its labels are missing; put {beside[0].name} beside it")
+    return array_layout(images, None)

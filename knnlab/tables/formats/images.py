@@ -7,19 +7,17 @@ import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Collection
+from pathlib import PurePosixPath
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from knnlab.system.errors import Advice, InputError
 from knnlab.system.timing import progress_bar
-from knnlab.tables.formats.arrays import pixel_layout
+from knnlab.tables.formats.arrays import array_layout
 from knnlab.tables.layout import Images, Layout
 from knnlab.tables.source import Source, check_limit, is_clutter, opening_as
-from knnlab.tables.stated import Storage
 
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".pbm", ".ppm")
 FORMATS = ["PNG", "JPEG", "BMP", "PPM"]
@@ -38,9 +36,9 @@ def _suffix(name: str) -> str:
 def _image_names(names: Collection[str], read: Reader) -> list[str]:
     """The pictures; or, if there are none, the text files of 0 and 1. In a natural order."""
     found = [name for name in names if _suffix(name) in PICTURES]
-    if not found:
-        texts = [name for name in names if _suffix(name) == ".txt"]
-        found = [n for n in texts if re.search(r"\d", n) or _is_bits(read(n))] if texts[1:] else []
+    texts = [name for name in names if _suffix(name) == ".txt"]
+    if not found and len(texts) > 1:
+        found = [name for name in texts if re.search(r"\d", name) or _is_bits(read(name))]
         if found and not _is_bits(read(found[0])):
             return []
     return sorted(found, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(12), name))
@@ -101,9 +99,8 @@ def _classes(names: list[str]) -> np.ndarray | None:
     return np.array(starts) if any(starts) else None
 
 
-def _read(files: Mapping[str, int], read: Reader, storage: Storage) -> Layout:
+def _read(files: Collection[str], read: Reader, source: Source) -> Layout:
     check_limit("rows", len(files))
-    check_limit("bytes", sum(files.values()), " once unpacked")
     names = _image_names(files, read)
     if not names:
         raise InputError("it is a folder without images (PNG, JPEG, BMP, PGM, or text of 0 and 1)")
@@ -111,7 +108,7 @@ def _read(files: Mapping[str, int], read: Reader, storage: Storage) -> Layout:
     for name in names:
         with opening_as(f"images, for {name}"):
             sizes[_upright_shape(_open(name, read(name)))] += 1
-    shape = storage.image_shape or sizes.most_common(1)[0][0]
+    shape = source.options.image_shape or sizes.most_common(1)[0][0]
     check_limit("pixels an image", math.prod(shape), *SHRINK)
     check_limit("cells", len(names) * math.prod(shape), *SHRINK)
     pixels = np.empty((len(names), *shape), np.uint8)
@@ -122,29 +119,27 @@ def _read(files: Mapping[str, int], read: Reader, storage: Storage) -> Layout:
                 pixels[i] = np.asarray(image.resize(shape[::-1], Image.Resampling.BOX))
             bar.update()
     labels = _classes(names)
-    if not storage.widths and (labels is None or len(set(labels)) < 2):
+    if not source.widths and (labels is None or len(set(labels)) < 2):
         raise InputError("put each class's images in a subfolder, or name them like 3_17.png")
-    others, resized = sorted(set(files) - set(names)), len(names) - sizes[shape]
-    return replace(pixel_layout(pixels, labels), images=Images(shape, names, others, resized))
+    layout = array_layout(pixels, labels)
+    layout.images = Images(shape, names, sorted(set(files) - set(names)), len(names) - sizes[shape])
+    return layout
 
 
-def read_folder(folder: Path, storage: Storage) -> Layout:
-    files = {}
-    for path in folder.rglob("*"):
-        name = path.relative_to(folder).as_posix()
+def read_folder(source: Source) -> Layout:
+    sizes = {}
+    for path in source.path.rglob("*"):
+        name = path.relative_to(source.path).as_posix()
         if path.is_file() and not is_clutter(name):
-            files[name] = path.stat().st_size if _suffix(name) in (*PICTURES, ".txt") else 0
-            check_limit("rows", len(files))
-    return _read(files, lambda name: (folder / name).read_bytes(), storage)
+            sizes[name] = path.stat().st_size if _suffix(name) in (*PICTURES, ".txt") else 0
+            check_limit("rows", len(sizes))
+    check_limit("bytes", sum(sizes.values()))
+    return _read(sizes, lambda name: (source.path / name).read_bytes(), source)
 
 
 def is_zip_of_images(source: Source) -> bool:
-    if len(source.members) < 2:
-        return False
-    check_limit("bytes", source.unpacked_size, " once unpacked")
-    return 2 * len(_image_names(source.members, source.read_member)) > len(source.members)
+    return 2 * len(_image_names(source.members, source.read_member)) > len(source.members) > 1
 
 
-def read_zip(source: Source, storage: Storage) -> Layout:
-    sizes = {name: entry.file_size for name, entry in source.members.items()}
-    return _read(sizes, source.read_member, storage)
+def read_zip(source: Source) -> Layout:
+    return _read(source.members, source.read_member, source)

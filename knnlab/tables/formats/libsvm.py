@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_svmlight_file
 
-from knnlab.tables.layout import Layout, OtherRows, Schema
+from knnlab.tables.layout import Layout, OtherRows
 from knnlab.tables.source import Source, check_limit, check_shape, opening_as
-from knnlab.tables.stated import Storage
 
 _LINE = re.compile(rb"[-+]?[\d.]+([eE][-+]?\d+)?(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)*\s*")
 
@@ -26,23 +25,22 @@ def is_libsvm(source: Source) -> bool:
     return any(b":" in line for line in lines) and all(map(_LINE.fullmatch, whole))
 
 
-def read(source: Source, _: Storage) -> Layout:
+def read(source: Source) -> Layout:
     """Read the table. A feature is named by its index, so two files agree on it."""
     check_limit("cells", source.data.count(b":"))
-    lines = dict(enumerate(source.data.removeprefix(b"\xef\xbb\xbf").splitlines(), 1))
-    rows = [number for number, line in lines.items() if _content(line)]
+    lines = source.data.removeprefix(b"\xef\xbb\xbf").splitlines()
     with opening_as("LIBSVM"):
-        X, y = load_svmlight_file(io.BytesIO(b"\n".join(lines.values())), zero_based=True)
+        X, y = load_svmlight_file(io.BytesIO(b"\n".join(lines)), zero_based=True)
+    rows, skipped, blank = [], [], []
+    for number, line in enumerate(lines, 1):
+        if _content(line):
+            rows.append(number)
+        elif line.strip():
+            skipped.append(number)
+        else:
+            blank.append(number)
     used = np.unique(X.indices)
     check_shape(len(rows), len(used))
     frame = pd.DataFrame(X[:, used].toarray(), rows, [f"x{j}" for j in used])
     frame.insert(0, "label", y)
-    return Layout(
-        frame,
-        list(frame.columns),
-        OtherRows(
-            skipped=[n for n, line in lines.items() if line.strip() and not _content(line)],
-            blank=[n for n, line in lines.items() if not line.strip()],
-        ),
-        schema=Schema(label="label", omits_zeros=True),
-    )
+    return Layout(frame, list(frame), OtherRows(skipped, blank), label="label", omits_zeros=True)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import struct
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,7 +17,6 @@ from knnlab.system.imports import load_h5py
 from knnlab.tables.formats.arrays import find_samples
 from knnlab.tables.layout import Layout
 from knnlab.tables.source import Source, check_limit, opening_as
-from knnlab.tables.stated import Storage
 from knnlab.tables.values import cell_text
 
 if TYPE_CHECKING:
@@ -129,7 +127,7 @@ def _variables(source: Source) -> Variable:
     return {name: _from_scipy(found[name]) for name in found if not name.startswith("__")}
 
 
-def read(source: Source, storage: Storage) -> Layout:
+def read(source: Source) -> Layout:
     """Read the samples and their classes."""
     with opening_as("a MATLAB file"):
         variables = dict(_flattened(_variables(source)))
@@ -139,14 +137,15 @@ def read(source: Source, storage: Storage) -> Layout:
         others = (array for other, array in arrays.items() if other != name)
         if (
             "." in name
-            and name != storage.sheet
+            and name != source.options.sheet
             and any(np.array_equal(arrays[name], a) for a in others)
         ):
             del arrays[name]
-    layout = find_samples(arrays, storage) if arrays else None
-    if layout is None or (has_objects and layout.schema.label is None and not storage.widths):
+    layout = find_samples(arrays, source) if arrays else None
+    if layout is None or (has_objects and layout.label is None and not source.widths):
         raise InputError(
             "the classes may be in an object that only MATLAB can read; there, turn a "
             "table into arrays with table2array, and a string or a categorical with cellstr"
         )
-    return replace(layout, schema=layout.schema._replace(column_major=True))
+    layout.column_major = layout.images.shape is None
+    return layout

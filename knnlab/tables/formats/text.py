@@ -10,13 +10,11 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.header import unique_names
-from knnlab.tables.layout import Layout, Origin, OtherRows, Schema, find_table
-from knnlab.tables.source import LIMITS, Records, Source, check_limit
-from knnlab.tables.stated import Storage
+from knnlab.tables.layout import Layout, Origin, OtherRows, find_table
+from knnlab.tables.source import NEXT_CELL, Records, Source, check_limit
 from knnlab.tables.values import looks_numeric
 
 NUMBERS = {"c", "continuous", "n", "numeric", "t", "time", ""}
@@ -24,63 +22,51 @@ STRINGS = {"s", "string", "text"}
 CATEGORIES = {"d", "discrete", "categorical"}  # or a list of the values
 LABEL, UNUSED = {"class", "c"}, {"meta", "m", "ignore", "i", "weight", "w"}
 UNKNOWN = ["?", "~", ".", "NA", "nan"]
-_FLAGGED = re.compile(r"([cmiw][CNDTS]?|[CNDTS][cmiw]?)#(\S.*)")  # a role, a type, or both
+_FLAGGED = re.compile(r"^([cmiw][CNDTS]?|[CNDTS][cmiw]?)#(\S.*)")  # a role, a type, or both
 
 
-def _head(records: Records) -> tuple[list[str], list[str], list[set[str]]]:
-    """Return rows 1 to 3 as each column's name, type and roles. A key=value is no role."""
-    rows = dict(zip(records.numbers[:3], records.rows, strict=False))
-    names, types, flags = (rows.get(number, []) for number in (1, 2, 3))
-    roles = [
-        {w for w in re.split(r"(?<!\\) ", cell.strip()) if w and "=" not in w} for cell in flags
-    ]
+def _declare(layout: Layout, names: list[str], types: list[str], roles: list[set[str]]) -> None:
+    """Apply an Orange header. A string is never a feature, and of several classes one is taken."""
+    layout.frame = layout.frame.set_axis(unique_names(names), axis=1).replace(UNKNOWN, "")
+    for name, kind, flags in zip(layout.frame, types, roles, strict=False):
+        if kind not in NUMBERS | STRINGS:
+            layout.categorical.append(name)
+        if flags & UNUSED or kind in STRINGS or (flags & LABEL and layout.label):
+            layout.ignored.append(name)
+        elif flags & LABEL:
+            layout.label = name
+
+
+def _orange_table(records: Records) -> Layout | None:
+    """Return the table, if rows 2 and 3 hold types and roles. A key=value is no role."""
+    head = dict(zip(records.numbers[:3], records, strict=False))
+    names = head.get(1, [])
     blank = [""] * len(names)
-    return names, [*map(str.strip, types), *blank], [*roles, *map(set, blank)]
-
-
-def is_orange(records: Records) -> bool:
-    """Say whether rows 2 and 3 hold types and roles."""
-    names, types, roles = _head(records)
+    types = [cell.strip() for cell in head.get(2, []) + blank]
+    roles = [
+        {w for w in re.split(r"(?<!\\) ", cell.strip()) if w and "=" not in w}
+        for cell in head.get(3, []) + blank
+    ]
     words, flags = {kind for kind in types if kind and " " not in kind}, set().union(*roles)
-    if not (words <= NUMBERS | STRINGS | CATEGORIES and flags <= LABEL | UNUSED):
-        return False
+    are_known = words <= NUMBERS | STRINGS | CATEGORIES and flags <= LABEL | UNUSED
     # A row of data can be all letters, but a row of roles is seldom full.
-    return bool(names and (words or flags)) and ("class" in flags or not all(roles[: len(names)]))
-
-
-def _declared(layout: Layout, names: list[str], types: list[str], roles: list[set[str]]) -> Layout:
-    """A string is never a feature, and of several classes the first is taken."""
-    columns = list(zip(unique_names(names), types, roles, strict=False))
-    unused = [name for name, kind, flags in columns if flags & UNUSED or kind in STRINGS]
-    labels = [name for name, _, flags in columns if flags & LABEL and name not in unused]
-    schema = Schema(
-        label=next(iter(labels), None),
-        categorical=[name for name, kind, _ in columns if kind not in NUMBERS | STRINGS],
-        ignored=unused + labels[1:],
-    )
-    frame = layout.frame.set_axis(unique_names(names), axis=1).replace(UNKNOWN, "")
-    return replace(layout, frame=frame, schema=schema)
-
-
-def _orange_table(records: Records) -> Layout:
-    """Return the table, with what its header declares."""
-    names, types, roles = _head(records)
+    is_data = "class" not in flags and all(roles[: len(names)])
+    if is_data or not (names and are_known and (words or flags)):
+        return None
     body = [i for i, number in enumerate(records.numbers) if number > 3]
-    others = OtherRows(header=[1, 2, 3], blank=[number for number in records.blank if number > 3])
-    layout = Layout(records.frame(body, len(names)), names, others)
-    return _declared(layout, names, types, roles)
+    layout = Layout(records.frame(body, len(names)), names, OtherRows(blank=records.blank))
+    _declare(layout, names, types, roles)
+    return layout
 
 
-def without_flags(layout: Layout) -> Layout:
+def _apply_flags(layout: Layout) -> None:
     """Apply the flags of a one-row header. A lone name like C#skill is taken as it stands."""
-    found = [_FLAGGED.fullmatch(name) for name in layout.frame.columns]
-    flags = [match[1] if match else "" for match in found]
-    has_a_role = any(m and not m[1].isupper() and not m[2].isdecimal() for m in found)
-    if not all(flags) and not has_a_role:
-        return layout
-    names = [m[2] if m else name for m, name in zip(found, layout.frame, strict=True)]
-    types = [flag.strip("cmiw").lower() for flag in flags]
-    return _declared(layout, names, types, list(map(set, flags)))
+    found = [_FLAGGED.fullmatch(name) for name in layout.frame]
+    if all(found) or any(m and not m[1].isupper() and not m[2].isdecimal() for m in found):
+        flags = [m[1] if m else "" for m in found]
+        names = [_FLAGGED.sub(r"\2", name) for name in layout.frame]
+        types = [flag.strip("cmiw").lower() for flag in flags]
+        _declare(layout, names, types, list(map(set, flags)))
 
 
 SEPARATORS = ("\t", ";", "；", ",", "，", "|", " ")  # of equally good ones the first is taken
@@ -97,21 +83,15 @@ NOT_TABLES = {
 }
 
 
-def _normalised(lines: Iterable[str], separator: str) -> Iterable[str]:
+def _split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row with the number of its first line."""
     if separator == " ":
-        return (re.sub(r"[^\S\n ]", " ", line).strip() + "\n" for line in lines)
+        lines = (re.sub(r"[^\S\n ]", " ", line).strip() + "\n" for line in lines)
+    delimiter = NARROW.get(separator, separator)
     if separator in NARROW:  # a Chinese keyboard types both widths; quoted text stays as it is
         pattern = re.compile(f'("[^"]*")|{separator}')
-        return (pattern.sub(lambda found: found[1] or NARROW[separator], line) for line in lines)
-    return lines
-
-
-def _split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(
-        _normalised(lines, separator),
-        delimiter=NARROW.get(separator, separator),
-        skipinitialspace=separator == " ",
-    )
+        lines = (pattern.sub(lambda found: found[1] or delimiter, line) for line in lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=separator == " ")
     number = 1
     for row in reader:
         yield number, row
@@ -138,38 +118,29 @@ def _fit(sample: list[str], separator: str) -> tuple[float, int]:
     return alike / len(rows) + (numbers / 2 - torn) / len(cells), width
 
 
-def _swallows_rows(row: list[str], separator: str, width: int) -> bool:
-    """A stray quotation mark, as in 12": the lines that it joins are each a row of their own."""
-    separator = NARROW.get(separator, separator)
-    lines = separator.join(row).strip("\n").split("\n")
-    whole = sum(line.count(separator) == width - 1 for line in lines)
-    return whole >= 2 and 2 * whole > len(lines)
-
-
-def _refuse_large(source: Source, separator: str, width: int) -> None:
-    """Count bytes, which is quick, to refuse what parsing would take a minute to refuse."""
-    lines = source.data.count(b"\n")
-    check_limit("rows", lines // 10)  # far too long even if most lines are empty
-    if lines * width > LIMITS["cells"]:
-        cuts = source.data.count(NARROW.get(separator, separator).encode())
-        check_limit("cells", min(lines * width, lines + cuts) - width)
-
-
 def _records(source: Source, separator: str, width: int) -> Records:
+    """Return the rows. What is far too large is refused by its bytes, which is quick."""
+    delimiter = NARROW.get(separator, separator)
+    lines, cuts = source.data.count(b"\n"), source.data.count(delimiter.encode())
+    check_limit("rows", lines // 10)  # far too long even if most lines are empty
+    check_limit("cells", min(lines * width, lines + cuts) - width)
     try:
         records = Records(_split(source.lines(), separator))
     except csv.Error:
         raise InputError("a quotation mark is opened and never closed") from None
-    for i, line in enumerate(records.rows.lines):
-        if "\n" in line and _swallows_rows(records.rows[i], separator, width):
-            raise InputError(
-                f"row {records.numbers[i]} opens a quotation mark that swallows the next rows; "
-                "delete the mark"
-            )
+    for number, line in zip(records.numbers, records.lines, strict=True):
+        if "\n" in line:  # a stray mark, as in 12", joins lines that are each a row of their own
+            parts = line.replace(NEXT_CELL, delimiter).strip("\n").split("\n")
+            whole = sum(part.count(delimiter) == width - 1 for part in parts)
+            if whole >= 2 and 2 * whole > len(parts):
+                raise InputError(
+                    f"row {number} opens a quotation mark that swallows the next rows; "
+                    "delete the mark"
+                )
     return records
 
 
-def read(source: Source, storage: Storage) -> Layout:
+def read(source: Source) -> Layout:
     """Read a table whose separator is not known beforehand."""
     for start, what in NOT_TABLES.items():
         if re.match(start, source.head()):
@@ -181,12 +152,15 @@ def read(source: Source, storage: Storage) -> Layout:
     sample = sample[: max(FEWEST_SAMPLE_LINES, SAMPLE_CHARACTERS // max(map(len, [" ", *sample])))]
     fits = {separator: _fit(sample, separator) for separator in SEPARATORS}
     separator = max(SEPARATORS, key=lambda s: fits[s][0])
-    width = fits[separator][1]
-    _refuse_large(source, separator, width)
-    records = _records(source, separator, width)
-    if is_orange(records) and storage.header is not False:
-        layout = _orange_table(records)
-    else:
-        parses_numbers = storage.parses_numbers and len(source.data) > LONG_FILE
-        layout = without_flags(find_table(records, storage, separator, parses_numbers))
-    return replace(layout, origin=Origin(separator, source.encoding))
+    records = _records(source, separator, width=fits[separator][1])
+    options = source.options
+    layout = None if options.header is False else _orange_table(records)
+    if layout is None:
+        may_fill = separator != " "  # between spaces a missing value leaves no trace
+        # A second file is written out again as it stands, and two options read numbers as text.
+        needs_text = source.widths or options.decimal or options.categorical
+        parses_numbers = len(source.data) > LONG_FILE and not needs_text
+        layout = find_table(records, source, may_fill, parses_numbers)
+        _apply_flags(layout)
+    layout.origin = Origin(separator, source.encoding)
+    return layout

@@ -350,15 +350,10 @@ def test_every_line_is_a_row_a_header_or_a_listed_skip(tmp_path_factory, extras,
     except InputError as error:
         assert re.search(r"row \d+", str(error))  # a refusal says where
         return
-    layout = table.layout
-    parts = [
-        table.data.index,
-        table.unlabelled,
-        layout.other_rows.header,
-        layout.other_rows.skipped,
-        layout.other_rows.blank,
-    ]
-    assert sorted(n for part in parts for n in part) == list(range(1, len(content) + 1))
+    listed = [*table.data.index, *table.unlabelled, *table.skipped, *table.layout.other_rows.blank]
+    others = [line for number, line in enumerate(content, 1) if number not in listed]
+    assert [line.split(",") for line in others] == ([table.layout.header] * table.has_header)
+    assert len(listed) + len(others) == len(content)
     assert [content[n - 1] for n in table.data.index] == LINES
 
 

@@ -8,10 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from knnlab import read_new, read_table
 from knnlab.options import Reading
 from knnlab.tables.formats import read_layout, text
 from knnlab.tables.reader import read_with_suspects
-from knnlab.tables.stated import Storage
+from knnlab.tables.source import Source
 from tests import DATA
 
 SUFFIXES = (".csv", ".txt", ".data", ".tab", ".tsv")
@@ -71,13 +72,14 @@ def measurements(tmp_path):
 
 def test_only_measurements_are_parsed_and_to_the_last_bit(measurements):
     path, table = measurements
-    frame = read_layout(path, Storage(parses_numbers=True)).frame
+    frame = read_layout(Source(path)).frame
     assert frame.iloc[:, :4].to_numpy().tobytes() == table.to_numpy().tobytes()
     assert frame.code.iloc[0] == "007"
 
 
 def test_a_second_file_keeps_its_spelling(measurements):
-    assert (read_layout(measurements[0], Storage()).frame.dtypes == "object").all()
+    path, _ = measurements
+    assert (read_new(path, read_table(path, "label")).layout.frame.dtypes == "object").all()
 
 
 def test_a_wide_row_past_the_limit_is_refused(tmp_path):
