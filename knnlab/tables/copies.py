@@ -18,7 +18,6 @@ import math
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.sparse import coo_array, issparse
 from scipy.sparse.csgraph import connected_components
 from scipy.stats import binom, binomtest, poisson
@@ -160,24 +159,25 @@ def exact_copies(X: Rows, labels: Ints) -> Ints:
     return np.where(fine[pattern], first[pattern], source)
 
 
-def _components(n: int, starts: Ints, ends: Ints) -> Ints:
-    links = coo_array((np.ones(len(starts)), (starts, ends)), (n, n))
+def _joined(one: Ints, other: Ints) -> Ints:
+    """Number the sets of rows that are tied together, if each row is tied to two others."""
+    n = len(one)
+    links = coo_array((np.ones(2 * n), (np.r_[:n, :n], np.r_[one, other])), (n, n))
     return connected_components(links, directed=False)[1]
+
+
+def _first_rows(sets: Ints) -> Ints:
+    return np.unique(sets, return_index=True)[1][sets]
 
 
 def find_copies(X: Rows, labels: Ints) -> Ints:
     """Return for each row the first of its copies, exact or jittered, which may be itself."""
-    rows = np.arange(len(labels))
-    starts, ends = near_duplicates(X, labels)
-    sets = _components(len(rows), np.r_[rows, starts], np.r_[exact_copies(X, labels), ends])
-    return np.unique(sets, return_index=True)[1][sets]
+    return _first_rows(_joined(exact_copies(X, labels), jittered_copies(X, labels)))
 
 
 def join_groups(source: Ints, groups: Ints) -> Ints:
     """Number the sets of rows that are tied together by copying or by a group."""
-    rows = np.arange(len(source))
-    leader = np.unique(groups, return_index=True)[1][groups]
-    return _components(len(rows), np.r_[rows, rows], np.r_[source, leader])
+    return _joined(source, _first_rows(groups))
 
 
 LARGEST = 50  # rows in a cluster
@@ -204,7 +204,7 @@ def _around(search: Search, rows: Ints) -> tuple[Ints, Ints]:
 
 def _measurements(X: Rows) -> list[int]:
     """Return the positions of the columns with many different numbers."""
-    if sparse.issparse(X):
+    if issparse(X):
         return []
     frame, text = pd.DataFrame(X[:: max(1, X.shape[0] // SAMPLE)]), text_columns(X)
     return [i for i in np.flatnonzero(frame.nunique() > len(frame) / 4).tolist() if i not in text]
@@ -236,35 +236,34 @@ def _are_too_close_for_chance(X: Rows, labels: Ints, rows: Ints, clusters: int) 
     return True
 
 
-def near_duplicates(X: Rows, labels: Ints) -> tuple[Ints, Ints]:
-    """Return pairs of rows that are jittered copies of each other, as two arrays.
+def jittered_copies(X: Rows, labels: Ints) -> Ints:
+    """Return for each row the first row of its cluster of jittered copies, or the row itself.
 
     Chance makes clusters too, above all in few dimensions. So they count only if they agree on
     the class nearly always, and clearly more often than with the nearest row outside.
     """
-    n, none = len(labels), (np.arange(0), np.arange(0))
+    n = len(labels)
+    rows = np.arange(n)
     if n < 4 * FEWEST_CLUSTERS or not _measurements(X):
-        return none
+        return rows
     search = search_rows(Preparer().fit_transform(X), "euclidean")
     sample = np.random.default_rng(0).permutation(n)[:SAMPLE]
     if np.mean(_around(search, sample)[1] > 1) < FEW:
-        return none
-    indices, sizes = _around(search, np.arange(n))
+        return rows
+    indices, sizes = _around(search, rows)
     inside = np.arange(indices.shape[1]) < sizes[:, None]
     first = np.where(inside, indices, n).min(axis=1)
     agrees = labels[indices] == labels[:, None]
-    pure, outside = (agrees | ~inside).all(axis=1), agrees[np.arange(n), sizes]
-    clusters = np.flatnonzero((sizes > 1) & (first == np.arange(n)))  # one row speaks for each
-    wins, losses = (
-        np.sum(pure[clusters] & ~outside[clusters]),
-        np.sum(~pure[clusters] & outside[clusters]),
-    )
+    pure, outside = (agrees | ~inside).all(axis=1), agrees[rows, sizes]
+    clusters = np.flatnonzero((sizes > 1) & (first == rows))  # one row speaks for each
+    wins = np.sum((pure & ~outside)[clusters])
+    losses = np.sum((~pure & outside)[clusters])
     if not wins or pure[clusters].mean() < 0.9 or wins - losses < FEW * len(clusters):
-        return none
-    if binomtest(wins, wins + losses, alternative="greater").pvalue > 0.001:
-        return none
-    separate = np.bincount(labels, first == np.arange(n))
+        return rows
+    if binomtest(wins, wins + losses, alternative="greater").pvalue > NO_CHANCE:
+        return rows
+    separate = np.bincount(labels, first == rows)
     linked = np.flatnonzero((sizes > 1) & pure & (separate[labels] >= FEWEST_CLUSTERS))
-    if not len(linked) or not _are_too_close_for_chance(X, labels, linked, int(separate.sum())):
-        return none
-    return linked, first[linked]
+    if len(linked) and _are_too_close_for_chance(X, labels, linked, int(separate.sum())):
+        rows[linked] = first[linked]
+    return rows

@@ -127,9 +127,12 @@ def unique_names(header: Sequence[str]) -> list[str]:
     """Name each column once; one with no title is "column 3"."""
     names: dict[str, None] = {}
     for i, cell in enumerate(header, 1):
-        stem = " ".join(clean(cell).split()) or f"column {i}"
-        tries = itertools.chain([stem], (f"{stem} ({n})" for n in itertools.count(2)))
-        names[next(name for name in tries if name not in names)] = None
+        name = stem = " ".join(clean(cell).split()) or f"column {i}"
+        count = 1
+        while name in names:
+            count += 1
+            name = f"{stem} ({count})"
+        names[name] = None
     return list(names)
 
 

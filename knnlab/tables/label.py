@@ -98,11 +98,11 @@ def block_classes(cells: pd.DataFrame) -> pd.Series:
 
     Columns without names are numbered from 0.
     """
-    is_nameless = all(map(NAMELESS.fullmatch, cells.columns))
-    classes = [str(i) for i in range(cells.shape[1])] if is_nameless else list(cells.columns)
-    ones = np.column_stack([Column(cells[name]).values == 1 for name in cells])
-    names = np.where(ones.sum(axis=1) == 1, np.array(classes, object)[ones.argmax(axis=1)], "")
-    return pd.Series(names, cells.index, object, block_name(list(cells.columns)))
+    ones = cells.apply(lambda column: Column(column).values == 1)
+    if all(map(NAMELESS.fullmatch, cells)):
+        ones.columns = map(str, range(cells.shape[1]))
+    classes = ones.idxmax(axis=1).where(ones.sum(axis=1) == 1, "")
+    return classes.rename(block_name(cells.columns))
 
 
 def _candidates(columns: NamedColumns) -> list[str]:

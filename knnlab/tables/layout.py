@@ -21,7 +21,7 @@ TOTAL = re.compile(r"(合\s?计|总\s?计|小\s?计|(sub-?|grand )totals?)[:：]
 STATISTIC = re.compile(
     r"(总和|平均[值数分]?|均值|标准差|方差|中位数|最[大小高低][值分]?|计数|totals?|sum|mean|average|avg"
     r"|median|std|sd|st(an)?d(ard)?\.? ?dev(iation)?|var(iance)?|count|max(imum)?|min(imum)?"
-    r"|25%|50%|75%)[:：]?"
+    rf"|25%|50%|75%)[:：]?|{TOTAL.pattern}"
 )
 NAMES_TOO = ("max", "min")  # people are called so
 
@@ -81,7 +81,7 @@ def _first_cell(row: list[str]) -> tuple[int, str]:
 def _names_a_statistic(row: list[str], records: Records) -> bool:
     """A row that starts with a word like Total or Std, which no other row has there."""
     i, text = _first_cell(row)
-    if not (TOTAL.fullmatch(same_key(text)) or STATISTIC.fullmatch(same_key(text))):
+    if not STATISTIC.fullmatch(same_key(text)):
         return False
     # The whole column is counted, for a sample could miss a rare class of that name.
     return list(map(clean, records.column(i))).count(text) <= 1
@@ -163,18 +163,12 @@ def _with_unnamed_column(header: list[str], rows: list[list[str]]) -> list[str]:
         return header
     if len(first) == len(rows) > 1 and is_plain(first):
         return ["", *header]
-    if could_be_classes(first) and not could_be_classes(last):
-        return ["", *header]
-    if could_be_classes(last) and not could_be_classes(first):
-        return [*header, ""]
+    if could_be_classes(first) != could_be_classes(last):
+        return ["", *header] if could_be_classes(first) else [*header, ""]
     raise InputError(
         f"the header has {len(header)} names, but the rows have {len(header) + 1} values; "
         "add the missing name"
     )
-
-
-def _is_filled(cell: str | float) -> bool:
-    return not isinstance(cell, str) or bool(cell.strip())
 
 
 def find_table(
@@ -192,7 +186,9 @@ def find_table(
     titles = header or [""] * width
     frame = rows.frame(body, len(titles), may_fill, parses_numbers)
     if len(titles) not in source.widths:
-        used = [i for i in frame if titles[i].strip() or any(map(_is_filled, frame[i]))]
+        used = [
+            i for i in frame if titles[i].strip() or any(str(cell).strip() for cell in frame[i])
+        ]
         frame, titles = frame[used], [titles[i] for i in used]
     frame.columns = unique_names(titles)
     skipped = [rows.numbers[i] for i in sorted(set(range(len(rows))) - {at, *body})]

@@ -7,6 +7,7 @@ unit or spelling, and only that is refused.
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -37,9 +38,11 @@ class NewRows:
 
 
 def _by_name(layout: Layout, table: Table) -> list[str]:
-    found = list(layout.frame.columns)
+    found = layout.frame.columns
     alike = {same_key(name): name for name in table.columns if name not in found}
-    return [name if name in table.columns else alike.pop(same_key(name), name) for name in found]
+    return [
+        name if name in table.descriptions else alike.pop(same_key(name), name) for name in found
+    ]
 
 
 def _by_position(layout: Layout, table: Table) -> list[str]:
@@ -60,12 +63,12 @@ def _by_position(layout: Layout, table: Table) -> list[str]:
 
 def _target(frame: pd.DataFrame, table: Table, by_position: bool) -> pd.Series | None:
     """Return the true classes, unless the column is absent or holds placeholders."""
-    if not set(table.label_columns) <= set(frame.columns):
+    if not set(table.label_columns) <= set(frame):
         return None
-    cells = (
-        frame[table.label] if table.label in frame else block_classes(frame[table.label_columns])
-    )
-    column = Column(cells)
+    if table.label in frame:
+        column = Column(frame[table.label])
+    else:
+        column = Column(block_classes(frame[table.label_columns]))
     target = column.parse(table.descriptions[table.label_columns[0]]).astype(object)
     are_numbers = table.target.dtype != object
     names: dict[str, Class] = {
@@ -155,7 +158,8 @@ def read_new(
         by_name = bool(names) and layout.header is not None
         if layout.images.shape:
             label = [table.label] if layout.label else []
-            titles, by_name = [*pixels, *label], True
+            titles = [*pixels, *label]
+            by_name = True
         elif by_name or (table.has_header and not table.image_shape):
             titles = _by_name(layout, table)
         else:
@@ -163,11 +167,11 @@ def read_new(
         named = replace(layout, frame=layout.frame.set_axis(titles, axis=1))
         target = _target(named.frame, table, by_position=not by_name)
         data = _features(named, table, options)
-        check_columns(data, table)
-    group = None if table.groups is None else table.groups.name
+        _check_columns(data, table)
     groups = None
-    if group in named.frame:
-        groups = pd.Series(Column(named.frame[group]).values, data.index, object, group)
+    if table.groups is not None and table.groups.name in named.frame:
+        column = Column(named.frame[table.groups.name])
+        groups = pd.Series(column.values, data.index, object, column.name)
     return NewRows(file.resolve().name, layout, data, target, groups)
 
 
@@ -225,7 +229,7 @@ def _check_pixels(new: pd.DataFrame, training: pd.DataFrame) -> None:
         )
 
 
-def check_columns(new: pd.DataFrame, table: Table) -> None:
+def _check_columns(new: pd.DataFrame, table: Table) -> None:
     """Refuse new rows that are enough to show a column in another unit or spelling."""
     if len(new) < ENOUGH_ROWS:
         return
@@ -241,19 +245,17 @@ def row_notes(new: pd.DataFrame, table: Table) -> dict[int, str]:
     known = table.data
     if table.image_shape:
         new, known = (rows.mean(axis=1).to_frame(GREY_LEVEL) for rows in (new, known))
-    notes: dict[int, list[str]] = {}
-    dates = table.features_read_as("date")
+    notes = defaultdict(list)
     for name, training in known.items():
         given = new[name].dropna()
         if training.dtype == "category":
-            unusual = given[~given.isin(training.cat.categories)].astype(object)
-            texts = [f"{name} {value!r} is not in TRAIN" for value in unusual]
+            unusual = given[~given.isin(training.cat.categories)]
+            note = "{!r} is not in TRAIN"
         else:
             unusual = given[_is_outside(given, training, margin=0.5)]
-            extent = f"{training.min():g} to {training.max():g}"
-            texts = [f"{name} {value:g} is far outside TRAIN's {extent}" for value in unusual]
-            if name in dates:
-                texts = [f"{name} is far outside TRAIN's period"] * len(unusual)
-        for row, text in zip(unusual.index, texts, strict=True):
-            notes.setdefault(row, []).append(text)
+            note = f"{{:g}} is far outside TRAIN's {training.min():g} to {training.max():g}"
+        if table.type_of(name) == "date":
+            note = "is far outside TRAIN's period"
+        for row, value in unusual.items():
+            notes[row].append(f"{name} {note.format(value)}")
     return {row: "; ".join(notes[row]) for row in sorted(notes)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -135,6 +136,8 @@ def _rename(layout: Layout, given: Sequence[str]) -> None:
 def _upright(data: pd.DataFrame, layout: Layout, options: Reading) -> pd.DataFrame:
     """Return any pixels row by row as they are to be seen, and note their shape in the layout."""
     if shape := layout.images.shape or options.image_shape:
+        if data.shape[1] != math.prod(shape):  # a column like 120/80 gave several features
+            raise InputError(Advice("image_shape"), " needs one number in each cell")
         order = np.arange(data.shape[1]).reshape(shape, order="F" if layout.column_major else "C")
         if options.transpose:
             order = order.T
@@ -157,6 +160,7 @@ def _read(file: Path, layout: Layout, options: Reading) -> tuple[Table, Suspects
     if layout.images.shape and (stated or categorical or options.label or not layout.label):
         raise InputError("it holds images, which need their classes and have no columns to choose")
 
+    # The label, and the rows that have one.
     columns = _columns(layout, options)
     label, label_columns, other_labels = find_label(
         layout, columns, options, {*stated, *categorical}
@@ -173,6 +177,7 @@ def _read(file: Path, layout: Layout, options: Reading) -> tuple[Table, Suspects
         columns = _columns(layout, options)
     labels = pd.factorize(target)[0]
 
+    # What each other column is for.
     ignored = dict.fromkeys(names if options.features else layout.ignored, "ignored")
     stated = dict.fromkeys(categorical, "feature") | ignored | stated
     verdicts = judge_columns(layout, columns, label_columns, labels)
@@ -181,24 +186,20 @@ def _read(file: Path, layout: Layout, options: Reading) -> tuple[Table, Suspects
         subjects = []
     if subjects:
         # The coarsest that is certain; but an identifier that hardly repeats comes last.
-        group = min(
-            subjects,
-            key=lambda n: (
-                2 * columns[n].distinct > len(labels),
-                n in suspects,
-                columns[n].distinct,
-            ),
-        )
+        count = {name: columns[name].distinct for name in subjects}
+        group = min(count, key=lambda n: (2 * count[n] > len(labels), n in suspects, count[n]))
         roles[group] = "group"
     suspected_groups = {
         name: _groups(columns[name], labels) for name in subjects if name in suspects
     }
     if options.image_shape and not layout.images.shape:
-        roles, suspects = with_all_pixels(roles, options.image_shape), []
+        roles = with_all_pixels(roles, options.image_shape)
+        suspects = []
         if group and roles[group] == "feature":
             group = None
 
-    descriptions = dict.fromkeys(names, Description("feature"))  # as pixels are
+    # How each column is read. Pixels from files of images keep the first description.
+    descriptions = dict.fromkeys(names, Description("feature"))
     descriptions |= dict.fromkeys(label_columns, of_label)
     features: dict[str, pd.Series] = {}
     for name, role in roles.items():

@@ -219,7 +219,8 @@ class Records(Sequence[list[str]]):
             self.numbers.append(number)
             self.lengths.append(len(row))
             check_limit("rows", len(self.lines) - ROOM_FOR_NOTES)
-            check_limit("columns", len(row) - row.count(""))
+            if len(row) > LIMITS["columns"]:  # counting the empty cells of every row is slow
+                check_limit("columns", len(row) - row.count(""))
         if not self.lines:
             raise InputError("it is empty")
 

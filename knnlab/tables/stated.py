@@ -21,9 +21,11 @@ def find_column(wanted: Name, names: Sequence[str]) -> str:
     """Return the column that a name, or failing that a number, stands for."""
     text = " ".join(clean(str(wanted)).split())
     if isinstance(wanted, str):
+        if text in names:
+            return text
         alike = [name for name in names if same_key(name) == same_key(text)]
-        if text in names or len(alike) == 1:
-            return text if text in names else alike[0]
+        if len(alike) == 1:
+            return alike[0]
     if text.isdecimal() and 1 <= int(text) <= len(names):
         return names[int(text) - 1]
     raise InputError(

@@ -188,12 +188,12 @@ def _as_whole_numbers(name: str, values: Floats, labels: Ints) -> Verdict:
 
 def _judge(column: Column, name: str, labels: Ints, originals: Ints) -> Verdict:
     """Return what a column seems to be, going by the `originals`, the rows that are no copies."""
-    rows = originals[~pd.isna(column.values[originals])]
-    values, labels = column.values[rows], labels[rows]
     if column.is_date:
         return Verdict("date")
-    if len(pd.unique(values[:100])) <= 2 and len(pd.unique(values)) <= 2:
+    if column.distinct <= 2:
         return Verdict("feature")
+    rows = originals[~pd.isna(column.values[originals])]
+    values, labels = column.values[rows], labels[rows]
     is_named = bool(IDENTIFIER.fullmatch(name))
     if not column.is_numeric:
         if subjects_in(values, labels) is not None:

@@ -122,11 +122,11 @@ class Column:
         self.counts = np.bincount(self.codes)
         self.typed = self.raw.dtype.kind in "iuf"  # the format holds numbers, not their text
         self._is_plain = _are_plain(self.raw)
-        shown = "." if self.typed else decimal_shown(self.texts[:200])
+        shown = (decimal or ".") if self.typed else decimal_shown(self.texts[:200])
         self.decimal = options.decimal or shown or decimal
 
         # For each different cell: its number in any unit, and then in the column's usual unit.
-        self._numbers, self._units, self._is_doubtful = self._read_numbers()
+        self._numbers, self._units = self._read_numbers()
         self._unit = self._usual_unit()
         values, self._is_word = self._in_unit(*self._unit)
         self.is_numeric = not categorical and self._numbers_prevail(~np.isnan(values))
@@ -138,15 +138,7 @@ class Column:
         self.values = values[self.codes]
         is_missing = pd.isna(self.values)
         self.present = self.values[~is_missing] if is_missing.any() else self.values
-        if self.raw.dtype.kind == "f" and self.is_numeric:  # each number has one spelling
-            self.distinct = int(np.isfinite(values).sum())
-        else:
-            self.distinct = len(pd.unique(self.present))
         self.is_whole = self.is_numeric and (self.present == np.trunc(self.present)).all()
-        # Its cells are either one mark, such as √, or blank.
-        self.is_tick = (
-            self.distinct == 1 and not (self.typed or self.has_strays) and "" in self.texts
-        )
 
     @cached_property
     def texts(self) -> list[str]:
@@ -155,15 +147,11 @@ class Column:
             return self.raw.tolist()
         return [clean(cell_text(value)) for value in self.raw.tolist()]
 
-    def _read_numbers(self) -> tuple[Floats, np.ndarray, Bools]:
-        """Return each text's value or NaN, its unit, and whether its decimal mark is in doubt."""
+    def _read_numbers(self) -> tuple[Floats, np.ndarray]:
+        """Return each text's value or NaN, and its unit."""
         count = len(self.raw)
-        doubtful = np.zeros(count, bool)
         if self.typed or (self._is_plain and self.decimal != ","):
-            values = self.raw.astype(float, copy=False)
-            if np.isinf(values).any():
-                values = np.where(np.isinf(values), np.nan, values)
-            return values, np.broadcast_to("", count), doubtful
+            return self.raw.astype(float, copy=False), np.broadcast_to("", count)
         values, units = np.full(count, np.nan), np.full(count, "", object)
         for i, text in enumerate(self.texts):
             if self.decimal != "," and PLAIN.fullmatch(text):
@@ -172,8 +160,7 @@ class Column:
             found, units[i] = readings(text)
             if found:
                 values[i] = found.get(self.decimal or ".", next(iter(found.values())))
-                doubtful[i] = not self.decimal and "," in text and len(set(found.values())) > 1
-        return values, units, doubtful
+        return values, units
 
     def _usual_unit(self) -> tuple[str, bool]:
         """Return the unit that most numbers carry, and whether K, W, M or B is a multiple instead.
@@ -200,7 +187,8 @@ class Column:
         """Return each text's value, and whether it is something else that is not missing."""
         values, units = self._numbers, self._units
         if self.typed:  # a bare 45 among percentages could be either 45% or 4500%
-            return np.where(values == 0, 0.0, np.nan) if unit == "%" else values, np.isinf(self.raw)
+            fits = values == 0 if unit == "%" else np.isfinite(values)
+            return np.where(fits, values, np.nan), np.isinf(values)
         if multiples:
             values = values * [DOUBTFUL_MULTIPLES.get(letter, 1) for letter in units]
             units = np.where(np.isin(units, list(DOUBTFUL_MULTIPLES)), "", units)
@@ -220,7 +208,7 @@ class Column:
     def _numbers_prevail(self, numbers: Bools) -> bool:
         """A stray word does not change that; many codes do."""
         words = self._is_word
-        plain_words = (words & np.isnan(self._numbers)).sum()  # not numbers in another unit
+        plain_words = (words & ~np.isfinite(self._numbers)).sum()  # not numbers in another unit
         if self._is_short_scale() or plain_words > max(MANY_WORDS, numbers.sum() / 4):
             return False
         by_rows = self.counts.sum(where=numbers) >= self.counts.sum(where=words)
@@ -236,6 +224,18 @@ class Column:
             if text not in missing:
                 counts[text] += count
         return name_categories(counts)
+
+    @cached_property
+    def distinct(self) -> int:
+        """The number of different values."""
+        if self.raw.dtype.kind == "f" and self.is_numeric:  # each number has one spelling
+            return int(np.isfinite(self.raw).sum())
+        return len(pd.unique(self.present))
+
+    @property
+    def is_tick(self) -> bool:
+        """Whether its cells are either one mark, such as √, or blank."""
+        return self.distinct == 1 and not (self.typed or self.has_strays) and "" in self.texts
 
     @cached_property
     def is_date(self) -> bool:
@@ -283,7 +283,7 @@ class Column:
             return {self.name: self.parse(description)}
         found = [NUMERAL.findall(text) for text in self.texts]
         is_odd = [len(some) not in (0, description.parts) for some in found]
-        self._refuse(np.array(is_odd), f"should hold {description.parts} numbers")
+        self._refuse(is_odd, f"should hold {description.parts} numbers")
         numbers = (
             pd.DataFrame(found).reindex(self.codes, columns=range(description.parts)).astype(float)
         )
@@ -302,8 +302,8 @@ class Column:
             values = pd.Categorical(self._as_categories(description))
         return pd.Series(values[self.codes], self.rows)
 
-    def _refuse(self, faults: Bools, *problem: str | Advice) -> None:
-        rows = np.flatnonzero(faults[self.codes])
+    def _refuse(self, faults: Bools | list[bool], *problem: str | Advice) -> None:
+        rows = np.flatnonzero(np.take(faults, self.codes))
         if len(rows):
             text = self.texts[self.codes[rows[0]]][:40]
             more = f" ({len(rows) - 1} more in this column)" if len(rows) > 1 else ""
@@ -315,20 +315,21 @@ class Column:
         values, words = self._in_unit(description.unit, description.multiples)
         unit = f"in {description.unit}" if description.unit else "without a unit"
         self._refuse(
-            words & np.isnan(self._numbers),
+            words & ~np.isfinite(self._numbers),
             "is not a number; mend or empty it, or use ",
             Advice("ignore"),
             " or ",
             Advice("categorical"),
         )
         self._refuse(words, f"is not a number {unit}, as this column's are; write it so")
-        self._refuse(
-            self._is_doubtful,
-            "can be read two ways; give ",
-            Advice("decimal", "."),
-            " or ",
-            Advice("decimal", ","),
-        )
+        if self.decimal is None:
+            self._refuse(
+                ["," in text and len(set(readings(text)[0].values())) > 1 for text in self.texts],
+                "can be read two ways; give ",
+                Advice("decimal", "."),
+                " or ",
+                Advice("decimal", ","),
+            )
         if description.unit in DOUBTFUL_MULTIPLES:
             bare = (self._units == "") & (np.nan_to_num(values) != 0)
             self._refuse(bare, f"lacks the {description.unit} of this column; write them alike")
@@ -352,7 +353,7 @@ class Column:
         by_letters = {same_key(text): name for text, name in reversed(list(categories.items()))}
         names = [
             None
-            if text in description.missing and text not in categories
+            if text in description.missing
             else by_spelling.get(spelling_key(text)) or by_letters.get(same_key(text), text)
             for text in self.texts
         ]

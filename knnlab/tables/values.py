@@ -150,9 +150,9 @@ def days_in(text: str) -> float:
     (0.25, 31.0, nan)
     """
     found = _MOMENT.fullmatch(text)
-    parts: dict = (
-        {name: int(part) for name, part in found.groupdict().items() if part} if found else {}
-    )
+    if not found:
+        return math.nan
+    parts: dict = {name: int(part) for name, part in found.groupdict().items() if part}
     try:
         return (EPOCH.replace(**parts) - EPOCH) / timedelta(days=1) if parts else math.nan
     except ValueError:  # no such day

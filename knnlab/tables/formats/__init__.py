@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
 
 from knnlab.tables.formats import (
@@ -19,16 +18,8 @@ from knnlab.tables.formats import (
 from knnlab.tables.layout import Layout
 from knnlab.tables.source import Source
 
-# Each format's test and reader. The first whose test passes is taken; what is left is text.
-FORMATS: list[tuple[Callable[[Source], bool], Callable[[Source], Layout]]] = [
-    (workbook.is_workbook, workbook.read),
-    (arrays.is_npz, arrays.read_npz),
-    (matlab.is_matlab, matlab.read),
-    (images.is_zip_of_images, images.read_zip),
-    (idx.is_idx, idx.read),
-    (arff.is_arff, arff.read),
-    (libsvm.is_libsvm, libsvm.read),
-]
+# Each has `recognises` and `read`. The first that recognises a file reads it; what is left is text.
+FORMATS = [workbook, arrays, matlab, images, idx, arff, libsvm]
 
 
 def read_layout(source: Source) -> Layout:
@@ -36,10 +27,12 @@ def read_layout(source: Source) -> Layout:
     if source.path.is_dir():
         return images.read_folder(source)
     source = archives.decompressed(source.loaded())
-    if source.members and not any(test(source) for test, _ in FORMATS):
+    if source.members and not any(module.recognises(source) for module in FORMATS):
         source = archives.decompressed(archives.table_in_zip(source))
-    read = next((read for test, read in FORMATS if test(source)), text.read)
-    return read(source)
+    for module in FORMATS:
+        if module.recognises(source):
+            return module.read(source)
+    return text.read(source)
 
 
 def files_of(path: Path) -> list[Path]:

@@ -28,7 +28,7 @@ class Attribute(NamedTuple):
     categories: list[str]  # if they are declared
 
 
-def is_arff(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     return bool(re.match(rb"(?i)(%[^\r\n]*+\s*+)*+@relation\b", source.head()))
 
 

@@ -106,12 +106,12 @@ def find_samples(arrays: Mapping[str, np.ndarray], source: Source) -> Layout:
     return layout
 
 
-def is_npz(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     packed = bool(source.members) and all(name.endswith(".npy") for name in source.members)
     return packed or source.data.startswith(b"\x93NUMPY")
 
 
-def read_npz(source: Source) -> Layout:
+def read(source: Source) -> Layout:
     check_limit("bytes", source.unpacked_size, " once unpacked")
     with opening_as("NumPy arrays of numbers or text"):
         loaded = np.load(source.stream(), allow_pickle=False)

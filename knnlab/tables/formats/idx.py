@@ -15,7 +15,7 @@ from knnlab.tables.source import Source, opening_as
 DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
 
-def is_idx(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     start = source.data[:4]
     return len(start) == 4 and start[:2] == b"\0\0" and start[2] in DTYPES and 1 <= start[3] <= 3
 

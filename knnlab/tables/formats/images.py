@@ -137,9 +137,10 @@ def read_folder(source: Source) -> Layout:
     return _read(sizes, lambda name: (source.path / name).read_bytes(), source)
 
 
-def is_zip_of_images(source: Source) -> bool:
+def recognises(source: Source) -> bool:
+    """Say whether it is a zip that holds mostly images."""
     return 2 * len(_image_names(source.members, source.read_member)) > len(source.members) > 1
 
 
-def read_zip(source: Source) -> Layout:
+def read(source: Source) -> Layout:
     return _read(source.members, source.read_member, source)

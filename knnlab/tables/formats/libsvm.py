@@ -19,7 +19,7 @@ def _content(line: bytes) -> bytes:
     return line.partition(b"#")[0].strip()
 
 
-def is_libsvm(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     lines = list(filter(None, map(_content, source.head().splitlines()[:20])))
     whole = lines[:-1] or [line.rpartition(b" ")[0] for line in lines]  # the head ends anywhere
     return any(b":" in line for line in lines) and all(map(_LINE.fullmatch, whole))

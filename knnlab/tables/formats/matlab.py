@@ -35,7 +35,7 @@ def _is_version_4(data: bytes) -> bool:
     return False
 
 
-def is_matlab(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     return source.data.startswith((b"MATLAB 5.0", b"MATLAB 7.")) or _is_version_4(source.data)
 
 

@@ -19,7 +19,7 @@ SMALL_AREA = 2_000_000  # cells
 Sheet = dict[int, list[str]]  # the rows that are filled, by their numbers
 
 
-def is_workbook(source: Source) -> bool:
+def recognises(source: Source) -> bool:
     return source.data.startswith(XLS) or any(n in source.members for n in (XLSX, XLSB, ODS))
 
 
@@ -55,10 +55,12 @@ def _scattered_rows(source: Source, name: str) -> Sheet | None:
 def _sheet_rows(source: Source, book: CalamineWorkbook, name: str) -> Sheet:
     if (scattered := _scattered_rows(source, name)) is not None:
         return scattered
-    sheet = book.get_sheet_by_name(name, load_merged_cells=ODS not in source.members)
+    has_merges = ODS not in source.members  # calamine cannot list those of an .ods
+    sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
     check_limit("cells", sheet.total_height * sheet.total_width)
     rows = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
+    merged = sheet.merged_cell_ranges if has_merges else None
+    for (top, left), (bottom, right) in merged or []:
         if rows and left == right < len(rows[0]):  # merged downwards: it holds for each row
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]

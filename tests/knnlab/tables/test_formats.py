@@ -45,6 +45,17 @@ def as_npz(path):
         np.savez(file, x_train=X, y_train=Y, x_test=X[:3], y_test=Y[:3])
 
 
+def as_ods(path):
+    cell = '<table:table-cell office:value-type="float" office:value="{}"/>'.format
+    rows = (f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in np.c_[X, Y])
+    members = {
+        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+        "META-INF/manifest.xml": "<manifest:manifest/>",
+        "content.xml": f'<table:table table:name="s">{"".join(rows)}</table:table>',
+    }
+    zipped(path, **members)
+
+
 ARFF = "% 花\n@RELATION a b\n" + "".join(f"@attribute '特征 {j}' real\n" for j in range(4))
 ARFF += "@attribute 种{山鸢尾, 变色鸢尾,维吉尼亚鸢尾}\n@data\n"
 WRITERS = {
@@ -55,6 +66,7 @@ WRITERS = {
     "text called xls": lambda path: path.write_bytes(CSV.replace(b",", b"\t")),
     "xlsx called xls": lambda path: shutil.copy(DATA / "flowers-title.xlsx", path),
     "xlsx in a zip": lambda path: zipped(path, f=(DATA / "flowers-title.xlsx").read_bytes()),
+    "ods": as_ods,
     "arff": lambda path: path.write_bytes(ARFF.encode() + CSV.partition(b"\n")[2]),
     "libsvm": lambda path: dump_svmlight_file(X, Y, str(path), comment="flowers"),
     "mat": lambda path: savemat(path, {"fea": X, "gnd": Y[:, None]}, appendmat=False),
@@ -196,6 +208,13 @@ def test_pixels_in_a_table_all_stay(tmp_path):
     frame = pd.DataFrame(load_digits().data[:100]).add_prefix("p").assign(label=DIGITS)
     frame.to_csv(path := tmp_path / "t.csv")
     assert len(read_table(path).features) < len(read_table(path, image_shape="8x8").features) == 64
+
+
+def test_a_pixel_is_one_number(tmp_path):
+    pressures = [f"{100 + i}/{60 + i}" for i in range(len(FLOWERS))]
+    FLOWERS.assign(花萼长度=pressures).to_csv(path := tmp_path / "t.csv", index=False)
+    with pytest.raises(InputError, match="one number in each cell"):
+        read_table(path, image_shape="2x2")
 
 
 def test_matlab_flattens_images_by_columns(tmp_path):
