@@ -239,7 +239,7 @@ class Evaluation:
         found = {
             "file": table.name,
             "sheet": table.sheet,
-            "encoding": table.layout.origin.encoding,
+            "encoding": table.layout.encoding,
             "rows": len(table.data),
             "label": table.label,
             "label_assumed": table.is_label_assumed,

@@ -20,7 +20,7 @@ from knnlab.neighbors.preparer import Preparer
 from knnlab.options import Protocol
 from knnlab.system.arrays import Bools, Floats
 from knnlab.system.timing import progress_bar
-from knnlab.tables.layout import Images, Layout
+from knnlab.tables.layout import Layout
 from knnlab.tables.newrows import NewRows, row_notes
 from knnlab.tables.table import Description, Table
 
@@ -69,15 +69,9 @@ def as_table(dataset: Dataset) -> Table:
         label="target",
         data=pd.DataFrame(dataset.data, columns=dataset.feature_names),
         target=pd.Series(dataset.target, name="target"),
-        groups=None,
         descriptions=descriptions | {"target": Description("label", "category")},
         label_columns=["target"],
-        unlabelled=[],
-        is_label_assumed=False,
-        rivals=[],
-        layout=Layout(
-            pd.DataFrame(), [*descriptions, "target"], images=Images(dataset.image_shape)
-        ),
+        layout=Layout(pd.DataFrame(), [*descriptions, "target"], image_shape=dataset.image_shape),
     )
 
 
@@ -123,7 +117,7 @@ def _classify(
         columns |= {f"share_{name}": _written(votes[:, i]) for i, name in enumerate(model.classes_)}
     if neighbours:
         distances, found = model[-1].kneighbors(model[:-1].transform(rows), neighbours)
-        numbers, files = table.data.index.to_numpy()[found], table.layout.images.files
+        numbers, files = table.data.index.to_numpy()[found], table.layout.files
         for i in range(neighbours):
             names = [files[n - 1] if files else str(n) for n in numbers[:, i]]
             columns[f"neighbour_{i + 1}_row"] = names

@@ -25,10 +25,9 @@ from knnlab.neighbors.frames import check_rows
 from knnlab.neighbors.votes import class_weights
 from knnlab.options import Name, Reading
 from knnlab.system.arrays import Bools, Ints
-from knnlab.system.errors import Advice, InputError
+from knnlab.system.errors import Advice, InputError, first_few
 from knnlab.tables.copies import find_copies, join_groups
 from knnlab.tables.reader import Suspects, read_with_suspects, reading
-from knnlab.tables.stated import listing
 from knnlab.tables.table import Table, Trial
 
 DISTANCES = [Distance("z-score", reduce, "manhattan") for reduce in ("none", "weighted")]
@@ -140,10 +139,10 @@ def _check_features(table: Table) -> None:
         return
     if texts := [name for name, role in table.left_out.items() if role == "free text"]:
         raise InputError(
-            f"no feature is left, as {listing(texts)} is free text, which must be turned into "
+            f"no feature is left, as {first_few(texts)} is free text, which must be turned into "
             "numbers first; docs/tables.md#free-text has a recipe"
         )
-    reasons = listing(f"{name}: {role}" for name, role in table.left_out.items())
+    reasons = first_few(f"{name}: {role}" for name, role in table.left_out.items())
     advice = " overrules this, and docs/tables.md#free-text has a recipe for sentences"
     raise InputError(f"no feature is left ({reasons}); ", Advice("keep"), advice)
 
@@ -193,8 +192,8 @@ def read_table(path: str | os.PathLike[str], label: Name | None = None, **option
         if not (role == "ignored" and (given.ignore or given.features))
         and not (role == "group" and given.group)
     ]
-    if not given.encoding and table.layout.origin.other_encoding not in (None, "gbk"):
-        guess = f"its encoding was guessed to be {table.layout.origin.encoding}"
+    if not given.encoding and table.layout.is_encoding_unsure:
+        guess = f"its encoding was guessed to be {table.layout.encoding}"
         warnings.warn(f"{table.name}: {guess}; encoding=… overrules that", stacklevel=2)
     if unasked:
         shown = ", ".join(unasked[:MOST_NAMED]) + (", …" if unasked[MOST_NAMED:] else "")

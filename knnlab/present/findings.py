@@ -11,8 +11,8 @@ from typing import TypeAlias
 
 from knnlab.present.escaping import text
 from knnlab.present.wording import joined, percent
+from knnlab.system.errors import first_few
 from knnlab.tables.layout import Layout
-from knnlab.tables.stated import listing
 from knnlab.tables.table import Table
 
 Findings: TypeAlias = Iterator[tuple[str, str]]
@@ -51,12 +51,12 @@ def quoted(names: Iterable[object]) -> str:
 
 def about_origin(layout: Layout, prefix: str = "--") -> Findings:
     """Say how a file was opened. `prefix` starts the names of the options that change it."""
-    if sheet := layout.origin.sheet:
+    if sheet := layout.sheet:
         yield (
             f"read from the sheet ({prefix}sheet picks another): {sheet!r}",
             f"读取的是文件中的“{text(sheet)}”",
         )
-    if encoding := layout.origin.other_encoding:
+    if (encoding := layout.encoding) not in (None, "utf_8"):
         yield (
             f"read as {encoding} ({prefix}encoding picks another)",
             f"文件按 {text(encoding)} 编码读入",
@@ -65,16 +65,16 @@ def about_origin(layout: Layout, prefix: str = "--") -> Findings:
 
 def about_content(layout: Layout) -> Findings:
     """Say what in a file was skipped or changed."""
-    if skipped := layout.other_rows.skipped:
+    if skipped := layout.skipped:
         yield (
-            f"rows taken for titles, notes, totals or repeated headers: {listing(skipped)}",
+            f"rows taken for titles, notes, totals or repeated headers: {first_few(skipped)}",
             f"当作标题、备注、合计或重复的表头而跳过的行号：{joined(skipped)}",
         )
-    if others := layout.images.other_files:
-        yield f"files that are not images, and were not read: {listing(others)}", ""
-    if resized := layout.images.resized:
+    if others := layout.other_files:
+        yield f"files that are not images, and were not read: {first_few(others)}", ""
+    if resized := layout.resized:
         yield (
-            f"images resized to {layout.images.shape}: {resized}",
+            f"images resized to {layout.image_shape}: {resized}",
             f"有 {resized} 幅图像的大小不同，已缩放到同样大小",
         )
 
@@ -83,23 +83,23 @@ def _about_classes(table: Table) -> Findings:
     classes = table.classes
     yield (
         f"label {table.label!r}, {len(classes)} classes: "
-        + listing(f"{name} ({count})" for name, count in classes.items()),
+        + first_few(f"{name} ({count})" for name, count in classes.items()),
         "各类的样本数："
         + joined(f"{text(name, 30)}（{count} 个）" for name, count in classes.items()),
     )
     if merged := table.merged_spellings().items():
         yield (
-            "spellings taken for one class: " + listing(f"{a} → {b}" for a, b in merged),
+            "spellings taken for one class: " + first_few(f"{a} → {b}" for a, b in merged),
             "同一类的不同写法已合并：" + joined(f"“{text(a)}”算作“{text(b)}”" for a, b in merged),
         )
     if alike := table.lookalikes():
         yield (
-            f"classes that differ only in case or spaces, kept apart: {listing(alike)}",
+            f"classes that differ only in case or spaces, kept apart: {first_few(alike)}",
             f"这些类只有大小写或空格不同，仍当作不同的类：{quoted(alike)}",
         )
     if rare := table.rare_classes():
         yield (
-            f"classes with under 3 rows, too few to be learnt and tested: {listing(rare)}",
+            f"classes with under 3 rows, too few to be learnt and tested: {first_few(rare)}",
             f"这些类不足 3 个样本，结果不可靠：{quoted(rare)}",
         )
 
@@ -107,22 +107,22 @@ def _about_classes(table: Table) -> Findings:
 def _about_columns(table: Table) -> Findings:
     for kind, english in READ_AS.items():
         if names := table.features_read_as(kind):
-            yield f"{english}: {listing(names)}", ""
+            yield f"{english}: {first_few(names)}", ""
     missing = table.data.isna().sum()
     if missing.any():
         yield (
-            f"{missing.sum()} missing values, in: {listing(missing.index[missing > 0])}",
+            f"{missing.sum()} missing values, in: {first_few(missing.index[missing > 0])}",
             f"有 {missing.sum()} 个缺失值，填补时只依据当次的训练样本",
         )
     else:
         yield "", "没有缺失值"
     for reason, (english, chinese) in LEFT_OUT.items():
         if names := [name for name, why in table.left_out.items() if why == reason]:
-            yield f"left out as {english}: {listing(names, 40)}", chinese.format(quoted(names))
+            yield f"left out as {english}: {first_few(names, 40)}", chinese.format(quoted(names))
     if trial := table.trial:
         yield (
             f"a quick cross-validation scores {trial.score_with:.2f} with "
-            f"{listing(trial.suspects)}, and {trial.score_without:.2f} without (--keep overrules)",
+            f"{first_few(trial.suspects)}, and {trial.score_without:.2f} without (--keep overrules)",
             f"快速交叉验证的得分，保留{quoted(trial.suspects)}时是 {percent(trial.score_with, 0)}，"
             f"去掉后是 {percent(trial.score_without, 0)}，没有明显下降",
         )
@@ -139,7 +139,7 @@ def about_table(table: Table) -> Findings:
         )
     else:
         yield (
-            f"{count} rows; features ({len(table.features)}): {listing(table.features)}",
+            f"{count} rows; features ({len(table.features)}): {first_few(table.features)}",
             f"共 {count} 个样本、{len(table.features)} 个特征",
         )
     yield from about_origin(table.layout)
@@ -147,8 +147,8 @@ def about_table(table: Table) -> Findings:
         yield "", "文件没有表头，各列按位置命名"
     if table.is_label_assumed:
         which = "the last column, " if table.label == table.columns[-1] else ""
-        others = listing(table.rivals) or "another"
-        also = f"；{quoted(table.rivals)}也像类别" if table.rivals else ""
+        others = first_few(table.other_labels) or "another"
+        also = f"；{quoted(table.other_labels)}也像类别" if table.other_labels else ""
         yield (
             f"the label was assumed to be {which}{table.label!r}; --label can pick {others}",
             f"没有指定类别列，假定是“{text(table.label)}”{also}",
@@ -156,7 +156,7 @@ def about_table(table: Table) -> Findings:
     yield from about_content(table.layout)
     if rows := table.unlabelled:
         yield (
-            f"rows set aside for having no label ({len(rows)}): {listing(rows)}",
+            f"rows set aside for having no label ({len(rows)}): {first_few(rows)}",
             f"有 {len(rows)} 行没有类别，未参与分析，行号是 {joined(rows)}",
         )
     yield from _about_classes(table)

@@ -9,8 +9,8 @@ from knnlab.evaluation.scores import ALPHA, Scores
 from knnlab.evaluation.selection import Selection
 from knnlab.options import Protocol
 from knnlab.present.findings import about_content, about_origin, about_table
+from knnlab.system.errors import first_few
 from knnlab.tables.newrows import NewRows, row_notes
-from knnlab.tables.stated import listing
 from knnlab.tables.table import Table
 
 METHODS = {
@@ -33,13 +33,13 @@ def account_of_new(new: NewRows, table: Table) -> list[str]:
     """Say what is worth knowing of a second file."""
     rows = new.data.index
     lines = [line for line, _ in (*about_origin(new.layout, "--new-"), *about_content(new.layout))]
-    if blank := [row for row in new.layout.other_rows.blank if rows[0] < row < rows[-1]]:
-        lines.append(f"empty rows, not written: {listing(blank)}")
+    if blank := [row for row in new.layout.blank if rows[0] < row < rows[-1]]:
+        lines.append(f"empty rows, not written: {first_few(blank)}")
     if incomplete := rows[new.data.isna().any(axis=1)].tolist():
-        lines.append(f"rows with missing values: {listing(incomplete)}")
+        lines.append(f"rows with missing values: {first_few(incomplete)}")
     if new.target is not None:
         if unseen := set(new.target.dropna()) - set(table.classes):
-            lines.append(f"classes not seen in training: {listing(sorted(unseen, key=str))}")
+            lines.append(f"classes not seen in training: {first_few(sorted(unseen, key=str))}")
         if seen := rows_in_training(table, new):
             lines.append(
                 f"rows that equal a training row or share its group, which flatters: {seen}"
@@ -82,7 +82,7 @@ def _estimate(scores: Scores | Selection) -> str:
 
 def _recalls(scores: Scores) -> str:
     lowest = scores.by_class().recall.sort_values(kind="stable")
-    recalls = listing(f"{name} {share:.2f}" for name, share in lowest.items())
+    recalls = first_few(f"{name} {share:.2f}" for name, share in lowest.items())
     return f"balanced accuracy {scores.balanced_accuracy:.4f}; recall: {recalls}"
 
 

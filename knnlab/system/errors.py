@@ -63,3 +63,11 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """Return a hint at the closest of the choices, or nothing."""
     close = difflib.get_close_matches(word, list(choices), 1, cutoff=0.5)
     return f" (did you mean {close[0]!r}?)" if close else ""
+
+
+def first_few(items: Iterable[object], most: int = 8) -> str:
+    """Name the first few of some items on one line."""
+    texts = list(map(repr, items))
+    if len(texts) > most:
+        return f"{', '.join(texts[:most])} and {len(texts) - most} more"
+    return ", ".join(texts)

@@ -10,10 +10,10 @@ import pandas as pd
 
 from knnlab.options import Reading
 from knnlab.system.arrays import Ints
-from knnlab.system.errors import Advice, InputError
+from knnlab.system.errors import Advice, InputError, first_few
 from knnlab.tables.header import NAMELESS
 from knnlab.tables.layout import Layout
-from knnlab.tables.stated import find_column, listing
+from knnlab.tables.stated import find_column
 from knnlab.tables.table import Column
 from knnlab.tables.values import cell_text
 
@@ -136,16 +136,16 @@ def _ask(problem: str, columns: NamedColumns, candidates: list[str]) -> InputErr
         return InputError(
             f"{problem}\nname the classes with ",
             Advice("label"),
-            f"; the columns are {listing(columns)}",
+            f"; the columns are {first_few(columns)}",
         )
     parts: list[str | Advice] = [f"{problem}; name the classes with one of these:"]
     for name in candidates[:MOST_CANDIDATES]:
         short = re.sub(r"column (\d+)", r"\1", name)
         advice = Advice("label", int(short) if short != name and short.isdecimal() else short)
-        values = listing(map(cell_text, pd.unique(columns[name].present).tolist()), 4)
+        values = first_few(map(cell_text, pd.unique(columns[name].present).tolist()), 4)
         parts += ["\n  ", advice, f" for {name!r}, which holds {values}"]
     if more := candidates[MOST_CANDIDATES:]:
-        parts.append(f"\n  or one of {listing(more)}")
+        parts.append(f"\n  or one of {first_few(more)}")
     return InputError(*parts)
 
 

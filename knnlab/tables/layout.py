@@ -6,7 +6,6 @@ import re
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,45 +25,24 @@ STATISTIC = re.compile(
 NAMES_TOO = ("max", "min")  # people are called so
 
 
-class OtherRows(NamedTuple):
-    """The numbers of a file's rows that hold neither data nor the header."""
-
-    skipped: Sequence[int] = ()  # titles, notes, totals and repeated headers
-    blank: Sequence[int] = ()
-
-
-class Origin(NamedTuple):
-    """How the table was stored."""
-
-    separator: str | None = None
-    encoding: str | None = None
-    sheet: str | None = None  # named only if the file has a choice
-
-    @property
-    def other_encoding(self) -> str | None:
-        """The encoding, unless it is UTF-8."""
-        return None if self.encoding in (None, "utf_8") else self.encoding
-
-
-class Images(NamedTuple):
-    """What is known about the images, if the rows are images."""
-
-    shape: tuple[int, int] | None = None
-    files: Sequence[str] = ()  # the image that each row came from
-    other_files: Sequence[str] = ()  # beside the images, and not read
-    resized: int = 0
-    is_transposed: bool = False  # files of images, whose rows and columns were swapped
-
-
 @dataclass
 class Layout:
     """A file's table, indexed by row number, and what else the file says."""
 
     frame: pd.DataFrame  # text as it stands, or numbers where the format has them
     header: list[str] | None = None  # as it stands in the file
-    other_rows: OtherRows = field(default_factory=OtherRows)
-    origin: Origin = field(default_factory=Origin)
-    images: Images = field(default_factory=Images)
+    skipped: Sequence[int] = ()  # the rows of titles, notes, totals and repeated headers
+    blank: Sequence[int] = ()  # the empty rows
+    # How the table was stored:
+    separator: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None  # named only if the file has a choice
+    # If the rows are images:
+    image_shape: tuple[int, int] | None = None
+    files: Sequence[str] = ()  # the image that each row came from
+    other_files: Sequence[str] = ()  # beside the images, and not read
+    resized: int = 0
+    is_transposed: bool = False  # files of images, whose rows and columns were swapped
     # What the format itself declares about the columns:
     label: str | None = None
     label_is_last: bool = False  # by custom, if none is declared
@@ -72,6 +50,11 @@ class Layout:
     ignored: list[str] = field(default_factory=list)
     omits_zeros: bool = False  # a column that is absent is all zeros
     column_major: bool = False  # a flattened image lists its pixels column by column
+
+    @property
+    def is_encoding_unsure(self) -> bool:
+        """Whether it is an encoding that only chardet would have found."""
+        return self.encoding not in (None, "utf_8", "gbk")
 
 
 def _first_cell(row: list[str]) -> tuple[int, str]:
@@ -192,4 +175,4 @@ def find_table(
         frame, titles = frame[used], [titles[i] for i in used]
     frame.columns = unique_names(titles)
     skipped = [rows.numbers[i] for i in sorted(set(range(len(rows))) - {at, *body})]
-    return Layout(frame, header and titles, OtherRows(skipped, rows.blank))
+    return Layout(frame, header and titles, skipped, rows.blank)

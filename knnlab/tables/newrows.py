@@ -14,13 +14,12 @@ import numpy as np
 import pandas as pd
 
 from knnlab.options import Reading
-from knnlab.system.errors import Advice, InputError
+from knnlab.system.errors import Advice, InputError, first_few
 from knnlab.tables.formats import read_layout
 from knnlab.tables.label import block_classes
 from knnlab.tables.layout import Layout
 from knnlab.tables.reader import decimal_in, reading
 from knnlab.tables.source import Source
-from knnlab.tables.stated import listing
 from knnlab.tables.suspects import counts_rows, tells_the_class
 from knnlab.tables.table import Class, Column, Table
 from knnlab.tables.values import WHOLE, same_key
@@ -83,7 +82,7 @@ def _target(frame: pd.DataFrame, table: Table, by_position: bool) -> pd.Series |
     if by_position and not is_placeholder:  # the columns have probably moved along by one
         raise InputError(
             f"{table.label!r} should hold classes or be empty, but it has "
-            f"{listing(given.unique(), 3)}; give it TRAIN's columns, with or without the label"
+            f"{first_few(given.unique(), 3)}; give it TRAIN's columns, with or without the label"
         )
     return None
 
@@ -95,12 +94,12 @@ def _features(layout: Layout, table: Table, options: Reading) -> pd.DataFrame:
         if not layout.omits_zeros or not table.layout.omits_zeros:
             hint = "; give it the header of TRAIN" if layout.header is None else ""
             columns = "columns" if len(absent) > 1 else "column"
-            raise InputError(f"it lacks the {columns} {listing(absent)}{hint}")
+            raise InputError(f"it lacks the {columns} {first_few(absent)}{hint}")
         frame = frame.reindex(columns=used, fill_value=0.0)
-    if layout.images.shape:
+    if layout.image_shape:
         return frame[table.features].astype(np.float32)
     # TRAIN's mark holds, unless this file has cells that can be read with the other one alone.
-    shown = decimal_in(layout) or ("." if layout.origin.separator is None else None)
+    shown = decimal_in(layout) or ("." if layout.separator is None else None)
     parsed: dict[str, pd.Series] = {}
     for name in used:
         description = table.descriptions[name]
@@ -146,17 +145,17 @@ def read_new(
     if not table.has_header and not names:
         header = header or False
     shape, pixels = table.image_shape, table.features
-    if shape and table.layout.images.is_transposed:  # new files lie as the training files did
+    if shape and table.layout.is_transposed:  # new files lie as the training files did
         shape, pixels = shape[::-1], table.columns[:-1]
     options = Reading(
         sheet=sheet, header=header, decimal=decimal, encoding=encoding, image_shape=shape
     )
     with reading(path) as file:
         layout = read_layout(Source(file, options, names, widths))
-        if layout.images.shape not in (None, shape):
-            raise InputError(f"it holds images of {layout.images.shape}, and TRAIN does not")
+        if layout.image_shape not in (None, shape):
+            raise InputError(f"it holds images of {layout.image_shape}, and TRAIN does not")
         by_name = bool(names) and layout.header is not None
-        if layout.images.shape:
+        if layout.image_shape:
             label = [table.label] if layout.label else []
             titles = [*pixels, *label]
             by_name = True
@@ -205,8 +204,8 @@ def _check_column(name: str, new: pd.Series, table: Table) -> None:
         if is_respelt and (len(table.features) == 1 or tells_the_class(training, table.target)):
             raise InputError(
                 f"column {name!r} holds only values that TRAIN lacks, "
-                f"{listing(given.unique(), 3)}, where TRAIN has "
-                f"{listing(training.cat.categories, 3)}; ",
+                f"{first_few(given.unique(), 3)}, where TRAIN has "
+                f"{first_few(training.cat.categories, 3)}; ",
                 *WAY_OUT,
             )
     elif _is_in_another_unit(given, training):

@@ -16,13 +16,13 @@ import pandas as pd
 from knnlab.neighbors.preparer import MAX_CATEGORIES
 from knnlab.options import Reading
 from knnlab.system.arrays import Ints
-from knnlab.system.errors import Advice, InputError
+from knnlab.system.errors import Advice, InputError, first_few
 from knnlab.tables.formats import read_layout
 from knnlab.tables.header import unique_names
 from knnlab.tables.label import find_label
 from knnlab.tables.layout import Layout
 from knnlab.tables.source import Source, check_limit
-from knnlab.tables.stated import find_columns, listing, stated_roles
+from knnlab.tables.stated import find_columns, stated_roles
 from knnlab.tables.suspects import (
     IDENTIFIER,
     assign_roles,
@@ -54,7 +54,7 @@ def decimal_in(layout: Layout) -> str | None:
     """Return the decimal mark that a sample of the file's cells shows, if it shows one."""
     cells = layout.frame.iloc[:: max(1, layout.frame.size // SAMPLE_CELLS)].to_numpy().ravel()
     texts = [clean(cell) for cell in pd.unique(cells) if isinstance(cell, str)]
-    if layout.origin.separator and (layout.frame.dtypes == "float64").any():
+    if layout.separator and (layout.frame.dtypes == "float64").any():
         texts.append("0.5")  # for the columns of a text file that were parsed, by their points
     return decimal_shown(texts)
 
@@ -62,9 +62,9 @@ def decimal_in(layout: Layout) -> str | None:
 def _columns(layout: Layout, options: Reading) -> dict[str, Column]:
     """Return the columns. Of files of images only the label is one."""
     # Between commas, and in a workbook, a point is the rule.
-    usual = "." if layout.origin.separator in (",", "，", None) else None
+    usual = "." if layout.separator in (",", "，", None) else None
     decimal = decimal_in(layout) or usual
-    names = ["label"] if layout.images.shape else layout.frame
+    names = ["label"] if layout.image_shape else layout.frame
     return {
         name: Column(layout.frame[name], options, decimal, name in layout.categorical)
         for name in names
@@ -91,7 +91,8 @@ def _with_classes(
     names = given or old
     if len(names) != len(old) or len(set(names) - {""}) != len(old):
         raise InputError(
-            Advice("class_names"), f" must give {len(old)} different names, for {listing(old, 30)}"
+            Advice("class_names"),
+            f" must give {len(old)} different names, for {first_few(old, 30)}",
         )
     are_numbers = all(map(WHOLE.fullmatch, names)) and len(set(map(int, names))) == len(old)
     classes: dict[str, Class] = dict(
@@ -135,14 +136,14 @@ def _rename(layout: Layout, given: Sequence[str]) -> None:
 
 def _upright(data: pd.DataFrame, layout: Layout, options: Reading) -> pd.DataFrame:
     """Return any pixels row by row as they are to be seen, and note their shape in the layout."""
-    if shape := layout.images.shape or options.image_shape:
+    if shape := layout.image_shape or options.image_shape:
         if data.shape[1] != math.prod(shape):  # a column like 120/80 gave several features
             raise InputError(Advice("image_shape"), " needs one number in each cell")
         order = np.arange(data.shape[1]).reshape(shape, order="F" if layout.column_major else "C")
         if options.transpose:
             order = order.T
-        is_transposed = bool(options.transpose and layout.images.shape)
-        layout.images = layout.images._replace(shape=order.shape, is_transposed=is_transposed)
+        layout.is_transposed = bool(options.transpose and layout.image_shape)
+        layout.image_shape = order.shape
         return data.iloc[:, order.ravel()]
     if options.transpose:
         raise InputError(
@@ -157,7 +158,7 @@ def _read(file: Path, layout: Layout, options: Reading) -> tuple[Table, Suspects
         raise InputError("it has one column; a table needs features and a column of classes")
     stated, group = stated_roles(options, names)
     categorical = find_columns(options.categorical, names)
-    if layout.images.shape and (stated or categorical or options.label or not layout.label):
+    if layout.image_shape and (stated or categorical or options.label or not layout.label):
         raise InputError("it holds images, which need their classes and have no columns to choose")
 
     # The label, and the rows that have one.
@@ -192,7 +193,7 @@ def _read(file: Path, layout: Layout, options: Reading) -> tuple[Table, Suspects
     suspected_groups = {
         name: _groups(columns[name], labels) for name in subjects if name in suspects
     }
-    if options.image_shape and not layout.images.shape:
+    if options.image_shape and not layout.image_shape:
         roles = with_all_pixels(roles, options.image_shape)
         suspects = []
         if group and roles[group] == "feature":
@@ -207,7 +208,7 @@ def _read(file: Path, layout: Layout, options: Reading) -> tuple[Table, Suspects
         descriptions[name] = column.describe(role, name in categorical or _holds_codes(column))
         if role == "feature":
             features |= column.features(descriptions[name])
-    if layout.images.shape:
+    if layout.image_shape:
         data = layout.frame.drop(columns="label").astype(np.float32)
     else:
         data = pd.DataFrame(features, target.index)
@@ -222,7 +223,7 @@ def _read(file: Path, layout: Layout, options: Reading) -> tuple[Table, Suspects
         label_columns=label_columns,
         unlabelled=texts.index[texts.isna()].tolist(),
         is_label_assumed=options.label is None and layout.label is None,
-        rivals=other_labels,
+        other_labels=other_labels,
         layout=replace(layout, frame=pd.DataFrame()),
         class_names=class_names,
     )
@@ -233,20 +234,20 @@ def _read(file: Path, layout: Layout, options: Reading) -> tuple[Table, Suspects
 def read_with_suspects(file: Path, options: Reading) -> tuple[Table, Suspects]:
     """Return the table without its suspects, and their values. The table may lack features."""
     layout = read_layout(Source(file, options))
-    if options.image_shape and layout.images.shape not in (None, options.image_shape):
+    if options.image_shape and layout.image_shape not in (None, options.image_shape):
         raise InputError(
-            f"its images are {layout.images.shape}; leave ", Advice("image_shape"), " out"
+            f"its images are {layout.image_shape}; leave ", Advice("image_shape"), " out"
         )
     if options.names is not None:
         _rename(layout, options.names)
     try:
         return _read(file, layout, options)
     except InputError as error:
-        if options.encoding or layout.origin.other_encoding in (None, "gbk"):
+        if options.encoding or not layout.is_encoding_unsure:
             raise
         raise InputError(
             *error.args,
-            f"\nits encoding was guessed to be {layout.origin.encoding}; if the text is garbled, "
+            f"\nits encoding was guessed to be {layout.encoding}; if the text is garbled, "
             "save it as UTF-8, or give ",
             Advice("encoding"),
         ) from None

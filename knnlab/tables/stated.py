@@ -2,19 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from knnlab.options import Name, Names, Reading, split_list
-from knnlab.system.errors import InputError
+from knnlab.system.errors import InputError, first_few
 from knnlab.tables.values import clean, same_key
-
-
-def listing(items: Iterable[object], most: int = 8) -> str:
-    """Name the first few of some items on one line."""
-    texts = list(map(repr, items))
-    if len(texts) > most:
-        return f"{', '.join(texts[:most])} and {len(texts) - most} more"
-    return ", ".join(texts)
 
 
 def find_column(wanted: Name, names: Sequence[str]) -> str:
@@ -29,7 +21,7 @@ def find_column(wanted: Name, names: Sequence[str]) -> str:
     if text.isdecimal() and 1 <= int(text) <= len(names):
         return names[int(text) - 1]
     raise InputError(
-        f"there is no column {wanted!r}; the {len(names)} columns are {listing(names)}"
+        f"there is no column {wanted!r}; the {len(names)} columns are {first_few(names)}"
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -379,13 +379,13 @@ class Table:
     label: str
     data: pd.DataFrame = field(repr=False)  # floats and categories, NaN where missing
     target: pd.Series = field(repr=False)  # text, or whole numbers if all are
-    groups: pd.Series | None = field(repr=False)
     descriptions: dict[str, Description] = field(repr=False)  # of every column, in order
     label_columns: list[str]  # the label, or the one-hot columns that it was made from
-    unlabelled: list[int]  # rows set aside for want of a label
-    is_label_assumed: bool  # neither the user nor the file's format named it
-    rivals: list[str]  # other columns that look like classes, if the label was assumed
     layout: Layout = field(repr=False)  # how the file was stored; its cells are not kept
+    groups: pd.Series | None = field(default=None, repr=False)
+    unlabelled: Sequence[int] = ()  # rows set aside for want of a label
+    is_label_assumed: bool = False  # neither the user nor the file's format named it
+    other_labels: Sequence[str] = ()  # columns that look like classes too, if it was assumed
     trial: Trial | None = None  # if there were suspects, which are all left out
     class_names: Mapping[str, Class] = field(default_factory=dict)  # for the text in the file
 
@@ -415,7 +415,7 @@ class Table:
     @property
     def skipped(self) -> list[int]:
         """The rows taken for titles, notes, totals and repeated headers."""
-        return list(self.layout.other_rows.skipped)
+        return list(self.layout.skipped)
 
     @property
     def has_header(self) -> bool:
@@ -423,11 +423,11 @@ class Table:
 
     @property
     def sheet(self) -> str | None:
-        return self.layout.origin.sheet
+        return self.layout.sheet
 
     @property
     def image_shape(self) -> tuple[int, int] | None:
-        return self.layout.images.shape
+        return self.layout.image_shape
 
     def features_read_as(self, kind: str) -> list[str]:
         """Return the names of the features of one type: number, category, tick or date."""

@@ -23,9 +23,9 @@ RECORD_FILE = ".knnlab-predictions.json"  # apart from a report's, which removes
 
 def with_columns(layout: Layout, added: Mapping[str, Sequence[str]]) -> list[list[str]]:
     """Return the header and the rows of a file as they stood, with more columns at the end."""
-    if layout.images.shape:  # pixels would only hide the answer
-        header = ["file" if layout.images.files else "image"]
-        rows = [[str(name)] for name in layout.images.files or layout.frame.index]
+    if layout.image_shape:  # pixels would only hide the answer
+        header = ["file" if layout.files else "image"]
+        rows = [[str(name)] for name in layout.files or layout.frame.index]
     else:
         header = layout.header or list(layout.frame.columns)
         rows = [list(map(cell_text, row)) for row in layout.frame.to_numpy(object).tolist()]

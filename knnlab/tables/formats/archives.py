@@ -11,9 +11,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from knnlab.system.errors import Advice, InputError
+from knnlab.system.errors import Advice, InputError, first_few
 from knnlab.tables.source import LIMITS, Source, check_limit, opening_as
-from knnlab.tables.stated import listing
 
 COMPRESSIONS: dict[bytes, tuple[str, Callable[..., io.BufferedIOBase]]] = {
     rb"\x1f\x8b": ("a .gz", gzip.open),
@@ -47,7 +46,7 @@ def table_in_zip(source: Source) -> Source:
     tables = [name for name in tables if wanted in (name, PurePosixPath(name).name)] or tables
     if len(tables) != 1:
         raise InputError(
-            f"the zip holds {listing(tables or source.members)}; pick one table with ",
+            f"the zip holds {first_few(tables or source.members)}; pick one table with ",
             Advice("sheet"),
         )
     return replace(source, data=source.read_member(tables[0]))

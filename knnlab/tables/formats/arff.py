@@ -8,11 +8,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from knnlab.options import split_list
-from knnlab.system.errors import InputError
+from knnlab.system.errors import InputError, first_few
 from knnlab.tables.header import unique_names
-from knnlab.tables.layout import Layout, Origin, OtherRows
+from knnlab.tables.layout import Layout
 from knnlab.tables.source import Source, check_shape
-from knnlab.tables.stated import listing
 
 # A quoted text, a brace, a comment or a word. Commas, spaces and tabs all separate them.
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[{}]|%.*|(?:[^ \t,{}%]|(?<=\d)%)+""")
@@ -78,7 +77,10 @@ def _column(cells: pd.Series, attribute: Attribute) -> pd.Series:
     if attribute.is_number:
         wrong, wanted = pd.to_numeric(cells, "coerce").isna(), "a number"
     elif attribute.categories:
-        wrong, wanted = ~cells.isin(attribute.categories), f"among {listing(attribute.categories)}"
+        wrong, wanted = (
+            ~cells.isin(attribute.categories),
+            f"among {first_few(attribute.categories)}",
+        )
     else:
         return cells
     if len(faults := cells[wrong & ~cells.isin(["", "nan", "NaN"])]):
@@ -129,8 +131,9 @@ def read(source: Source) -> Layout:
     return Layout(
         frame,
         list(frame),
-        OtherRows(skipped, blank),
-        Origin(encoding=source.encoding),
+        skipped,
+        blank,
+        encoding=source.encoding,
         label=label,
         label_is_last=True,
         categorical=categorical,

@@ -10,11 +10,10 @@ from difflib import SequenceMatcher
 import numpy as np
 import pandas as pd
 
-from knnlab.system.errors import Advice, InputError
+from knnlab.system.errors import Advice, InputError, first_few
 from knnlab.tables.header import unique_names
-from knnlab.tables.layout import Images, Layout, Origin
+from knnlab.tables.layout import Layout
 from knnlab.tables.source import Source, check_limit, check_shape, opening_as
-from knnlab.tables.stated import listing
 from knnlab.tables.values import cell_text
 
 _LABEL_NAME = re.compile(r"(?i)(^|[_.])(y|t|gnd)($|_)|(^|\.)y|label|target|class")
@@ -34,7 +33,7 @@ def array_layout(X: np.ndarray, labels: np.ndarray | None) -> Layout:
     else:
         layout.header = [f"pixel_{row}_{column}" for row, column in np.ndindex(X.shape[1:])]
         frame.columns = layout.header
-        layout.images = Images(X.shape[1:])
+        layout.image_shape = X.shape[1:]
     if labels is not None:
         frame["label"] = pd.Series(map(cell_text, labels.tolist()), frame.index, object)
         layout.label = "label"
@@ -62,7 +61,7 @@ def _choose_samples(matrices: list[str], wanted: str | None) -> str:
     else:
         chosen = list(filter(_TRAINING.search, matrices)) or matrices
     if len(chosen) != 1:
-        raise InputError("pick the samples with ", Advice("sheet"), f" from {listing(matrices)}")
+        raise InputError("pick the samples with ", Advice("sheet"), f" from {first_few(matrices)}")
     return chosen[0]
 
 
@@ -70,7 +69,7 @@ def _choose_labels(vectors: Mapping[str, np.ndarray], samples: str) -> np.ndarra
     """Of the vectors that fit, the one named like labels, and most like the samples' name."""
     names = list(filter(_LABEL_NAME.search, vectors))
     if len(vectors) > 1 and not names:
-        raise InputError(f"any of {listing(vectors)} could be the classes; save them as y")
+        raise InputError(f"any of {first_few(vectors)} could be the classes; save them as y")
     return vectors[max(names or vectors, key=lambda n: SequenceMatcher(None, n, samples).ratio())]
 
 
@@ -102,7 +101,7 @@ def find_samples(arrays: Mapping[str, np.ndarray], source: Source) -> Layout:
             X = np.moveaxis(X, -1, 0)
     layout = array_layout(X, _choose_labels(fitting, name) if fitting else None)
     if len(matrices) > 1:
-        layout.origin = Origin(sheet=name)
+        layout.sheet = name
     return layout
 
 

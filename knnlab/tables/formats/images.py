@@ -16,7 +16,7 @@ from PIL import ExifTags, Image, ImageOps
 from knnlab.system.errors import Advice, InputError
 from knnlab.system.timing import progress_bar
 from knnlab.tables.formats.arrays import array_layout
-from knnlab.tables.layout import Images, Layout
+from knnlab.tables.layout import Layout
 from knnlab.tables.source import Source, check_limit, is_clutter, opening_as
 
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".pbm", ".ppm")
@@ -122,7 +122,8 @@ def _read(files: Collection[str], read: Reader, source: Source) -> Layout:
     if not source.widths and (labels is None or len(set(labels)) < 2):
         raise InputError("put each class's images in a subfolder, or name them like 3_17.png")
     layout = array_layout(pixels, labels)
-    layout.images = Images(shape, names, sorted(set(files) - set(names)), len(names) - sizes[shape])
+    layout.files, layout.other_files = names, sorted(set(files) - set(names))
+    layout.resized = len(names) - sizes[shape]
     return layout
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_svmlight_file
 
-from knnlab.tables.layout import Layout, OtherRows
+from knnlab.tables.layout import Layout
 from knnlab.tables.source import Source, check_limit, check_shape, opening_as
 
 _LINE = re.compile(rb"[-+]?[\d.]+([eE][-+]?\d+)?(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)*\s*")
@@ -43,4 +43,4 @@ def read(source: Source) -> Layout:
     check_shape(len(rows), len(used))
     frame = pd.DataFrame(X[:, used].toarray(), rows, [f"x{j}" for j in used])
     frame.insert(0, "label", y)
-    return Layout(frame, list(frame), OtherRows(skipped, blank), label="label", omits_zeros=True)
+    return Layout(frame, list(frame), skipped, blank, label="label", omits_zeros=True)

@@ -147,5 +147,5 @@ def read(source: Source) -> Layout:
             "the classes may be in an object that only MATLAB can read; there, turn a "
             "table into arrays with table2array, and a string or a categorical with cellstr"
         )
-    layout.column_major = layout.images.shape is None
+    layout.column_major = layout.image_shape is None
     return layout

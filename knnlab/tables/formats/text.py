@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.header import unique_names
-from knnlab.tables.layout import Layout, Origin, OtherRows, find_table
+from knnlab.tables.layout import Layout, find_table
 from knnlab.tables.source import NEXT_CELL, Records, Source, check_limit
 from knnlab.tables.values import looks_numeric
 
@@ -54,7 +54,7 @@ def _orange_table(records: Records) -> Layout | None:
     if is_data or not (names and are_known and (words or flags)):
         return None
     body = [i for i, number in enumerate(records.numbers) if number > 3]
-    layout = Layout(records.frame(body, len(names)), names, OtherRows(blank=records.blank))
+    layout = Layout(records.frame(body, len(names)), names, blank=records.blank)
     _declare(layout, names, types, roles)
     return layout
 
@@ -162,5 +162,5 @@ def read(source: Source) -> Layout:
         parses_numbers = len(source.data) > LONG_FILE and not needs_text
         layout = find_table(records, source, may_fill, parses_numbers)
         _apply_flags(layout)
-    layout.origin = Origin(separator, source.encoding)
+    layout.separator, layout.encoding = separator, source.encoding
     return layout

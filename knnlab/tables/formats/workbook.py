@@ -9,7 +9,7 @@ import openpyxl
 from python_calamine import CalamineWorkbook
 
 from knnlab.system.errors import InputError
-from knnlab.tables.layout import Layout, Origin, OtherRows, find_table
+from knnlab.tables.layout import Layout, find_table
 from knnlab.tables.source import Records, Source, check_limit, opening_as
 from knnlab.tables.values import cell_text
 
@@ -88,7 +88,7 @@ def read(source: Source) -> Layout:
         name, rows = _first_table(source, book, [wanted] if wanted else names)
     layout = find_table(Records(rows.items()), source)
     blank = [n for n in range(1, layout.frame.index[-1]) if n not in rows]
-    layout.other_rows = OtherRows(layout.other_rows.skipped, blank)
+    layout.blank = blank
     if len(names) > 1:
-        layout.origin = Origin(sheet=name)
+        layout.sheet = name
     return layout

@@ -161,11 +161,9 @@ def test_a_folder_of_images(tmp_path, pattern, packed):
     (path / ".DS_Store").write_text("x")
     (path / "readme.txt").write_text("digits")
     table = read_table(shutil.make_archive(tmp_path / "z", "zip", path) if packed else path)
-    order = [
-        int(Path(name).stem.replace(".", "_").split("_")[-1]) for name in table.layout.images.files
-    ]
+    order = [int(Path(name).stem.replace(".", "_").split("_")[-1]) for name in table.layout.files]
     expected = (PIXELS > 99) * 255 if pattern.endswith("txt") else PIXELS
-    assert (table.image_shape, table.layout.images.other_files) == ((8, 7), ["readme.txt"])
+    assert (table.image_shape, table.layout.other_files) == ((8, 7), ["readme.txt"])
     np.testing.assert_array_equal(table.data, expected[order].reshape(100, -1))
     assert table.target.tolist() == DIGITS[order].tolist()
 
@@ -289,7 +287,7 @@ def test_strokes_on_a_transparent_ground_are_dark_on_white(tmp_path, ink):
     table = read_table(
         save_images(tmp_path, "{digit}/{i}.png", np.stack([PIXELS * 0 + ink, PIXELS], -1))
     )
-    order = [int(Path(name).stem) for name in table.layout.images.files]
+    order = [int(Path(name).stem) for name in table.layout.files]
     np.testing.assert_array_equal(table.data, 255 - PIXELS[order].reshape(100, -1))
 
 

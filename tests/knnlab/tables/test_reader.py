@@ -329,8 +329,10 @@ def test_a_bare_number_among_percentages(read):
         read(frame.replace("7%", "7"), "类别")
 
 
-def test_a_guessed_label_names_its_rivals(read):
-    assert read(FLOWERS.assign(z=N % 2).to_csv(index=False, header=False)).rivals == ["column 5"]
+def test_a_guessed_label_names_the_others(read):
+    assert read(FLOWERS.assign(z=N % 2).to_csv(index=False, header=False)).other_labels == [
+        "column 5"
+    ]
 
 
 NOTES = ["", "  ", "# note", "合计,1,2,3,", HEADER, "来源：实验室", "5,3,1,1,", ",,,,"]
@@ -350,7 +352,7 @@ def test_every_line_is_a_row_a_header_or_a_listed_skip(tmp_path_factory, extras,
     except InputError as error:
         assert re.search(r"row \d+", str(error))  # a refusal says where
         return
-    listed = [*table.data.index, *table.unlabelled, *table.skipped, *table.layout.other_rows.blank]
+    listed = [*table.data.index, *table.unlabelled, *table.skipped, *table.layout.blank]
     others = [line for number, line in enumerate(content, 1) if number not in listed]
     assert [line.split(",") for line in others] == ([table.layout.header] * table.has_header)
     assert len(listed) + len(others) == len(content)
