@@ -60,7 +60,7 @@ test: $(READY) ## run the tests, which execute every notebook
 quick: $(READY) ## run the tests that are quick, in about a minute
 	$(PYTEST) -m "not slow and not compatibility"
 
-compatibility: $(READY) ## run the tests for narrower CPUs and for projects of earlier releases
+compatibility: $(READY) ## run the simulations, and the tests for narrower CPUs and earlier releases
 	$(PYTEST) -m compatibility
 
 lint: $(READY) ## run ruff and mypy

@@ -16,7 +16,7 @@ from sklearn.svm import SVC
 from knnlab import Preparer, read_table, select
 from knnlab.system.errors import InputError
 
-RIVALS = {
+BASELINES = {
     "forest": RandomForestClassifier(random_state=0),
     "boosting": HistGradientBoostingClassifier(random_state=0, early_stopping=False),
     "SVM": SVC(),
@@ -30,8 +30,8 @@ def measure(path: Path) -> dict[str, float]:
     found = select(table.data, table.target, groups=table.groups)
     row = {"knnlab": found.accuracy}
     seconds = time.perf_counter() - start
-    for name, rival in RIVALS.items():
-        model = make_pipeline(Preparer(mark_gaps=True), rival)
+    for name, baseline in BASELINES.items():
+        model = make_pipeline(Preparer(mark_gaps=True), baseline)
         y_pred = cross_val_predict(model, table.data, table.target, cv=list(found.splits))
         row[name] = np.mean(y_pred == table.target)
     chosen = f"{found.scale}, {found.reduce}, {found.metric}, {found.weights}, k = {found.k}"
@@ -47,8 +47,8 @@ def _cells(row: dict[str, float]) -> str:
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit("usage: python -m benchmarks.accuracy FOLDER")
-    print(f"| table | knnlab | {' | '.join(RIVALS)} | knnlab minus forest | s | chosen |")
-    print("|---" + "|--:" * (len(RIVALS) + 3) + "|---|")
+    print(f"| table | knnlab | {' | '.join(BASELINES)} | knnlab minus forest | s | chosen |")
+    print("|---" + "|--:" * (len(BASELINES) + 3) + "|---|")
     rows = []
     for file in sorted(Path(sys.argv[1]).glob("[!.]*")):
         if file.suffix != ".md":

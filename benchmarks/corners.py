@@ -22,7 +22,7 @@ from knn_core import KNNClassifier, pairwise_distances
 from knnlab import load_dataset, read_table, select, sweep
 from knnlab.system.timing import race
 
-from .rivals import Array
+from .contenders import Array
 
 Work = Callable[[], object]
 Row = tuple[str, Work, str, Work]  # the work, our way to do it, the peer, and its way

@@ -11,7 +11,7 @@ from knn_core import make_search
 from knn_fast.compiled.index import tree_pays
 from knnlab.system.timing import race
 
-from .rivals import CDIST, Array
+from .contenders import CDIST, Array
 
 DIMENSIONS = (2, 3, 4, 6, 8, 10, 12)
 

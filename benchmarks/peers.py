@@ -20,18 +20,18 @@ from knnlab import load_dataset, sweep
 from knnlab.evaluation.grid import KS
 from knnlab.system.timing import hardware, race
 
-from .rivals import CDIST, OURS, Array, check_exact, contenders
+from .contenders import CDIST, OURS, Array, check_exact, contenders
 
 SHORT = dict(zip(CDIST, ("L2", "L1", "L∞"), strict=True))
 FLOOR = "float32 product"
 
 
 def report(
-    work: str, rivals: Mapping[str, Callable[[], object]], repeats: int = 9, times: int = 1
+    work: str, calls: Mapping[str, Callable[[], object]], repeats: int = 9, times: int = 1
 ) -> None:
     """Print one row: median times, and the ratio to the fastest peer round by round."""
-    seconds, _ = race(rivals, repeats, pause=0.25, budget=4, finalists=2)
-    peers = [name for name in rivals if name not in (OURS, FLOOR)]
+    seconds, _ = race(calls, repeats, pause=0.25, budget=4, finalists=2)
+    peers = [name for name in calls if name not in (OURS, FLOOR)]
     seconds[peers] *= times
     medians = seconds.median()
     fastest = medians[peers].idxmin()
@@ -64,8 +64,8 @@ def usps() -> None:
         return [model.predict(query[None]) for query in queries[:100]]
 
     models = {OURS: KNNClassifier(), "scikit-learn": KNeighborsClassifier()}
-    rivals = {name: partial(one_by_one, model.fit(X, y)) for name, model in models.items()}
-    report("100 single queries, fitted USPS model", rivals)
+    calls = {name: partial(one_by_one, model.fit(X, y)) for name, model in models.items()}
+    report("100 single queries, fitted USPS model", calls)
 
 
 def mnist() -> None:
@@ -88,11 +88,11 @@ def text() -> None:
     rng, documents, words, length = np.random.default_rng(0), 12_000, 50_000, 150
     frequency = 1 / np.arange(1, words + 1)
     tokens = rng.choice(words, documents * length, p=frequency / frequency.sum())
-    places = (np.repeat(np.arange(documents), length), tokens)
-    counts = sparse.csr_matrix((np.ones(len(tokens)), places), (documents, words))
+    entries = (np.repeat(np.arange(documents), length), tokens)
+    counts = sparse.csr_matrix((np.ones(len(tokens)), entries), (documents, words))
     rows, y = TfidfTransformer().fit_transform(counts), rng.integers(10, size=10_000)
-    rivals = contenders(rows[: len(y)], y, rows[len(y) :], 5, "cosine")
-    pair = {name: rivals[name] for name in (OURS, "scikit-learn")}
+    calls = contenders(rows[: len(y)], y, rows[len(y) :], 5, "cosine")
+    pair = {name: calls[name] for name in (OURS, "scikit-learn")}
     report("TF-IDF, 10,000 × 50,000, 2,000 queries, cosine", pair, 5)
 
 
@@ -102,11 +102,11 @@ def sweeps() -> None:
     for name, cv, work in (("usps", KFold(5), "5 folds"), ("iris", LeaveOneOut(), "leave one out")):
         data = load_dataset(name)
         search = GridSearchCV(KNeighborsClassifier(), grid, cv=cv, refit=False)
-        rivals = {
+        calls = {
             OURS: partial(sweep, data.data, data.target, KS, list(CDIST), cv),
             "GridSearchCV": partial(search.fit, data.data, data.target),
         }
-        report(f"{name}, 75 settings, {work}", rivals, repeats=5, times=len(KS))
+        report(f"{name}, 75 settings, {work}", calls, repeats=5, times=len(KS))
 
 
 def unfriendly_rows() -> Iterator[tuple[str, Array]]:
@@ -135,8 +135,8 @@ def tree() -> None:
     rng = np.random.default_rng(0)
     X, y, queries = rng.random((10**6, 3)), rng.integers(10, size=10**6), rng.random((10**5, 3))
     check_exact(X, y, queries, 5, "euclidean")
-    rivals = contenders(X, y, queries, 5, "euclidean")
-    pair = {name: rivals[name] for name in (OURS, "scikit-learn kd-tree")}
+    calls = contenders(X, y, queries, 5, "euclidean")
+    pair = {name: calls[name] for name in (OURS, "scikit-learn kd-tree")}
     report("1,000,000 × 3, 100,000 queries", pair, 5)
 
 

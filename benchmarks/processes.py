@@ -44,8 +44,8 @@ def python(checkout: Path, *arguments: str, is_first: bool = False) -> None:
         subprocess.run([sys.executable, *arguments], env=env, check=True, capture_output=True)
 
 
-def print_row(work: str, rivals: Mapping[str, Callable[[], None]], repeats: int = 5) -> None:
-    seconds, _ = race(rivals, repeats, finalists=2)
+def print_row(work: str, calls: Mapping[str, Callable[[], None]], repeats: int = 5) -> None:
+    seconds, _ = race(calls, repeats, finalists=2)
     cells = [work, f"{seconds.knnlab.median():.2f}"]
     for peer in seconds.columns[1:]:
         ratio = seconds[peer] / seconds.knnlab

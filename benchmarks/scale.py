@@ -12,7 +12,7 @@ from knn_core import KNNClassifier
 from knnlab import load_dataset
 from knnlab.system.timing import peak_megabytes, race
 
-from .rivals import CDIST, Array
+from .contenders import CDIST, Array
 
 
 def measure(name: str, X: Array, y: Array, queries: Array | None, metric: str) -> None:

@@ -40,19 +40,19 @@ def contenders(
     def run(kind: type, **options: object) -> Callable[[], Array]:
         return lambda: kind(k, metric=metric, **options).fit(X, y).predict(queries)
 
-    rivals = {
+    calls = {
         OURS: run(KNNClassifier),
         "scikit-learn": run(KNeighborsClassifier, algorithm="brute", n_jobs=-1),
     }
     if X.shape[1] <= 15:
-        rivals["scikit-learn kd-tree"] = run(KNeighborsClassifier, algorithm="kd_tree", n_jobs=-1)
+        calls["scikit-learn kd-tree"] = run(KNeighborsClassifier, algorithm="kd_tree", n_jobs=-1)
     if find_spec("faiss"):
-        rivals["faiss"] = lambda: _faiss(X, y, queries, k, metric)
+        calls["faiss"] = lambda: _faiss(X, y, queries, k, metric)
     if find_spec("sklearnex"):
         from sklearnex.neighbors import KNeighborsClassifier as Intel
 
-        rivals["intelex"] = run(Intel, algorithm="brute")
-    return rivals
+        calls["intelex"] = run(Intel, algorithm="brute")
+    return calls
 
 
 def check_exact(X: Array, y: Array, queries: Array, k: int, metric: str) -> None:
