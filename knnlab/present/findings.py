@@ -122,7 +122,8 @@ def _about_columns(table: Table) -> Findings:
     if trial := table.trial:
         yield (
             f"a quick cross-validation scores {trial.score_with:.2f} with "
-            f"{first_few(trial.suspects)}, and {trial.score_without:.2f} without (--keep overrules)",
+            f"{first_few(trial.suspects)}, and {trial.score_without:.2f} without "
+            "(--keep overrules)",
             f"快速交叉验证的得分，保留{quoted(trial.suspects)}时是 {percent(trial.score_with, 0)}，"
             f"去掉后是 {percent(trial.score_without, 0)}，没有明显下降",
         )
