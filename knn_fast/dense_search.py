@@ -9,20 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse
 
-from knn_core import (
-    LP_NAMES,
-    Floats,
-    Neighbors,
-    Search,
-    blocks,
-    check_values,
-    distance_table,
-    to_dense,
-)
+from knn_core import LP_NAMES, Floats, Neighbors, Search, check_values, distance_table, to_dense
 
 from .fallback import attempt
 from .threads import thread_count
-from .uncompiled import HAMMING, SCIPY_METRICS, Products, scipy_scan
+from .uncompiled import HAMMING, SCIPY_METRICS, Products, scipy_scan, search_blocks
 
 if TYPE_CHECKING:
     from .compiled.index import Index
@@ -61,10 +52,12 @@ class DenseSearch(Search):
         thread_count(n_jobs)
         queries = self.X_train if X is None else check_values(X, self.measure)
         if sparse.issparse(queries):
-            parts = blocks(queries.shape[0], queries.shape[1], DENSE_QUERIES)
-            each = (self.kneighbors(to_dense(queries[block]), k, n_jobs) for block in parts)
-            distances, indices = map(np.vstack, zip(*each, strict=True))
-            return distances, indices
+            m, d = queries.shape
+
+            def search(block: slice) -> Neighbors:
+                return self.kneighbors(to_dense(queries[block]), k, n_jobs)
+
+            return search_blocks(search, m, k, DENSE_QUERIES // d, cost=0, n_jobs=1)
         seconds = self._numpy_seconds(len(queries))
         found = attempt(lambda: self._compiled(queries, int(k), n_jobs), seconds)
         if found is None:

@@ -22,10 +22,6 @@ class NotCachedError(Exception):
     """A kernel would have to be compiled, and that is not worth its wait yet."""
 
 
-class BadArgumentError(ValueError):
-    """The caller's fault, and not the compiled code's."""
-
-
 @dataclass
 class Account:
     """What NumPy would have taken for this process's work, and the wait that it is held against."""
@@ -41,7 +37,7 @@ def attempt(work: Callable[[], Result], numpy_seconds: float = math.inf) -> Resu
     """Return what `work` gives, or None to leave it to NumPy, which takes about so many seconds.
 
     The kernels use private parts of Numba, so a later version can fail with any exception.
-    `work` must import them itself.
+    `work` must import them itself, and the user's arguments must have been checked before.
     """
     if failures or numpy_seconds < TINY:
         return None
@@ -53,7 +49,7 @@ def attempt(work: Callable[[], Result], numpy_seconds: float = math.inf) -> Resu
     except NotCachedError:
         account.wait = COMPILING
         return None
-    except (MemoryError, BadArgumentError):
+    except MemoryError:
         raise
     except Exception as error:
         first_line = str(error).strip().partition("\n")[0]

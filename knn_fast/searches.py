@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 from scipy import sparse
 
 from knn_core import Floats, Neighbors, check_choice, check_values, manhattan, to_dense
@@ -34,13 +33,12 @@ class PrecomputedSearch:
     def _checked(X: Matrix) -> Floats:
         if sparse.issparse(X):
             raise ValueError("a sparse precomputed graph is not supported; pass all the distances")
-        is_valid = np.empty(len(X), bool)
 
-        def check(block: slice) -> None:
-            is_valid[block] = X[block].min() >= 0 and X[block].max() < LARGE
+        def is_ordinary(block: slice) -> bool:
+            return X[block].min() >= 0 and X[block].max() < LARGE
 
-        run_over_rows(check, X.shape, None)
-        if not is_valid.all() and check_values(X, manhattan).min() < 0:
+        are_ordinary = all(run_over_rows(is_ordinary, X.shape, None))
+        if not are_ordinary and check_values(X, manhattan).min() < 0:
             raise ValueError("Negative values in data: a precomputed distance is at least 0")
         return X
 

@@ -16,13 +16,14 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from knn_core import Floats, Neighbors, blocks, to_dense
+from knn_core import Floats, Ints, Neighbors, blocks, to_dense
 
 from .threads import CACHED_VALUES, one_blas_thread, run_blocks, run_over_rows, thread_count
 
 HAMMING = 0  # the p by which the engines know that metric
 SCIPY_METRICS = {HAMMING: "hamming", 1: "cityblock", math.inf: "chebyshev"}  # by p
 PAIRS = 2**16  # measured at a time, so that their distances stay in the CPU's cache
+GROWTH = 4  # where ties leave a query in doubt, it gets this many times the candidates
 
 
 def smallest(table: Floats, k: int) -> Neighbors:
@@ -45,10 +46,29 @@ def search_blocks(
     """Search for m queries on threads, `step` at a time. `cost` is as for `run_blocks`."""
     distances, indices = np.empty((m, k)), np.empty((m, k), np.intp)
 
-    def task(block: slice, _: np.ndarray) -> None:
+    def task(block: slice) -> None:
         distances[block], indices[block] = search(block)
 
     run_blocks(task, m, max(1, min(step, math.ceil(m / thread_count(n_jobs)))), cost, n_jobs)
+    return distances, indices
+
+
+def search_widening(
+    decide: Callable[[Ints, int], tuple], m: int, k: int, width: int, size: int
+) -> Neighbors:
+    """Search for m queries among k + 1 candidates each, and then among more while in doubt.
+
+    decide(queries, count) returns those queries' distances and indices, and which of them are sure.
+    It gets about `size` values at a time: for each query, its candidates and `width` more.
+    """
+    distances, indices = np.empty((m, k)), np.empty((m, k), np.intp)
+    is_sure, count = np.zeros(m, bool), k + 1
+    while not is_sure.all():
+        in_doubt = np.flatnonzero(~is_sure)
+        for block in blocks(len(in_doubt), count + width, size):
+            some = in_doubt[block]
+            distances[some], indices[some], is_sure[some] = decide(some, count)
+        count *= GROWTH
     return distances, indices
 
 
@@ -77,12 +97,11 @@ class Products:
         self.spans = [slice(start, start + SPAN) for start in range(0, d, SPAN)]
         # Twice the bound, which also covers the exact sums' rounding.
         self.rounding = 4 * (min(d, SPAN) + len(self.spans) + 4) * 2.0**-24
-        self.rows, self.squares = np.empty(X.shape, np.float32), np.empty(len(X), np.float32)
-
-        def prepare(block: slice) -> None:
-            self.squares[block] = self._centre(X[block], self.rows[block])
-
-        run_over_rows(prepare, X.shape, n_jobs)
+        self.rows = np.empty(X.shape, np.float32)
+        squares = run_over_rows(
+            lambda some: self._centre(X[some], self.rows[some]), X.shape, n_jobs
+        )
+        self.squares = np.concatenate(squares)
 
     @np.errstate(over="ignore", invalid="ignore")
     def _centre(self, X: Floats, out: Floats) -> Floats:

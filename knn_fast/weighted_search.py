@@ -8,36 +8,29 @@ candidates, and the definition decides among them.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from knn_core import Floats, Ints, Neighbors, Search, blocks, check_values, to_dense
+from knn_core import Floats, Ints, Neighbors, Search, check_values, to_dense
 
 from .fallback import attempt
 from .sparse_search import WOULD_BE_DENSE, Matrix, canonical, measure_pairs, search_rows
 from .threads import one_blas_thread
-from .uncompiled import smallest
+from .uncompiled import search_widening, smallest
 
 EPS = np.finfo(np.float64).eps
 ROUNDING = 1e-6  # as a share of a distance, more than its sum and its root can lose
 UNDERFLOW = 1e-80  # more than an unweighted distance can lose to underflow
-GROWTH = 4  # where ties leave a query in doubt, it gets this many times the candidates
+PROPOSALS = 2**22  # held at a time
 SAMPLE = 100  # rows whose median is the origin
 
 
 def _middle(X: Floats) -> Floats:
     """Return a point amid the rows, which a fill value such as 1e15 does not move."""
     return np.median(to_dense(X[:: max(1, len(X) // SAMPLE)]), axis=0)
-
-
-class _Pool(NamedTuple):
-    """The training rows that may be proposed, and the search among their mapped forms."""
-
-    search: Search
-    rows: Ints
 
 
 class _RefinedSearch(ABC):
@@ -63,50 +56,37 @@ class _RefinedSearch(ABC):
     def kneighbors(self, X: Matrix | None, k: int, n_jobs: int | None = None) -> Neighbors:
         """Return the k nearest training rows. X=None stands for the training rows."""
         X = self.X_train if X is None else check_values(X, self.proposer.measure)
-        if sparse.issparse(self.X_train):
-            X = canonical(sparse.csr_array(X))
         (m, d), n = X.shape, self.X_train.shape[0]
-        distances, indices = np.empty((m, k)), np.empty((m, k), np.intp)
-        in_doubt, count = np.arange(m), min(k + 1, n)
-        pool = _Pool(self.proposer, np.arange(n))
-        while len(in_doubt):
-            is_sure = np.empty(len(in_doubt), bool)
-            width = count if sparse.issparse(self.X_train) else count + d
-            for block in blocks(len(in_doubt), width, 2**22):
-                some = in_doubt[block]
-                found, is_sure[block] = self._decide(X[some], k, pool, count, n_jobs)
-                distances[some], indices[some] = found
-            in_doubt = in_doubt[~is_sure]
-            if pool.search is self.proposer and len(in_doubt) * GROWTH * count > n:
-                pool = self._without_surplus_duplicates(k)
-            count = min(GROWTH * count, len(pool.rows))
-        return distances, indices
+        is_dense = not sparse.issparse(self.X_train)
+        if not is_dense:
+            X = canonical(sparse.csr_array(X))
+        without_duplicates = cache(self._without_surplus_duplicates)
 
-    def _without_surplus_duplicates(self, k: int) -> _Pool:
-        """Of equal rows only the first k can be neighbours, so the rest need not be proposed."""
-        if sparse.issparse(self.X_train):
-            return _Pool(self.proposer, np.arange(self.X_train.shape[0]))
+        def decide(some: Ints, count: int) -> tuple:
+            """Find the k nearest of `count` candidates, and whether no other row can be as near."""
+            queries = to_dense(X[some]) if is_dense else X[some]
+            search, rows = self.proposer, np.arange(n)
+            if is_dense and count > k + 1 and len(some) * count > n:  # many ties
+                search, rows = without_duplicates(k)
+            count = min(count, len(rows))
+            estimates, proposed = search.kneighbors(self.transform(queries), count, n_jobs)
+            candidates = np.sort(rows[proposed], axis=1)  # so that the earlier row wins a tie
+            measured = measure_pairs(self.measure, queries, self.X_train, candidates)
+            reduced, order = smallest(measured, k)
+            distances = search.to_distance(reduced)
+            reach = self.reach(queries, distances[:, -1]) * (1 + ROUNDING) + UNDERFLOW
+            is_sure = (estimates[:, -1] > reach) | (count == len(rows))
+            return distances, np.take_along_axis(candidates, order, axis=1), is_sure
+
+        return search_widening(decide, m, k, d if is_dense else 0, PROPOSALS)
+
+    def _without_surplus_duplicates(self, k: int) -> tuple[Search, Ints]:
+        """Of equal rows only the first k can be neighbours. Return their search and indices."""
         X = np.ascontiguousarray(self.X_train)
         whole_rows = X.view(f"V{X.itemsize * X.shape[1]}").ravel()
         order = whole_rows.argsort(kind="stable")
         rows = np.setdiff1d(order, order[k:][whole_rows[order[k:]] == whole_rows[order[:-k]]])
-        mapped = self.proposer.X_train[rows]
-        return _Pool(search_rows(mapped, "minkowski", self.p, self.algorithm), rows)
-
-    def _decide(
-        self, queries: Matrix, k: int, pool: _Pool, count: int, n_jobs: int | None
-    ) -> tuple[Neighbors, np.ndarray]:
-        """Return the k nearest of `count` candidates, and whether no other row can be as near."""
-        if not sparse.issparse(self.X_train):
-            queries = to_dense(queries)
-        estimates, proposed = pool.search.kneighbors(self.transform(queries), count, n_jobs)
-        candidates = np.sort(pool.rows[proposed], axis=1)  # so that the earlier row wins a tie
-        measured = measure_pairs(self.measure, queries, self.X_train, candidates)
-        reduced, order = smallest(measured, k)
-        distances = self.proposer.to_distance(reduced)
-        reach = self.reach(queries, distances[:, -1]) * (1 + ROUNDING) + UNDERFLOW
-        is_sure = (estimates[:, -1] > reach) | (count == len(pool.rows))
-        return (distances, np.take_along_axis(candidates, order, axis=1)), is_sure
+        return search_rows(self.proposer.X_train[rows], "minkowski", self.p, self.algorithm), rows
 
 
 class WeightedSearch(_RefinedSearch):

@@ -13,37 +13,20 @@ rows at once; see `planes`. The rows that this leaves, or all of a small set, ar
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
+from knn_core import Neighbors
+
 from ..threads import round_up, run_over_rows
 from .coding import sample_columns
-from .planes import CHUNK, ROUND, Lists, candidates, empty_planes, fill_planes, fits, new_lists
-from .ranking import BATCH, finish, rank, reach, workspace
+from .planes import ROUND, candidates, empty_planes, fill_planes, fits
+from .ranking import BATCH, CHUNK, Block, nearest_first, new_block, rank, reach
 from .runtime import Array, kernel
 
 FEW_ROWS = 512  # a plane has room for so many rows; fewer get no planes
 GROWTH = 4  # a span is at most this many times the rows seen, so that its windows are fresh
 STALE = 0.95  # within a span, windows are renewed once the distance has fallen to this share
-
-
-class Training(NamedTuple):
-    """What is stored about the training rows. Their own dtype varies, so they are passed apart."""
-
-    box: Array  # each feature's low end, high end, and codes in a unit
-    codes: Array
-    planes: Array
-
-
-class QueryBlock(NamedTuple):
-    """A block of queries, and what the search knows about each."""
-
-    values: Array
-    orders: Array  # the features, as they are tried
-    windows: Array  # (m, 2, features): the least and the greatest code that a neighbour can have
-    distances: Array
-    indices: Array
 
 
 @kernel
@@ -63,8 +46,8 @@ def _encode(X: Array, box: Array, codes: Array) -> None:
 
 
 @kernel
-def _windows(query: Array, distance: float, box: Array, least: Array, most: Array) -> None:
-    """Write, for each feature, the codes outside which the difference is at least `distance`.
+def _windows(block: Block, i: int, box: Array, least: Array, most: Array) -> None:
+    """Write, for each feature, the codes outside which a row cannot beat query i's distance.
 
     Proof. `far` is widened by more than the rounding of q ± far, so a value beyond those ends is
     truly `distance` away or more, and rounding a difference cannot take it under a float that it
@@ -72,6 +55,9 @@ def _windows(query: Array, distance: float, box: Array, least: Array, most: Arra
     or 255 is no nearer than the box's edge, whose difference is computed as in a distance. That
     settles exact ties at the extremes, which saturated pixels make common.
     """
+    query, distance = block.queries[i], block.distances[i, 0]
+    if block.p == 2:
+        distance = reach(distance, block.p, len(query))
     low, high, scale = box[0], box[1], box[2]
     for j in range(len(query)):
         q = query[j]
@@ -84,59 +70,44 @@ def _windows(query: Array, distance: float, box: Array, least: Array, most: Arra
 
 
 @kernel
-def _measure(
-    X: Array,
-    training: Training,
-    block: QueryBlock,
-    i: int,
-    p: float,
-    rows: Array,
-    batch: Array,
-    work: Array,
-) -> None:
-    """Measure those of the rows that fit query i's windows, and narrow the windows."""
-    query, distances, indices = block.values[i], block.distances[i], block.indices[i]
-    least, most = block.windows[i, 0], block.windows[i, 1]
-    count, distance = 0, distances[0]
-    for at in range(len(rows)):
-        batch[count] = rows[at]  # it stays if `count` moves on; an `if` would be mispredicted
-        count += fits((training.codes[rows[at]], least, most, len(least)))
-        last = at == len(rows) - 1
-        if count == BATCH or last:
-            rank(X, None, query, p, batch, count, distances, indices, work)
-            count = 0
-            if distances[0] == 0:
-                return
-            if distances[0] < (distance if last else STALE * distance):
-                distance = distances[0]
-                difference = reach(distance, p, len(query)) if p == 2 else distance
-                _windows(query, difference, training.box, least, most)
-
-
-@kernel
 def _scan(
     X: Array,
-    training: Training,
-    block: QueryBlock,
-    p: float,
-    lists: Lists,
-    batch: Array,
-    work: Array,
-    stop: Array,
+    box: Array,
+    codes: Array,
+    planes: Array,
+    block: Block,
+    orders: Array,
+    windows: Array,
+    offsets: Array,
+    alive: Array,
 ) -> None:
-    n = len(X)
-    for first in range(0, n, CHUNK):
-        planes, last = training.planes[first // CHUNK], min(first + CHUNK, n)
-        for i in range(len(block.values)):
-            if stop[0]:
+    least, most, rows = windows[0], windows[1], block.candidates
+    start = 0
+    while start < len(X):  # a span of rows, within one chunk
+        chunk = start // CHUNK
+        end = min(len(X), (chunk + 1) * CHUNK, max(64, GROWTH * start))
+        for i in range(len(orders)):
+            if block.stop[0]:
                 return
-            start = first
-            while start < last and block.distances[i, 0] > 0:  # no later row beats k exact matches
-                end = min(last, max(64, GROWTH * start))
-                count = candidates(planes, start, end, block.orders[i], block.windows[i], lists)
-                _measure(X, training, block, i, p, lists.rows[:count], batch, work)
-                start = end
-    finish(block.distances, block.indices)
+            distance = block.distances[i, 0]
+            if distance == 0:  # no later row beats k exact matches
+                continue
+            _windows(block, i, box, least, most)
+            left = candidates(planes[chunk], start, end, orders[i], windows, offsets, alive, rows)
+            count = 0
+            for row in rows[:left]:
+                rows[count] = row  # it stays if `count` moves on; an `if` would be mispredicted
+                count += fits((codes[row], least, most, len(least)))
+                if count == BATCH:
+                    rank(X, None, block, i, rows[:count])
+                    count = 0
+                    if block.distances[i, 0] == 0:
+                        break
+                    if block.distances[i, 0] < STALE * distance:
+                        distance = block.distances[i, 0]
+                        _windows(block, i, box, least, most)
+            rank(X, None, block, i, rows[:count])
+        start = end
 
 
 class ChebyshevScan:
@@ -146,22 +117,22 @@ class ChebyshevScan:
         (n, d), sample = X.shape, sample_columns(X)[1]
         trim = sample.shape[1] // 256  # one outlier must not coarsen the codes
         low, high = sample[:, trim], sample[:, -1 - trim]
-        box = np.array([low, high, 253 / np.maximum(high - low, 1e-300)])
+        # Each feature's low end, high end, and codes in a unit:
+        self.box = np.array([low, high, 253 / np.maximum(high - low, 1e-300)])
         self.X, self.p, self.has_planes = X, p, n >= FEW_ROWS
         self.centre = (sample / sample.shape[1]).sum(axis=1)
         padded = round_up(n, 64)
         spare = math.ceil(64 / d)  # rows that `fits` may read on into
-        codes = np.zeros((padded + spare, d), np.uint8)
-        planes = empty_planes(n, d if self.has_planes else 0)
+        self.codes = np.zeros((padded + spare, d), np.uint8)
+        self.planes = empty_planes(n, d if self.has_planes else 0)
 
         def encode(block: slice) -> None:
-            some = codes[:padded][block]
-            _encode(X[block], box, some)
+            some = self.codes[:padded][block]
+            _encode(X[block], self.box, some)
             if self.has_planes:
-                fill_planes(some.T.copy(), block.start, planes)
+                fill_planes(some.T.copy(), block.start, self.planes)
 
         run_over_rows(encode, X.shape, n_jobs)
-        self.training = Training(box, codes, planes)
 
     def _orders(self, queries: Array) -> Array:
         """Return each query's features, the most unusual first, in whole rounds."""
@@ -174,11 +145,14 @@ class ChebyshevScan:
         marks = np.sort(~top >> bits << bits | np.arange(d, dtype=np.uint32), axis=1)
         return marks.take(np.arange(round_up(d, ROUND)) % d, axis=1) & (2**bits - 1)
 
-    def __call__(self, queries: Array, distances: Array, indices: Array, stop: Array) -> None:
-        """Fill `distances` and `indices` for a block of float64 queries."""
-        m, d = queries.shape
-        windows = np.zeros((m, 2, round_up(d, 64)), np.uint8)
-        windows[:, 1] = 255
-        block = QueryBlock(queries, self._orders(queries), windows, distances, indices)
-        batch = np.empty(2 * BATCH, np.intp)
-        _scan(self.X, self.training, block, self.p, new_lists(), batch, workspace(d), stop)
+    def __call__(self, queries: Array, k: int) -> Neighbors:
+        """Return the k nearest rows of some float64 queries."""
+        block = new_block(queries, self.p, k)
+        windows = np.zeros(
+            (2, round_up(queries.shape[1], 64)), np.uint8
+        )  # least and greatest codes
+        windows[1] = 255
+        offsets, alive = np.empty(2 * ROUND, np.int64), np.empty(CHUNK // 64, np.int64)
+        orders = self._orders(queries)
+        _scan(self.X, self.box, self.codes, self.planes, block, orders, windows, offsets, alive)
+        return nearest_first(block.distances, block.indices)

@@ -13,16 +13,17 @@ from __future__ import annotations
 
 import numpy as np
 
+from knn_core import Neighbors
+
 from ..threads import round_up, run_over_rows
 from .coding import BYTES_L1, BYTES_L2, SHORTS_L2, TOP, Codes, Quantizer, score_limit
-from .ranking import BATCH, finish, rank, workspace
+from .ranking import BATCH, CHUNK, Block, nearest_first, new_block, rank
 from .runtime import Array, aligned, kernel
 from .scoring import TILE, keep_minima, scores_within, tile_bytes_l1, tile_bytes_l2, tile_shorts_l2
 from .sketch import CODED, Sketcher, Sketches, thin_out
 from .transforms import DenseRows, UnitRows
-from .vectors import lowest_bit
+from .vectors import trailing_zeros
 
-CHUNK = 8192  # training rows scored before any is measured
 GROUP = 2 * TILE  # queries whose scores are held at once
 
 
@@ -64,11 +65,13 @@ def _score(
 @kernel
 def _collect(scores: Array, low: int, high: int, first: int, rows: Array) -> int:
     """List the rows with low <= score <= high, and return how many there are."""
+    if low > high:
+        return 0
     count = 0
-    for start in range(0, len(scores) if low <= high else 0, 64):
+    for start in range(0, len(scores), 64):
         mask = scores_within((scores, start, low, high))
         while mask:
-            rows[count] = first + start + lowest_bit((mask,))
+            rows[count] = first + start + trailing_zeros(mask)
             count += 1
             mask &= mask - 1
     return count
@@ -78,7 +81,6 @@ def _collect(scores: Array, low: int, high: int, first: int, rows: Array) -> int
 def _shortlist_limit(scores: Array, k: int, minima: Array) -> int:
     """Return a score that at least k rows, and seldom many more, do not exceed."""
     size = min(len(scores), (3 * k + 63) // 64 * 64)
-    minima = minima[:size]
     for i in range(size):
         minima[i] = TOP
     at = 0
@@ -102,47 +104,43 @@ def _shortlist_limit(scores: Array, k: int, minima: Array) -> int:
 def _scan(
     X: Array,
     scales: Array | None,
+    block: Block,
     coded: Codes,
-    sketches: tuple[Sketches, Sketches] | None,
-    settings: tuple[int, float, float, Array],
-    queries: Array,
     query_codes: Codes,
-    distances: Array,
-    indices: Array,
-    scratch: tuple[Array, Array, Array, Array],
-    stop: Array,
+    sketches: tuple[Sketches, Sketches] | None,
+    kind: int,
+    scale: float,
+    powers: Array,
+    table: Array,
 ) -> None:
-    kind, p, scale, powers = settings
-    table, minima, rows, work = scratch
-    n, d, k = len(X), queries.shape[1], distances.shape[1]
+    """`table` has a row for the scores of each query in a group, and one more for their minima."""
+    (m, d), k, rows = block.queries.shape, block.distances.shape[1], block.candidates
     size = coded.data.shape[1] // query_codes.data.shape[1]
-    for first in range(0, n, CHUNK):
-        count = min(CHUNK, n - first)
+    for first in range(0, len(X), CHUNK):
+        count = min(CHUNK, len(X) - first)
         panels = coded.data[first // size : (first + CHUNK) // size]
-        for group in range(0, len(queries), GROUP):
-            codes, own = query_codes.data[group : group + GROUP], query_codes.terms[group:]
-            _score(kind, codes, own, panels, coded.terms[first:], powers, table)
-            for i in range(group, min(group + GROUP, len(queries))):
-                if stop[0]:
-                    return
-                scores = table[i - group, : (count + 63) // 64 * 64]
-                for padding in range(count, len(scores)):
-                    scores[padding] = TOP + 1
-                errors = query_codes.errors[i] + coded.errors[first // CHUNK]
-                low, high = np.int64(0), score_limit(distances[i, 0], p, d, scale, errors)
-                alive = count if high == TOP else _collect(scores, low, high, first, rows)
-                if sketches is not None and high < TOP:
-                    alive = thin_out(sketches, i, distances[i, 0], p, d, rows, alive)
-                if high == TOP or alive > 2 * k + 4 * BATCH:  # find a better distance to beat first
-                    short = min(high, _shortlist_limit(scores, k, minima))
-                    alive = _collect(scores, low, short, first, rows)
-                    rank(X, scales, queries[i], p, rows, alive, distances[i], indices[i], work)
-                    high = score_limit(distances[i, 0], p, d, scale, errors)
-                    alive = _collect(scores, short + 1, high, first, rows)
-                    if sketches is not None:
-                        alive = thin_out(sketches, i, distances[i, 0], p, d, rows, alive)
-                rank(X, scales, queries[i], p, rows, alive, distances[i], indices[i], work)
-    finish(distances, indices)
+        for i in range(m):
+            if block.stop[0]:
+                return
+            if i % GROUP == 0:
+                codes, own = query_codes.data[i : i + GROUP], query_codes.terms[i:]
+                _score(kind, codes, own, panels, coded.terms[first:], powers, table)
+            scores = table[i % GROUP, : (count + 63) // 64 * 64]
+            scores[count:] = TOP + 1
+            errors = query_codes.errors[i] + coded.errors[first // CHUNK]
+            low, high = np.int64(0), score_limit(block.distances[i, 0], block.p, d, scale, errors)
+            alive = count if high == TOP else _collect(scores, low, high, first, rows)
+            if sketches is not None and high < TOP:
+                alive = thin_out(sketches, block, i, alive)
+            if high == TOP or alive > 2 * k + 4 * BATCH:  # find a better distance to beat first
+                short = min(high, _shortlist_limit(scores, k, table[GROUP]))
+                alive = _collect(scores, low, short, first, rows)
+                rank(X, scales, block, i, rows[:alive])
+                high = score_limit(block.distances[i, 0], block.p, d, scale, errors)
+                alive = _collect(scores, short + 1, high, first, rows)
+                if sketches is not None:
+                    alive = thin_out(sketches, block, i, alive)
+            rank(X, scales, block, i, rows[:alive])
 
 
 def _panels(X: DenseRows, quantizer: Quantizer, n_jobs: int | None) -> Codes:
@@ -177,8 +175,8 @@ class CodedScan:
         self.quantizer = Quantizer(coded, p)
         self.codes = _panels(coded, self.quantizer, n_jobs)
 
-    def __call__(self, queries: Array, distances: Array, indices: Array, stop: Array) -> None:
-        """Fill `distances` and `indices` for a block of float64 queries."""
+    def __call__(self, queries: Array, k: int) -> Neighbors:
+        """Return the k nearest rows of some float64 queries."""
         quantizer, scale, sketches = self.quantizer, self.quantizer.scale, None
         if self.sketcher is None or self.sketches is None:
             query_codes = quantizer.encode(queries, TILE, queries=True)
@@ -188,12 +186,18 @@ class CodedScan:
             query_codes.errors[:] += (self.sketches.error + sketched.error) * quantizer.scale
             scale, sketches = quantizer.scale * sketched.scale, (self.sketches, sketched)
         width = min(CHUNK, round_up(len(self.values), 64)) + 16  # no aliasing in the cache
-        scratch = (
-            aligned((GROUP, width), np.int32),
-            np.empty(width, np.int32),
-            np.empty(width + BATCH, np.intp),
-            workspace(queries.shape[1], spare=0 if self.scales is None else BATCH),
+        table = aligned((GROUP + 1, width), np.int32)
+        block = new_block(queries, quantizer.p, k)
+        _scan(
+            self.values,
+            self.scales,
+            block,
+            self.codes,
+            query_codes,
+            sketches,
+            quantizer.kind,
+            scale,
+            quantizer.powers,
+            table,
         )
-        settings = (quantizer.kind, quantizer.p, scale, quantizer.powers)
-        training = (self.values, self.scales, self.codes, sketches, settings)
-        _scan(*training, queries, query_codes, distances, indices, scratch, stop)
+        return nearest_first(block.distances, block.indices)

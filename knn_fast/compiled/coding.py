@@ -59,9 +59,16 @@ def _measure(codes: Array, rests: Array, p: float, bias: float) -> tuple[float, 
 
 @kernel
 def _encode(
-    X: Array, low: Array, grid: tuple[float, ...], out: Array, codes: Codes, work: Array
+    X: Array,
+    low: Array,
+    scale: float,
+    levels: int,
+    p: float,
+    bias: float,
+    out: Array,
+    codes: Codes,
+    work: Array,
 ) -> None:
-    scale, levels, p, bias = grid
     whole, rests = work[0], work[1]
     for i in range(len(X)):
         row, coded = X[i], out[i]
@@ -139,8 +146,7 @@ class Quantizer:
         # x86's byte product wants signed queries: x·q = x·(q − middle) + middle Σx.
         middle = (self.levels + 1) // 2
         bias = 2.0 * middle if self.signed and not queries else 0.0
-        grid = (self.scale, float(self.levels), self.p, bias)
-        _encode(X, self.low, grid, out, codes, np.empty((2, d)))
+        _encode(X, self.low, self.scale, self.levels, self.p, bias, out, codes, np.empty((2, d)))
         if self.signed and queries:
             out -= middle
         return codes

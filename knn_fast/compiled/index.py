@@ -16,43 +16,34 @@ import math
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..threads import one_blas_thread, round_up, run_blocks, thread_count
+from knn_core import Neighbors
+
+from ..threads import check_stop, one_blas_thread, round_up, thread_count
+from ..uncompiled import search_blocks, search_widening
 from .chebyshev_scan import ChebyshevScan
 from .coded_scan import CodedScan
 from .coding import MAX_FEATURES, sample_columns
-from .ranking import BATCH, finish, rank, reach, workspace
+from .ranking import Block, nearest_first, new_block, rank, reach
 from .runtime import Array, kernel
 from .scoring import TILE
 from .sketch import fit_sketcher, sketch_may_pay
 from .transforms import DenseRows
 
-Scan = Callable[[Array, Array, Array, Array], None]
+Scan = Callable[[Array, int], Neighbors]  # finds the k nearest rows of some float64 queries
 PROPOSALS = 2**17  # held at a time
 
 
 @kernel
-def _decide(
-    X: Array,
-    queries: Array,
-    p: float,
-    proposed: Array,
-    distances: Array,
-    indices: Array,
-    radii: Array,
-    scratch: tuple[Array, Array],
-) -> None:
+def _rank_proposed(X: Array, block: Block, proposed: Array, radii: Array) -> None:
     """Rank the proposed rows, and write how far a row that ties the k-th could be."""
-    rows, work = scratch
-    for i in range(len(queries)):
-        for j in range(proposed.shape[1]):
-            rows[j] = proposed[i, j]
-        rank(X, None, queries[i], p, rows, proposed.shape[1], distances[i], indices[i], work)
-        radii[i] = reach(distances[i, 0], p, X.shape[1])
-    finish(distances, indices)
+    for i in range(len(proposed)):
+        rank(X, None, block, i, proposed[i])
+        radii[i] = reach(block.distances[i, 0], block.p, X.shape[1])
 
 
 class TreeSearch:
@@ -65,34 +56,25 @@ class TreeSearch:
         self.t = p if p in (1, 2) else 2 if p < 2 else math.inf
         self.tree = KDTree(X, leafsize=32, balanced_tree=False, compact_nodes=False)
 
-    def __call__(self, queries: Array, distances: Array, indices: Array, stop: Array) -> None:
-        """Fill `distances` and `indices` for a block of float64 queries."""
-        n, k = len(self.X), distances.shape[1]
-        unsure, count = np.arange(len(queries)), k + 1
-        while len(unsure) and count <= min(n, max(4 * k + 4, n // 1024)):
-            still = []
-            for part in np.array_split(unsure, math.ceil(len(unsure) / max(1, PROPOSALS // count))):
-                if stop[0]:
-                    return
-                distances[part], indices[part], sure = self._propose(queries[part], k, count)
-                still.append(part[~sure])
-            unsure, count = np.concatenate(still), 4 * count
-        if len(unsure):
-            fresh = np.full((len(unsure), k), np.inf), np.zeros((len(unsure), k), np.intp)
-            self.fallback()(queries[unsure], *fresh, stop)
-            distances[unsure], indices[unsure] = fresh
-
-    def _propose(self, queries: Array, k: int, count: int) -> tuple[Array, Array, Array]:
-        m, d = queries.shape
-        by_tree, proposed = self.tree.query(queries, count, p=self.t)
-        # Where SciPy's squares overflow it finds no row, and says so with the index n.
-        complete = np.isfinite(by_tree[:, -1])
-        proposed[~complete] = 0
-        distances, indices, radii = np.full((m, k), np.inf), np.zeros((m, k), np.intp), np.empty(m)
-        scratch = (np.empty(count + BATCH, np.intp), workspace(d))
-        _decide(self.X, queries, self.p, proposed, distances, indices, radii, scratch)
+    def __call__(self, queries: Array, k: int) -> Neighbors:
+        """Return the k nearest rows of some float64 queries."""
+        n, d = self.X.shape
         underflow = math.sqrt(d) * 1e-153 if self.t == 2 else 0.0
-        return distances, indices, complete & (by_tree[:, -1] > radii * (1 + 1e-6) + underflow)
+
+        def decide(some: Array, count: int) -> tuple:
+            check_stop()
+            if count > min(n, max(4 * k + 4, n // 1024)):
+                return *self.fallback()(queries[some], k), True
+            block, radii = new_block(queries[some], self.p, k), np.empty(len(some))
+            by_tree, proposed = self.tree.query(block.queries, count, p=self.t)
+            # Where SciPy's squares overflow it finds no row, and says so with the index n.
+            complete = np.isfinite(by_tree[:, -1])
+            proposed[~complete] = 0
+            _rank_proposed(self.X, block, proposed, radii)
+            is_sure = complete & (by_tree[:, -1] > radii * (1 + 1e-6) + underflow)
+            return *nearest_first(block.distances, block.indices), is_sure
+
+        return search_widening(decide, len(queries), k, 0, PROPOSALS)
 
 
 def crowded(X: DenseRows) -> bool:
@@ -118,57 +100,43 @@ class Index:
     def __init__(self, X: DenseRows, p: float, algorithm: str) -> None:
         self.X = X  # `UnitRows` come only with p = 2
         self.p, self.algorithm = p, algorithm
-        self._scan: Scan | None = None
-        self._tree: Scan | None = None
-        self._sketch: Scan | None = None
-        self._sketch_tried = False
+        self.engines: dict[str, Scan | None] = {}
         self._lock = threading.Lock()
 
-    def scan(self, n_jobs: int | None = 1) -> Scan:
-        """Return the exhaustive search for this p."""
-        with self._lock:
-            if self._scan is None:
-                if self.p <= LARGE_P and self.X.shape[1] <= MAX_FEATURES:
-                    self._scan = CodedScan(self.X, self.p, n_jobs)
-                else:
-                    self._scan = ChebyshevScan(self.X[:], self.p, n_jobs)
-            return self._scan
-
-    def tree(self) -> Scan:
-        """Return the kd-tree search."""
-        with self._lock:
-            if self._tree is None:
-                self._tree = TreeSearch(self.X[:], self.p, self.scan)
-            return self._tree
-
-    def sketch(self, n_jobs: int | None) -> Scan | None:
-        """Return the search by sketches, or None if they do not suit these rows."""
-        with self._lock, one_blas_thread():
-            if not self._sketch_tried:
+    def _build(self, name: str, n_jobs: int | None) -> Scan | None:
+        if name == "tree":
+            return TreeSearch(self.X[:], self.p, lambda: self.engine("scan", 1))
+        if name == "sketch":
+            with one_blas_thread():
                 sketcher = fit_sketcher(self.X, self.p)
-                self._sketch = CodedScan(self.X, self.p, n_jobs, sketcher) if sketcher else None
-                self._sketch_tried = True
-            return self._sketch
+                return CodedScan(self.X, self.p, n_jobs, sketcher) if sketcher else None
+        if self.p <= LARGE_P and self.X.shape[1] <= MAX_FEATURES:
+            return CodedScan(self.X, self.p, n_jobs)
+        return ChebyshevScan(self.X[:], self.p, n_jobs)
 
-    def search(self, queries: Array, k: int, n_jobs: int | None) -> tuple[Array, Array]:
+    def engine(self, name: str, n_jobs: int | None) -> Any:
+        """Return the "tree", "sketch" or "scan" search. The sketch is None if it would not pay."""
+        with self._lock:
+            if name not in self.engines:
+                self.engines[name] = self._build(name, n_jobs)
+            return self.engines[name]
+
+    def search(self, queries: Array, k: int, n_jobs: int | None) -> Neighbors:
         """Return the distances and the indices of the k nearest rows, each (m, k)."""
         (n, d), m = self.X.shape, len(queries)
         by_tree = self.algorithm in ("kd_tree", "ball_tree") or (
             self.algorithm == "auto"
-            and (self._tree is not None or (tree_pays(n, d, m) and not crowded(self.X)))
+            and ("tree" in self.engines or (tree_pays(n, d, m) and not crowded(self.X)))
         )
         try_sketch = self.p in (1, 2) and not by_tree and sketch_may_pay(n, d, m, k)
-        sketch = self.sketch(n_jobs) if try_sketch else None
-        engine = sketch or (self.tree() if by_tree else self.scan(n_jobs))
-        distances, indices = np.full((m, k), np.inf), np.zeros((m, k), np.intp)
+        sketch = self.engine("sketch", n_jobs) if try_sketch else None
+        engine = sketch or self.engine("tree" if by_tree else "scan", n_jobs)
 
-        def task(block: slice, stop: Array) -> None:
-            some = np.array(queries[block], np.float64, order="C")
-            engine(some, distances[block], indices[block], stop)
+        def search(block: slice) -> Neighbors:
+            return engine(np.array(queries[block], np.float64, order="C"), k)
 
         # Four blocks a thread even out the load; their float64 copies stay a few MB.
         share = math.ceil(m / (4 * thread_count(n_jobs)))
         step = max(2 * TILE, min(share, 2048 if by_tree else 256, 2**19 // d))
         with one_blas_thread() if sketch else nullcontext():
-            run_blocks(task, m, round_up(step, TILE), n * max(d, 16), n_jobs)
-        return distances, indices
+            return search_blocks(search, m, k, round_up(step, TILE), n * max(d, 16), n_jobs)

@@ -8,15 +8,14 @@ those that share a level with its ends. One vector instruction does so for hundr
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from llvmlite import ir
 
+from .ranking import CHUNK
 from .runtime import Array, aligned, kernel
-from .vectors import I8, I64, Emitter, Value, emitted, lowest_bit
+from .vectors import I8, I64, ZERO, Emitter, Value, emitted, trailing_zeros
 
-CHUNK = 8192  # rows whose planes are stored together
 LINE = 8  # words of 64 rows that are tested at once: a cache line
 ROUND = 8  # features tested between two counts of who is left
 ROW_OVERHEAD = 2  # listing a row takes as long as reading so many cache lines
@@ -26,23 +25,6 @@ LEVEL = np.array([0, *(1 + _INNER_CODES * (PLANES - 1) // 255), PLANES], np.uint
 FLOORS = np.searchsorted(LEVEL, 1 + np.arange(PLANES)).astype(np.uint8)  # each plane's least code
 ALL, NONE, FIRST = range(3)  # two constant planes stand before those of the features
 BYTES, BITS = ir.VectorType(I8, 64), ir.VectorType(I64, LINE)
-
-
-class Lists(NamedTuple):
-    """The memory that `candidates` works in."""
-
-    offsets: Array  # where a round's planes start
-    alive: Array  # a bit for each row of a chunk
-    rows: Array  # the result
-
-
-def new_lists() -> Lists:
-    """Return one thread's lists."""
-    return Lists(
-        offsets=np.empty(2 * ROUND, np.int64),
-        alive=np.empty(CHUNK // 64, np.int64),
-        rows=np.empty(CHUNK, np.intp),
-    )
 
 
 def empty_planes(n: int, d: int) -> Array:
@@ -57,8 +39,8 @@ def empty_planes(n: int, d: int) -> Array:
 
 @emitted
 def _at_least(e: Emitter, codes: Value, start: Value, floor: Value) -> Value:
-    some = e.read(e.at(codes, start), BYTES)
-    return e.bits(e.icmp_unsigned(">=", some, e.splat(e.trunc(floor, I8), 64)))
+    floors = e.splat(e.trunc(floor, I8), 64)
+    return e.bitcast(e.icmp_unsigned(">=", e.read(BYTES, codes, start), floors), I64)
 
 
 @kernel
@@ -74,18 +56,17 @@ def fill_planes(columns: Array, first: int, planes: Array) -> None:
 
 @emitted
 def _narrow(
-    e: Emitter, planes: Value, offsets: Value, alive: Value, first: Value, lines: Value
+    e: Emitter, planes: Value, offsets: Value, alive: Value, first: Value, last: Value
 ) -> Value:
     """Keep the rows that are in one plane of each pair and not in the other; return how many."""
-    starts = [e.at(planes, e.load(e.at(offsets, i))) for i in range(2 * ROUND)]
-    counts = e.variable(BITS(None))
-    with e.repeat(lines) as loop:
-        at = e.mul(e.add(first, loop.index), I64(LINE))
-        bits = e.read(e.at(alive, at), BITS)
+    starts = [e.at(planes, e.read(I64, offsets, i)) for i in range(2 * ROUND)]
+    counts = e.variable(BITS)
+    with e.loop(last, LINE, first) as word:
+        bits = e.read(BITS, alive, word)
         for inside, beyond in zip(starts[::2], starts[1::2], strict=True):
-            bits = e.and_(bits, e.read(e.at(inside, at), BITS))
-            bits = e.and_(bits, e.not_(e.read(e.at(beyond, at), BITS)))
-        e.write(e.at(alive, at), bits)
+            bits = e.and_(bits, e.read(BITS, inside, word))
+            bits = e.and_(bits, e.not_(e.read(BITS, beyond, word)))
+        e.write(bits, alive, word)
         e.store(e.add(e.load(counts), e.llvm(f"ctpop.v{LINE}i64", BITS, bits)), counts)
     return e.llvm(f"vector.reduce.add.v{LINE}i64", I64, e.load(counts))
 
@@ -97,38 +78,42 @@ def candidates(
     end: int,
     order: Array,
     windows: Array,
-    lists: Lists,
+    offsets: Array,
+    alive: Array,
+    rows: Array,
 ) -> int:
     """List the rows from `start` to `end` that a chunk's planes leave, and return their number.
 
     `start` is a multiple of 64. Features are tried in `order`, for as long as that pays.
+    `offsets` has room for where a round's planes start, and `alive` for a bit for each row.
     """
-    (offsets, alive, rows), least, most = lists, windows[0], windows[1]
+    least, most = windows[0], windows[1]
     offset = start // CHUNK * CHUNK
     start, end = start - offset, end - offset
-    first, words = start // 64 // LINE, planes.shape[1]
-    lines = (end - 1) // 64 // LINE + 1 - first
-    for word in range(first * LINE, (first + lines) * LINE):
+    words = planes.shape[1]
+    first, last = start // 64 // LINE * LINE, ((end - 1) // 64 // LINE + 1) * LINE  # whole lines
+    for word in range(first, last):
         alive[word] = -1 if start <= 64 * word < end else 0
     if end % 64:
         alive[end // 64] = (1 << end % 64) - 1
     # A round pays while it drops rows that would cost more to test with `fits`.
     cost_of_a_row = ROW_OVERHEAD + len(least) // 64  # in cache lines read
-    pays, left = lines * ROUND // cost_of_a_row, end - start
+    pays = (last - first) // LINE * ROUND // cost_of_a_row
+    left = end - start
     for done in range(0, len(order), ROUND):
         for step in range(ROUND):
             j = np.int64(order[done + step])
             low, high, own = LEVEL[least[j]], LEVEL[most[j]], FIRST + PLANES * j
             offsets[2 * step] = words * (own + low - 1 if low > 0 else ALL)
             offsets[2 * step + 1] = words * (own + high if high < PLANES else NONE)
-        before, left = left, _narrow((planes, offsets, alive, first, lines))
+        before, left = left, _narrow((planes, offsets, alive, first, last))
         if min(left, before - left) <= pays:
             break
     count, word = 0, start // 64
     while count < left:
         mask = alive[word]
         while mask:
-            rows[count] = offset + 64 * word + lowest_bit((mask,))
+            rows[count] = offset + 64 * word + trailing_zeros(mask)
             count += 1
             mask &= mask - 1
         word += 1
@@ -141,11 +126,10 @@ def fits(e: Emitter, codes: Value, least: Value, most: Value, length: Value) -> 
 
     It reads `length` codes, a multiple of 64. The windows must admit those beyond the row's end.
     """
-    excess = e.variable(BYTES(None))
-    with e.repeat(e.sdiv(length, I64(64))) as loop:
-        j = e.mul(loop.index, I64(64))
-        some, low, high = (e.read(e.at(array, j), BYTES) for array in (codes, least, most))
+    excess = e.variable(BYTES)
+    with e.loop(length, 64) as j:
+        some, low, high = (e.read(BYTES, array, j) for array in (codes, least, most))
         for a, b in ((some, high), (low, some)):
             e.store(e.or_(e.load(excess), e.llvm("usub.sat.v64i8", BYTES, a, b)), excess)
-    outside = e.bits(e.icmp_unsigned("!=", e.load(excess), BYTES(None)))
-    return e.zext(e.icmp_unsigned("==", outside, I64(0)), I64)
+    outside = e.bitcast(e.icmp_unsigned("!=", e.load(excess), BYTES(None)), I64)
+    return e.zext(e.icmp_unsigned("==", outside, ZERO), I64)

@@ -8,19 +8,53 @@ heap is kept wholly in order, farthest first: moving its rows is quicker than a 
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from llvmlite import ir
 
+from knn_core import Neighbors
+
+from ..threads import stop_flag
 from .runtime import Array, kernel
 from .transforms import keep_within, write_unit_row
 from .vectors import F64, I64, WIDTH, Emitter, Routine, Value, emitted
 
 BATCH = 8  # rows measured together
 LANES = 8 if WIDTH == 64 else 4  # float64 values in a vector; NEON holds it in two registers
-WORK = 4  # rows of a workspace: a batch's distances, and three for powers
-UNIT_ROWS = WORK + np.arange(BATCH)  # the spare rows of a workspace, which take rows of length 1
+CHUNK = 8192  # training rows that a scan deals with at a time
+LANE_NUMBERS = np.arange(BATCH)
 SHORT = 128  # heaps up to this length are kept in order
+
+
+class Block(NamedTuple):
+    """Some queries, the best rows of each so far, and the memory that their search works in."""
+
+    queries: Array
+    p: float
+    distances: Array
+    indices: Array
+    candidates: Array  # room for a chunk's rows
+    work: Array
+    unit_rows: Array  # room for a batch of rows at length 1
+    stop: Array
+
+
+def new_heaps(m: int, k: int) -> Neighbors:
+    """Return the distances and the indices of m empty heaps."""
+    return np.full((m, k), np.inf), np.zeros((m, k), np.intp)
+
+
+def workspace(d: int) -> Array:
+    """Return four rows: one for a batch's distances, and three for `general_distance`."""
+    return np.empty((4, max(d, BATCH)))
+
+
+def new_block(queries: Array, p: float, k: int) -> Block:
+    """Start this thread's search for C-ordered float64 queries."""
+    m, d = queries.shape
+    memory = np.empty(CHUNK, np.intp), workspace(d), np.empty((BATCH, d))
+    return Block(queries, p, *new_heaps(m, k), *memory, stop_flag.get())
 
 
 def _transpose(e: Emitter, vectors: list[Value]) -> list[Value]:
@@ -35,64 +69,38 @@ def _transpose(e: Emitter, vectors: list[Value]) -> list[Value]:
 
 
 def _batch_distances(p: float) -> Routine:
-    """Make the routine that writes the distances of BATCH rows to `out`.
+    """Make the routine that writes the distances of up to BATCH rows to `out`.
 
     A lane holds one row's running sum, so each sum is still taken in feature order.
-    A maximum is the same in any order, and is moved to its lane only at the end.
     """
 
     def emit(
-        e: Emitter, X: Value, stride: Value, d: Value, rows: Value, query: Value, out: Value
+        e: Emitter, X: Value, d: Value, rows: Value, last: Value, query: Value, out: Value
     ) -> None:
-        starts = [e.at(X, e.mul(e.load(e.at(rows, i)), stride)) for i in range(BATCH)]
-        squares = [slice(first, first + LANES) for first in range(0, BATCH, LANES)]
-        vector = ir.VectorType(F64, LANES)
-        totals = [e.variable(vector(None)) for _ in squares]
-        maxima = [e.variable(vector(None)) for _ in starts]
-        combine = e.larger if p == math.inf else e.fadd
+        lanes = (e.llvm("smin.i64", I64, I64(lane), last) for lane in range(BATCH))
+        starts = [e.at(X, e.mul(e.read(I64, rows, lane), d)) for lane in lanes]
+        totals = {first: e.variable(ir.VectorType(F64, LANES)) for first in range(0, BATCH, LANES)}
 
-        def terms(row_values: Value, query_values: Value) -> Value:
-            difference = e.fsub(row_values, query_values)
-            return e.fmul(difference, difference) if p == 2 else e.absolute(difference)
+        def gaps(start: Value, j: Value, count: int) -> Value:
+            return e.fsub(e.doubles(count, start, j), e.doubles(count, query, j))
 
-        def add_to_totals(by_row: list[Value]) -> None:
-            for total, square in zip(totals, squares, strict=True):
-                for by_feature in _transpose(e, by_row[square]):
-                    e.store(combine(by_feature, e.load(total)), total)
-
-        with e.repeat(e.sdiv(d, I64(LANES))) as loop:
-            j = e.mul(loop.index, I64(LANES))
-            query_values = e.doubles(e.at(query, j), LANES)
-            by_row = [terms(e.doubles(e.at(start, j), LANES), query_values) for start in starts]
-            if p == math.inf:
-                for largest, differences in zip(maxima, by_row, strict=True):
-                    e.store(e.larger(differences, e.load(largest)), largest)
-            else:
-                add_to_totals(by_row)
-        if p == math.inf:
-            add_to_totals([e.load(largest) for largest in maxima])
-        left = e.srem(d, I64(LANES))
-        with e.repeat(left) as loop:
-            j = e.add(e.sub(d, left), loop.index)
-            query_values = e.splat(e.load(e.at(query, j)), LANES)
-            for total, square in zip(totals, squares, strict=True):
-                row_values = vector(None)
-                for lane, start in enumerate(starts[square]):
-                    value = e.extract_element(e.doubles(e.at(start, j), 1), I64(0))
-                    row_values = e.insert_element(row_values, value, I64(lane))
-                e.store(combine(terms(row_values, query_values), e.load(total)), total)
-        for total, square in zip(totals, squares, strict=True):
-            e.write(e.at(out, square.start), e.load(total))
+        whole = e.sub(d, e.srem(d, I64(LANES)))
+        with e.loop(whole, LANES) as j:
+            for first, total in totals.items():
+                by_row = [gaps(start, j, LANES) for start in starts[first : first + LANES]]
+                for by_feature in _transpose(e, by_row):
+                    e.store(e.add_gap(p, e.load(total), by_feature), total)
+        for first, total in totals.items():
+            e.write(e.load(total), out, first)
+        with e.loop(d, start=whole) as j:  # the features that fill no vector
+            for lane, start in enumerate(starts):
+                gap = gaps(start, j, 1)
+                e.write(e.add_gap(p, e.read(gap.type, out, lane), gap), out, lane)
 
     return emitted(emit)
 
 
-_distances_l1, _distances_l2, _distances_max = (_batch_distances(p) for p in (1, 2, math.inf))
-
-
-def workspace(d: int, spare: int = 0) -> Array:
-    """Return the scratch memory that `rank` needs, followed by `spare` rows of zeros."""
-    return np.zeros((WORK + spare, max(d, BATCH)))
+_distances_l1, _distances_l2, _distances_max = map(_batch_distances, (1, 2, math.inf))
 
 
 @kernel
@@ -118,14 +126,15 @@ def _power(work: Array, count: int, p: float) -> None:
 
 
 @kernel
-def general_distance(row: Array, query: Array, largest: float, p: float, work: Array) -> float:
-    """Return the Lp distance, given the largest difference."""
-    unit = largest if largest > 0 else 1.0
-    for j in range(len(row)):
-        work[2, j] = abs(query[j] - row[j]) / unit
-    _power(work, len(row), p)
+def general_distance(work: Array, count: int, largest: float, p: float) -> float:
+    """Return the Lp length of the differences in work[2, :count], given the largest."""
+    if largest == 0:
+        return 0.0
+    for j in range(count):
+        work[2, j] = abs(work[2, j]) / largest
+    _power(work, count, p)
     total = 0.0
-    for j in range(len(row)):
+    for j in range(count):
         total += work[1, j]
     work[2, 0] = total
     _power(work, np.int64(1), 1 / p)
@@ -150,7 +159,7 @@ def _sift(distances: Array, indices: Array, size: int, distance: float, row: int
 
 @kernel
 def admit(distances: Array, indices: Array, distance: float, row: int) -> None:
-    """Put a row in the place of the farthest one."""
+    """Put a row into a heap, and drop its farthest one."""
     if len(distances) > SHORT:
         _sift(distances, indices, len(distances), distance, row)
         return
@@ -164,70 +173,57 @@ def admit(distances: Array, indices: Array, distance: float, row: int) -> None:
 
 
 @kernel
-def rank(
-    X: Array,
-    scales: Array | None,
-    query: Array,
-    p: float,
-    rows: Array,
-    count: int,
-    distances: Array,
-    indices: Array,
-    work: Array,
-) -> None:
-    """Measure rows[:count] and keep the best. `rows` needs BATCH spare places.
+def rank(X: Array, scales: Array | None, block: Block, i: int, rows: Array) -> None:
+    """Measure some rows against query i, and keep the best.
 
-    With `scales`, X holds the values of `UnitRows`, p is 2, and `work` needs BATCH spare rows.
+    With `scales`, X holds the values of `UnitRows`, p is 2, and `rows` is overwritten.
     """
-    if scales is not None:
-        radius = reach(distances[0], p, len(query))
-        if radius < math.inf:
-            count = keep_within(X, scales, query, radius, rows, count)
-    for i in range(count, count + BATCH):
-        rows[i] = rows[0]
-    for start in range(0, count, BATCH):
-        earliest = rows[start]
-        for i in range(start, min(start + BATCH, count)):
-            earliest = min(earliest, rows[i])
-        if distances[0] == 0 and earliest > indices[0]:
+    query, distances, indices = block.queries[i], block.distances[i], block.indices[i]
+    p, d, work = block.p, len(query), block.work
+    if scales is not None and distances[0] < math.inf:
+        rows = rows[: keep_within(X, scales, query, reach(distances[0], p, d), rows)]
+    for start in range(0, len(rows), BATCH):
+        batch = rows[start : start + BATCH]
+        if distances[0] == 0 and min(batch) > indices[0]:
             continue  # k exact matches stand before these rows
-        batch = (X, X.shape[1], X.shape[1], rows[start:], query, work)
+        arguments = (X, d, batch, len(batch) - 1, query, work)
         if scales is not None:
-            for lane in range(min(BATCH, count - start)):
-                row = rows[start + lane]
-                write_unit_row(X[row], scales[row], work[UNIT_ROWS[lane]])
-            _distances_l2((work, work.shape[1], len(query), UNIT_ROWS, query, work))
+            for lane, row in enumerate(batch):
+                write_unit_row(X[row], scales[row], block.unit_rows[lane])
+            _distances_l2((block.unit_rows, d, LANE_NUMBERS, len(batch) - 1, query, work))
         elif p == 2:
-            _distances_l2(batch)
+            _distances_l2(arguments)
         elif p == 1:
-            _distances_l1(batch)
+            _distances_l1(arguments)
         else:
-            _distances_max(batch)
-        for lane in range(min(BATCH, count - start)):
-            distance, row = work[0, lane], rows[start + lane]
+            _distances_max(arguments)
+        for lane, row in enumerate(batch):
+            distance = work[0, lane]
             # A general distance is the largest difference times a factor of at least 1.
             if p != 1 and p != 2 and p != math.inf and distance <= distances[0]:
-                distance = general_distance(X[row], query, distance, p, work)
+                for j in range(d):
+                    work[2, j] = query[j] - X[row, j]
+                distance = general_distance(work, d, distance, p)
             if distance < distances[0] or (distance == distances[0] and row < indices[0]):
                 admit(distances, indices, distance, row)
 
 
 @kernel
-def finish(distances: Array, indices: Array) -> None:
-    """Turn each query's heap into a list, nearest first."""
-    k = distances.shape[1]
+def _heapsort(distances: Array, indices: Array) -> None:
     for i in range(len(distances)):
         heap, rows = distances[i], indices[i]
-        if k <= SHORT:
-            for first in range(k // 2):
-                last = k - 1 - first
-                heap[first], heap[last] = heap[last], heap[first]
-                rows[first], rows[last] = rows[last], rows[first]
-        else:
-            for last in range(k - 1, 0, -1):
-                distance, row = heap[last], rows[last]
-                heap[last], rows[last] = heap[0], rows[0]
-                _sift(heap, rows, last, distance, row)
+        for last in range(len(heap) - 1, 0, -1):
+            distance, row = heap[last], rows[last]
+            heap[last], rows[last] = heap[0], rows[0]
+            _sift(heap, rows, last, distance, row)
+
+
+def nearest_first(distances: Array, indices: Array) -> Neighbors:
+    """Turn each query's heap into a list."""
+    if distances.shape[1] <= SHORT:
+        return distances[:, ::-1], indices[:, ::-1]
+    _heapsort(distances, indices)
+    return distances, indices
 
 
 @kernel

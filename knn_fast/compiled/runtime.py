@@ -56,6 +56,7 @@ def kernel(function: Callable[..., Result], loose: bool = False) -> Callable[...
     function.__qualname__ += f"_{_DIGEST}"
     # Without the allocator (_nrt) threads do not contend for arrays' reference counts.
     options: dict = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+    options["forceinline"] = True  # a call would copy every array of a `Block`
     if loose:
         options["fastmath"] = {"reassoc", "contract", "nsz"}
     try:

@@ -9,7 +9,7 @@ by name; every other CPU gets the same numbers from plain vector IR.
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import chain
+from itertools import product
 from typing import NamedTuple
 
 from llvmlite import ir
@@ -23,6 +23,7 @@ from .vectors import (
     NEON_DOT,
     VNNI,
     WIDTH,
+    ZERO,
     Emitter,
     Routine,
     Value,
@@ -35,6 +36,7 @@ TILE = 6  # queries scored together
 BYTE_LEVELS = 255 if VNNI or NEON_DOT else 63 if WIDTH == 32 else 0
 BURST = 8 if BYTE_LEVELS == 63 else 1
 SIGNED_QUERIES = not NEON  # x86 multiplies unsigned bytes by signed ones, and ARM like by like
+SCORES = ir.VectorType(I32, 64)
 Step = Callable[[Emitter, Value, Value, Value], Value]
 
 
@@ -45,16 +47,10 @@ class PanelShape(NamedTuple):
     rows: int
 
 
-if NEON:
-    BYTES, SHORTS, DIFFERENCES = PanelShape(4, 16), PanelShape(2, 16), PanelShape(4, 16)
-elif WIDTH == 64:
-    BYTES, SHORTS, DIFFERENCES = PanelShape(4, 64), PanelShape(4, 64), PanelShape(8, 32)
-else:
-    BYTES, SHORTS, DIFFERENCES = (
-        PanelShape(4, WIDTH // 2),
-        PanelShape(4, WIDTH // 2),
-        PanelShape(8, WIDTH // 4),
-    )
+_ROWS = 64 if WIDTH == 64 else 16 if NEON else WIDTH // 2
+BYTES = PanelShape(4, _ROWS)
+SHORTS = PanelShape(2, _ROWS) if NEON else BYTES
+DIFFERENCES = BYTES if NEON else PanelShape(8, _ROWS // 2)
 
 
 def _lanes(e: Emitter, vector: Value, element: ir.IntType) -> Value:
@@ -121,9 +117,8 @@ def _tile(step: Step, panel_shape: PanelShape, burst: int = 1) -> Routine:
     """Make the routine that scores TILE queries against one panel."""
     size, word = panel_shape.word, ir.IntType(8 * panel_shape.word)
     lanes = WIDTH // size
-    vectors = panel_shape.rows // lanes
     vector, narrow = ir.VectorType(word, lanes), ir.VectorType(I32, lanes)
-    zeros = vector(None) if word == I64 else narrow(None)
+    pairs = list(product(range(TILE), range(0, panel_shape.rows, lanes)))  # query, first row
 
     def emit(
         e: Emitter,
@@ -135,40 +130,33 @@ def _tile(step: Step, panel_shape: PanelShape, burst: int = 1) -> Routine:
         scores: Value,
         stride: Value,
     ) -> None:
-        totals = [[e.variable(zeros) for _ in range(vectors)] for _ in range(TILE)]
+        def add_words(start: Value, stop: Value) -> list[Value]:
+            """Return each pair's sum over the words between two of a row's bytes."""
+            sums = [e.variable(vector if word == I64 else narrow) for _ in pairs]
+            with e.loop(stop, size, start) as j:
+                for (q, row), total in zip(pairs, sums, strict=True):
+                    rows = e.read(vector, panel, e.mul(j, I64(panel_shape.rows)), row * size)
+                    query = e.splat(e.read(word, queries, e.mul(length, I64(q)), j), lanes)
+                    e.store(step(e, e.load(total), rows, query), total)
+            return sums
 
-        def add_word(index: Value, into: list[list[Value]]) -> None:
-            start = e.at(panel, e.mul(index, I64(vectors * WIDTH)))
-            rows = [e.read(e.at(start, v * WIDTH), vector) for v in range(vectors)]
-            for q, sums in enumerate(into):
-                address = e.at(queries, e.mul(length, I64(q)), e.mul(index, I64(size)))
-                query = e.splat(e.read(address, word), lanes)
-                for total, some in zip(sums, rows, strict=True):
-                    e.store(step(e, e.load(total), some, query), total)
-
-        with e.repeat(e.sdiv(length, I64(size * burst))) as loop:
-            if burst == 1:
-                add_word(loop.index, totals)
-            else:
-                halves = [[e.variable(vector(None)) for _ in sums] for sums in totals]
-                # A count that LLVM cannot see: unrolled, the loop would spill its sums.
-                left = e.sdiv(length, I64(size))
-                with e.repeat(e.llvm("smin.i64", I64, left, I64(burst))) as inner:
-                    add_word(e.add(e.mul(loop.index, I64(burst)), inner.index), halves)
+        if burst == 1:
+            totals = add_words(ZERO, length)
+        else:
+            totals = [e.variable(narrow) for _ in pairs]
+            with e.loop(length, size * burst) as start:
+                # An end that LLVM cannot see: unrolled, the loop would spill its sums.
+                stop = e.llvm("smin.i64", I64, length, e.add(start, I64(size * burst)))
                 ones = e.splat(I32(0x10001), lanes)
-                for total, half in zip(chain(*totals), chain(*halves), strict=True):
-                    e.store(_dot_shorts(e, e.load(total), e.load(half), ones), total)
-        for q, sums in enumerate(totals):
-            own = e.splat(e.load(e.at(query_terms, q)), lanes)
-            for v, total in enumerate(sums):
-                score = e.load(total)
-                if score.type != narrow:
-                    score = e.trunc(score, narrow)
-                if step is not _sum_differences:
-                    # |a|² + |b|² − 2a·b, exact modulo 2³² and known to fit 31 bits
-                    norms = e.add(own, e.read(e.at(row_terms, v * lanes), narrow))
-                    score = e.sub(norms, e.add(score, score))
-                e.write(e.at(scores, e.mul(stride, I64(q)), v * lanes), score)
+                for total, halves in zip(totals, add_words(start, stop), strict=True):
+                    e.store(_dot_shorts(e, e.load(total), e.load(halves), ones), total)
+        for (q, row), total in zip(pairs, totals, strict=True):
+            score = e.trunc(e.load(total), narrow)
+            if step is not _sum_differences:
+                # |a|² + |b|² − 2a·b, exact modulo 2³² and known to fit 31 bits
+                own = e.splat(e.read(I32, query_terms, q), lanes)
+                score = e.sub(e.add(own, e.read(narrow, row_terms, row)), e.add(score, score))
+            e.write(score, scores, e.mul(stride, I64(q)), row)
 
     return emitted(emit)
 
@@ -181,14 +169,12 @@ tile_bytes_l1 = _tile(_sum_differences, DIFFERENCES)
 @emitted
 def scores_within(e: Emitter, scores: Value, start: Value, low: Value, high: Value) -> Value:
     """Return a bit for each of 64 scores from `start`, set where low <= score <= high."""
-    values = e.read(e.at(scores, start), ir.VectorType(I32, 64))
     low, span = (e.splat(e.trunc(bound, I32), 64) for bound in (low, e.sub(high, low)))
-    return e.bits(e.icmp_unsigned("<=", e.sub(values, low), span))
+    return e.bitcast(e.icmp_unsigned("<=", e.sub(e.read(SCORES, scores, start), low), span), I64)
 
 
 @emitted
 def keep_minima(e: Emitter, minima: Value, at: Value, scores: Value, start: Value) -> None:
     """Lower minima[at:at+64] to scores[start:start+64] where those are smaller."""
-    vector = ir.VectorType(I32, 64)
-    old, new = e.read(e.at(minima, at), vector), e.read(e.at(scores, start), vector)
-    e.write(e.at(minima, at), e.select(e.icmp_signed("<", new, old), new, old))
+    old, new = e.read(SCORES, minima, at), e.read(SCORES, scores, start)
+    e.write(e.llvm("smin.v64i32", SCORES, old, new), minima, at)

@@ -27,7 +27,7 @@ from scipy.spatial.distance import cdist
 
 from ..threads import run_over_rows
 from .coding import sample_rows
-from .ranking import reach
+from .ranking import Block, reach
 from .runtime import Array, kernel, loose_kernel
 from .transforms import DenseRows
 from .vectors import prefetch
@@ -47,29 +47,33 @@ class Sketches(NamedTuple):
 
 
 @loose_kernel
-def _length(row: Array, p: float) -> float:
-    absolute = squared = np.float32(0)
-    for j in range(len(row)):
-        absolute += abs(row[j])
-        squared += row[j] * row[j]
-    return float(absolute) if p == 1 else math.sqrt(squared)
+def _distance(a: Array, b: Array, p: float) -> float:
+    """Return the L1 distance of two float32 rows, or the square of their L2 distance."""
+    total = np.float32(0)
+    if p == 1:
+        for j in range(len(a)):
+            total += abs(a[j] - b[j])
+    else:
+        for j in range(len(a)):
+            total += (a[j] - b[j]) * (a[j] - b[j])
+    return float(total)
 
 
 @kernel
-def _centre(X: Array, centre: Array, factor: float, p: float, out: Array) -> float:
+def _centre(X: Array, centre: Array, factor: float, p: float, zeros: Array, out: Array) -> float:
     longest = 0.0
     for i in range(len(X)):
         row, moved = X[i], out[i]
         for j in range(len(row)):
             moved[j] = min(max((row[j] - centre[j]) * factor, -EDGE), EDGE)
-        longest = max(longest, _length(moved, p))
-    return longest * 1.01  # float32 sums of MOST_FEATURES terms are within 0.4%
+        longest = max(longest, _distance(moved, zeros, p))
+    return longest ** (1 / p) * 1.01  # float32 sums of MOST_FEATURES terms are within 0.4%
 
 
 def centred(X: Array, centre: Array, unit: float, p: float) -> tuple[Array, float]:
     """Return z(x) for C-ordered rows, and a bound on their lengths."""
     out = np.empty(X.shape, np.float32)
-    return out, _centre(X, centre, 1 / unit, p, out)
+    return out, _centre(X, centre, 1 / unit, p, np.zeros_like(out[0]), out)
 
 
 class Sketcher:
@@ -86,53 +90,35 @@ class Sketcher:
     def __call__(self, X: DenseRows, n_jobs: int | None) -> Sketches:
         """Return the sketches of C-ordered rows."""
         n, d = X.shape
-        values, lengths = np.empty((n, self.basis.shape[1]), np.float32), []
+        values = np.empty((n, self.basis.shape[1]), np.float32)
 
-        def project(block: slice) -> None:
+        def project(block: slice) -> float:
             rows, longest = centred(X[block], self.centre, self.unit, self.p)
             np.matmul(rows, self.basis, out=values[block])
-            lengths.append(longest)
+            return longest
 
-        run_over_rows(project, X.shape, n_jobs)
+        lengths = run_over_rows(project, X.shape, n_jobs)
         rounding = (d + 4) * 2.0**-23 * self.stretch * (1 if self.p == 1 else math.sqrt(LENGTH))
         underflow = 1e-15  # more than float32 can lose, even in a sum of squares
         return Sketches(values, rounding * max(lengths) + underflow, self.stretch / self.unit)
 
 
-@loose_kernel
-def _sketch_distance(a: Array, b: Array, p: float) -> float:
-    total = np.float32(0)
-    if p == 1:
-        for j in range(len(a)):
-            total += abs(a[j] - b[j])
-    else:
-        for j in range(len(a)):
-            total += (a[j] - b[j]) * (a[j] - b[j])
-    return float(total)
-
-
 @kernel
-def thin_out(
-    sketches: tuple[Sketches, Sketches],
-    i: int,
-    distance: float,
-    p: float,
-    d: int,
-    rows: Array,
-    count: int,
-) -> int:
-    """Keep those of rows[:count] that may be within `distance` of query i, and return how many."""
+def thin_out(sketches: tuple[Sketches, Sketches], block: Block, i: int, count: int) -> int:
+    """Of `count` candidates, keep those that may be near enough to query i. Return how many."""
     of_rows, of_queries = sketches
-    radius = reach(distance, p, d) * of_rows.scale + of_rows.error + of_queries.error
+    p, rows = block.p, block.candidates
+    radius = reach(block.distances[i, 0], p, block.queries.shape[1]) * of_rows.scale
+    radius = radius + of_rows.error + of_queries.error
     limit = (radius if p == 1 else radius * radius) * (1 + 1e-4)  # for float32's LENGTH roundings
     kept, query = 0, of_queries.values[i]
-    for at in range(min(AHEAD, count)):
-        prefetch((of_rows.values[rows[at]], query.nbytes))
-    for at in range(count):
-        if at + AHEAD < count:
-            prefetch((of_rows.values[rows[at + AHEAD]], query.nbytes))
-        row = rows[kept] = rows[at]  # it stays if `kept` moves on; an `if` would be mispredicted
-        kept += _sketch_distance(of_rows.values[row], query, p) <= limit
+    for ahead in range(count + AHEAD):
+        if ahead < count:
+            prefetch((of_rows.values[rows[ahead]], query.nbytes))
+        if ahead >= AHEAD:
+            # It stays if `kept` moves on. An `if` would be mispredicted.
+            row = rows[kept] = rows[ahead - AHEAD]
+            kept += _distance(of_rows.values[row], query, p) <= limit
     return kept
 
 
@@ -180,19 +166,6 @@ def _pooling_basis(rows: Array) -> Array:
     return basis
 
 
-def _shares_left(probes: Array, fitted: Array, basis: Array, p: float) -> tuple[float, float]:
-    """Return the shares of rows that a near row leaves in doubt: by coded values, and by all."""
-    near = fitted[((fitted * fitted).sum(axis=1) - 2 * probes @ fitted.T).argmin(axis=1)]
-    radii = np.linalg.norm(probes - near, p, axis=1, keepdims=True)
-    probe_sketches, row_sketches, metric = (
-        probes @ basis,
-        fitted @ basis,
-        "cityblock" if p == 1 else "euclidean",
-    )
-    by_coded = cdist(probe_sketches[:, :CODED], row_sketches[:, :CODED], metric) <= radii
-    return by_coded.mean(), (cdist(probe_sketches, row_sketches, metric) <= radii).mean()
-
-
 def fit_sketcher(X: DenseRows, p: float) -> Sketcher | None:
     """Return a sketcher for p = 1 or p = 2, or None if a sample shows that it would not pay."""
     few = sample_rows(X, PROBES).astype(np.float64)
@@ -205,7 +178,10 @@ def fit_sketcher(X: DenseRows, p: float) -> Sketcher | None:
     sample = centred(sample_rows(X, PROBES + FITTED), centre, unit, p)[0]
     probes, fitted = sample[:PROBES], sample[PROBES:]
     basis = _pooling_basis(fitted) if p == 1 else _principal_basis(fitted)
-    checked, alive = _shares_left(probes, fitted, basis, p)
-    if checked > MOST_CHECKED or alive > MOST_ALIVE:
-        return None
+    near = fitted[((fitted * fitted).sum(axis=1) - 2 * probes @ fitted.T).argmin(axis=1)]
+    radii = np.linalg.norm(probes - near, p, axis=1, keepdims=True)
+    for columns, most in ((basis[:, :CODED], MOST_CHECKED), (basis, MOST_ALIVE)):
+        bounds = cdist(probes @ columns, fitted @ columns, "minkowski", p=p)
+        if (bounds <= radii).mean() > most:
+            return None
     return Sketcher(p, centre, unit, basis)

@@ -8,15 +8,15 @@ A few rows of very many features are searched so too, as coding them would cost 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from itertools import product
 
 import numpy as np
 from llvmlite import ir
 
 from knn_core import Neighbors
 
-from ..threads import run_blocks
-from ..uncompiled import search_blocks, smallest
+from ..threads import check_stop, run_blocks
+from ..uncompiled import HAMMING, search_blocks, smallest
 from .runtime import Array, kernel
 from .vectors import F64, I64, WIDTH, Emitter, Routine, Value, emitted
 
@@ -24,38 +24,27 @@ LANES = WIDTH // 8
 QUERIES, VECTORS = 4, 2  # the sums of so many stay in registers
 PANEL = VECTORS * LANES  # rows
 PAIRS = 2**21  # whose distances a thread holds at a time
-Step = Callable[[Emitter, Value, Value], Value]
 
 
-def _tile(step: Step) -> Routine:
+def _tile(p: float) -> Routine:
     """Make the routine that measures QUERIES queries against one panel."""
     vector = ir.VectorType(F64, LANES)
 
     def emit(e: Emitter, queries: Value, d: Value, panel: Value, out: Value) -> None:
-        totals = [[e.variable(vector(None)) for _ in range(VECTORS)] for _ in range(QUERIES)]
-        with e.repeat(d) as loop:
-            start = e.at(panel, e.mul(loop.index, I64(PANEL)))
-            rows = [e.read(e.at(start, v * LANES), vector) for v in range(VECTORS)]
-            for q, sums in enumerate(totals):
-                query = e.splat(e.load(e.at(queries, e.mul(d, I64(q)), loop.index)), LANES)
-                for total, some in zip(sums, rows, strict=True):
-                    e.store(step(e, e.load(total), e.fsub(query, some)), total)
-        for q, sums in enumerate(totals):
-            for v, total in enumerate(sums):
-                e.write(e.at(out, q * PANEL + v * LANES), e.load(total))
+        pairs = product(range(QUERIES), range(0, PANEL, LANES))
+        totals = {pair: e.variable(vector) for pair in pairs}
+        with e.loop(d) as j:
+            for (q, row), total in totals.items():
+                rows = e.read(vector, panel, e.mul(j, I64(PANEL)), row)
+                query = e.splat(e.read(F64, queries, e.mul(d, I64(q)), j), LANES)
+                e.store(e.add_gap(p, e.load(total), e.fsub(query, rows)), total)
+        for (q, row), total in totals.items():
+            e.write(e.load(total), out, q * PANEL + row)
 
     return emitted(emit)
 
 
-def _count(e: Emitter, total: Value, gap: Value) -> Value:
-    zeros, ones = gap.type(None), gap.type([1.0] * LANES)
-    return e.fadd(total, e.select(e.fcmp_ordered("==", gap, zeros), zeros, ones))
-
-
-_tile_hamming = _tile(_count)
-_tile_l1 = _tile(lambda e, total, gap: e.fadd(total, e.absolute(gap)))
-_tile_l2 = _tile(lambda e, total, gap: e.fadd(total, e.fmul(gap, gap)))
-_tile_largest = _tile(lambda e, total, gap: e.larger(total, e.absolute(gap)))
+_tile_hamming, _tile_l1, _tile_l2, _tile_largest = map(_tile, (HAMMING, 1, 2, math.inf))
 
 
 @kernel
@@ -71,7 +60,7 @@ def _measure(
                 panel[j, row] = X[start + row, j]
         for top in range(0, len(out), QUERIES):
             arguments = (queries[top], d, panel, tile)
-            if p == 0:
+            if p == HAMMING:
                 _tile_hamming(arguments)
             elif p == 1:
                 _tile_l1(arguments)
@@ -85,22 +74,21 @@ def _measure(
 
 
 def distance_table(queries: Array, X: Array, p: float, n_jobs: int | None) -> Array:
-    """Return the (m, n) measures, for p = 0 (Hamming), 1, 2 or ∞."""
+    """Return the (m, n) measures, for p = HAMMING, 1, 2 or ∞."""
     (m, d), n = queries.shape, len(X)
     out, padded = np.empty((m, n)), np.zeros((m + QUERIES, d))
     padded[:m] = queries
     together = QUERIES * max(16, 2**13 // d)  # so many queries stay in the CPU's cache
 
-    def task(block: slice, stop: Array) -> None:
+    def task(block: slice) -> None:
         rows = np.ascontiguousarray(X[block], np.float64)
         panel, tile = np.zeros((d, PANEL)), np.empty((QUERIES, PANEL))
         for top in range(0, m, together):
-            if stop[0]:
-                return
+            check_stop()
             _measure(padded[top:], rows, p, panel, tile, out[top : top + together], block.start)
 
     run_blocks(task, n, PANEL * math.ceil(min(n / 8, 2**17 / d) / PANEL), m * d, n_jobs)
-    if p == 0:
+    if p == HAMMING:
         out /= d
     return out
 

@@ -10,6 +10,8 @@ from typing import TypeAlias
 
 import numpy as np
 
+from knn_core import blocks
+
 from ..threads import run_over_rows
 from .runtime import Array, kernel, loose_kernel
 
@@ -62,17 +64,15 @@ def _rough_distance(row: Array, factor: float, query: Array) -> float:
 
 
 @kernel
-def keep_within(
-    X: Array, scales: Array, query: Array, radius: float, rows: Array, count: int
-) -> int:
-    """Keep those of rows[:count] that may be within `radius` at length 1, and return how many.
+def keep_within(X: Array, scales: Array, query: Array, radius: float, rows: Array) -> int:
+    """Move to the front the rows that may be within `radius` at length 1, and return how many.
 
     This spares writing the others out, which takes a division for each value. One product is
     within a few roundings of that value, so the rough distance is less than SLACK too long.
     """
     kept = 0
-    for at in range(count):
-        row = rows[kept] = rows[at]
+    for row in rows:
+        rows[kept] = row
         rough = _rough_distance(X[row], scales[row, 1] / scales[row, 0], query)
         kept += not radius + SLACK < rough < math.inf  # the factor of a tiny row can overflow
     return kept
@@ -83,7 +83,7 @@ class UnitRows:
 
     def __init__(self, X: Array) -> None:
         n, d = X.shape
-        self.shape, self.size = (n, d + 2), n * (d + 2)
+        self.shape = (n, d + 2)
         self.values = X
         self.scales = np.empty((n, 2))  # the largest value, and 1 / length after dividing by it
 
@@ -123,7 +123,6 @@ def project(rows: Array, matrix: Array) -> Array:
     """Return rows @ matrix in float64, with every sum taken in feature order."""
     rows, matrix = np.ascontiguousarray(rows), np.ascontiguousarray(matrix)
     out = np.zeros((len(rows), matrix.shape[1]))
-    step = max(1, 2**26 // matrix.size)
-    for start in range(0, len(rows), step):  # Ctrl-C is heard between blocks
-        _project(rows[start : start + step], matrix, out[start : start + step])
+    for block in blocks(len(rows), matrix.size, 2**26):  # Ctrl-C is heard between blocks
+        _project(rows[block], matrix, out[block])
     return out

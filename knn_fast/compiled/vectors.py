@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeAlias, cast
 
 from llvmlite import ir
@@ -12,7 +12,10 @@ from numba.core import cgutils
 from numba.core.base import BaseContext
 from numba.core.registry import cpu_target
 from numba.core.typing import Signature
+from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
+
+from ..uncompiled import HAMMING
 
 # The CPU that Numba compiles for, which NUMBA_CPU_NAME and NUMBA_CPU_FEATURES can change.
 _TRIPLE, _CPU, _LISTED = cpu_target.target_context.codegen().magic_tuple()
@@ -25,6 +28,7 @@ VNNI = WIDTH == 64 and "+avx512vnni" in _FEATURES
 
 I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 F64 = ir.DoubleType()
+ZERO = I64(0)
 Value: TypeAlias = ir.Value
 Routine: TypeAlias = Callable[[tuple[object, ...]], int]  # emitted code, as a kernel calls it
 
@@ -44,17 +48,19 @@ class Emitter:
             pointer = self.gep(pointer, [I64(offset) if isinstance(offset, int) else offset])
         return pointer
 
-    def read(self, pointer: Value, kind: ir.Type) -> Value:
+    def read(self, kind: ir.Type, pointer: Value, *offsets: Value | int) -> Value:
         """Load a value of any type from an address of any alignment."""
-        return self.load(self.bitcast(pointer, kind.as_pointer()), align=1)
+        return self.load(self.bitcast(self.at(pointer, *offsets), kind.as_pointer()), align=1)
 
-    def write(self, pointer: Value, value: Value) -> None:
+    def write(self, value: Value, pointer: Value, *offsets: Value | int) -> None:
         """Store a value of any type at an address of any alignment."""
-        self.store(value, self.bitcast(pointer, value.type.as_pointer()), align=1)
+        self.store(
+            value, self.bitcast(self.at(pointer, *offsets), value.type.as_pointer()), align=1
+        )
 
-    def doubles(self, pointer: Value, lanes: int) -> Value:
+    def doubles(self, lanes: int, pointer: Value, offset: Value) -> Value:
         """Load uint8, float32 or float64 values as a float64 vector."""
-        vector = self.read(pointer, ir.VectorType(pointer.type.pointee, lanes))
+        vector = self.read(ir.VectorType(pointer.type.pointee, lanes), pointer, offset)
         wanted = ir.VectorType(F64, lanes)
         if vector.type.element == I8:
             return self.sitofp(self.zext(vector, ir.VectorType(I32, lanes)), wanted)
@@ -75,26 +81,27 @@ class Emitter:
         kind = ir.FunctionType(result, [arg.type for arg in args])
         return self.call(cgutils.get_or_insert_function(self.module, kind, f"llvm.{name}"), args)
 
-    def absolute(self, vector: Value) -> Value:
-        """Drop the signs of a float64 vector."""
-        return self.llvm(f"fabs.v{vector.type.count}f64", vector.type, vector)
+    def add_gap(self, p: float, total: Value, gap: Value) -> Value:
+        """Take one more feature's difference into a float64 vector of distances."""
+        if p == HAMMING:
+            zeros, ones = gap.type(None), gap.type([1.0] * gap.type.count)
+            return self.fadd(total, self.select(self.fcmp_ordered("==", gap, zeros), zeros, ones))
+        if p == 2:
+            return self.fadd(total, self.fmul(gap, gap))
+        gap = self.llvm(f"fabs.v{gap.type.count}f64", gap.type, gap)
+        if p == 1:
+            return self.fadd(total, gap)
+        return self.select(self.fcmp_ordered(">", gap, total), gap, total)
 
-    def larger(self, a: Value, b: Value) -> Value:
-        """Take the larger of two floats, lane by lane."""
-        return self.select(self.fcmp_ordered(">", a, b), a, b)
+    def variable(self, kind: ir.Type) -> Value:
+        """Make a slot that holds zeros. LLVM keeps it in a register."""
+        return cgutils.alloca_once_value(self.builder, kind(None))
 
-    def bits(self, flags: Value) -> Value:
-        """Pack a vector of up to 64 booleans into an integer, lane 0 lowest."""
-        packed = self.bitcast(flags, ir.IntType(flags.type.count))
-        return self.zext(packed, I64) if flags.type.count < 64 else packed
-
-    def variable(self, value: Value) -> Value:
-        """Make a slot that holds `value`. LLVM keeps it in a register."""
-        return cgutils.alloca_once_value(self.builder, value)
-
-    def repeat(self, count: Value) -> AbstractContextManager[cgutils.Loop]:
-        """Open a loop of `count` rounds, with `.index` and `.do_break()`."""
-        return cgutils.for_range(self.builder, count)
+    @contextmanager
+    def loop(self, stop: Value, step: int = 1, start: Value = ZERO) -> Iterator[Value]:
+        """Open a loop over range(start, stop, step), and give its index."""
+        with cgutils.for_range_slice(self.builder, start, stop, I64(step)) as (index, _):
+            yield index
 
 
 def emitted(emit: Callable[..., Value | None]) -> Routine:
@@ -121,23 +128,19 @@ def emitted(emit: Callable[..., Value | None]) -> Routine:
                     value = context.cast(builder, value, kind, types.int64)
                 values.append(value)
             result = emit(Emitter(builder), *values)
-            return I64(0) if result is None else result
+            return ZERO if result is None else result
 
         return types.int64(arguments), generate
 
     return cast(Routine, intrinsic(typer))
 
 
-@emitted
-def lowest_bit(e: Emitter, mask: Value) -> Value:
-    """Return the position of the lowest set bit."""
-    return e.cttz(mask, ir.IntType(1)(0))
+trailing_zeros = cast(Callable[[int], int], numbers.trailing_zeros)
 
 
 @emitted
 def prefetch(e: Emitter, values: Value, size: Value) -> None:
     """Start loading the first `size` bytes of an array into the cache."""
     start = e.bitcast(values, I8.as_pointer())
-    with e.repeat(e.sdiv(e.add(size, I64(63)), I64(64))) as loop:
-        line = e.at(start, e.mul(loop.index, I64(64)))
-        e.llvm("prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
+    with e.loop(size, 64) as line:
+        e.llvm("prefetch.p0", ir.VoidType(), e.at(start, line), I32(0), I32(3), I32(1))

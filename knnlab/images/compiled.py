@@ -1,8 +1,5 @@
 """The compiled form of the distortion model, with the bits of `move_costs`. It loads Numba."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
 from llvmlite import ir
 
@@ -11,43 +8,31 @@ from knn_fast.compiled.vectors import I32, I64, Emitter, Value, emitted
 from knnlab.images import LANES
 
 
-def _smaller(e: Emitter, a: Value, b: Value) -> Value:
-    """Floats of at least 0 sort as their bits do. A comparison would become a slow masked store."""
-    bits = ir.VectorType(I32, a.type.count)
-    return e.bitcast(
-        e.llvm(f"smin.v{bits.count}i32", bits, e.bitcast(a, bits), e.bitcast(b, bits)), a.type
-    )
-
-
 @emitted
 def _try_shift(
     e: Emitter, query: Value, image: Value, plane: Value, stride: Value, count: Value, work: Value
 ) -> None:
     """Lower work[2] to the cost of each pixel's 3×3 context under one shift."""
-    vector = ir.VectorType(ir.FloatType(), LANES)
+    vector, bits = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(I32, LANES)
     squares, columns, least = (e.at(work, e.mul(plane, I64(row))) for row in range(3))
 
-    @contextmanager
-    def over(length: Value) -> Iterator[Value]:
-        with e.repeat(e.sdiv(e.add(length, I64(LANES - 1)), I64(LANES))) as loop:
-            yield e.mul(loop.index, I64(LANES))
-
-    def three(start: Value, step: Value) -> Value:
-        a, b, c = (e.read(e.at(start, *[step] * i), vector) for i in range(3))
+    def three(start: Value, j: Value, step: Value | int) -> Value:
+        a, b, c = (e.read(vector, start, j, *[step] * i) for i in range(3))
         return e.fadd(e.fadd(a, b), c)
 
-    with over(count) as j:
+    with e.loop(count, LANES) as j:
         a, b = (
-            e.fsub(e.read(e.at(query, j, start), vector), e.read(e.at(image, j, start), vector))
+            e.fsub(e.read(vector, query, j, start), e.read(vector, image, j, start))
             for start in (0, plane)
         )
-        e.write(e.at(squares, j), e.fadd(e.fmul(a, a), e.fmul(b, b)))
+        e.write(e.fadd(e.fmul(a, a), e.fmul(b, b)), squares, j)
     inner = e.sub(count, e.add(stride, stride))
-    with over(inner) as j:
-        e.write(e.at(columns, j), three(e.at(squares, j), stride))
-    with over(inner) as j:
-        old, new = e.read(e.at(least, j), vector), three(e.at(columns, j), I64(1))
-        e.write(e.at(least, j), _smaller(e, old, new))
+    with e.loop(inner, LANES) as j:
+        e.write(three(squares, j, stride), columns, j)
+    with e.loop(inner, LANES) as j:
+        # Floats of at least 0 sort as their bits do. A comparison would become a slow masked store.
+        old, new = e.read(bits, least, j), e.bitcast(three(columns, j, 1), bits)
+        e.write(e.llvm(f"smin.v{LANES}i32", bits, old, new), least, j)
 
 
 @kernel

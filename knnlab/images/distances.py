@@ -35,9 +35,9 @@ def _between_planes(of_query: Floats, of_other: Floats) -> Floats:
 @one_blas_thread()
 def tangent_squares(queries: Floats, X_train: Floats, rows: Ints, n_jobs: int | None) -> Floats:
     """Return the squared distances between images given as `tangent_planes`."""
-    squares, (m, length), pixels = np.empty(rows.shape), rows.shape, queries.shape[2]
+    (m, length), pixels = rows.shape, queries.shape[2]
 
-    def task(block: slice, _: np.ndarray) -> None:
+    def measure(block: slice) -> Floats:
         of_query, of_other = [], []
         for query, shortlist in zip(queries[block], rows[block], strict=True):
             others = X_train.take(shortlist, axis=0)
@@ -46,11 +46,10 @@ def tangent_squares(queries: Floats, X_train: Floats, rows: Ints, n_jobs: int | 
             of_query.append((others @ query.T.copy())[..., :TANGENTS])
             of_other.append(np.vecdot(others, others[:, TANGENTS:]))
         products = (np.moveaxis(np.concatenate(some), 0, -1) for some in (of_query, of_other))
-        found = _between_planes(*(some.astype(np.float64, "C") for some in products))
-        squares[block] = found.reshape(-1, length)
+        return _between_planes(*(some.astype(np.float64, "C") for some in products))
 
-    run_blocks(task, m, max(1, PAIRS // length), length * pixels * 600, n_jobs)
-    return squares
+    squares = run_blocks(measure, m, max(1, PAIRS // length), length * pixels * 600, n_jobs)
+    return np.concatenate(squares).reshape(rows.shape)
 
 
 def flat_gradients(images: Floats, warp: int) -> Floats:
@@ -65,19 +64,15 @@ def distortion_squares(
     """Return the squared distortions of some images onto those given as `flat_gradients`."""
     (m, height, width), queries = images.shape, flat_gradients(images, warp)
     squares, plane = np.empty(rows.shape), queries.shape[2]
+    cost = rows.shape[1] * plane * (2 * warp + 1) ** 2 * 20
 
-    def task(block: slice, _: np.ndarray) -> None:
+    def task(block: slice) -> None:
         from knnlab.images.compiled import distortions
 
         shape, work = (height, width, int(warp)), np.zeros((3, plane), np.float32)
         distortions(queries[block], X_train, rows[block], shape, squares[block], work)
 
-    def compiled() -> bool:
-        cost = rows.shape[1] * plane * (2 * warp + 1) ** 2 * 20
-        run_blocks(task, m, max(1, 2**30 // cost), cost, n_jobs)
-        return True
-
-    if attempt(compiled):
+    if attempt(lambda: run_blocks(task, m, max(1, 2**30 // cost), cost, n_jobs)) is not None:
         return squares
     framed = (-1, 2, height + 2 * warp + 2, width + 2 * warp + 2)
     for i in range(m):

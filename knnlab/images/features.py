@@ -147,7 +147,7 @@ def gradient_features(images: Floats, n_jobs: int | None = None) -> Floats:
     down, across = (pooling_weights(side).astype(np.float32) for side in images.shape[1:])
     pooled = np.empty((len(images), DIRECTIONS, len(down), len(across)), np.float32)
 
-    def pool(block: slice, _: np.ndarray) -> None:
+    def pool(block: slice) -> None:
         for i, plane in enumerate(_directions(images[block].astype(np.float32))):
             pooled[block, i] = down @ np.maximum(plane, 0) @ across.T
 

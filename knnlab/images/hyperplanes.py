@@ -146,14 +146,14 @@ class HyperplaneSearch(ImageSearch):
 
     def _distortions(self, images: Floats, rows: Ints) -> Floats:
         """Return each image's squared distortion onto the training images in its row of `rows`."""
-        squares, pixels = np.empty(rows.shape), rows.shape[1] * images[0].size
+        pixels = rows.shape[1] * images[0].size
 
-        def task(block: slice, _: np.ndarray) -> None:
-            needed, indices = np.unique(rows[block].ravel(), return_inverse=True)
+        def measure(block: slice) -> Floats:
+            needed, indices = np.unique(rows[block], return_inverse=True)
             X_train = flat_gradients(self.images[needed], self.warp)
-            squares[block] = distortion_squares(
+            return distortion_squares(
                 images[block], X_train, indices.reshape(-1, rows.shape[1]), self.warp, 1
             )
 
-        run_blocks(task, len(images), max(1, VALUES // 4 // pixels), 500 * pixels, self.n_jobs)
-        return squares
+        step = max(1, VALUES // 4 // pixels)
+        return np.vstack(run_blocks(measure, len(images), step, 500 * pixels, self.n_jobs))

@@ -1,6 +1,7 @@
 """The compiled search on other CPUs, among threads, and under Ctrl-C."""
 
 import _thread
+import contextvars
 import os
 import shutil
 import subprocess
@@ -16,7 +17,7 @@ from threadpoolctl import threadpool_info
 
 from knn_core import KNNClassifier
 from knn_fast.compiled.vectors import WIDTH
-from knn_fast.threads import map_on_threads, run_blocks
+from knn_fast.threads import map_on_threads, run_blocks, stop_flag
 from knnlab import ImageKNNClassifier, gradient_features, sweep
 from knnlab.system.timing import peak_megabytes
 from tests import ROOT
@@ -101,13 +102,13 @@ def test_one_model_serves_many_threads_and_restores_limits(metric):
 def test_ctrl_c_tells_running_blocks_to_stop_and_starts_no_more():
     started, told = [], []
 
-    def task(block, stop):
+    def task(block):
         started.append(block.start)
         threading.Event().wait(0.2)
         if block.start == 0:
             _thread.interrupt_main()  # as on Windows, this wakes no thread that is waiting
         for _ in range(500):
-            if stop[0]:
+            if stop_flag.get()[0]:
                 return told.append(block.start)
             threading.Event().wait(0.01)
 
@@ -132,7 +133,7 @@ import sys, numpy as np
 from knn_core import KNNClassifier
 X = np.random.default_rng(0).random((4000, 200), np.float32)
 model, answers = KNNClassifier().fit(X, X[:, 0] > 0.5), []
-while not getattr(model.search_.index, "_scan", None):
+while not getattr(model.search_.index, "engines", None):
     answers.append(model.kneighbors(X))
     print("loaded" if "numba" in sys.modules else "plain")
 assert np.array_equal(answers[0], model.kneighbors(X))
@@ -156,6 +157,23 @@ def test_a_bad_n_jobs_is_an_error_and_leaves_the_compiled_code_on(n_jobs):
     for call in calls:
         with pytest.raises(ValueError, match="n_jobs must be"):
             call()
+
+
+def test_threads_keep_the_order_of_the_items_and_accept_none():
+    assert map_on_threads(str, range(50), 3) == [str(i) for i in range(50)]
+    assert map_on_threads(str, [], 3) == []
+
+
+def test_a_search_that_is_stopped_returns_nothing_and_leaves_the_compiled_code_on():
+    X = np.random.default_rng(0).random((100, 4))
+
+    def search(rows, metric):
+        stop_flag.set(np.ones(1, np.uint8))
+        return KNNClassifier(metric=metric, algorithm="brute").fit(rows, X[:, 0] > 0.5).predict(X)
+
+    for case in [(X, "euclidean"), (X, "chebyshev"), (sparse.csr_array(X), "cosine")]:
+        with pytest.raises(KeyboardInterrupt):
+            contextvars.copy_context().run(search, *case)
 
 
 def test_threads_show_every_warning_but_the_one_about_their_own_filters():

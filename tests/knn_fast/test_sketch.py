@@ -47,8 +47,7 @@ def test_any_sketch_gives_the_exact_neighbours(kind, k, d, p, seed):
     centre = X[0].astype(float)
     unit = max(float(np.abs(X - centre).max()), 1e-100)
     scan = CodedScan(X, p, 1, Sketcher(p, centre, unit, basis.astype(np.float32)))
-    distances, indices = np.full((QUERIES, k), np.inf), np.zeros((QUERIES, k), np.intp)
-    scan(queries.astype(float), distances, indices, np.zeros(1, np.uint8))
+    distances, indices = scan(queries.astype(float), k)
     if p == 2:
         assert_same((np.sqrt(distances), indices), brute_force(X, queries, k, "euclidean"))
     else:
@@ -64,7 +63,7 @@ def test_a_large_search_takes_the_sketch_and_stays_exact(metric):
     X, queries = np.split(rows, [10_100])
     model = KNNClassifier(3, metric=metric, algorithm="brute").fit(X, np.zeros(len(X)))
     distances, found = model.kneighbors(queries)
-    assert model.search_.index.sketch(None).sketcher is not None
+    assert model.search_.index.engines["sketch"].sketcher is not None
     assert isinstance(model.search_.index.X, UnitRows) == (metric == "cosine")
     assert_same((distances[-150:], found[-150:]), by_definition(X, queries[-150:], 3, metric))
 
