@@ -1,5 +1,3 @@
 """The image classifier, and the distances that it uses."""
 
 from knnlab.stored import old_name as __getattr__  # noqa: F401  (format 1 names this package)
-
-LANES = 16  # pixels that compiled code handles at a time

@@ -4,7 +4,6 @@ import numpy as np
 
 from knn_fast.fallback import attempt
 from knn_fast.threads import one_blas_thread, run_blocks
-from knnlab.images import LANES
 from knnlab.images.features import TANGENTS, gradients, move_costs
 from knnlab.system.arrays import Floats, Ints
 
@@ -52,32 +51,27 @@ def tangent_squares(queries: Floats, X_train: Floats, rows: Ints, n_jobs: int | 
     return np.concatenate(squares).reshape(rows.shape)
 
 
-def flat_gradients(images: Floats, warp: int) -> Floats:
-    """Return the `gradients` in lines, so that a move is an offset and loops can overrun."""
-    lines = gradients(images, warp).reshape(len(images), 2, -1)
-    return np.pad(lines, ((0, 0), (0, 0), (0, LANES)))
-
-
 def distortion_squares(
     images: Floats, X_train: Floats, rows: Ints, warp: int, n_jobs: int | None
 ) -> Floats:
-    """Return the squared distortions of some images onto those given as `flat_gradients`."""
-    (m, height, width), queries = images.shape, flat_gradients(images, warp)
-    squares, plane = np.empty(rows.shape), queries.shape[2]
-    cost = rows.shape[1] * plane * (2 * warp + 1) ** 2 * 20
+    """Return the squared distortions of some images onto those given as `gradients`."""
+    (m, height, width), queries = images.shape, gradients(images, warp)
+    squares = np.empty(rows.shape)
+    cost = rows.shape[1] * queries[0].size * (2 * warp + 1) ** 2 * 10
 
     def task(block: slice) -> None:
         from knnlab.images.compiled import distortions
 
-        shape, work = (height, width, int(warp)), np.zeros((3, plane), np.float32)
-        distortions(queries[block], X_train, rows[block], shape, squares[block], work)
+        # From the first pixel of the first context to the last one of the last:
+        length = (height + 1) * queries.shape[3] + width + 2
+        work = np.zeros((3, length), np.float32)
+        lines = (some.reshape(len(some), 2, -1) for some in (queries[block], X_train))
+        distortions(*lines, rows[block], (height, width, int(warp)), squares[block], work)
 
     if attempt(lambda: run_blocks(task, m, max(1, 2**30 // cost), cost, n_jobs)) is not None:
         return squares
-    framed = (-1, 2, height + 2 * warp + 2, width + 2 * warp + 2)
     for i in range(m):
-        query = queries[i, :, :-LANES].reshape(framed)
-        _, costs = move_costs(query, X_train[rows[i], :, :-LANES].reshape(framed), warp)
+        _, costs = move_costs(queries[[i]], X_train[rows[i]], warp)
         columns = costs.min(axis=0).cumsum(axis=1)[:, -1]  # np.sum would not go in order
         squares[i] = columns.cumsum(axis=1)[:, -1]
     return squares

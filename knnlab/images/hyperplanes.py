@@ -8,8 +8,8 @@ import numpy as np
 
 from knn_core import Neighbors, blocks
 from knn_fast.threads import one_blas_thread, run_blocks
-from knnlab.images.distances import distortion_squares, flat_gradients
-from knnlab.images.features import gradient_features
+from knnlab.images.distances import distortion_squares
+from knnlab.images.features import gradient_features, gradients
 from knnlab.images.search import PIXELS, ImageSearch, rerank
 from knnlab.system.arrays import Bools, Floats, Ints
 
@@ -120,7 +120,7 @@ class HyperplaneSearch(ImageSearch):
         self, images: Floats, features: Floats, classes: Ints, rows: Ints, real: Bools
     ) -> ClassScores:
         n = len(self.images)
-        squares = np.maximum(self._planes(features, rows, real), FLOOR)
+        squares = np.maximum(self._hyperplanes(features, rows, real), FLOOR)
         scores = np.where(real[:, :, 0], squares, np.inf)
         scores[scores > CLEAR * scores.min(axis=1, keepdims=True)] = np.inf
         close = np.isfinite(scores)
@@ -136,7 +136,7 @@ class HyperplaneSearch(ImageSearch):
         )
 
     @one_blas_thread()
-    def _planes(self, features: Floats, rows: Ints, real: Bools) -> Floats:
+    def _hyperplanes(self, features: Floats, rows: Ints, real: Bools) -> Floats:
         squares = np.empty(rows.shape[:2])
         for block in blocks(len(rows), rows.shape[2] * features.shape[1], VALUES):
             for c in range(rows.shape[1]):
@@ -150,7 +150,7 @@ class HyperplaneSearch(ImageSearch):
 
         def measure(block: slice) -> Floats:
             needed, indices = np.unique(rows[block], return_inverse=True)
-            X_train = flat_gradients(self.images[needed], self.warp)
+            X_train = gradients(self.images[needed], self.warp)
             return distortion_squares(
                 images[block], X_train, indices.reshape(-1, rows.shape[1]), self.warp, 1
             )

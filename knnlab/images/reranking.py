@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 
 from knn_core import Neighbors, blocks
-from knnlab.images.distances import distortion_squares, flat_gradients, tangent_squares
-from knnlab.images.features import tangent_planes
+from knnlab.images.distances import distortion_squares, tangent_squares
+from knnlab.images.features import gradients, tangent_planes
 from knnlab.images.search import PIXELS, ImageSearch, rerank
 from knnlab.system.arrays import Floats, Ints
 
@@ -29,7 +29,7 @@ class RerankingSearch(ImageSearch):
         if self.metric != "idm":
             self.planes = _in_blocks(partial(tangent_planes, sigma=self.sigma), self.stored)
         if self.metric != "tangent":
-            self.gradients = _in_blocks(partial(flat_gradients, warp=self.warp), self.stored)
+            self.gradients = _in_blocks(partial(gradients, warp=self.warp), self.stored)
 
     def kneighbors(self, X: Floats | None, k: int, n_jobs: int | None = None) -> Neighbors:
         """Return the k nearest images of each shortlist. X=None stands for the training images."""
