@@ -21,11 +21,13 @@ GONE_MODULES = """
 prepare selection evaluation.nesting evaluation.settings images.levels images.shortlists
 neighbors.categories neighbors.extras neighbors.images neighbors.prepare neighbors.sparse_search
 neighbors.ranks neighbors.stored neighbors.weighted_search
+images.reranking
 """
 GONE = """
 NeighborSearch Metric Space Stretch UnitLength GivenWhitener half _looked_up _pair_by_pair Engine
 SparseSearch WeightedSearch CovarianceSearch PrecomputedSearch MappedSearch _whitened _stretched
 _at_unit_length _half Shortlists GreyLevels Indicators Categories Whitener UnitRows
+RerankingSearch
 """
 MOVED = {
     "ImageKNNClassifier": "knnlab:ImageKNNClassifier",

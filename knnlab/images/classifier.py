@@ -25,8 +25,7 @@ from knn_core import (
 )
 from knn_fast.threads import thread_count
 from knnlab.images.hyperplanes import ClassScores, HyperplaneSearch
-from knnlab.images.reranking import RerankingSearch
-from knnlab.images.search import Levels, as_images, grey_levels
+from knnlab.images.search import Levels, RerankingSearch, as_images, grey_levels
 from knnlab.neighbors.votes import Weights
 from knnlab.system.arrays import Floats, Ints
 
