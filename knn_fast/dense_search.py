@@ -105,12 +105,13 @@ class DenseSearch(Search):
 
     def _compiled(self, queries: Floats, k: int, n_jobs: int | None) -> Neighbors | None:
         from .compiled.index import Index
-        from .compiled.table import search_by_table
 
         n, d = self.X_train.shape
         is_plain = self.p in TABLE_POWERS and not self.is_transformed
         is_wide = is_plain and self.algorithm == "auto" and n <= FEW_ROWS and d >= MANY_FEATURES
         if is_wide or (self.p == HAMMING and not self._are_two_valued(queries)):
+            from .compiled.table import search_by_table
+
             return search_by_table(queries, self.X_train, self.p, k, n_jobs)
         if self.index is None:
             self.index = Index(self._transform(self.X_train, False), self.p or 1.0, self.algorithm)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -94,7 +95,6 @@ class SparseSearch(Search):
         super().__init__(canonical(X), metric, p)
         self.p = float(p) if self.metric == "minkowski" else POWERS.get(self.metric)
         self.algorithm = algorithm
-        self.index: SparseIndex | None = None
 
     def transform(self, X: Matrix, is_query: bool) -> sparse.csr_array:
         """Return canonical sparse rows as they are measured."""
@@ -103,14 +103,11 @@ class SparseSearch(Search):
     def kneighbors(self, X: Matrix | None, k: int, n_jobs: int | None = None) -> Neighbors:
         """Return the k nearest training rows of dense or sparse queries."""
         thread_count(n_jobs)
-        X = (
-            self.X_train
-            if X is None
-            else check_values(canonical(sparse.csr_array(X)), self.measure)
-        )
-        queries, found = self.transform(X, is_query=True), None
+        X = self.X_train if X is None else canonical(sparse.csr_array(X))
+        queries = self.transform(check_values(X, self.measure), is_query=True)
+        found = None
         if self.p is not None and self.algorithm != "numpy":
-            found = attempt(lambda: self._compiled(queries, int(k), n_jobs))
+            found = attempt(lambda: self.index.search(queries, int(k), n_jobs))
         if found is None:
             m, step = queries.shape[0], PAIRS // self.X_train.shape[0]
             found = search_blocks(
@@ -118,12 +115,11 @@ class SparseSearch(Search):
             )
         return self.to_distance(found[0]), found[1]
 
-    def _compiled(self, queries: sparse.csr_array, k: int, n_jobs: int | None) -> tuple:
+    @cached_property
+    def index(self) -> SparseIndex:
         from .compiled.sparse import SparseIndex
 
-        if self.index is None:
-            self.index = SparseIndex(self.transformed, float(self.p or 0))
-        return self.index.search(queries, k, n_jobs)
+        return SparseIndex(self.transformed, float(self.p or 0))
 
     def _table(self, queries: sparse.csr_array) -> Floats:
         n, d = self.X_train.shape

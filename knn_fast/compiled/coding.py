@@ -46,7 +46,7 @@ class Codes(NamedTuple):
 
 
 @loose_kernel
-def _measure(codes: Array, rests: Array, p: float, bias: float) -> tuple[float, float]:
+def _term_and_error(codes: Array, rests: Array, p: float, bias: float) -> tuple[float, float]:
     """Return a row's part of an L2 score, and an upper bound on its e(x)."""
     term = absolute = squared = 0.0
     for j in range(len(codes)):
@@ -78,7 +78,7 @@ def _encode(
             whole[j], rests[j] = code, value - code
         for j in range(len(row)):
             coded[j] = np.int32(whole[j])
-        term, codes.errors[i] = _measure(whole, rests, p, bias)
+        term, codes.errors[i] = _term_and_error(whole, rests, p, bias)
         codes.terms[i] = np.int64(term)
 
 

@@ -50,7 +50,6 @@ class TreeSearch:
     """A kd-tree, with a scan to fall back on where ties are too many for it."""
 
     def __init__(self, X: Array, p: float, fallback: Callable[[], Scan]) -> None:
-        X = X.astype(np.float32) if X.dtype == np.uint8 else X
         self.X, self.p, self.fallback = X, p, fallback
         # SciPy raises differences to other powers unscaled, which can overflow.
         self.t = p if p in (1, 2) else 2 if p < 2 else math.inf

@@ -48,7 +48,7 @@ _tile_hamming, _tile_l1, _tile_l2, _tile_largest = map(_tile, (HAMMING, 1, 2, ma
 
 
 @kernel
-def _measure(
+def _fill_columns(
     queries: Array, X: Array, p: float, panel: Array, tile: Array, out: Array, first: int
 ) -> None:
     """Fill the columns of `out` from `first` on. The queries are padded to whole tiles."""
@@ -85,7 +85,9 @@ def distance_table(queries: Array, X: Array, p: float, n_jobs: int | None) -> Ar
         panel, tile = np.zeros((d, PANEL)), np.empty((QUERIES, PANEL))
         for top in range(0, m, together):
             check_stop()
-            _measure(padded[top:], rows, p, panel, tile, out[top : top + together], block.start)
+            _fill_columns(
+                padded[top:], rows, p, panel, tile, out[top : top + together], block.start
+            )
 
     run_blocks(task, n, PANEL * math.ceil(min(n / 8, 2**17 / d) / PANEL), m * d, n_jobs)
     if p == HAMMING:

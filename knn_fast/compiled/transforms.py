@@ -19,7 +19,7 @@ SLACK = 1e-9
 
 
 @kernel
-def _measure(X: Array, scales: Array, work: Array) -> None:
+def _write_scales(X: Array, scales: Array, work: Array) -> None:
     bits = work.view(np.int64)
     for i in range(len(X)):
         row, top = X[i], 0
@@ -88,7 +88,7 @@ class UnitRows:
         self.scales = np.empty((n, 2))  # the largest value, and 1 / length after dividing by it
 
         def measure(block: slice) -> None:
-            _measure(X[block], self.scales[block], np.empty(d))
+            _write_scales(X[block], self.scales[block], np.empty(d))
 
         run_over_rows(measure, X.shape, None)
 

@@ -26,19 +26,14 @@ def shape_of(shape: tuple[int, int] | None, pixels: int) -> tuple[int, int]:
         return side, side
     if np.shape(shape) != (2,):
         raise ValueError(f"image_shape must be (height, width), got {shape!r}")
-    height, width = shape
-    for side in (width,) if height == -1 else (height,) if width == -1 else shape:
-        check_count("each side of image_shape", side)
-    if height == -1:
-        height = max(1, pixels // width)
-    if width == -1:
-        width = max(1, pixels // height)
-    if height * width != pixels:
-        raise ValueError(
-            f"image_shape {(height, width)} has {height * width} pixels, "
-            f"but X has {pixels} features"
-        )
-    return int(height), int(width)
+    for side in shape:
+        if side != -1:
+            check_count("each side of image_shape", side)
+    try:
+        height, width = np.empty(pixels).reshape(shape).shape
+    except ValueError:
+        raise ValueError(f"image_shape {shape} does not fit the {pixels} features of X") from None
+    return height, width
 
 
 Levels = tuple[tuple[int, int], float, float]  # the images' shape, their background and their ink

@@ -102,7 +102,10 @@ def test_usps_with_default_settings(dataset):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"image_shape": (16, 16)}, "256 pixels, but X has 64"),
+        ({"image_shape": (16, 16)}, ".16, 16. does not fit the 64 features"),
+        ({"image_shape": (-1, 7)}, "does not fit"),
+        ({"image_shape": (-1, -1)}, "does not fit"),
+        ({"image_shape": (-2, 8)}, "each side of image_shape"),
         ({"image_shape": 8}, "must be .height, width."),
         ({"metric": "euclidean"}, "unknown metric"),
         ({"sigma": 0}, "sigma must be"),
