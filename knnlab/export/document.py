@@ -5,8 +5,8 @@ Each cell becomes the HTML that Jupyter shows for it, reduced to what all format
 
 import copy
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
+from urllib.parse import quote
 
 from bs4 import Comment, PageElement, Tag
 from nbformat import NotebookNode
@@ -15,9 +15,8 @@ from knnlab.export.cells import CellReader
 from knnlab.export.headings import arrange_headings, title_lines
 from knnlab.export.markup import element
 from knnlab.export.maths import check_formulas
-from knnlab.export.numbering import Numbering
+from knnlab.export.numbering import ABSTRACT, Numbering
 from knnlab.export.outline import KEY, Outline
-from knnlab.export.pandoc import run_pandoc
 from knnlab.export.paragraphs import make_paragraphs
 from knnlab.export.pictures import Pictures
 from knnlab.present.escaping import one_line
@@ -28,36 +27,32 @@ MANY_SECTIONS = 12  # with fewer, a report without a cover needs no contents
 
 @dataclass
 class Document:
-    """What a writer is given. A div of the front matter names a variable of the templates."""
+    """What a writer is given.
+
+    Each div of the front matter names a variable of the templates. Each cell starts with a comment
+    that names it, quoted as in a URL.
+    """
 
     outline: Outline
     body: Tag
     files: dict[str, bytes]  # the pictures
-    places: list[str]  # each cell starts with a comment that holds its number in this list
     warnings: list[str]  # what is not shown as Jupyter shows it
     dead_references: list[str]
-    switches: list[str] = field(default_factory=list)  # "has_cover" and "has_contents", if so
 
     def page(self) -> Tag:
         """Return a copy of the page, for one writer to prepare."""
         return copy.copy(self.body)
 
-    def convert(self, page: Tag | str, folder: Path, *options: str) -> bytes:
-        """Return what pandoc makes of a prepared page."""
-        switches = [f"--metadata={name}" for name in self.switches]
-        return run_pandoc(str(page), folder, "--fail-if-warnings", *switches, *options)
-
 
 def _variable(name: str, *content: PageElement | str) -> Tag:
-    return element("div", *content, **{"data-variable": name})
+    return element("div", *content, variable=name)
 
 
 def _title_block(outline: Outline, own_title: str | None, pictures: Pictures) -> Iterator[Tag]:
     title = outline.title or own_title or outline.parts[0].source.stem
     yield element("head", element("title", one_line(title, 200)))
     if outline.logo:
-        logo = pictures.add(outline.logo.read_bytes())
-        yield _variable("logo", pictures.element(logo, {"height": LOGO_HEIGHT}))
+        yield _variable("logo", pictures.add(outline.logo.read_bytes(), {"height": LOGO_HEIGHT}))
     first, *others = title_lines(one_line(title, 200))
     lines = _variable("title_lines", first)
     for line in others:
@@ -76,8 +71,8 @@ def _abstract(body: Tag) -> Tag:
     abstract, section = _variable("abstract"), ""
     for block in body.find_all(True, recursive=False):
         if block.name == "h1":
-            section = block.get_text().strip()
-        if section == "摘要":
+            section = block.text.strip()
+        if section == ABSTRACT:
             abstract.append(block)
     for heading in abstract.find_all("h1"):
         heading.extract()
@@ -90,63 +85,57 @@ def _abstract(body: Tag) -> Tag:
 
 def _add_references(body: Tag, references: Tag) -> None:
     """They end the section 参考文献, or get such a section before any appendix."""
-    section, position = "", len(body)
+    section = ""
+    body.append(references)
     for heading in body.find_all("h1"):
-        if section == "参考文献" or heading.has_attr("data-appendix"):
-            position = body.index(heading)
+        if section == "参考文献" or heading.text.startswith("附录"):
+            heading.insert_before(references)
             break
-        section = heading.get_text().strip()
-    body.insert(position, references)
+        section = heading.text.strip()
     if section != "参考文献":
         references.insert_before(element("h1", "参考文献", id="references"))
 
 
-def _add_front_matter(document: Document, title_block: list[Tag], abstract: Tag) -> None:
-    body = document.body
-    front = [*title_block, abstract] if abstract.contents else title_block
-    if document.outline.cover or abstract.contents:
-        document.switches.append("has_cover")
-    if len(body.find_all(["h1", "h2"])) >= (1 if document.switches else MANY_SECTIONS):
-        document.switches.append("has_contents")
+def _front_matter(body: Tag, abstract: Tag, outline: Outline) -> Iterator[Tag]:
+    """Yield what follows the title block. The text before the first section stays under it."""
+    has_cover = outline.cover or abstract.contents
+    if abstract.contents:
+        yield abstract
+    if has_cover:
+        yield _variable("has_cover", "yes")
+    if len(body.find_all(["h1", "h2"], recursive=False)) >= (1 if has_cover else MANY_SECTIONS):
         first = body.find_all(["h1", "h2", "pre"], recursive=False)[0]
-        front.append(_variable("preface", *body.contents[: body.index(first)]))  # under the title
-    for block in reversed(front):
-        body.insert(0, block)
+        yield _variable("preface", *body.contents[: body.index(first)])
+        yield _variable("has_contents", "yes")
 
 
 def read_notebook(notebook: NotebookNode, outline: Outline) -> Document:
-    """Read a notebook whose cells `NumberCells` has numbered."""
+    """Read a notebook whose cells the exporter has numbered.
+
+    Until all is numbered, each file is an article of the page, and each cell a section.
+    """
     pictures, numbering = Pictures(outline.folder, outline.is_confined), Numbering(outline)
     is_alone = len(outline.parts) == 1 and not outline.template  # a form has its own title
-    own_title = None
+    body, own_title = element("html"), None
     warnings: list[str] = []
-    chapters: list[list[tuple[str, Tag]]] = []  # each cell's place and page
     for i, part in enumerate(outline.parts):
         reader = CellReader(part, pictures)
-        cells = [cell for cell in notebook.cells if cell.metadata[KEY]["part"] == i]
-        places = [part.place(cell.metadata[KEY]["number"]) for cell in cells] or [part.source.name]
-        pages = [reader.read(cell) for cell in cells] or [element("div")]
-        own_title = arrange_headings(pages, part, is_alone, outline.numbering != "none")
+        cells = [reader.read(cell) for cell in notebook.cells if cell.metadata[KEY]["part"] == i]
+        body.append(chapter := element("article", *cells, file=part.source.name))
+        own_title = arrange_headings(chapter, part, is_alone, outline.numbering != "none")
         warnings += dict.fromkeys(reader.warnings)
-        chapters.append(list(zip(places, pages, strict=True)))
-    warnings += check_formulas([cell for chapter in chapters for cell in chapter])
-
-    targets = []
-    for part, chapter in zip(outline.parts, chapters, strict=True):
-        for _, page in chapter:
-            make_paragraphs(page)
-        targets.append(numbering.number([page for _, page in chapter], part.source.name))
-    body, places = element("html"), []
-    for own, chapter in zip(targets, chapters, strict=True):
-        for place, page in chapter:
-            numbering.resolve(page, own, place)
-            body.extend([Comment(str(len(places))), *page.contents])
-            places.append(place)
+    warnings += check_formulas(body)
+    make_paragraphs(body)
+    numbering.number(body.find_all("article"))
+    warnings += numbering.warnings
+    for cell in body.find_all("section"):
+        cell.insert(0, Comment(quote(str(cell["place"]), errors="replace")))
+    for wrapper in body.find_all(["article", "section"]):
+        wrapper.unwrap()
 
     abstract, references = _abstract(body), numbering.reference_list()
     if references.contents:
         _add_references(body, references)
-    warnings += numbering.warnings
-    document = Document(outline, body, pictures.files, places, warnings, numbering.dead_links)
-    _add_front_matter(document, list(_title_block(outline, own_title, pictures)), abstract)
-    return document
+    front = [*_title_block(outline, own_title, pictures), *_front_matter(body, abstract, outline)]
+    page = element("html", *front, *body.contents)
+    return Document(outline, page, pictures.files, warnings, numbering.dead_links)

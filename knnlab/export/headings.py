@@ -1,15 +1,11 @@
 """Headings: their levels, the writer's own numbers, the title, and where a long title breaks."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from bs4 import NavigableString, Tag
+from bs4 import Tag
 
 from knnlab.export.markup import HEADINGS, element, width_of
-from knnlab.export.maths import formulas_in
 from knnlab.export.outline import Part
 
 OPENINGS = ("摘要", "引言", "前言", "目录")
@@ -30,7 +26,7 @@ _COUNTED = re.compile(  # numbered by a word or a Roman numeral, which is part o
     rf"(?i)\s*(第\s*({_NUMERAL})\s*[题问步关]|(问题?|题目?|习题|任务|实验|作业|步骤|练习|Q|question|problem"
     rf"|task|step|exercise|part)\s*({_NUMERAL})(?!\w)|(?-i:[IVX]{{1,4}})\.\s)"
 )
-_APPENDIX = re.compile(rf"\s*附录\s*(?:[A-Z](?![A-Za-z])|{_NUMERAL})?\s*[：:.、]?\s*")
+APPENDIX = re.compile(rf"\s*附录\s*(?:[A-Z](?![A-Za-z])|{_NUMERAL})?\s*[：:.、]?\s*")
 
 
 class OwnNumber(NamedTuple):
@@ -76,15 +72,16 @@ def _follows(before: tuple[int, ...], number: tuple[int, ...], step: int) -> boo
     return False
 
 
-def _drop_start(heading: Tag, length: int) -> None:
+def drop_start(heading: Tag, length: int) -> None:
+    """Remove the first characters of a heading, whatever tags they lie in."""
     for text in heading.find_all(string=True):
-        text.replace_with(NavigableString(text[length:]))
+        text.replace_with(text[length:])
         length = max(0, length - len(text))
 
 
 def _drop_own_numbers(headings: list[Tag]) -> None:
     """The report's numbers replace them. A bare one must fit in with those around it."""
-    numbered = [(h, own) for h in headings if (own := _own_number(h.get_text()))]
+    numbered = [(h, own) for h in headings if (own := _own_number(h.text))]
     last: dict[str, tuple[int, ...]] = {}  # at each level, and under "" at any
     for i, (heading, own) in enumerate(numbered):
         after = numbered[i + 1][1].parts if i + 1 < len(numbered) else ()
@@ -96,71 +93,60 @@ def _drop_own_numbers(headings: list[Tag]) -> None:
             goes_on = len(after) >= len(own.parts) and _follows(own.parts, after, step=1)
             fits = starts or goes_on or any(_follows(some, own.parts, step=2) for some in before)
         if own.is_marked or fits:
-            _drop_start(heading, own.length)
-            heading["data-own"] = ".".join(map(str, own.parts))
+            drop_start(heading, own.length)
+            heading["own"] = ".".join(map(str, own.parts))
             last[""] = last[heading.name] = own.parts
 
 
-def _close_gaps(headings: list[Tag]) -> None:
-    """Give each heading the level below the one that it stands under, whatever was skipped."""
-    above: list[str] = []
-    for heading in headings:
-        above = [*(name for name in above if name < heading.name), heading.name]
-        heading.name = f"h{len(above)}"
-
-
-def _is_title(headings: list[Tag], pages: Sequence[Tag]) -> bool:
+def _is_title(headings: list[Tag], chapter: Tag) -> bool:
     """The first is the title if it opens the notebook, and has no equal. A numbered one is none."""
     first, *others = headings
-    opening = next(page for page in pages if page.get_text().strip())  # a logo may come before
-    text = opening.find(string=re.compile(r"\S"))
+    text = chapter.find(string=re.compile(r"\S"))  # a logo may come before
     opens = text is not None and text.find_parent(HEADINGS) is first
-    is_plain = not _own_number(first.get_text()) and first.get_text() not in OPENINGS
+    is_plain = not _own_number(first.text) and first.text not in OPENINGS
     return opens and all(
         other.name > first.name
-        or (is_plain and other.name == first.name and _own_number(other.get_text()))
+        or (is_plain and other.name == first.name and _own_number(other.text))
         for other in others
     )
 
 
-def _plain_text(heading: Tag) -> str:
-    for formula in formulas_in(heading):
-        formula.replace_with(str(formula["data-tex"]))
-    return heading.get_text().strip()
+def arrange_headings(chapter: Tag, part: Part, is_alone: bool, renumbers: bool) -> str | None:
+    """Make a chapter open with a first-level heading. A lone chapter's is returned as the title.
 
-
-def arrange_headings(
-    pages: Sequence[Tag], part: Part, is_alone: bool, renumbers: bool
-) -> str | None:
-    """Make a chapter open with a first-level heading. A lone chapter's is returned as the title."""
+    A heading gets the id that Jupyter gives it. It may also get `own`, the number that its writer
+    gave it, or `plain`, if it is to have none.
+    """
     headings, title = [], None
-    name = part.source.name if part.source.suffix.lower() == ".py" else part.source.stem
-    for heading in (heading for page in pages for heading in page.find_all(HEADINGS)):
-        if heading.get_text().strip():
-            heading["data-anchor"] = heading.get_text().strip().replace(" ", "-")
+    for heading in chapter.find_all(HEADINGS):
+        if words := heading.text.strip():
+            heading["id"] = words.replace(" ", "-")
             headings.append(heading)
         else:
             heading.name = "p"
-    if is_alone and headings and _is_title(headings, pages):
-        title = _plain_text(headings.pop(0).extract())
-    if not is_alone and (not headings or headings[0].name != "h1"):
-        headings.insert(0, element("h1", name))
-        pages[0].insert(0, headings[0])
-    if not is_alone and part.title:
-        headings[0].string = part.title
+    if not is_alone:
+        if not headings or headings[0].name != "h1":
+            name = part.source.name if part.source.suffix.lower() == ".py" else part.source.stem
+            headings.insert(0, element("h1", name))
+            chapter.insert(0, headings[0])
+        if part.title:
+            headings[0].string = part.title
+    elif headings and _is_title(headings, chapter):
+        for formula in headings[0].find_all(tex=True):
+            formula.string = str(formula["tex"])
+        title = headings.pop(0).extract().text.strip()
     top = min((heading.name for heading in headings), default="")
-    as_written = [heading for heading in headings if _COUNTED.match(heading.get_text())]
+    as_written = [heading for heading in headings if _COUNTED.match(heading.text)]
     if is_alone and any(heading.name == top for heading in as_written):
         as_written = headings  # our numbers on the others would count something else
     for heading in as_written:
-        heading["data-plain"] = "yes"
+        heading["plain"] = "yes"
     if renumbers:
-        _drop_own_numbers([heading for heading in headings if not heading.has_attr("data-plain")])
-    _close_gaps(headings)
-    for heading in headings:
-        if heading.name == "h1" and (found := _APPENDIX.match(heading.get_text())):
-            _drop_start(heading, found.end())
-            heading["data-appendix"] = "yes"
+        _drop_own_numbers([heading for heading in headings if not heading.has_attr("plain")])
+    above: list[str] = []
+    for heading in headings:  # each is one level below the one above it, whatever was skipped
+        above = [*(name for name in above if name < heading.name), heading.name]
+        heading.name = f"h{len(above)}"
     return (part.title or title) if is_alone else None
 
 

@@ -3,8 +3,6 @@
 The server's own route takes no hyphen in an exporter's name. jupyter_route.json turns this on.
 """
 
-from __future__ import annotations
-
 from jupyter_server.base.handlers import path_regex
 from jupyter_server.nbconvert.handlers import NbconvertFileHandler
 from jupyter_server.serverapp import ServerApp

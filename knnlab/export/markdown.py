@@ -4,20 +4,18 @@ As in Jupyter, formulas are taken out first, so that Markdown cannot touch them.
 only looks like a tag, such as List<String>. A numbered mark holds the place of each.
 """
 
-from __future__ import annotations
-
 import html
 import re
 from urllib.parse import unquote
 
-from bs4 import NavigableString, Tag
-from mistune import HTMLRenderer, import_plugin
+from bs4 import Tag
+from mistune import HTMLRenderer, InlineParser, import_plugin
 from mistune.plugins.table import table_in_list, table_in_quote
 from nbconvert.filters.markdown_mistune import MarkdownWithMath
 
 from knnlab.export import markup
 from knnlab.export.markup import BOLD
-from knnlab.export.maths import FORMULA, Formulas
+from knnlab.export.maths import FORMULA, Macros, read_formula
 
 # Code comes first in each pattern, so that nothing inside it is taken for something else.
 _CODE = (
@@ -44,7 +42,7 @@ _CHINESE = re.compile("[\u2018-\u201d\u3000-\u9fff\uff00-\uffef]")
 _OUR_BLOCK = re.compile(r"(?ms)^::: (?:\{#([\w.-]+) \.(\w+)\}|(\w+))\n(.*)\n:::\Z")
 _FRONT_MATTER = re.compile(r"\A---\n(\w[\w-]*: .*?)\n---\n", re.DOTALL | re.ASCII)
 _BACK_LINK = re.compile(r'<a href="#fnref-\d+" class="footnote">.*?</a>')
-_MARK = re.compile("\ufdd0(\\d+)\ufdd1")  # Unicode sets these two aside for such use
+_MARK = re.compile("(\ufdd0\\d+\ufdd1)")  # Unicode sets these two aside for such use
 
 
 class _Renderer(HTMLRenderer):
@@ -92,16 +90,28 @@ class Markdown:
     def __init__(self) -> None:
         names = [*MarkdownWithMath.DEFAULT_PLUGINS, "footnotes"]
         plugins = [*map(import_plugin, names), table_in_list, table_in_quote]
-        self.parser = MarkdownWithMath(_Renderer(escape=False), plugins=plugins)
-        self.formulas = Formulas()
-        self.held: dict[str, str | re.Match[str]] = {}  # plain text, or a formula
+        # The plain inline parser leaves alone a dollar sign that is still there, as in <code>.
+        self.parser = MarkdownWithMath(
+            _Renderer(escape=False), inline=InlineParser(), plugins=plugins
+        )
+        self.macros = Macros()
+        self.written: dict[str, str] = {}  # what each mark stands for
+        self.formulas: dict[str, re.Match[str]] = {}  # for the marks of formulas
 
-    def _hold(self, piece: str | re.Match[str]) -> str:
-        self.held[number := str(len(self.held))] = piece
-        return f"\ufdd0{number}\ufdd1"
+    def _as_written(self, text: str) -> str:
+        return _MARK.sub(lambda mark: self.written.get(mark[0], ""), text)
+
+    def _hold(self, text: str) -> str:
+        mark = f"\ufdd0{len(self.written)}\ufdd1"
+        self.written[mark] = self._as_written(text)
+        return mark
 
     def _hold_formula(self, found: re.Match[str]) -> str:
-        return found[0] if found["code"] or found[0] == r"\$" else self._hold(found)
+        if found["code"] or found[0] == r"\$":
+            return found[0]
+        mark = self._hold(found[0])
+        self.formulas[mark] = found
+        return mark
 
     def _mend(self, found: re.Match[str]) -> str:
         if found["tag"]:
@@ -123,31 +133,16 @@ class Markdown:
         if is_ours:
             source = _OUR_BLOCK.sub(r'<div id="\1" data-knnlab="\2\3">\n\n\4\n\n</div>', source)
         source = _FRONT_MATTER.sub(r"```yaml\n\1\n```\n", source)
-        source = re.sub(
-            r"(?im)^@?\[toc\](\(.*\))?[ ]*$", "", source
-        )  # an editor's table of contents
+        source = re.sub(r"(?im)^@?\[toc\](\(.*\))?[ ]*$", "", source)  # an editor's contents
         source = _TO_MEND.sub(self._mend, _FORMULA.sub(self._hold_formula, source))
         return _BACK_LINK.sub("", self.parser.render(_TABLE.sub(_with_even_rows, source)))
 
-    def hold_in_html(self, source: str) -> str:
+    def hold_in_html(self, page: Tag) -> None:
         """Mark the formulas in an HTML output, where MathJax sets them too."""
-        page = markup.parse(source)
         for text in page.find_all(string=re.compile(r"[$\\]")):
             is_ignored = text.find_parent(class_="tex2jax_ignore")
             if not is_ignored and not text.find_parent(["pre", "code"]):
                 text.replace_with(_FORMULA.sub(self._hold_formula, text))
-        return page.decode_contents()
-
-    def _as_written(self, text: str) -> str:
-        def written(mark: re.Match[str]) -> str:
-            piece = self.held.get(mark[1], "")
-            return self._as_written(piece) if isinstance(piece, str) else piece[0]
-
-        return _MARK.sub(written, text)
-
-    def _element(self, number: str) -> Tag | str:
-        piece = self.held.get(number, "")
-        return self._as_written(piece) if isinstance(piece, str) else self.formulas.read(piece)
 
     def put_back(self, page: Tag) -> None:
         """Replace each mark by its formula or, in code and in attributes, by what was written."""
@@ -156,9 +151,10 @@ class Markdown:
                 if _MARK.search(value := unquote(str(tag[name]))):
                     tag[name] = self._as_written(value)
         for text in page.find_all(string=_MARK):
-            if text.find_parent(["pre", "code"]):
-                text.replace_with(self._as_written(text))
-                continue
-            for i, piece in enumerate(_MARK.split(text)):  # text, number, text, …
-                text.insert_before(self._element(piece) if i % 2 else NavigableString(piece))
+            is_code = text.find_parent(["pre", "code"])
+            for piece in _MARK.split(text):
+                if piece in self.formulas and not is_code:
+                    text.insert_before(read_formula(self.formulas[piece], self.macros))
+                else:
+                    text.insert_before(self._as_written(piece))
             text.extract()

@@ -1,7 +1,5 @@
 """HTML as a browser reads it, reduced to what all three formats can show."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from urllib.parse import unquote
@@ -19,7 +17,7 @@ KEPT |= {"ul", "ol", "li", "dl", "dt", "dd", "table", "caption", "thead", "tbody
 KEPT_ATTRIBUTES = {
     "td": ("colspan", "rowspan"),
     "th": ("colspan", "rowspan"),
-    "img": ("src", "alt", "width", "data-ratio"),
+    "img": ("src", "alt", "width", "ratio"),
     "ol": ("start", "type"),
     "pre": ("class",),
 }
@@ -41,6 +39,9 @@ STYLED = {  # the property and the values that give one too
 ELEMENTS = VOID.union(UNSEEN, FRAMES, BLOCKS, KEPT, RENAMED, *EMPHASES.values())
 ELEMENTS |= {"html", "head", "body", "span", "font", "small", "big", "abbr", "q", "picture"}
 ELEMENTS |= {"svg", "g", "path", "rect", "circle", "ellipse", "line", "polyline", "polygon", "text"}
+OUR_BLOCKS = ("figure", "table", "finding")  # the classes of div that `story` writes
+SIDES = ("left", "center", "right")
+WEB_LINK = re.compile("https?://|mailto:")
 PALE = 215  # a grey level that cannot be read on white paper
 _CONTROL = re.compile("[\0-\b\v\f\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")  # XML forbids them
 
@@ -54,9 +55,25 @@ def element(name: str, *content: PageElement | str, kind: str = "", **attributes
     return tag
 
 
-def surround(tag: Tag, before: str, after: str = "") -> None:
+def place_of(tag: Tag) -> str:
+    """Name the cell that holds a tag, for a message."""
+    return str(tag.find_parents("section")[0]["place"])
+
+
+def code_block(text: str, language: str) -> Tag:
+    """Return code, or a program's output. Its class is the first word of its language."""
+    text = _CONTROL.sub("", re.sub("\r\n?", "\n", text)).expandtabs(4).rstrip()
+    return element("pre", element("code", text), kind=re.sub(r"(?as)\W.*", "", language) or "text")
+
+
+def surround(tag: Tag, before: str, after: str) -> None:
     """Put source of the output format in the place of a div's or a span's own tags."""
-    tag.attrs |= {"data-before": before, "data-after": after}
+    tag.attrs.update(before=before, after=after)
+
+
+def raw(name: str, source: str) -> Tag:
+    """Return a div or a span that stands for source of the output format."""
+    return element(name, before=source, after="")
 
 
 def width_of(text: str) -> int:
@@ -80,7 +97,7 @@ def parse(source: str) -> Tag:
     (body,) = BeautifulSoup(f"<body>{_CONTROL.sub('', source)}", "html5lib").find_all("body")
     page = element("div", *body.contents)
     for tag in page.find_all(True):
-        del tag["data-tex"]  # only we mark formulas
+        del tag["tex"]  # only we mark formulas
         is_hidden = style_of(tag).get("display") == "none" or tag.has_attr("hidden")
         if is_hidden or (tag.name in UNSEEN and not tag.find_parent("svg")):
             tag.extract()
@@ -125,37 +142,30 @@ def _as_code_block(pre: Tag, language: str) -> None:
         language = named[1].lower() if named else "text"
     for line_break in pre.find_all("br"):
         line_break.replace_with("\n")
-    text = re.sub(f"</?{BOLD}>", "**", pre.get_text()).expandtabs(4).rstrip()
-    pre.replace_with(element("pre", element("code", text), kind=language))
-
-
-def _attributes(tag: Tag) -> dict[str, str]:
-    """Return the few attributes that are kept."""
-    names = KEPT_ATTRIBUTES.get(tag.name, ())
-    kept = {name: str(tag[name]) for name in names if tag.has_attr(name)}
-    if tag.name == "a":
-        link = str(tag.get("href", ""))
-        kept["href"] = link if re.match("https?://|mailto:", link) else unquote(link)
-    if (side := style_of(tag).get("text-align")) in ("left", "center", "right"):
-        if tag.name in ("td", "th"):
-            kept["align"] = side
-        elif tag.name in (*BLOCKS, "p"):
-            kept["class"] = side
-    if (kind := tag.get("data-knnlab")) in ("figure", "table", "finding") and tag.name == "div":
-        kept = {"class": str(kind), "id": str(tag.get("id", ""))}
-    return kept
+    pre.replace_with(code_block(re.sub(f"</?{BOLD}>", "**", pre.text), language))
 
 
 def _simplify_tag(tag: Tag) -> None:
-    attributes, name = _attributes(tag), RENAMED.get(tag.name, tag.name)
-    is_block = name in BLOCKS or (name == "p" and "class" in attributes)
-    is_in_a_line = tag.find_parent([*HEADINGS, "a", "caption", "sup", "sub"])
+    """Keep a few of a tag's attributes, or else only its content."""
+    name, side = RENAMED.get(tag.name, tag.name), style_of(tag).get("text-align")
+    kept = {key: tag[key] for key in KEPT_ATTRIBUTES.get(name, ()) if tag.has_attr(key)}
+    if name == "a":
+        link = str(tag.get("href", ""))
+        kept["href"] = link if WEB_LINK.match(link) else unquote(link)
+    elif name == "div" and tag.get("data-knnlab") in OUR_BLOCKS:
+        kept = {"class": tag["data-knnlab"], "id": tag.get("id") or ""}
+    elif side in SIDES and name in ("td", "th"):
+        kept["align"] = side
+    elif side in SIDES and name in (*BLOCKS, "p"):
+        name, kept = "div", {"class": side}
     if name in HEADINGS and tag.find_parent(["table", "li", "dl", "blockquote", "a", *HEADINGS]):
         tag.wrap(element("div"))
         name = "strong"
-    elif (is_block and is_in_a_line) or name not in KEPT | BLOCKS:
+    elif name in BLOCKS and not tag.find_parent([*HEADINGS, "a", "caption", "sup", "sub"]):
+        name = "div"
+    elif name not in KEPT:
         tag.unwrap()
-    tag.name, tag.attrs = "div" if is_block else name, dict(attributes)
+    tag.name, tag.attrs = name, kept
 
 
 def simplify(page: Tag, language: str) -> None:
@@ -167,10 +177,10 @@ def simplify(page: Tag, language: str) -> None:
     for table in page.find_all("table", class_="dataframe"):
         for cell in table.find_all(["th", "td"], align=False):
             cell["align"] = "center" if cell.get("colspan") else "right"
-    tags = [tag for tag in page.find_all(True) if not tag.has_attr("data-tex")]
+    tags = page.find_all(True, tex=False)
     for text in page.find_all(string=re.compile(r"\S")):
-        formula = text.find_parent(attrs={"data-tex": True})
-        if not text.find_parent("pre") and not (formula and formula.get("data-display")):
+        formula = text.find_parent(tex=True)
+        if not text.find_parent("pre") and not (formula and formula.get("display")):
             _emphasise(formula or text)
     for tag in tags:
         _simplify_tag(tag)

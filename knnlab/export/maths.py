@@ -1,7 +1,5 @@
 """Formulas: found as MathJax finds them, and respelt for pandoc, for Word and for Typst."""
 
-from __future__ import annotations
-
 import html
 import re
 from collections.abc import Iterator, Mapping
@@ -11,11 +9,11 @@ from typing import NamedTuple
 from bs4 import Tag
 from latex2mathml.converter import convert
 
-from knnlab.export.markup import element, surround
+from knnlab.export.markup import element, place_of, raw
 from knnlab.export.pandoc import convert_each
 
-# A group in braces, with up to three more levels inside it.
-_GROUP = r"\{(?:[^{}]|" * 3 + r"\{[^{}]*\}" + r")*\}" * 3
+DEEPEST = 12  # levels of braces in a group
+_GROUP = r"\{(?:\\[\s\S]|[^{}\\]|" * DEEPEST + "(?!)" + r")*\}" * DEEPEST
 _TAG = re.compile(rf"\\tag\*?\s*({_GROUP})")
 _TOKEN = re.compile(
     r"\\(?:left|right|middle|[bB]igg?[lrm]?)\s*(?:\\[a-zA-Z]+|\\?.)"  # a sized bar is clear already
@@ -25,14 +23,11 @@ _TOKEN = re.compile(
 _OPENS = re.compile(r"[({\[]|\\\{|\\left[^a-z].*|\\left\\.*")
 _CLOSES = re.compile(r"[)}\]]|\\\}|\\right[^a-z].*|\\right\\.*")
 _OPERATOR = re.compile(r"[-+=<>,;:&/]|\\(\\|[lgn]eq?|cdot|times|sum|max|min|quad|approx)")
-_FONTS = {
-    "rm": "mathrm",
-    "bf": "mathbf",
-    "it": "mathit",
-    "cal": "mathcal",
-    "tt": "mathtt",
-    "sf": "mathsf",
-}
+_FONT_SWITCH = re.compile(  # it lasts to the end of its group, column or line
+    rf"\\(rm|bf|it|cal|tt|sf)(?![a-zA-Z])((?:{_GROUP}|\\(?!\\|end\b).|[^{{}}&\\])*)"
+    r"|\\(?:text\w*|mbox)\s*\{[^{}]*\}|\\.",
+    re.DOTALL,
+)
 _BARS = {"|": "vert", "\\vert": "vert", "\\|": "Vert", "\\Vert": "Vert", "||": "Vert"}
 _SYNONYMS = {
     r"\\arg(max|min)(?![a-z])": r"\\arg\\\1",
@@ -61,9 +56,9 @@ def _substituted(text: str, replacements: Mapping[str, str]) -> str:
     return text
 
 
-def _paired_bars(tokens: list[str]) -> list[str]:
+def _paired_bars(tex: str) -> str:
     """Make bars that pair up into brackets, and one that does not, as in P(y|x), into "given"."""
-    tokens = list(tokens)
+    tokens = _TOKEN.findall(tex)
     scopes: list[list[int]] = [[]]  # the bars that are open, inside each pair of brackets
     previous = "="
     for i, token in enumerate(tokens):
@@ -86,24 +81,14 @@ def _paired_bars(tokens: list[str]) -> list[str]:
             scopes.pop()
         previous = previous if token.isspace() else token
     alone = {"vert": r"\mid ", "Vert": r"\parallel "}
-    return [alone[_BARS[token]] if token in _BARS else token for token in tokens]
+    return "".join(alone[_BARS[token]] if token in _BARS else token for token in tokens)
 
 
-def _fonts_as_commands(tokens: list[str]) -> list[str]:
-    r"""Turn {\rm abc} into {\mathrm{abc}}: the switch lasts to the end of its group."""
-    result, unclosed = [], [0]
-    for token in tokens:
-        if token[1:] in _FONTS and token.startswith("\\"):
-            token = f"\\{_FONTS[token[1:]]}{{"
-            unclosed[-1] += 1
-        elif token == "{":
-            unclosed.append(0)
-        elif token == "}" and len(unclosed) > 1:
-            token += "}" * unclosed.pop()
-        elif token in ("&", "\\\\", "\\end"):
-            token, unclosed[-1] = "}" * unclosed[-1] + token, 0
-        result.append(token)
-    return [*result, "}" * unclosed[-1]]
+def _font_as_command(found: re.Match[str]) -> str:
+    r"""Turn {\rm abc} into {\mathrm{abc}}."""
+    if not found[1]:
+        return found[0]
+    return rf"\math{found[1]}" + "{" + _FONT_SWITCH.sub(_font_as_command, found[2]) + "}"
 
 
 def _has_lines(tex: str) -> bool:
@@ -138,7 +123,7 @@ def respell(tex: str) -> str:
         tex = re.sub(r"\\tag\*?\s*\{([^{}]*)\}", r"\\qquad\\text{(\1)}", tex) + r"\tag{}"
     if _has_lines(tex):
         tex = rf"\begin{{gathered}}{tex}\end{{gathered}}"
-    tex = "".join(_fonts_as_commands(_paired_bars(_TOKEN.findall(tex))))
+    tex = _FONT_SWITCH.sub(_font_as_command, _paired_bars(tex))
     return " ".join(re.sub(r"(?<!\\)%", r"\\%", tex).split())
 
 
@@ -166,71 +151,63 @@ class Macro(NamedTuple):
     default: str | None  # of the first argument, which is then given in square brackets
 
 
+Macros = dict[str, Macro]  # one notebook's. Each holds from the formula that defines it.
+
+
 def _argument(tex: str) -> tuple[str, str]:
     """Split off the first group in braces, or else the first token."""
-    tex, depth = tex.lstrip(), 0
-    for token in re.finditer(rf"(?s){_COMMAND}|\\.|.", tex):
-        depth += (token[0] == "{") - (token[0] == "}")
-        if depth <= 0:
-            return (tex[1 : token.start()] if token.start() else token[0]), tex[token.end() :]
-    return tex, ""
+    tex = tex.lstrip()
+    first = re.findall(rf"(?s)\A(?:{_GROUP}|{_COMMAND}|\\?.|)", tex)[0]
+    return (first[1:-1] if first.startswith("{") else first), tex.removeprefix(first)
 
 
-class Formulas:
-    """The formulas of one notebook. A macro holds from the formula that defines it."""
-
-    def __init__(self) -> None:
-        self.macros: dict[str, Macro] = {}
-
-    def _define(self, tex: str) -> str:
-        while found := _DEFINITION.search(tex):
-            body, rest = _argument(tex[found.end() :])
-            if found["operator"]:
-                body = rf"\operatorname{'*' if '*' in found['operator'] else ''}{{{body}}}"
-            count = int(found["count"] or found["last"] or 0)
-            self.macros[found["braced"] or found["bare"]] = Macro(body, count, found["default"])
-            tex = tex[: found.start()] + rest
-        return tex
-
-    def _expand(self, tex: str) -> str:
-        for _ in range(MOST_EXPANSIONS):
-            commands = re.finditer(rf"{_COMMAND}|\\.", tex)
-            found = next((command for command in commands if command[0] in self.macros), None)
-            if found is None or len(tex) > LONGEST:
-                break
-            (body, count, default), rest = self.macros[found[0]], tex[found.end() :]
-            values = []
-            if default is not None:
-                given = re.match(r"\s*\[([^\]]*)\]", rest)
-                values, rest = ([given[1]], rest[given.end() :]) if given else ([default], rest)
-            while len(values) < count:
-                value, rest = _argument(rest)
-                values.append(value)
-            for i, value in enumerate(values, 1):
-                body = body.replace(f"#{i}", f" {value} ")
-            tex = f"{tex[: found.start()]} {body} {rest}"
-        return tex
-
-    def read(self, found: re.Match[str]) -> Tag | str:
-        """Return a match of `FORMULA` as a span that carries its TeX, or a lone dollar sign."""
-        display = found["display"] or found["bracketed"] or found["alone"] or found["environment"]
-        written = display or found["inline"] or found["round"]
-        if not written:
-            return found[0]
-        line_start = found.string.rfind("\n", 0, found.start()) + 1
-        if found.string[line_start : found.start()].lstrip().startswith(">"):
-            written = re.sub(r"\n[ ]*>", "\n", written)  # it runs through a quotation
-        tex, formula = respell(self._expand(self._define(written))), element("span", "x")
-        formula["data-tex"], formula["data-written"] = _TAG.sub("", tex), " ".join(found[0].split())
-        if display:
-            formula["data-display"] = "yes"
-        if tag := _TAG.search(tex):
-            formula["data-tag"] = tag[1][1:-1]
-        return formula
+def _define(tex: str, macros: Macros) -> str:
+    while found := _DEFINITION.search(tex):
+        body, rest = _argument(tex[found.end() :])
+        if found["operator"]:
+            body = rf"\operatorname{'*' if '*' in found['operator'] else ''}{{{body}}}"
+        count = int(found["count"] or found["last"] or 0)
+        macros[found["braced"] or found["bare"]] = Macro(body, count, found["default"])
+        tex = tex[: found.start()] + rest
+    return tex
 
 
-def formulas_in(page: Tag) -> list[Tag]:
-    return list(page.find_all("span", {"data-tex": True}))
+def _expand(tex: str, macros: Macros) -> str:
+    for _ in range(MOST_EXPANSIONS):
+        commands = re.finditer(rf"{_COMMAND}|\\.", tex)
+        found = next((command for command in commands if command[0] in macros), None)
+        if found is None or len(tex) > LONGEST:
+            break
+        (body, count, default), rest = macros[found[0]], tex[found.end() :]
+        values = []
+        if default is not None:
+            given = re.match(r"\s*\[([^\]]*)\]", rest)
+            values, rest = ([given[1]], rest[given.end() :]) if given else ([default], rest)
+        while len(values) < count:
+            value, rest = _argument(rest)
+            values.append(value)
+        for i, value in enumerate(values, 1):
+            body = body.replace(f"#{i}", f" {value} ")
+        tex = f"{tex[: found.start()]} {body} {rest}"
+    return tex
+
+
+def read_formula(found: re.Match[str], macros: Macros) -> Tag | str:
+    """Return a match of `FORMULA` as a span that carries its TeX, or a lone dollar sign."""
+    display = found["display"] or found["bracketed"] or found["alone"] or found["environment"]
+    written = display or found["inline"] or found["round"]
+    if not written:
+        return found[0]
+    line_start = found.string.rfind("\n", 0, found.start()) + 1
+    if found.string[line_start : found.start()].lstrip().startswith(">"):
+        written = re.sub(r"\n[ ]*>", "\n", written)  # it runs through a quotation
+    tex = respell(_expand(_define(written, macros), macros))
+    formula = element("span", "x", tex=_TAG.sub("", tex), written=" ".join(found[0].split()))
+    if display:
+        formula["display"] = "yes"
+    if tag := _TAG.search(tex):
+        formula["tag"] = tag[1][1:-1]
+    return formula
 
 
 def _as_pandoc_sets(snippets: list[str]) -> list[str | None]:
@@ -247,27 +224,24 @@ def _mathml(tex: str) -> str:
     return "" if "\\" in mathml else mathml  # it keeps an unknown command as text
 
 
-def check_formulas(cells: list[tuple[str, Tag]]) -> Iterator[str]:
+def check_formulas(page: Tag) -> Iterator[str]:
     r"""Print each formula that cannot be set as it was written, and yield a warning of it.
 
     What pandoc's TeX lacks, such as \over, it may still read from MathML.
     """
-    formulas = []
-    for place, page in cells:
-        for formula in formulas_in(page):
-            formula.string = str(formula["data-tex"])  # for measuring, and where text is wanted
-            if formula.text.strip("{} "):
-                formulas.append((place, formula))
-            else:  # it only defined macros
-                formula.extract()
-    results = _as_pandoc_sets([str(formula) for _, formula in formulas])
-    failed = [one for one, tex in zip(formulas, results, strict=True) if tex is None]
-    results = _as_pandoc_sets([_mathml(formula.text) for _, formula in failed])
-    for (place, formula), tex in zip(failed, results, strict=True):
+    for formula in page.find_all(tex=True):
+        formula.string = str(formula["tex"])  # for measuring, and where text is wanted
+        if not formula.text.strip("{} "):  # it only defined macros
+            formula.extract()
+    formulas = page.find_all(tex=True)
+    results = _as_pandoc_sets(list(map(str, formulas)))
+    failed = [formula for formula, tex in zip(formulas, results, strict=True) if tex is None]
+    results = _as_pandoc_sets([_mathml(formula.text) for formula in failed])
+    for formula, tex in zip(failed, results, strict=True):
         if tex:
-            formula["data-tex"] = re.sub(r"(\\left|\\right)\\\|", r"\1\\Vert ", tex)
+            formula["tex"] = re.sub(r"(\\left|\\right)\\\|", r"\1\\Vert ", tex)
         else:
-            written = str(formula["data-written"])
+            place, written = place_of(formula), str(formula["written"])
             formula.replace_with(element("code", written))
             yield f"{place}: this formula cannot be set, and is printed as written: {written}"
 
@@ -311,14 +285,14 @@ def _with_whole_brackets(tex: str) -> str:
 
 def respell_for_word(page: Tag) -> None:
     """An equation's number becomes a part of it."""
-    for formula in formulas_in(page):
-        tex = _with_whole_brackets(_substituted(str(formula["data-tex"]), _FOR_WORD))
+    for formula in page.find_all(tex=True):
+        tex = _with_whole_brackets(_substituted(str(formula["tex"]), _FOR_WORD))
         if equation := formula.find_parent(class_="equation"):
             if "{aligned}" in tex:
                 tex = _substituted(tex, _ALIGNED_FOR_WORD)
-            if number := equation["data-number"]:
+            if number := equation["number"]:
                 tex += f"\\text{{\u3000\u3000{number}}}"
-        formula["data-tex"] = tex
+        formula["tex"] = tex
 
 
 # Typst. Where pandoc's output is poor, a mark is left in the TeX, and replaced in that output.
@@ -371,13 +345,12 @@ def _marked_operator(found: re.Match[str]) -> str:
 def respell_for_typst(page: Tag) -> None:
     """Replace each formula that needs mending by its source in Typst."""
     marked = []
-    for formula in formulas_in(page):
-        tex = _with_marked_grids(str(formula["data-tex"]).strip())
+    for formula in page.find_all(tex=True):
+        tex = _with_marked_grids(str(formula["tex"]).strip())
         tex = _OPERATOR_WITH_LIMITS.sub(_marked_operator, tex)
         if re.search(r"\\[bB]ig|\{GRID|\{LIMITS", tex):
-            formula["data-tex"] = tex
+            formula["tex"] = tex
             marked.append(formula)
     sources = convert_each(list(map(str, marked)), "--to=typst")
     for formula, source in zip(marked, sources, strict=True):
-        formula.replace_with(span := element("span"))
-        surround(span, _substituted(source.strip(), _IN_TYPST))
+        formula.replace_with(raw("span", _substituted(source.strip(), _IN_TYPST)))

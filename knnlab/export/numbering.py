@@ -3,19 +3,19 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Mapping
 from string import ascii_uppercase
 from typing import NamedTuple
 
 from bs4 import Tag
 
-from knnlab.export.headings import in_chinese
-from knnlab.export.markup import HEADINGS, element
+from knnlab.export.headings import APPENDIX, drop_start, in_chinese
+from knnlab.export.markup import HEADINGS, WEB_LINK, element, place_of
 from knnlab.export.outline import Outline
 from knnlab.present.escaping import one_line
 from knnlab.present.references import REFERENCES
 
-UNNUMBERED = ("摘要", "目录", "参考文献")
+ABSTRACT = "摘要"
+UNNUMBERED = (ABSTRACT, "目录", "参考文献")
 GAP = "\u2003"
 CAPTIONS = {"figure": ("图", "fig"), "table": ("表", "tbl")}  # the word, and how an id starts
 
@@ -51,25 +51,24 @@ class Numbering:
 
     def _chapter_number(self, heading: Tag, own: str, file: str) -> str:
         self.chapter, self.sections = "", {}
-        title, target = heading.get_text().strip(), Target(str(heading["id"]))
-        if heading.has_attr("data-appendix"):
+        title, name = heading.text.strip(), None
+        if appendix := APPENDIX.match(heading.text):
+            drop_start(heading, appendix.end())
             self.chapter = next(self.letters)
             return f"附录 {self.chapter}"
-        if heading.has_attr("data-plain"):
-            self.targets.setdefault(file, target)
-        elif title not in UNNUMBERED and (own or title != "引言"):
+        if title in UNNUMBERED or (title == "引言" and not own):
+            return ""
+        if self.style != "none" and not heading.has_attr("plain"):
             own = own if len(self.outline.parts) == 1 else ""
             self.chapters = _next_count(self.chapters, own)
             self.chapter = own if "." in own else str(self.chapters)
-            names = {
-                "chinese": f"第{in_chinese(self.chapters)}章",
-                "decimal": f"第 {self.chapter} 章",
-            }
-            self.targets.setdefault(file, target._replace(name=names.get(self.style)))
+            is_chinese = self.style == "chinese"
+            name = f"第{in_chinese(self.chapters)}章" if is_chinese else f"第 {self.chapter} 章"
+        self.targets.setdefault(file, Target(str(heading["id"]), name))
         return self.chapter
 
     def _section_number(self, heading: Tag, own: str, level: int) -> str:
-        if not self.chapter or heading.has_attr("data-plain"):
+        if not self.chapter or heading.has_attr("plain"):
             return own
         count = _next_count(self.sections.get(level), own)
         self.sections = {above: n for above, n in self.sections.items() if above < level}
@@ -80,15 +79,18 @@ class Numbering:
         """Return "2.1" as the report writes it, with the space before the heading's text."""
         if self.style == "decimal" or number.startswith("附录"):
             return number + GAP
-        if self.style == "none":
-            return ""
         last = int(number.rpartition(".")[2])
-        forms = {1: "{chinese}、", 2: "（{chinese}）", 3: "{last}. ", 4: "（{last}）"}
-        return forms.get(level, "{last}）").format(last=last, chinese=in_chinese(last))
+        forms = {
+            1: f"{in_chinese(last)}、",
+            2: f"（{in_chinese(last)}）",
+            3: f"{last}. ",
+            4: f"（{last}）",
+        }
+        return forms.get(level, f"{last}）")
 
     def _number_heading(self, heading: Tag, file: str) -> str | None:
         """Number a heading, and say so if that changes the writer's own number."""
-        level, own = int(heading.name[1]), str(heading.get("data-own", ""))
+        level, own = int(heading.name[1]), str(heading.get("own", ""))
         if level == 1:
             number = self._chapter_number(heading, own, file)
         else:
@@ -97,6 +99,7 @@ class Numbering:
             self.chapter = ""  # figures are then counted through
         if number:
             heading.insert(0, self._written(number, level))
+        heading.attrs = {"id": heading["id"]}
         is_changed = number and own and not f".{number}".endswith(f".{own}")
         return f"{own} is now {number}" if is_changed else None
 
@@ -104,65 +107,67 @@ class Numbering:
         self.counts[self.chapter, kind] += 1
         return f"{self.chapter}-{self.counts[self.chapter, kind]}".removeprefix("-")
 
-    def _number_equation(self, block: Tag) -> None:
-        tag = block.select("span")[0].get("data-tag")
-        number = self._next_number("equation") if tag is None else tag
-        block["data-number"] = f"({number})" if number else ""
-
     def _add_caption(self, block: Tag, kind: str) -> Target:
-        """A figure's caption stands below it, and a table's above."""
+        """The last paragraph is the caption. A figure's stays below, and a table's goes above."""
         word, start = CAPTIONS[kind]
-        target = Target(f"{start}-{next(self.ids)}", f"{word}\xa0{self._next_number(kind)}")
-        label = element("span", element("strong", str(target.name)), GAP, kind="label")
-        *body, words = block.find_all(True, recursive=False)
-        caption = element("div", label, *words.extract().contents, kind="caption")
-        block.insert(len(body) if kind == "figure" else 0, caption)
-        for paragraph in block.find_all("p", recursive=False):  # round a picture
-            paragraph.unwrap()
-        block["id"] = target.id
-        return target
+        name = f"{word}\xa0{self._next_number(kind)}"
+        block["id"] = f"{start}-{next(self.ids)}"
+        caption = block.find_all("p", recursive=False)[-1]
+        caption.name, caption["class"] = "div", f"{kind}-caption"
+        caption.insert(0, element("span", element("strong", name), GAP, kind="label"))
+        if kind == "table":
+            block.insert(0, caption)
+        return Target(str(block["id"]), name)
 
-    def number(self, chapter: list[Tag], file: str) -> dict[str, Target]:
-        """Number what the cells of one file hold. Return what their own links can lead to."""
-        own, changes = {}, []
-        for block in (tag for cell in chapter for tag in cell.find_all([*HEADINGS, "div"])):
-            kind = str(block.get("class"))
+    def _number_chapter(self, chapter: Tag) -> dict[str, Target]:
+        """Number what one file holds. Return what its own links can lead to."""
+        own, changes, file = {}, [], str(chapter["file"])
+        for block in chapter.find_all([*HEADINGS, "div"]):
+            kind, link = str(block.get("class")), f"#{block.get('id', '')}"
             if block.name in HEADINGS:
                 block["id"] = f"sec-{next(self.ids)}"
-                own[f"#{block.attrs.pop('data-anchor', '')}"] = Target(str(block["id"]))
+                if block.name != "h1" or block.text.strip() != ABSTRACT:  # whose heading goes
+                    own[link] = Target(str(block["id"]))
                 if change := self._number_heading(block, file):
                     changes.append(change)
             elif kind == "equation":
-                self._number_equation(block)
+                tag = block.select("span")[0].get("tag")
+                number = self._next_number(kind) if tag is None else tag
+                block["number"] = f"({number})" if number else ""
             elif kind in CAPTIONS:
-                link = f"#{block.get('id', '')}"
                 own[link] = self._add_caption(block, kind)
                 self.targets.setdefault(link, own[link])
         if changes:
             self.warnings.append(f"{file}: headings were renumbered ({', '.join(changes[:3])})")
         return own
 
+    def number(self, chapters: list[Tag]) -> None:
+        """Number all that the chapters hold, and then point the links at it."""
+        targets = list(map(self._number_chapter, chapters))
+        for chapter, own in zip(chapters, targets, strict=True):
+            for link in chapter.find_all("a"):
+                self._resolve(link, self.targets | own)
+
     def _cite(self, key: str) -> int:
         return self.cited.setdefault(key, len(self.cited) + 1)
 
-    def resolve(self, page: Tag, own: Mapping[str, Target], place: str) -> None:
-        """Point each link at its numbered target. One to a file on the writer's disk is dropped."""
-        for link in page.find_all("a"):
-            address = str(link["href"])
-            key, target = address.removeprefix("#ref-"), own.get(address, self.targets.get(address))
-            if key != address and key in self.references:
-                mark = element("a", f"[{self._cite(key)}]", href=f"#ref-{self._cite(key)}")
-                link.replace_with(*link.contents, element("sup", mark))
-            elif target:
-                link.attrs = {"href": f"#{target.id}", "class": "label"}
-                if target.name and not address.endswith(".md"):
-                    link.string = target.name
-                if re.search(r"\d$", link.text) and re.match("[一-鿿]", str(link.next_sibling)):
-                    link.insert_after(" ")  # but not before punctuation
-            elif not re.match("https?://|mailto:", address):
-                link.unwrap()
-                if address.startswith(("#ref-", "#fig-", "#tbl-")):
-                    self.dead_links.append(f"{place}: nothing is labelled {address}")
+    def _resolve(self, link: Tag, targets: dict[str, Target]) -> None:
+        """A link to a file on the writer's disk is dropped."""
+        address = str(link["href"])
+        key = address.removeprefix("#ref-")
+        if key != address and key in self.references:
+            mark = element("a", f"[{self._cite(key)}]", href=f"#ref-{self._cite(key)}")
+            link.replace_with(*link.contents, element("sup", mark))
+        elif target := targets.get(address):
+            link.attrs = {"href": f"#{target.id}", "class": "label"}
+            if target.name and not address.endswith(".md"):
+                link.string = target.name
+            if re.search(r"\d$", link.text) and re.match("[一-鿿]", str(link.next_sibling)):
+                link.insert_after(" ")  # but not before punctuation
+        elif not WEB_LINK.match(address):
+            if address.startswith(("#ref-", "#fig-", "#tbl-")):
+                self.dead_links.append(f"{place_of(link)}: nothing is labelled {address}")
+            link.unwrap()
 
     def reference_list(self) -> Tag:
         """Return the works that were cited, and then the user's others."""

@@ -1,7 +1,5 @@
 """What an exporter must know of a report, beside the cells of its notebook."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path

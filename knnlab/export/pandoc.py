@@ -1,7 +1,5 @@
 """Finding a pandoc that works, and calling it."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil
@@ -15,6 +13,7 @@ from knnlab.system.errors import BuildError
 
 OLDEST = (3, 6)
 TEMPLATES = Path(__file__).parent / "templates"
+STRICT = "--fail-if-warnings"  # for a whole page, of which nothing may be lost
 NEXT = "\ufdd0"  # parts the snippets of one call; Unicode sets it aside for such use
 
 

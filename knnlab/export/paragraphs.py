@@ -5,10 +5,13 @@ import re
 
 from bs4 import PageElement, Tag
 
-from knnlab.export.markup import HEADINGS, element
+from knnlab.export.markup import HEADINGS, OUR_BLOCKS, element
+from knnlab.export.pictures import inches_in
+from knnlab.export.tables import OWN_CAPTION
 
-CONTAINERS = ["p", "div", "blockquote", "li", "dd", "th", "td"]
-TIGHT = ("li", "dd", "th", "td")  # whose text is no paragraph of its own
+TIGHT = ["li", "dd", "th", "td"]  # whose text is no paragraph of its own
+CONTAINERS = ["section", "p", "div", "blockquote", *TIGHT]
+ONE_LINE = [*HEADINGS, "a", "strong", "sup", "sub", "dt"]  # in which a formula stays in the line
 BLOCKS = {*CONTAINERS, *HEADINGS, "ul", "ol", "dl", "pre", "table", "hr"}
 WIDE = 3.1  # inches: half a line
 _HAN, _MARKS = "[\u2e80-\U0010ffff]", "[\u3000-\u303f\uff01-\uff60]"
@@ -16,7 +19,6 @@ _LINE_BREAK = r"[ \t]*\n[ \t\n]*"
 _NO_SPACE = re.compile(
     rf"(?<={_MARKS}){_LINE_BREAK}|{_LINE_BREAK}(?={_MARKS})|(?<={_HAN}){_LINE_BREAK}(?={_HAN})"
 )
-_OWN_NUMBER = re.compile(r"\s*[图表]\s*\d")
 # Editors fill in a picture's description with its file's name, or with a prompt.
 _NO_CAPTION = re.compile(r"(?ia)\.[a-z]+$|^image|^[\w-]*$|^alt text$|插入图片|图片描述")
 
@@ -27,8 +29,8 @@ def _join_chinese_lines(page: Tag) -> None:
     for text in page.find_all(string=re.compile("\n")):
         if text.find_parent(["pre", "code"]):
             continue
-        before = text.previous_sibling.get_text().strip()[-1:] if text.previous_sibling else ""
-        after = text.next_sibling.get_text().strip()[:1] if text.next_sibling else ""
+        before = text.previous_sibling.text.strip()[-1:] if text.previous_sibling else ""
+        after = text.next_sibling.text.strip()[:1] if text.next_sibling else ""
         joined = _NO_SPACE.sub("", before + text + after)
         text.replace_with(joined.removeprefix(before).removesuffix(after))
 
@@ -41,14 +43,15 @@ def _is_blank(node: PageElement) -> bool:
     return node.name == "br" if isinstance(node, Tag) else not str(node).strip(" \t\n")
 
 
-def _as_figure(picture: Tag) -> Tag:
+def _as_figure(picture: Tag) -> list[PageElement]:
     """A picture that is described becomes a numbered figure."""
     block, words = element("div", picture, kind="picture"), " ".join(str(picture["alt"]).split())
-    if _OWN_NUMBER.match(words):
-        return element("div", block, element("div", words, kind="center"))
-    if _NO_CAPTION.search(words):
-        return block
-    return element("div", element("p", picture), element("p", words), kind="figure")
+    if OWN_CAPTION.match(words):
+        return [block, element("div", words, kind="center")]
+    if not _NO_CAPTION.search(words):
+        block["class"] = "figure"
+        block.append(element("p", words))
+    return [block]
 
 
 def _paragraph(nodes: list[PageElement], parent: Tag) -> list[PageElement]:
@@ -59,9 +62,13 @@ def _paragraph(nodes: list[PageElement], parent: Tag) -> list[PageElement]:
     if not nodes:
         return []
     first = nodes[0]
-    is_alone = len(nodes) == 1 and not _is_in_a_figure(first) and not first.find_parent("table")
-    if is_alone and isinstance(first, Tag) and first.name == "img":
-        return [_as_figure(first)]
+    if (
+        len(nodes) == 1
+        and isinstance(first, Tag)
+        and first.name == "img"
+        and not first.find_parent("table")
+    ):
+        return nodes if _is_in_a_figure(first) else _as_figure(first)
     if parent.name in TIGHT:
         return nodes
     if isinstance(first, str):  # the paragraph is indented for the writer
@@ -85,38 +92,30 @@ def _divide(parent: Tag) -> None:
 
 
 def _settle(div: Tag) -> None:
-    """A div leaves only its alignment, unless it is a figure, a table or a finding."""
-    kind, last = div.get("class"), div.contents[-1] if div.contents else None
-    if kind in ("figure", "table", "finding") and isinstance(last, Tag) and last.name == "p":
-        if kind != "table" or div.get("id") or not _OWN_NUMBER.match(last.get_text()):
-            return
-        div.insert(0, element("div", *last.extract().contents, kind="center"))
-    elif kind == "picture":
+    """A div leaves only its alignment, unless it is one of ours and ends in a paragraph."""
+    kind, children = div.get("class"), div.find_all(True, recursive=False)
+    if kind in OUR_BLOCKS and children and children[-1].name == "p":
         return
-    for paragraph in div.find_all("p", recursive=False):
-        if kind in ("center", "right"):
-            paragraph.replace_with(element("div", *paragraph.contents, kind=kind))
-    div.unwrap()
+    for child in children:
+        if child.name == "p" and kind in ("center", "right"):
+            child.name, child["class"] = "div", kind
+    if kind != "listing":
+        div.unwrap()
 
 
 def make_paragraphs(page: Tag) -> None:
-    """Leave only blocks at the top of a page. A div then has one class, which says what it is."""
+    """Leave only blocks at the top of each cell. The class of a div then says what it is."""
     _join_chinese_lines(page)
     for picture in page.find_all("img"):
-        is_loose = getattr(picture.parent, "name", "") in CONTAINERS
-        if is_loose and float(str(picture["width"]).removesuffix("in")) > WIDE:
+        if next(picture.parents).name in CONTAINERS and inches_in(str(picture["width"])) > WIDE:
             picture.wrap(element("div"))
     containers, divs = page.find_all(CONTAINERS), page.find_all("div")
-    for formula in page.find_all("span", {"data-display": True}):
-        if formula.find_parent([*HEADINGS, "a", "strong", "sup", "sub"]) or _is_in_a_figure(
-            formula
-        ):
-            del formula["data-display"]
+    for formula in page.find_all(display=True):
+        if formula.find_parent(ONE_LINE) or _is_in_a_figure(formula):
+            del formula["display"]
         else:
             formula.wrap(element("div", kind="equation"))
-    for parent in [page, *containers]:
+    for parent in containers:
         _divide(parent)
     for div in reversed(divs):  # the inner ones first
         _settle(div)
-    for div in page.find_all("div", class_=False):
-        div.unwrap()

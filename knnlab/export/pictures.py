@@ -1,9 +1,6 @@
 """The pictures of a report: linked, pasted, drawn by its code, or on the web."""
 
-from __future__ import annotations
-
 import base64
-import binascii
 import hashlib
 import io
 import itertools
@@ -15,6 +12,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 from urllib.parse import unquote, unquote_to_bytes
 from xml.etree import ElementTree
 
@@ -29,6 +27,23 @@ FOLDER = ".knnlab-pictures"
 DEADLINE = 15  # seconds for a whole picture
 MOST_WAITS = 2  # in a row, after which a host is given up
 LARGEST = 30_000_000  # bytes
+TEXT_WIDTH, TEXT_HEIGHT = 6.2, 7.5  # inches that a picture may take
+SCREEN_DPI = 110
+UNSIZED = (300, 150)  # pixels that a browser gives an SVG which states no size
+PER_INCH = {"": 96, "px": 96, "pt": 72, "cm": 2.54, "mm": 25.4, "in": 1, "%": 100 / TEXT_WIDTH}
+MOST_FOLDERS = 2000  # that are searched for a picture's name
+FORMATS = ["PNG", "JPEG", "GIF", "BMP", "WEBP", "TIFF"]
+_SVG = re.compile(rb"(?s)(\xef\xbb\xbf)?\s*(<\?.*?\?>\s*|<!DOCTYPE svg.*?>\s*|<!--.*?-->\s*)*+<svg")
+
+
+class Picture(NamedTuple):
+    """A picture in a form that all three formats take."""
+
+    kind: str  # its file's suffix
+    content: bytes
+    across: float  # pixels, or a drawing's units
+    down: float
+    dpi: float
 
 
 def _fetch(url: str) -> bytes:
@@ -45,121 +60,73 @@ def _fetch(url: str) -> bytes:
     return bytes(content)
 
 
-class Downloads:
-    def __init__(self, project: Path) -> None:
-        self.folder = project / FOLDER
-        self.waits: Counter[str] = Counter()  # by host
-
-    def get(self, link: str, keep: Callable[[bytes], str]) -> str:
-        """Give a link's content to `keep`, which refuses what is no picture."""
-        path = self.folder / hashlib.sha256(link.encode()).hexdigest()[:32]
-        if path.is_file():
-            return keep(path.read_bytes())
-        content = self._download(f"https:{link}" if link.startswith("//") else link)
-        name = keep(content)
-        with suppress(OSError):  # the project may be read-only
-            self.folder.mkdir(exist_ok=True)
-            (draft := path.with_suffix(f".{os.getpid()}")).write_bytes(content)
-            draft.replace(path)
-        return name
-
-    def _download(self, url: str) -> bytes:
-        if is_offline():
-            raise InputError("it is on the web, and KNN_OFFLINE is set")
-        host = url.split("/")[2]
-        if self.waits[host] >= MOST_WAITS:
-            raise InputError(f"{host} does not answer")
-        try:
-            content = within(DEADLINE, partial(_fetch, url))
-        except TimeoutError:
-            self.waits[host] += 1
-            raise InputError(f"{host} takes more than {DEADLINE} s") from None
-        except OSError:
-            raise InputError(f"{host} does not answer") from None
-        self.waits[host] = 0
-        return content
-
-
-TEXT_WIDTH, TEXT_HEIGHT = 6.2, 7.5  # inches that a picture may take
-SCREEN_DPI = 110
-UNSIZED = (300, 150)  # pixels that a browser gives an SVG which states no size
-PER_INCH = {"": 96, "px": 96, "pt": 72, "cm": 2.54, "mm": 25.4, "in": 1, "%": 100 / TEXT_WIDTH}
-MOST_FOLDERS = 2000  # that are searched for a picture's name
-FORMATS = ["PNG", "JPEG", "GIF", "BMP", "WEBP", "TIFF"]
-_SVG = re.compile(rb"(?s)(\xef\xbb\xbf)?\s*(<\?.*?\?>\s*|<!DOCTYPE svg.*?>\s*|<!--.*?-->\s*)*+<svg")
-
-
 def decoded(data: str) -> bytes:
     """Return a picture as a notebook stores it: SVG as text, and the rest in Base64."""
     try:
         return data.encode() if "<svg" in data else base64.b64decode(data + "==")
-    except (binascii.Error, ValueError):
+    except ValueError:
         return b""  # which `Pictures.add` refuses
 
 
-def _inches(length: str) -> float:
+def inches_in(length: str) -> float:
+    """Return a length of CSS in inches, or 0 if it is none."""
     found = re.fullmatch(r"(\d+\.?\d*)\s*(\D*)", length)
     return float(found[1]) / PER_INCH[found[2]] if found and found[2] in PER_INCH else 0
 
 
-def _svg_size(content: bytes) -> tuple[float, float, float]:
-    """Return a drawing's units across and down, and those in an inch."""
+def _drawing(content: bytes) -> Picture:
     try:
         root = ElementTree.fromstring(content)
     except ElementTree.ParseError as error:
         raise InputError(f"its SVG is damaged ({error})") from None
-    width, height = (_inches(root.get(side, "")) * PER_INCH["px"] for side in ("width", "height"))
+    width, height = (inches_in(root.get(side, "")) * PER_INCH["px"] for side in ("width", "height"))
     box = re.search(r"(\d+\.?\d*)[ ,]+(\d+\.?\d*)\s*$", root.get("viewBox", ""))
     across, down = map(float, box.groups()) if box else (width, height)
     if not (across and down):
         across, down = UNSIZED
-    return across, down, PER_INCH["px"] * across / (width or across)
+    return Picture("svg", content, across, down, PER_INCH["px"] * across / (width or across))
+
+
+def _read(content: bytes) -> Picture:
+    if _SVG.match(content):
+        return _drawing(content.replace(b"&nbsp;", b"&#160;"))
+    try:
+        image = Image.open(io.BytesIO(content), formats=FORMATS)
+        kind = "jpeg" if image.format in ("JPEG", "MPO") else "png"
+        dpi = max(SCREEN_DPI, float(image.info.get("dpi", [0])[0]))
+        upright = ImageOps.exif_transpose(image)
+        if upright.mode.startswith("I"):  # 16 bits, which `convert` would clip to white
+            upright = upright.convert("I").point(lambda level: level / 257)
+        upright = upright.convert("RGB" if kind == "jpeg" else "RGBA")
+    except (OSError, Image.DecompressionBombError):
+        raise InputError("it cannot be read; save it as PNG or JPEG") from None
+    upright.save(stream := io.BytesIO(), kind, quality=92)  # without a photo's place and time
+    return Picture(kind, stream.getvalue(), *upright.size, dpi)
 
 
 class Pictures:
-    """Keeps each picture in a form that all three formats take."""
+    """Finds the pictures of one report, and keeps them."""
 
     def __init__(self, project: Path, is_confined: bool = False) -> None:
         self.project, self.is_confined = Path(os.path.abspath(project)), is_confined
-        self.downloads = Downloads(project)
+        self.waits: Counter[str] = Counter()  # by host
         self.named: dict[str, bytes] = {}  # outputs, by the link that stands for them
         self.files: dict[str, bytes] = {}
-        self.sizes: dict[str, tuple[float, float, float]] = {}  # pixels across and down, and dpi
 
-    def add(self, content: bytes) -> str:
-        """Keep a picture, and return its name."""
-        stem = f"pictures/{hashlib.sha256(content).hexdigest()[:16]}"
-        if _SVG.match(content):
-            name, content = f"{stem}.svg", content.replace(b"&nbsp;", b"&#160;")
-            self.files[name], self.sizes[name] = content, _svg_size(content)
-            return name
-        try:
-            image = Image.open(io.BytesIO(content), formats=FORMATS)
-            kind = "jpeg" if image.format in ("JPEG", "MPO") else "png"
-            dpi = max(SCREEN_DPI, float(image.info.get("dpi", [0])[0]))
-            upright = ImageOps.exif_transpose(image)
-            if upright.mode.startswith("I"):  # 16 bits, which `convert` would clip to white
-                upright = upright.convert("I").point(lambda level: level / 257)
-            upright = upright.convert("RGB" if kind == "jpeg" else "RGBA")
-        except (OSError, Image.DecompressionBombError):
-            raise InputError("it cannot be read; save it as PNG or JPEG") from None
-        upright.save(stream := io.BytesIO(), kind, quality=92)  # without a photo's place and time
-        name = f"{stem}.{kind}"
-        self.files[name], self.sizes[name] = stream.getvalue(), (*upright.size, dpi)
-        return name
-
-    def element(self, name: str, style: Mapping[str, str]) -> Tag:
-        """Return a picture's tag. It is as wide as its style says, if that fits the page."""
-        stated = _inches(style.get("width", ""))
-        across, down, dpi = self.sizes[name]
+    def add(self, content: bytes, style: Mapping[str, str] = {}) -> Tag:
+        """Keep a picture, and return its tag. It is as wide as its style says, if that fits."""
+        kind, kept, across, down, dpi = _read(content)
+        name = f"pictures/{hashlib.sha256(content).hexdigest()[:16]}.{kind}"
+        self.files[name] = kept
         height = style.get("height", "")
-        inches = stated or (0 if "%" in height else _inches(height) * across / down)
+        inches = inches_in(style.get("width", ""))
+        if not inches and "%" not in height:
+            inches = inches_in(height) * across / down
         if zoom := re.fullmatch(r"(\d*\.?\d+)(%?)", style.get("zoom", "")):
             inches = (inches or across / PER_INCH["px"]) * float(zoom[1]) / (100 if zoom[2] else 1)
         inches = min(inches or across / dpi, TEXT_WIDTH, TEXT_HEIGHT * across / down)
-        tag = element("img", src=name, width=f"{max(inches, 0.01):.2f}in")
-        tag["data-ratio"] = f"{across:g} / {down:g}"
-        return tag
+        width = f"{max(inches, 0.01):.2f}in"
+        return element("img", src=name, width=width, ratio=f"{across:g} / {down:g}")
 
     def find(
         self,
@@ -167,21 +134,21 @@ class Pictures:
         folder: Path,
         pasted: Mapping[str, Mapping[str, str]],
         tell: Callable[[str], None],
-    ) -> str:
-        """Keep the picture that a link leads to, and return its name."""
+    ) -> bytes:
+        """Return the content that a link leads to."""
         link = link.strip()
         if link in self.named:
-            return self.add(self.named[link])
+            return self.named[link]
         if link.startswith("data:"):
             kind, _, data = link.partition(",")
-            return self.add(decoded(data) if "base64" in kind else unquote_to_bytes(data))
+            return decoded(data) if "base64" in kind else unquote_to_bytes(data)
         if link.startswith("attachment:"):
             name = link.removeprefix("attachment:")
             for data in (pasted.get(name) or pasted.get(unquote(name), {})).values():
-                return self.add(decoded(data))
+                return decoded(data)
             raise InputError("paste it again")
         if re.match(r"(?i)(https?:)?//", link):
-            return self.downloads.get(link, self.add)
+            return self._download(link)
         path = re.sub(r"^file://(/(?=\w:))?", "", unquote(link).replace("\\", "/"))
         spellings = (link, path, path.partition("?")[0])
         files = (Path(os.path.abspath(folder / spelling)) for spelling in spellings)
@@ -195,7 +162,32 @@ class Pictures:
             tell(f"{file.relative_to(self.project)} was taken for the picture {link[:200]}")
         if file is None:
             raise InputError("there is no such file")
-        return self.add(file.read_bytes())
+        return file.read_bytes()
+
+    def _download(self, link: str) -> bytes:
+        """A picture is fetched once, and kept in the project."""
+        path = self.project / FOLDER / hashlib.sha256(link.encode()).hexdigest()[:32]
+        if path.is_file():
+            return path.read_bytes()
+        if is_offline():
+            raise InputError("it is on the web, and KNN_OFFLINE is set")
+        host = link.split("/")[2]
+        if self.waits[host] >= MOST_WAITS:
+            raise InputError(f"{host} does not answer")
+        try:
+            content = within(DEADLINE, partial(_fetch, re.sub("^//", "https://", link)))
+        except TimeoutError:
+            self.waits[host] += 1
+            raise InputError(f"{host} takes more than {DEADLINE} s") from None
+        except OSError:
+            raise InputError(f"{host} does not answer") from None
+        self.waits[host] = 0
+        _read(content)  # what is no picture is refused, and not kept
+        with suppress(OSError):  # the project may be read-only
+            path.parent.mkdir(exist_ok=True)
+            (draft := path.with_suffix(f".{os.getpid()}")).write_bytes(content)
+            draft.replace(path)
+        return content
 
     @cached_property
     def _project_files(self) -> list[Path]:

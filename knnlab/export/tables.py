@@ -10,6 +10,7 @@ from knnlab.export.markup import element, width_of
 
 PAGE_WIDTH, PADDING = 92, 3  # in Latin characters of a table's type
 MOST_SPANNED = 1000  # as in browsers
+OWN_CAPTION = re.compile(r"\s*[图表]\s*\d")  # which its writer has numbered
 Cells = list[list[Tag]]  # the cell that covers each row and column
 
 
@@ -19,7 +20,7 @@ def _span(cell: Tag, name: str) -> int:
 
 
 def _cells(row: Tag) -> list[Tag]:
-    return list(row.find_all(["th", "td"], recursive=False))
+    return row.find_all(["th", "td"], recursive=False)
 
 
 def _rows(table: Tag) -> list[Tag]:
@@ -40,6 +41,12 @@ def grid_of(table: Tag) -> Cells:
             covered |= dict.fromkeys(itertools.product(down, across), cell)
     width = 1 + max((j for _, j in covered), default=0)
     return [[covered.get((i, j)) or element("td") for j in range(width)] for i in range(len(rows))]
+
+
+def columns_of(table: Tag) -> Cells:
+    """Return the cells of each column of a rebuilt table, but not those that span several."""
+    columns = zip(*grid_of(table), strict=True)
+    return [[cell for cell in column if cell["colspan"] == "1"] for column in columns]
 
 
 def _header_rows(rows: list[Tag]) -> int:
@@ -65,7 +72,7 @@ def _name_columns(body: Cells) -> int:
 
 def _least_width(cell: Tag) -> int:
     """Return the width of a cell's longest piece that cannot be broken across lines."""
-    text = cell.get_text().strip()
+    text = cell.text.strip()
     longest = max(8, *map(len, re.findall(r"[!-~]{,20}", text)))
     return min(width_of(text), longest) // _span(cell, "colspan")
 
@@ -106,10 +113,12 @@ def fit_tables(page: Tag) -> None:
         names = _name_columns(grid[header_rows:])
         for group in _column_groups(grid, names) if grid else []:
             part = _rebuilt([[row[j] for j in group] for row in grid], header_rows)
-            part["data-names"] = str(names)
+            part["names"] = str(names)
             block.append(part)
-        caption = table.find("caption", recursive=False)
-        if isinstance(caption, Tag) and caption.get_text().strip():  # it gets a number
-            block["class"] = "table"
-            block.append(element("p", *caption.contents))
+        for caption in table.find_all("caption", recursive=False, limit=1):
+            if OWN_CAPTION.match(caption.text):
+                block.insert(0, element("div", *caption.contents, kind="center"))
+            elif caption.text.strip():  # it gets a number
+                block["class"] = "table"
+                block.append(element("p", *caption.contents))
         table.replace_with(block)

@@ -2,34 +2,27 @@
 local format = FORMAT == "docx" and "openxml" or FORMAT
 local variables = {}
 
-local function surrounded(content, given, raw)
-  content:insert(1, raw(format, given.before))
-  content:insert(raw(format, given.after))
-  return content
+local function surrounded(element, raw)
+  local given = element.attributes
+  if given.before then return { raw(format, given.before) } .. element.content .. { raw(format, given.after) } end
 end
 
 function Span(span)
-  local given, content = span.attributes, span.content
-  if given.tex then
-    content = pandoc.Inlines({ pandoc.Math(given.display and "DisplayMath" or "InlineMath", given.tex) })
-  end
-  if given.before then return surrounded(content, given, pandoc.RawInline) end
-  if given.tex then return content end
+  local given = span.attributes
+  if given.tex then return pandoc.Math(given.display and "DisplayMath" or "InlineMath", given.tex) end
+  return surrounded(span, pandoc.RawInline)
 end
 
 function Div(div)
-  local given = div.attributes
-  if given.before then return surrounded(div.content, given, pandoc.RawBlock) end
-  if given.variable then  -- of the template
-    variables[given.variable] = variables[given.variable] or pandoc.List()
-    variables[given.variable]:insert(div.content)
-    return {}
-  end
+  local name = div.attributes.variable  -- of the template
+  if not name then return surrounded(div, pandoc.RawBlock) end
+  variables[name] = (variables[name] or pandoc.List()) .. { div.content }
+  return {}
 end
 
-function Pandoc(doc)
-  for name, values in pairs(variables) do doc.meta[name] = values end
-  return doc
+function Meta(meta)
+  variables.title = meta.title
+  return variables
 end
 
 -- Text reaches Typst as a string, where no character is markup. A long word may break.

@@ -1,7 +1,5 @@
 """The HTML: one file, with its fonts and figures inside, and no script."""
 
-from __future__ import annotations
-
 import base64
 import html
 import re
@@ -10,10 +8,10 @@ from pathlib import Path
 from bs4 import NavigableString, Tag
 
 from knnlab.export.document import Document
-from knnlab.export.markup import HEADINGS, element, surround, width_of
-from knnlab.export.maths import formulas_in
+from knnlab.export.markup import element, surround, width_of
 from knnlab.export.numbering import GAP
-from knnlab.export.tables import grid_of
+from knnlab.export.pandoc import STRICT, run_pandoc
+from knnlab.export.tables import columns_of, grid_of
 from knnlab.present.fonts import covers, web_font
 
 LONG_FORMULA = 50  # characters of TeX, which may not fit the line of a phone
@@ -42,7 +40,7 @@ def _accent(found: re.Match[str]) -> str:
 
 
 def _characters(page: str, tags: str) -> set[str]:
-    parts = re.findall(rf"<({tags})\b[^>]*>(.*?)</\1>", page, re.DOTALL)
+    parts = re.findall(rf"(?s)<({tags})\b[^>]*>(.*?)</\1>", page)
     return set(html.unescape(re.sub(r"<[^>]*>", "", "".join(body for _, body in parts))))
 
 
@@ -54,9 +52,7 @@ def _font_faces(page: str) -> str:
         "mono": {c for c in _characters(page, "code") if covers("mono", c)},
         "math": {c for c in maths if covers("math", c)} | set(IMPLIED if maths else ""),
     }
-    prose = _characters(re.sub(r"<math\b.*?</math>", "", page, flags=re.DOTALL), "body") | set(
-        "×关闭（Esc）"
-    )
+    prose = _characters(re.sub(r"(?s)<math\b.*?</math>", "", page), "body") | set("×关闭（Esc）")
     left = {c for c in prose | (maths - wanted["math"]) if c.isprintable()}
     for role in ("serif", "sans", "extra", "math"):  # each font takes what those before it lack
         wanted[role] = wanted.get(role, set()) | {c for c in left if covers(role, c)}
@@ -80,12 +76,16 @@ def _keep_punctuation(formula: Tag) -> None:
         closing = after.removesuffix(after.lstrip(CLOSING))
         after.replace_with(after.removeprefix(closing))
     inner = '<span class="scroll">' if len(formula.text) > LONG_FORMULA else "<span>"
-    surround(formula, f'<span class="formula">{opening}{inner}', f"</span>{closing}</span>")
+    surround(
+        formula.wrap(element("span")),
+        f'<span class="formula">{opening}{inner}',
+        f"</span>{closing}</span>",
+    )
 
 
 def _make_zoomable(picture: Tag, number: int) -> None:
     """A click enlarges a figure, as a popover, so no script is needed. Its box keeps its place."""
-    shape = f"--width: {picture['width']}; aspect-ratio: {picture.attrs.pop('data-ratio')}"
+    shape = f"--width: {picture['width']}; aspect-ratio: {picture.attrs.pop('ratio')}"
     surround(
         picture.wrap(element("span")),
         f'<span class="zoom" style="{shape}"><span popover id="view-{number}">'
@@ -96,14 +96,14 @@ def _make_zoomable(picture: Tag, number: int) -> None:
 
 def _pin_names(table: Tag) -> None:
     """The names of the rows stay in view. In a table of two halves, the second half's take over."""
-    grid, names = grid_of(table), table.attrs.pop("data-names")
-    columns = [[c for c in cells if c["colspan"] == "1"] for cells in zip(*grid, strict=True)]
+    columns, names = columns_of(table), table.attrs.pop("names")
     widths = [EM * max((width_of(c.text.strip()) for c in cells), default=0) for cells in columns]
     if widths[0] > WIDEST_PINNED:
         return
     styles = {0: "left: 0em;"}
-    if len(table.select("thead > tr")) == 1 and grid[0][0].text.strip():
-        styles |= {j: styles[0] for j, cell in enumerate(grid[0]) if cell.text == grid[0][0].text}
+    header = [cell.text for cell in grid_of(table)[0]]
+    if len(table.select("thead > tr")) == 1 and header[0].strip():
+        styles |= {j: styles[0] for j, name in enumerate(header) if name == header[0]}
     if names != "1" and sum(widths[:2]) <= WIDEST_PINNED:
         styles[0] = f"min-width: {widths[0]:.1f}em; left: 0em;"
         styles[1] = f"left: {widths[0] + CELL_PADDING:.1f}em;"
@@ -116,39 +116,34 @@ def _prepared(page: Tag) -> Tag:
     for span in page.find_all("span", class_="colour"):
         span.attrs = {"style": f"color: #{span['color']}"}
     for block in page.find_all("div", class_="equation"):
-        number = html.escape(str(block["data-number"]))
+        number = html.escape(str(block["number"]))
         surround(block, '<div class="equation"><div class="scroll">', f"</div>{number}</div>")
     for block in page.find_all("div", class_=["picture", "figure", "table"]):
         surround(
             block, f'<figure id="{block["id"]}">' if block.get("id") else "<figure>", "</figure>"
         )
-    for caption in page.find_all("div", class_="caption"):
+    for caption in page.find_all("div", class_=["figure-caption", "table-caption"]):
         surround(caption, "<figcaption>", "</figcaption>")
     for i, picture in enumerate(page.select(".picture > img, .figure > img"), 1):
-        if words := picture.find_next_sibling(class_="caption"):
+        if words := picture.find_next_sibling(class_="figure-caption"):
             picture["alt"] = words.text.partition(GAP)[2]
         _make_zoomable(picture, i)
     for table in page.find_all("table"):
         _pin_names(table)
         table.wrap(element("div", kind="scroll", tabindex="0"))
-    for code in page.find_all("pre"):
-        if code["class"] == "output":  # pandoc would load every language that it knows, to find it
-            code.attrs = {"data-output": ""}
-        if code.has_attr("data-folded"):
-            summary = "<details><summary>本章代码的准备：导入与参数</summary>"
-            surround(code.wrap(element("div")), summary, "</details>")
-    for formula in formulas_in(page):
-        if not formula.has_attr("data-display"):
-            _keep_punctuation(formula)
-    for heading in page.find_all(HEADINGS):
-        heading.attrs = {"id": heading["id"]}
+    for code in page.find_all("pre", class_="output"):
+        code.attrs = {"data-output": ""}  # or pandoc would load every language, to find this one
+    for code in page.find_all(folded=True):
+        summary = "<details><summary>本章代码的准备：导入与参数</summary>"
+        surround(code.wrap(element("div")), summary, "</details>")
+    for formula in page.find_all(tex=True, display=False):
+        _keep_punctuation(formula)
     return page
 
 
 def write(document: Document, folder: Path) -> bytes:
     options = ["--to=html5", "--mathml", "--embed-resources", "--toc", "--toc-depth=2"]
-    page = document.convert(
-        _prepared(document.page()), folder, *options, "--template=template.html"
-    ).decode()
+    page = str(_prepared(document.page()))
+    page = run_pandoc(page, folder, STRICT, *options, "--template=template.html").decode()
     page = _FUNCTION.sub(r'<\1 class="function">', _ACCENT.sub(_accent, page))
     return page.replace("</head>", f"<style>\n{_font_faces(page)}</style>\n</head>", 1).encode()

@@ -1,30 +1,34 @@
 """The PDF, set by Typst."""
 
-from __future__ import annotations
-
 import json
 import re
 import shutil
 import unicodedata
 from pathlib import Path
+from urllib.parse import unquote
 
 import typst
 from bs4 import Comment, Tag
 
 from knnlab.export.document import Document
-from knnlab.export.markup import element, surround
+from knnlab.export.markup import element, raw, surround
 from knnlab.export.maths import respell_for_typst
+from knnlab.export.pandoc import STRICT, run_pandoc
 from knnlab.present.fonts import ROLES, font_file, substitute
 from knnlab.system.errors import BuildError
 
 SHORT_LINES, SHORT_CHARACTERS = 16, 2000  # a table within both stays on one page
-FUNCTIONS = {  # for each class of div, the function of template.typ that sets it
+FUNCTIONS = {  # for each class of div or span, the function that sets it; see template.typ
     "picture": "picture",
     "figure": "picture",
     "table": "tabular",
     "center": "aligned(center)",
     "right": "aligned(right)",
     "references": "references",
+    "listing": "listing",
+    "figure-caption": "caption(above: 0.95em)",
+    "table-caption": "caption(sticky: true, below: 0.8em)",
+    "colour": 'text(fill: rgb("#{color}"))',
 }
 SPANS = {  # those that the template writes in its own way
     "colon": "], [",
@@ -38,59 +42,40 @@ def _call(tag: Tag, function: str) -> None:
     surround(tag, f"#{function}[", "];" if tag.name == "span" else f"]{label}")
 
 
-def _prepare_blocks(page: Tag) -> None:
-    for block in page.find_all("div", class_=True):
-        if block["class"] == "equation":
-            _call(block, f"numbered({json.dumps(block['data-number'], ensure_ascii=False)})")
-        elif block["class"] == "caption":
-            is_below = block.previous_sibling is not None
-            _call(
-                block,
-                "caption(above: 0.95em)" if is_below else "caption(sticky: true, below: 0.8em)",
-            )
-        else:
-            _call(block, FUNCTIONS[str(block["class"])])
-    for code in page.find_all("pre", class_="python numberLines"):
-        code["class"] = "python"
-        _call(code.wrap(element("div")), "listing")
+def _prepared(page: Tag) -> Tag:
+    respell_for_typst(page)
+    for tag in page.find_all(["div", "span"], class_=list(FUNCTIONS)):
+        _call(tag, FUNCTIONS[str(tag["class"])].format_map(tag.attrs))
+    for block in page.find_all(class_="equation"):
+        _call(block, f"numbered({json.dumps(block['number'], ensure_ascii=False)})")
     for table in page.find_all("table"):
         lines = len(table.select("tbody > tr, br, p"))
-        is_short = lines <= SHORT_LINES and len(table.text) < SHORT_CHARACTERS
+        is_short = json.dumps(lines <= SHORT_LINES and len(table.text) < SHORT_CHARACTERS)
         columns = len(table.find_all("col", recursive=False))
-        _call(
-            table.wrap(element("div")), f"fitted(short: {json.dumps(is_short)}, columns: {columns})"
-        )
+        _call(table.wrap(element("div")), f"fitted(short: {is_short}, columns: {columns})")
     for cell in page.find_all("th"):
         if cell.contents and not cell.find(["p", "div", "ul", "ol", "pre"]):
             cell.append(element("strong", *cell.contents))
-
-
-def _prepared(page: Tag) -> Tag:
-    respell_for_typst(page)
-    _prepare_blocks(page)
-    for span in page.find_all("span", class_="colour"):
-        _call(span, f'text(fill: rgb("#{span["color"]}"))')
     for span in page.find_all("span", class_=list(SPANS)):
-        span.clear()
-        surround(span, SPANS[str(span["class"])])
+        span.replace_with(raw("span", SPANS[str(span["class"])]))
     for mark in page.find_all("mark"):
         mark.name = "span"
         _call(mark, "highlight")
     for picture in page.find_all("img"):
-        picture.replace_with(span := element("span"))
-        surround(span, f'#box(image("{picture["src"]}", width: {picture["width"]}));')
+        picture.replace_with(
+            raw("span", f'#box(image("{picture["src"]}", width: {picture["width"]}));')
+        )
     for comment in page.find_all(string=lambda text: isinstance(text, Comment)):
-        comment.replace_with(block := element("div"))
-        surround(block, f"// in cell {comment}\n")
+        comment.replace_with(raw("div", f"// in cell {comment}\n"))
     return page
 
 
-def _place(error: typst.TypstError, source: str, document: Document) -> str:
+def _place(error: typst.TypstError, source: str) -> str:
     """Return the cell that an error lies in."""
     line = re.search(r"report\.typ:(\d+)", getattr(error, "diagnostic", ""))
     above = source.split("\n")[: int(line[1])] if line else []
-    cells = re.findall(r"(?m)^// in cell (\d+)$", "\n".join(above))
-    return document.places[int(cells[-1])] if cells else "the report"
+    cells = re.findall(r"(?m)^// in cell (.*)", "\n".join(above))
+    return unquote(cells[-1]) if cells else "the report"
 
 
 def _with_our_glyphs(page: str, document: Document) -> str:
@@ -105,7 +90,7 @@ def _with_our_glyphs(page: str, document: Document) -> str:
 
 def write(document: Document, folder: Path) -> bytes:
     page = _with_our_glyphs(str(_prepared(document.page())), document)
-    source = document.convert(page, folder, "--to=typst", "--template=template.typ").decode()
+    source = run_pandoc(page, folder, STRICT, "--to=typst", "--template=template.typ").decode()
     (folder / "report.typ").write_text(source, "utf-8", newline="")
     (folder / "fonts").mkdir()
     for path in map(font_file, ROLES):
@@ -120,6 +105,4 @@ def write(document: Document, folder: Path) -> bytes:
             timestamp=0,
         )
     except typst.TypstError as error:
-        raise BuildError(
-            f"{_place(error, source, document)}: it cannot be set in the PDF: {error}"
-        ) from None
+        raise BuildError(f"{_place(error, source)}: it cannot be set in the PDF: {error}") from None

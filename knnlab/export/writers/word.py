@@ -3,14 +3,13 @@
 What pandoc writes is mended against Word's schema, ECMA-376, and where WPS shows it badly.
 """
 
-from __future__ import annotations
-
 import io
 from pathlib import Path
 from typing import cast
 
 import docx
 import typst
+from bs4 import Tag
 from docx.document import Document as WordFile
 from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.table import WD_TABLE_ALIGNMENT
@@ -22,7 +21,8 @@ from docx.shared import Mm, Pt, RGBColor
 from docx.text.paragraph import Paragraph
 
 from knnlab.export.document import Document
-from knnlab.export.markup import HEADINGS
+from knnlab.export.markup import HEADINGS, element
+from knnlab.export.pandoc import STRICT, run_pandoc
 from knnlab.export.writers.word_form import (
     fill_cover,
     has_pages,
@@ -31,7 +31,7 @@ from knnlab.export.writers.word_form import (
     section_labels,
     write_on,
 )
-from knnlab.export.writers.word_page import prepared
+from knnlab.export.writers.word_page import TITLE_BLOCK, prepare
 from knnlab.present.escaping import one_line
 from knnlab.present.fonts import font_file
 from knnlab.system.errors import BuildError
@@ -51,8 +51,8 @@ WORD_2013 = (
 def _mend_formulas(body: BaseOxmlElement) -> None:
     for name, order in ORDERS.items():
         places = {qn(child): place for place, child in enumerate(order)}
-        for element in body.iter(qn(name)):
-            element[:] = sorted(element, key=lambda child: places.get(child.tag, 0))
+        for properties in body.iter(qn(name)):
+            properties[:] = sorted(properties, key=lambda child: places.get(child.tag, 0))
     for style in body.xpath(".//m:rPr[m:nor]/m:sty | .//m:rPr[m:nor]/m:scr"):
         properties, face = style.getparent(), style.get(qn("m:val"))
         properties.remove(style)  # normal text takes its face from an ordinary run's properties
@@ -240,28 +240,35 @@ def _set_pages(document: WordFile) -> None:
     )
 
 
-def _styled(document: Document, folder: Path, front: str) -> WordFile:
-    page = prepared(document, front)
-    word = docx.Document(io.BytesIO(document.convert(page, folder, "--to=docx", "-o", "-")))
-    _set_styles(word, has_form=document.outline.template is not None)
+def _styled(page: Tag, folder: Path, has_form: bool) -> WordFile:
+    prepare(page)
+    word = docx.Document(io.BytesIO(run_pandoc(str(page), folder, STRICT, "--to=docx", "-o", "-")))
+    _set_styles(word, has_form)
     number_lines(word)
     _three_line_tables(word)
     return word
 
 
 def _on_the_form(document: Document, folder: Path, template: Path) -> WordFile:
-    form = open_form(template)
+    form, page = open_form(template), document.page()
     labels = ", ".join(section_labels(form)) or "not known"
-    headings = [heading.text for heading in document.body.find_all(HEADINGS)]
-    if document.body.find("div", {"data-variable": "abstract"}):
-        headings.append("摘要")
-    fills_in, front = has_place_for(form, headings), "no cover" if has_pages(form) else "all"
-    report = _styled(document, folder, "abstract" if fills_in else front)
-    cover = {name: one_line(text, 1000) for name, text in document.outline.cover.items()}
-    for name in fill_cover(form, cover) if has_pages(form) else []:
-        document.warnings.append(
-            f"{template.name} has no blank for {name}, so the Word file lacks it"
-        )
+    abstract = page.find_all(variable="abstract")
+    headings = [heading.text for heading in page.find_all(HEADINGS)]
+    fills_in = has_place_for(form, [*headings, "摘要"] if abstract else headings)
+    if fills_in:
+        for block in abstract:  # it is a chapter like the others
+            block.replace_with(element("h1", "摘要"), *block.contents)
+        for block in page.find_all(variable=["has_cover", "has_contents"]):
+            block.extract()
+    if has_pages(form):  # they are the cover
+        for block in page.find_all(variable=list(TITLE_BLOCK)):
+            block.extract()
+        cover = {name: one_line(text, 1000) for name, text in document.outline.cover.items()}
+        for name in fill_cover(form, cover):
+            document.warnings.append(
+                f"{template.name} has no blank for {name}, so the Word file lacks it"
+            )
+    report = _styled(page, folder, has_form=True)
     for title in write_on(form, report, fills_in):
         document.warnings.append(
             f"{template.name} has no place for {title}, so that comes last in the Word file; "
@@ -275,7 +282,7 @@ def write(document: Document, folder: Path) -> bytes:
     if document.outline.template:
         word = _on_the_form(document, folder, document.outline.template)
     else:
-        word = _styled(document, folder, front="all")
+        word = _styled(document.page(), folder, has_form=False)
         _set_pages(word)
     mend(word)
     word.save(stream := io.BytesIO())

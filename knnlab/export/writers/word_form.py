@@ -4,8 +4,6 @@ A label is the text of a paragraph, without its number, brackets, hints and colo
 the label that it is named after, and a value of the cover to the blank after its label.
 """
 
-from __future__ import annotations
-
 import copy
 import io
 import itertools

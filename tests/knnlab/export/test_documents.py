@@ -18,7 +18,7 @@ from knnlab.export.exporters import HTMLExporter
 from knnlab.export.maths import respell_for_typst
 from knnlab.present.plots.style import svg
 from tests import DATA
-from tests.knnlab.export.pages import exported, pdf_pages, visible, word_text
+from tests.knnlab.export.pages import exported, pdf_pages, showing, visible, word_text
 
 pytestmark = pytest.mark.slow
 FOLDER = DATA / "documents"
@@ -31,7 +31,7 @@ def document(name):
 def typst(found):
     page = found.document.page()
     respell_for_typst(page)
-    return "".join(span["data-before"] for span in page.select("[data-before]"))
+    return "".join(span["before"] for span in page.select("[before]"))
 
 
 @pytest.mark.parametrize(
@@ -178,3 +178,36 @@ def test_only_short_row_names_are_pinned():
     table = "| 名 | a |\n|--|--|\n| {} | 1 |"
     assert "pinned" in exported(table.format("short")).body
     assert "pinned" not in exported(table.format("long_" * 6)).body
+
+
+def ours(markdown):
+    return showing({"text/markdown": ""}, knnlab={"markdown": markdown})
+
+
+def texts(found):
+    return visible(found.html), "".join(pdf_pages(found.pdf)), word_text(found.word)
+
+
+@pytest.mark.parametrize(
+    ("cells", "shown"),
+    [
+        ([], "mine"),
+        ([new_code_cell("x\x01=1")], "x=1"),
+        (["a <code>$$q$$</code>"], "$$q$$"),
+        (["# 题", "## 摘要\n文", "## 甲\n[见摘要](#摘要)"], "见摘要"),
+        (["## 甲", ours("::: finding\n$$x$$\n\n见[甲节](#甲)\n:::")], "见甲节"),
+        (["- a\n  - <table><caption>内</caption><tr><td>$$x$$</table>"], "内"),
+    ],
+    ids=["empty", "code", "dollars in code", "link to the abstract", "finding", "nested"],
+)
+def test_an_odd_notebook_comes_out_in_each_format(cells, shown):
+    assert all(shown in text for text in texts(exported(*cells)))
+
+
+def test_a_displayed_formula_leaves_a_list_of_terms_whole():
+    assert "<dt>" in exported("<dl><dt>$$t$$</dt><dd>义</dd></dl>").body
+
+
+def test_the_paragraphs_of_a_figure_stay_apart():
+    figure = ours("::: {#fig-a .figure}\n![](no.png)\n\n甲\n\n乙\n:::")
+    assert "<p>甲</p>" in exported(figure).body

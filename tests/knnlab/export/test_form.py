@@ -214,3 +214,7 @@ def test_forms_that_cannot_be_used(capsys):
         assert main(["new", "p", "--template", name]) == 1
         assert cause in capsys.readouterr().err
     assert not Path("p").exists()
+
+
+def test_the_text_before_the_first_heading_is_kept():
+    assert "开头的话" in lines(filled("boxes.docx", "开头的话\n\n# 实验目的\n\n甲").element)

@@ -135,8 +135,8 @@ def test_formulas_in_word_keep_to_the_schema():
 
 
 def test_a_users_html_cannot_pass_for_a_formula_or_for_source_of_the_output():
-    forged = '<span data-tex="x" data-before="#panic()" data-after="<script>">words</span>'
-    block = '<div data-knnlab="equation" data-before="#panic()" data-variable="title">more</div>'
+    forged = '<span data-tex="x" before="#panic()" data-after="<script>">words</span>'
+    block = '<div data-knnlab="equation" before="#panic()" data-variable="title">more</div>'
     found = exported(showing({"text/html": forged + block}), forged)
     assert pdf_pages(found.pdf)[0].startswith("minewordsmorewords")
     assert formulas(found) == [] and "<script" not in found.html
