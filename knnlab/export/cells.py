@@ -42,9 +42,9 @@ def as_on_screen(text: str) -> str:
 
 
 PICTURES = ["image/svg+xml", "image/png", "image/jpeg", "image/gif", "image/webp"]
-# nbconvert's choice of an output's form, in JupyterLab's order, among what paper can show.
+# nbconvert's choice among the forms that paper can show, after HTML, in JupyterLab's order.
 PRINTABLE = DataTypeFilter(
-    display_data_priority=["text/html", "text/markdown", "text/latex", *PICTURES, "text/plain"]
+    display_data_priority=["text/markdown", "text/latex", *PICTURES, "text/plain"]
 )
 UNPRINTABLE = "an interactive output cannot be shown on paper; save it as a picture"
 IN_ITS_PLACE = "〔此处是交互式内容，无法印出〕"
@@ -69,7 +69,8 @@ class CellReader:
 
     def read(self, cell: NotebookNode) -> Tag:
         """Return what a cell shows, as a section that knows its place."""
-        self.place = self.part.place(cell.metadata[KEY]["number"])
+        if self.part.source.suffix.lower() == ".ipynb":
+            self.place = f"{self.part.source.name}, cell {cell.metadata[KEY]['number']}"
         self.pasted = cell.get("attachments", {})
         return element("section", *self._content(cell), place=self.place)
 
@@ -94,8 +95,8 @@ class CellReader:
             nodes.append(code)
         has_picture = any(set(PICTURES) & set(output.get("data", {})) for output in cell.outputs)
         shown = [self._output(output, has_picture) for output in cell.outputs]
-        for output in filter(None, shown):
-            nodes += output
+        for output in shown:
+            nodes += output or []
         if None in shown:
             self._warn(UNPRINTABLE)
             nodes.append(element("p", IN_ITS_PLACE))

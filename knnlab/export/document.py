@@ -53,10 +53,9 @@ def _title_block(outline: Outline, own_title: str | None, pictures: Pictures) ->
     yield element("head", element("title", one_line(title, 200)))
     if outline.logo:
         yield _variable("logo", pictures.add(outline.logo.read_bytes(), {"height": LOGO_HEIGHT}))
-    first, *others = title_lines(one_line(title, 200))
-    lines = _variable("title_lines", first)
-    for line in others:
-        lines.extend([element("br"), line])
+    lines = _variable("title_lines", *title_lines(one_line(title, 200)))
+    for line in lines.contents[1:]:
+        line.insert_before(element("br"))
     yield lines
     if own_title not in (None, title) and not outline.parts[0].is_ours:
         yield _variable("subtitle", one_line(own_title, 200))
@@ -72,10 +71,10 @@ def _abstract(body: Tag) -> Tag:
     for block in body.find_all(True, recursive=False):
         if block.name == "h1":
             section = block.text.strip()
-        if section == ABSTRACT:
+            if section == ABSTRACT:
+                block.extract()
+        elif section == ABSTRACT:
             abstract.append(block)
-    for heading in abstract.find_all("h1"):
-        heading.extract()
     if len(findings) == 1:
         abstract.extend(findings[0])
     elif findings:

@@ -5,6 +5,7 @@ Jupyter imports this module to list its exporters, so the heavy ones are importe
 
 from __future__ import annotations
 
+import copy
 import shutil
 import tempfile
 from collections import Counter
@@ -15,12 +16,12 @@ from typing import TYPE_CHECKING, Any
 
 import nbconvert
 from nbconvert.exporters import Exporter, FilenameExtension
-from nbconvert.preprocessors import CoalesceStreamsPreprocessor, Preprocessor, TagRemovePreprocessor
+from nbconvert.preprocessors import CoalesceStreamsPreprocessor, TagRemovePreprocessor
 from nbformat import NotebookNode
 from traitlets import Bool, Enum, default
 from traitlets.config import Config
 
-from knnlab.export.outline import KEY, LEFT_OUT, Outline, is_injected
+from knnlab.export.outline import KEY, LEFT_OUT, Outline, Part, is_injected, language_of
 from knnlab.export.pandoc import TEMPLATES
 
 if TYPE_CHECKING:
@@ -34,51 +35,38 @@ def _with_values(defaults: str, injected: str) -> str:
     return "\n".join([defaults, "# 本报告采用：", *changed]) if changed else defaults
 
 
-class NumberCells(Preprocessor):
-    """Notes each cell's part and its number there, so that a message can name it.
+def _number_cells(notebook: NotebookNode, is_joined: bool) -> None:
+    """Note each cell's part and its number there, so that a message can name it.
 
     The cell that papermill injects has no number. It joins the cell whose values it replaces.
     """
-
-    def preprocess(
-        self, nb: NotebookNode, resources: dict[str, Any]
-    ) -> tuple[NotebookNode, dict[str, Any]]:
-        counts: Counter[int] = Counter()
-        cells: list[NotebookNode] = []
-        for cell in nb.cells:
-            part = cell.metadata[KEY]["part"] if resources.get(KEY) else 0
-            if not is_injected(cell):
-                counts[part] += 1
-                cell.metadata[KEY] = {"part": part, "number": counts[part]}
-                cells.append(cell)
-            elif counts[part]:
-                cells[-1].source = _with_values(cells[-1].source, cell.source)
-        nb.cells = cells
-        return nb, resources
+    counts: Counter[int] = Counter()
+    cells: list[NotebookNode] = []
+    for cell in notebook.cells:
+        part = cell.metadata[KEY]["part"] if is_joined else 0
+        if not is_injected(cell):
+            counts[part] += 1
+            cell.metadata[KEY] = {"part": part, "number": counts[part]}
+            cells.append(cell)
+        elif counts[part]:
+            cells[-1].source = _with_values(cells[-1].source, cell.source)
+    notebook.cells = cells
 
 
-class LeaveOutAsHTML(Preprocessor):
-    """Removes what the templates of `--to html` leave out, as under `exclude_output`."""
-
-    def preprocess(
-        self, nb: NotebookNode, resources: dict[str, Any]
-    ) -> tuple[NotebookNode, dict[str, Any]]:
-        html = nbconvert.HTMLExporter(config=self.config)
-        excluded = {
-            "code": html.exclude_code_cell,
-            "markdown": html.exclude_markdown,
-            "raw": html.exclude_raw,
-        }
-        nb.cells = [cell for cell in nb.cells if not excluded[cell.cell_type]]
-        for cell in nb.cells:
-            is_code = cell.cell_type == "code"
-            is_for_html = cell.metadata.get("raw_mimetype", "").lower() in html.raw_mimetypes
-            is_removed = cell.metadata.get("transient", {}).get("remove_source")
-            if is_removed or not is_for_html or (is_code and html.exclude_input):
-                cell.source = ""
-            if is_code and html.exclude_output:
-                cell.outputs = []
-        return nb, resources
+def _leave_out(notebook: NotebookNode, html: nbconvert.HTMLExporter) -> None:
+    """Empty what the templates of `--to html` leave out, as under `exclude_output`."""
+    excluded = {
+        "code": html.exclude_code_cell or html.exclude_input,
+        "markdown": html.exclude_markdown,
+        "raw": html.exclude_raw,
+    }
+    for cell in notebook.cells:
+        is_for_html = cell.metadata.get("raw_mimetype", "").lower() in html.raw_mimetypes
+        is_removed = cell.metadata.get("transient", {}).get("remove_source")
+        if is_removed or not is_for_html or excluded[cell.cell_type]:
+            cell.source = ""
+        if html.exclude_code_cell or html.exclude_output:
+            cell.outputs = []
 
 
 class ReportExporter(Exporter):
@@ -92,9 +80,8 @@ class ReportExporter(Exporter):
 
     @default("default_preprocessors")
     def _default_preprocessors(self) -> list[object]:
-        """Cells are numbered before any is removed. nbconvert's own stay off until configured."""
+        """nbconvert's own stay off until configured."""
         return [
-            NumberCells(enabled=True),
             "nbconvert.preprocessors.TagRemovePreprocessor",
             "nbconvert.preprocessors.RegexRemovePreprocessor",
             "nbconvert.preprocessors.ClearOutputPreprocessor",
@@ -102,7 +89,6 @@ class ReportExporter(Exporter):
             TagRemovePreprocessor(
                 enabled=True, remove_cell_tags=LEFT_OUT[self.exercises], remove_input_tags={"hide"}
             ),
-            LeaveOutAsHTML(enabled=True, parent=self),
             CoalesceStreamsPreprocessor(enabled=True),
         ]
 
@@ -116,8 +102,15 @@ class ReportExporter(Exporter):
         """Return the numbered document, which any of the three exporters can write."""
         from knnlab.export.document import read_notebook
 
+        nb, outline = copy.deepcopy(nb), (resources or {}).get(KEY)
+        _number_cells(nb, is_joined=bool(outline))  # before any is removed
         nb, resources = super().from_notebook_node(nb, resources)
-        outline = resources.get(KEY) or Outline.of_notebook(nb, resources["metadata"])
+        _leave_out(nb, nbconvert.HTMLExporter(config=self.config))
+        if not outline:
+            file = resources["metadata"]
+            source = Path(file["path"] or "", f"{file['name'] or 'Notebook'}.ipynb")
+            part = Part(source, language=language_of(nb), is_ours=KEY in nb.metadata)
+            outline = Outline(parts=[part], folder=source.parent, is_confined=True)
         return read_notebook(nb, outline), resources
 
     @classmethod
@@ -129,7 +122,6 @@ class ReportExporter(Exporter):
         """Return the document in this exporter's format."""
         with tempfile.TemporaryDirectory(prefix="knnlab-") as scratch:
             folder = Path(scratch)
-            (folder / "pictures").mkdir()
             for template in TEMPLATES.glob("*.*"):
                 shutil.copyfile(template, folder / template.name)
             for name, content in document.files.items():

@@ -132,9 +132,10 @@ def arrange_headings(chapter: Tag, part: Part, is_alone: bool, renumbers: bool) 
         if part.title:
             headings[0].string = part.title
     elif headings and _is_title(headings, chapter):
-        for formula in headings[0].find_all(tex=True):
+        first = headings.pop(0).extract()
+        for formula in first.find_all(tex=True):
             formula.string = str(formula["tex"])
-        title = headings.pop(0).extract().text.strip()
+        title = first.text.strip()
     top = min((heading.name for heading in headings), default="")
     as_written = [heading for heading in headings if _COUNTED.match(heading.text)]
     if is_alone and any(heading.name == top for heading in as_written):

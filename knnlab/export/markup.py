@@ -71,9 +71,9 @@ def surround(tag: Tag, before: str, after: str) -> None:
     tag.attrs.update(before=before, after=after)
 
 
-def raw(name: str, source: str) -> Tag:
-    """Return a div or a span that stands for source of the output format."""
-    return element(name, before=source, after="")
+def raw(name: str, before: str, after: str = "") -> Tag:
+    """Return a div or a span whose two tags stand for source of the output format."""
+    return element(name, before=before, after=after)
 
 
 def width_of(text: str) -> int:

@@ -30,6 +30,9 @@ _FONT_SWITCH = re.compile(  # it lasts to the end of its group, column or line
 )
 _BARS = {"|": "vert", "\\vert": "vert", "\\|": "Vert", "\\Vert": "Vert", "||": "Vert"}
 _SYNONYMS = {
+    r"(?<![\\\d])%.*\n": "\n",  # a comment; after a digit, per cent is meant
+    r"(?<!\\)%": r"\\%",
+    r"(?s)&(?=(?:(?!\\begin\{cases\}).)*\\end\{cases\})": r"&\\quad ",  # before a case's condition
     r"\\arg(max|min)(?![a-z])": r"\\arg\\\1",
     # pandoc takes the other double bars for "parallel"
     r"\\(left|right|middle|[bB]igg?[lrm]?)\s*\\(\||[lr]Vert)": r"\\\1\\Vert ",
@@ -88,7 +91,8 @@ def _font_as_command(found: re.Match[str]) -> str:
     r"""Turn {\rm abc} into {\mathrm{abc}}."""
     if not found[1]:
         return found[0]
-    return rf"\math{found[1]}" + "{" + _FONT_SWITCH.sub(_font_as_command, found[2]) + "}"
+    inside = _FONT_SWITCH.sub(_font_as_command, found[2])
+    return rf"\math{found[1]}{{{inside}}}"
 
 
 def _has_lines(tex: str) -> bool:
@@ -113,18 +117,14 @@ def respell(tex: str) -> str:
     >>> print(respell(r"P(y|x) = {\rm e}^{-\|x\|}"))
     P(y\mid x) = {\mathrm{ e}}^{-\left\Vert x\right\Vert }
     """
-    tex = re.sub(r"(?<![\\\d])%.*\n", "\n", tex)  # a comment; after a digit, per cent is meant
     tex = re.sub(r"\\text\s*\{((?:[^{}]|\{[^{}]*\})*)\}", _formulas_out_of_text, tex)
     tex = _substituted(tex, _SYNONYMS)
-    tex = re.sub(
-        r"(?s)\\begin\{cases\}.*?\\end\{cases\}", lambda c: c[0].replace("&", r"&\quad "), tex
-    )
     if tex.count("\\tag") > 1:  # each line keeps its own
         tex = re.sub(r"\\tag\*?\s*\{([^{}]*)\}", r"\\qquad\\text{(\1)}", tex) + r"\tag{}"
     if _has_lines(tex):
         tex = rf"\begin{{gathered}}{tex}\end{{gathered}}"
     tex = _FONT_SWITCH.sub(_font_as_command, _paired_bars(tex))
-    return " ".join(re.sub(r"(?<!\\)%", r"\\%", tex).split())
+    return " ".join(tex.split())
 
 
 FORMULA = (

@@ -17,6 +17,7 @@ from knnlab.present.references import REFERENCES
 ABSTRACT = "摘要"
 UNNUMBERED = (ABSTRACT, "目录", "参考文献")
 GAP = "\u2003"
+CHINESE_FORMS = {1: "{chinese}、", 2: "（{chinese}）", 3: "{last}. ", 4: "（{last}）"}  # by level
 CAPTIONS = {"figure": ("图", "fig"), "table": ("表", "tbl")}  # the word, and how an id starts
 
 
@@ -80,13 +81,8 @@ class Numbering:
         if self.style == "decimal" or number.startswith("附录"):
             return number + GAP
         last = int(number.rpartition(".")[2])
-        forms = {
-            1: f"{in_chinese(last)}、",
-            2: f"（{in_chinese(last)}）",
-            3: f"{last}. ",
-            4: f"（{last}）",
-        }
-        return forms.get(level, f"{last}）")
+        form = CHINESE_FORMS.get(level, "{last}）")
+        return form.format(last=last, chinese=in_chinese(last))
 
     def _number_heading(self, heading: Tag, file: str) -> str | None:
         """Number a heading, and say so if that changes the writer's own number."""

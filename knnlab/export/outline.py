@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
 
 from nbformat import NotebookNode
 
@@ -41,11 +40,6 @@ class Part:
     language: str = "python"
     is_ours: bool = False
 
-    def place(self, number: int) -> str:
-        """Name a cell, for a message."""
-        name = self.source.name
-        return f"{name}, cell {number}" if self.source.suffix.lower() == ".ipynb" else name
-
 
 @dataclass(frozen=True, kw_only=True)
 class Outline:
@@ -60,10 +54,3 @@ class Outline:
     logo: Path | None = None
     template: Path | None = None  # the school's form, for the Word file
     is_confined: bool = False  # whether pictures may come only from the folder
-
-    @classmethod
-    def of_notebook(cls, notebook: NotebookNode, file: Mapping[str, str]) -> Self:
-        """Return the outline of a lone notebook, given nbconvert's `path` and `name` for it."""
-        source = Path(file["path"] or "", f"{file['name'] or 'Notebook'}.ipynb")
-        part = Part(source, language=language_of(notebook), is_ours=KEY in notebook.metadata)
-        return cls(parts=[part], folder=source.parent, is_confined=True)

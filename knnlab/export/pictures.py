@@ -116,7 +116,7 @@ class Pictures:
     def add(self, content: bytes, style: Mapping[str, str] = {}) -> Tag:
         """Keep a picture, and return its tag. It is as wide as its style says, if that fits."""
         kind, kept, across, down, dpi = _read(content)
-        name = f"pictures/{hashlib.sha256(content).hexdigest()[:16]}.{kind}"
+        name = f"picture-{hashlib.sha256(content).hexdigest()[:16]}.{kind}"
         self.files[name] = kept
         height = style.get("height", "")
         inches = inches_in(style.get("width", ""))

@@ -103,18 +103,20 @@ def _rebuilt(grid: Cells, header_rows: int) -> Tag:
                 new.name = "th" if i < header_rows else "td"
         (head if i < header_rows else body).append(row)
     columns = [element("col") for _ in grid[0]]  # without them, pandoc may make all equally wide
-    return element("table", *columns, *([head] if header_rows else []), body)
+    return element("table", *columns, head, body)
 
 
 def fit_tables(page: Tag) -> None:
     """Rebuild each table. One that is too wide becomes several, which repeat the rows' names."""
     for table in reversed(page.find_all("table")):  # the inner ones first
-        grid, header_rows, block = grid_of(table), _header_rows(_rows(table)), element("div")
-        names = _name_columns(grid[header_rows:])
-        for group in _column_groups(grid, names) if grid else []:
-            part = _rebuilt([[row[j] for j in group] for row in grid], header_rows)
-            part["names"] = str(names)
-            block.append(part)
+        block = element("div")
+        if grid := grid_of(table):
+            header_rows = _header_rows(_rows(table))
+            names = _name_columns(grid[header_rows:])
+            for group in _column_groups(grid, names):
+                part = _rebuilt([[row[j] for j in group] for row in grid], header_rows)
+                part["names"] = str(names)
+                block.append(part)
         for caption in table.find_all("caption", recursive=False, limit=1):
             if OWN_CAPTION.match(caption.text):
                 block.insert(0, element("div", *caption.contents, kind="center"))

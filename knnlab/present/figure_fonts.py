@@ -1,7 +1,5 @@
 """The report's fonts in matplotlib's figures."""
 
-from __future__ import annotations
-
 from functools import cache
 
 from matplotlib import font_manager

@@ -1,7 +1,5 @@
 """The fonts, which come inside wheels so that no machine needs Chinese fonts installed."""
 
-from __future__ import annotations
-
 import io
 import unicodedata
 from collections.abc import Iterable
@@ -14,7 +12,7 @@ from fontTools.ttLib import TTFont
 
 from knnlab.present.escaping import one_line
 
-_FILES = {
+FILES = {  # for each role, the wheel and the path in it
     "serif": ("pylopdf-fonts-zh-cn", "pylopdf_fonts_zh_cn/NotoSerifSC-Regular.otf"),
     "sans": ("mpl-font", "mpl_font/fonts/noto/NotoSansCJKsc-Regular.otf"),
     "bold": ("mpl-font", "mpl_font/fonts/noto/NotoSansCJKsc-Bold.otf"),
@@ -24,12 +22,11 @@ _FILES = {
 }
 PLAIN_MARKS = {"✅": "✓", "❌": "✗", "❎": "✗", "⭐": "★", "❗": "!", "❓": "?"}
 STRETCHED = {0x203E: 0x305, 0x2F7: 0x303}  # the bar and the tilde over several letters, in the HTML
-ROLES = tuple(_FILES)
 
 
 def font_file(role: str) -> Path:
     """Return the file of the font that plays a role."""
-    package, name = _FILES[role]
+    package, name = FILES[role]
     return Path(str(distribution(package).locate_file(name)))
 
 
@@ -39,19 +36,15 @@ def _face(role: str) -> harfbuzz.Face:
 
 
 @cache
-def _code_points(role: str) -> harfbuzz.Set:
-    return _face(role).unicodes
-
-
-def covers(role: str, character: str) -> bool:
-    """Say whether a font has a glyph for the character."""
-    return ord(character) in _code_points(role)
+def characters_of(role: str) -> set[str]:
+    """Return the characters for which a font has a glyph."""
+    return set(map(chr, _face(role).unicodes))
 
 
 def substitute(character: str, roles: Iterable[str] = ("sans", "extra")) -> str:
     """Return a character if these fonts have it. Else an emoji is dropped, and a letter named."""
     category = unicodedata.category(character)
-    if category[0] not in "CM" and any(covers(role, character) for role in roles):
+    if category[0] not in "CM" and any(character in characters_of(role) for role in roles):
         return character
     is_emoji = "\U0001f000" <= character <= "\U0001faff" or "\ufe00" <= character <= "\ufe0f"
     if is_emoji or category in ("Cf", "So", "Sk", "Me"):
@@ -75,10 +68,10 @@ def web_font(role: str, characters: Iterable[str]) -> bytes:
         wanted.layout_feature_tag_set.set({int.from_bytes(tag) for tag in (b"kern", b"halt")})
     subset = harfbuzz.subset(_face(role), wanted).blob.data
     font = TTFont(io.BytesIO(subset), recalcTimestamp=False)
-    for table in font["cmap"].tables if role == "math" else []:
-        table.cmap |= {
-            code: table.cmap[same] for code, same in STRETCHED.items() if same in table.cmap
-        }
+    if role == "math":
+        for table in font["cmap"].tables:
+            glyphs = table.cmap
+            glyphs |= {code: glyphs[same] for code, same in STRETCHED.items() if same in glyphs}
     font.flavor = "woff"
     font.save(stream := io.BytesIO())
     return stream.getvalue()

@@ -8,11 +8,11 @@ from pathlib import Path
 from bs4 import NavigableString, Tag
 
 from knnlab.export.document import Document
-from knnlab.export.markup import element, surround, width_of
+from knnlab.export.markup import element, raw, surround, width_of
 from knnlab.export.numbering import GAP
 from knnlab.export.pandoc import STRICT, run_pandoc
 from knnlab.export.tables import columns_of, grid_of
-from knnlab.present.fonts import covers, web_font
+from knnlab.present.fonts import characters_of, web_font
 
 LONG_FORMULA = 50  # characters of TeX, which may not fit the line of a phone
 CLOSING = "，。、；：！？）”"
@@ -49,13 +49,13 @@ def _font_faces(page: str) -> str:
     maths = _characters(re.sub(r"<annotation\b.*?</annotation>", "", page), "math")
     wanted = {
         "bold": _characters(page, "h[1-6]|th|strong"),
-        "mono": {c for c in _characters(page, "code") if covers("mono", c)},
-        "math": {c for c in maths if covers("math", c)} | set(IMPLIED if maths else ""),
+        "mono": _characters(page, "code") & characters_of("mono"),
+        "math": (maths & characters_of("math")) | set(IMPLIED if maths else ""),
     }
     prose = _characters(re.sub(r"(?s)<math\b.*?</math>", "", page), "body") | set("×关闭（Esc）")
     left = {c for c in prose | (maths - wanted["math"]) if c.isprintable()}
     for role in ("serif", "sans", "extra", "math"):  # each font takes what those before it lack
-        wanted[role] = wanted.get(role, set()) | {c for c in left if covers(role, c)}
+        wanted[role] = wanted.get(role, set()) | (left & characters_of(role))
         left -= wanted[role]
     return "".join(
         f'@font-face {{ font-family: "knnlab {role}"; font-weight: 400 700; '
@@ -76,21 +76,25 @@ def _keep_punctuation(formula: Tag) -> None:
         closing = after.removesuffix(after.lstrip(CLOSING))
         after.replace_with(after.removeprefix(closing))
     inner = '<span class="scroll">' if len(formula.text) > LONG_FORMULA else "<span>"
-    surround(
-        formula.wrap(element("span")),
-        f'<span class="formula">{opening}{inner}',
-        f"</span>{closing}</span>",
+    formula.wrap(
+        raw(
+            "span",
+            f'<span class="formula">{opening}{inner}',
+            f"</span>{closing}</span>",
+        )
     )
 
 
 def _make_zoomable(picture: Tag, number: int) -> None:
     """A click enlarges a figure, as a popover, so no script is needed. Its box keeps its place."""
     shape = f"--width: {picture['width']}; aspect-ratio: {picture.attrs.pop('ratio')}"
-    surround(
-        picture.wrap(element("span")),
-        f'<span class="zoom" style="{shape}"><span popover id="view-{number}">'
-        f'<button popovertarget="view-{number}">',
-        '</button></span></span><span class="hint">点按图片可放大</span>',
+    picture.wrap(
+        raw(
+            "span",
+            f'<span class="zoom" style="{shape}"><span popover id="view-{number}">'
+            f'<button popovertarget="view-{number}">',
+            '</button></span></span><span class="hint">点按图片可放大</span>',
+        )
     )
 
 
@@ -119,9 +123,8 @@ def _prepared(page: Tag) -> Tag:
         number = html.escape(str(block["number"]))
         surround(block, '<div class="equation"><div class="scroll">', f"</div>{number}</div>")
     for block in page.find_all("div", class_=["picture", "figure", "table"]):
-        surround(
-            block, f'<figure id="{block["id"]}">' if block.get("id") else "<figure>", "</figure>"
-        )
+        start = f'<figure id="{block["id"]}">' if block.get("id") else "<figure>"
+        surround(block, start, "</figure>")
     for caption in page.find_all("div", class_=["figure-caption", "table-caption"]):
         surround(caption, "<figcaption>", "</figcaption>")
     for i, picture in enumerate(page.select(".picture > img, .figure > img"), 1):
@@ -135,7 +138,7 @@ def _prepared(page: Tag) -> Tag:
         code.attrs = {"data-output": ""}  # or pandoc would load every language, to find this one
     for code in page.find_all(folded=True):
         summary = "<details><summary>本章代码的准备：导入与参数</summary>"
-        surround(code.wrap(element("div")), summary, "</details>")
+        code.wrap(raw("div", summary, "</details>"))
     for formula in page.find_all(tex=True, display=False):
         _keep_punctuation(formula)
     return page

@@ -14,7 +14,7 @@ from knnlab.export.document import Document
 from knnlab.export.markup import element, raw, surround
 from knnlab.export.maths import respell_for_typst
 from knnlab.export.pandoc import STRICT, run_pandoc
-from knnlab.present.fonts import ROLES, font_file, substitute
+from knnlab.present.fonts import FILES, font_file, substitute
 from knnlab.system.errors import BuildError
 
 SHORT_LINES, SHORT_CHARACTERS = 16, 2000  # a table within both stays on one page
@@ -52,7 +52,7 @@ def _prepared(page: Tag) -> Tag:
         lines = len(table.select("tbody > tr, br, p"))
         is_short = json.dumps(lines <= SHORT_LINES and len(table.text) < SHORT_CHARACTERS)
         columns = len(table.find_all("col", recursive=False))
-        _call(table.wrap(element("div")), f"fitted(short: {is_short}, columns: {columns})")
+        _call(table.wrap(element("div")), f"fitted({is_short}, {columns})")
     for cell in page.find_all("th"):
         if cell.contents and not cell.find(["p", "div", "ul", "ol", "pre"]):
             cell.append(element("strong", *cell.contents))
@@ -72,7 +72,7 @@ def _prepared(page: Tag) -> Tag:
 
 def _place(error: typst.TypstError, source: str) -> str:
     """Return the cell that an error lies in."""
-    line = re.search(r"report\.typ:(\d+)", getattr(error, "diagnostic", ""))
+    line = re.search(r"┌─ .*:(\d+):\d+", error.diagnostic)
     above = source.split("\n")[: int(line[1])] if line else []
     cells = re.findall(r"(?m)^// in cell (.*)", "\n".join(above))
     return unquote(cells[-1]) if cells else "the report"
@@ -91,15 +91,13 @@ def _with_our_glyphs(page: str, document: Document) -> str:
 def write(document: Document, folder: Path) -> bytes:
     page = _with_our_glyphs(str(_prepared(document.page())), document)
     source = run_pandoc(page, folder, STRICT, "--to=typst", "--template=template.typ").decode()
-    (folder / "report.typ").write_text(source, "utf-8", newline="")
-    (folder / "fonts").mkdir()
-    for path in map(font_file, ROLES):
-        shutil.copyfile(path, folder / "fonts" / path.name)
+    for role in FILES:  # they lie among others, which must not be used
+        shutil.copyfile(font_file(role), folder / f"{role}.otf")
     try:
-        return typst.compile(
-            folder / "report.typ",
+        return typst.compile(  # type: ignore[misc]
+            source.encode(),
             root=folder,
-            font_paths=[folder / "fonts"],
+            font_paths=[folder],
             ignore_system_fonts=True,
             pdf_standards=["a-2u"],  # this standard makes a missing glyph an error
             timestamp=0,

@@ -6,7 +6,6 @@ the label that it is named after, and a value of the cover to the blank after it
 
 import copy
 import io
-import itertools
 import re
 import unicodedata
 import zipfile
@@ -15,12 +14,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import docx
-from docx.document import Document
-from docx.oxml import OxmlElement
+from docx.document import Document as WordFile
 from docx.oxml.ns import qn
 from docx.oxml.xmlchemy import BaseOxmlElement as Element
-from docx.shape import InlineShape
-from docx.shared import Length, Twips
+from docx.shared import Twips
 from docx.text.run import Run
 from docxcompose.composer import Composer
 
@@ -30,7 +27,7 @@ from knnlab.system.errors import InputError
 MAIN_PARTS = (b"wordprocessingml.template.main+xml", b"wordprocessingml.document.main+xml")
 OLD_WORD = b"\xd0\xcf\x11\xe0"  # how a .doc starts, and a .docx with a password
 P, CELL = qn("w:p"), qn("w:tc")
-CELL_MARGINS = Twips(400)
+A4_WIDTH, CELL_MARGINS = Twips(11906), Twips(400)
 GAP_KEPT = 2  # characters of a blank, before the next label
 Span = tuple[int, int]  # in a paragraph's text
 LONGEST_LABEL = 20  # characters; or 10, if nothing but its words marks it
@@ -52,7 +49,13 @@ _SECTIONS = re.compile(
 )
 
 
-def open_form(path: Path) -> Document:
+def remove(*elements: Element) -> None:
+    """Take elements out of their file."""
+    for element in elements:
+        element.getparent().remove(element)
+
+
+def open_form(path: Path) -> WordFile:
     """Open a .docx, or a .dotx, which differs only in the type that it declares."""
     if path.read_bytes().startswith(OLD_WORD):
         raise InputError(
@@ -61,10 +64,7 @@ def open_form(path: Path) -> Document:
     try:
         with zipfile.ZipFile(path) as old, zipfile.ZipFile(stream := io.BytesIO(), "w") as new:
             for name in old.namelist():
-                is_types = name == "[Content_Types].xml"
-                new.writestr(
-                    name, old.read(name).replace(*MAIN_PARTS) if is_types else old.read(name)
-                )
+                new.writestr(name, old.read(name).replace(*MAIN_PARTS))
         form = docx.Document(stream)
         locks = form.settings.element.xpath("w:documentProtection/@w:enforcement")
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, SyntaxError, AttributeError):
@@ -76,9 +76,9 @@ def open_form(path: Path) -> Document:
     return form
 
 
-def has_pages(form: Document) -> bool:
+def has_pages(form: WordFile) -> bool:
     """Say whether a form holds anything but its styles and its page set-up."""
-    return bool(form.element.body.xpath(".//w:t | .//w:drawing | .//w:pict | .//w:tbl"))
+    return bool(form.element.xpath(".//w:t | .//w:drawing | .//w:pict | .//w:tbl"))
 
 
 # Labels.
@@ -111,6 +111,11 @@ def _key(text: str) -> str:
     return label_in(text).casefold()
 
 
+def _is_known(label: str) -> bool:
+    """Say whether a label is that of a field, or is for the teacher."""
+    return bool(_FIELDS.search(label) or _TEACHERS.search(label))
+
+
 def _is_empty(element: Element) -> bool:
     filled = ".//w:drawing | .//w:pict | .//w:object | .//m:oMath | .//w:tbl"
     return not element.xpath(filled) and not "".join(element.xpath(".//w:t/text()")).strip()
@@ -120,37 +125,36 @@ def _is_marked(paragraph: Element) -> bool:
     return bool(re.match(rf"\s*(【|{_CHINESE_NUMBER})", _text(paragraph)))
 
 
-def _paragraphs(form: Document) -> list[Element]:
+def _paragraphs(form: WordFile) -> list[Element]:
     """Return the paragraphs under which there can be a chapter."""
-    return form.element.body.xpath(".//w:p[not(ancestor::w:txbxContent or .//w:hyperlink)]")
+    return form.element.xpath(".//w:p[not(ancestor::w:txbxContent or .//w:hyperlink)]")
 
 
-def _sections(form: Document) -> list[Element]:
+def _asks_for_writing(paragraph: Element) -> bool:
+    label = label_in(_text(paragraph))
+    if not 0 < len(label) <= LONGEST_LABEL or _is_known(label):
+        return False
+    is_short = len(label) <= LONGEST_LABEL / 2 or paragraph.xpath("w:pPr/w:numPr")
+    is_plain = is_short and _SECTIONS.search(label) and not _SENTENCE.search(label)
+    return bool(is_plain) or _is_marked(paragraph)
+
+
+def _sections(form: WordFile) -> list[Element]:
     """Return the labels that ask for some writing. If several are marked, only those count."""
-    marked, plain = [], []
-    for paragraph in _paragraphs(form):
-        label = label_in(_text(paragraph))
-        if not 0 < len(label) <= LONGEST_LABEL or _TEACHERS.search(label) or _FIELDS.search(label):
-            continue
-        is_short = len(label) <= LONGEST_LABEL / 2 or paragraph.xpath("w:pPr/w:numPr")
-        if _is_marked(paragraph):
-            marked.append(paragraph)
-        elif is_short and _SECTIONS.search(label) and not _SENTENCE.search(label):
-            plain.append(paragraph)
-    if len(marked) > 1:
-        return marked
-    return [paragraph for paragraph in _paragraphs(form) if paragraph in marked + plain]
+    sections = list(filter(_asks_for_writing, _paragraphs(form)))
+    marked = list(filter(_is_marked, sections))
+    return marked if len(marked) > 1 else sections
 
 
-def section_labels(form: Document) -> list[str]:
+def section_labels(form: WordFile) -> list[str]:
     """Return the labels under which a student is to write, in their order."""
     return list(dict.fromkeys(label_in(_text(paragraph)) for paragraph in _sections(form)))
 
 
-def field_labels(form: Document) -> list[str]:
+def field_labels(form: WordFile) -> list[str]:
     """Return the labels that have a blank for a student's name or the like, in their order."""
     found, sections = [], section_labels(form)
-    for paragraph in form.element.body.iter(P):
+    for paragraph in form.element.iter(P):
         text = re.sub(_HINT, "", _text(paragraph))
         for words, line in re.findall(rf"{_WORDS}\s*(?:[:：】]\s*(_?)|(?=_)|$)", text):
             label = label_in(words)
@@ -163,21 +167,14 @@ def field_labels(form: Document) -> list[str]:
 
 
 # The values of the cover.
-def _empty_cell_beside(paragraph: Element) -> Element | None:
-    cells = paragraph.xpath("parent::w:tc/following-sibling::w:tc[1]")
-    is_free = cells and _is_empty(cells[0]) and cells[0].vMerge != "continue"
-    return cells[0] if is_free else None
-
-
 def _run_like(model: Element, text: str) -> Element:
-    run = OxmlElement("w:r")
-    run.extend(copy.deepcopy(model.xpath("w:rPr")))
-    run.text = text
+    run = copy.deepcopy(model)
+    run.text = text  # which leaves only its properties
     return run
 
 
 def _runs_by_character(paragraph: Element, start: int, end: int) -> list[Element]:
-    """Return each character's run. Between two places, each character gets a run of its own."""
+    """Return each character's run. From `start` to `end`, each character gets a run of its own."""
     runs: list[Element] = []
     for run in _runs(paragraph):
         is_touched = start <= len(runs) + len(run.text) and len(runs) <= end
@@ -185,36 +182,33 @@ def _runs_by_character(paragraph: Element, start: int, end: int) -> list[Element
             for character in run.text:
                 runs.append(_run_like(run, character))
                 run.addprevious(runs[-1])
-            run.getparent().remove(run)
+            remove(run)
         else:
             runs += [run] * len(run.text)
     return runs
 
 
 def _write_in_line(paragraph: Element, start: int, end: int, value: str) -> None:
-    """Write into the blank between two places of a paragraph's text, which keeps its length."""
+    """Write into a blank of a paragraph's text, which keeps its length."""
     line = _text(paragraph).find("_", start, end)
     runs = _runs_by_character(paragraph, start, end)
     if line < 0:
         runs[start - 1].addnext(_run_like(runs[start - 1], value))
     else:
         start = line + 1 if end - line > GAP_KEPT else line  # the line shows on both sides
-        runs[start].addprevious(written := _run_like(runs[start], value))
-        Run(written, paragraph).underline = Run(written, paragraph).underline or True
+        written = Run(_run_like(runs[start], value), paragraph)
+        written.underline = written.underline or True
+        runs[start].addprevious(written.element)
     to_give = width_of(value)
     for run in runs[start : max(start, end - GAP_KEPT)]:
         if to_give > 0 and run.text != "\t":
             to_give -= width_of(run.text)
-            run.getparent().remove(run)
-
-
-def _is_known(text: str) -> bool:
-    return bool(_FIELDS.search(label_in(text)) or _TEACHERS.search(label_in(text)))
+            remove(run)
 
 
 def _starts_with_a_label(text: str) -> bool:
     found = re.match(rf"{_WORDS}\s*(?:{_HINT})?([:：]|_)", text)
-    return bool(found and (found[2] != "_" or _is_known(found[1])))
+    return bool(found and (found[2] != "_" or _is_known(label_in(found[1]))))
 
 
 def _blanks(paragraph: Element, label: str) -> Iterator[list[Span]]:
@@ -240,9 +234,11 @@ def _cell_for(paragraph: Element, label: str) -> Element | None:
     text = "".join(map(_text, paragraph.xpath("parent::w:tc/w:p")))
     is_alone = _key(text).removeprefix("学生") == label.casefold().removeprefix("学生")
     has_value = re.search(r"[:：]\s*\S", re.sub(_HINT, "", text))
-    return (
-        _empty_cell_beside(paragraph) if is_alone and not has_value and _runs(paragraph) else None
-    )
+    if is_alone and not has_value and _runs(paragraph):
+        for cell in paragraph.xpath("parent::w:tc/following-sibling::w:tc[1]"):
+            if _is_empty(cell) and cell.vMerge != "continue":
+                return cell
+    return None
 
 
 def _write_value(paragraph: Element, label: str, value: str) -> bool:
@@ -256,12 +252,13 @@ def _write_value(paragraph: Element, label: str, value: str) -> bool:
         if len(parts) == len(blanks):
             is_written = True
             for (start, end), part in reversed(list(zip(blanks, parts, strict=True))):
-                is_bare = start == len(_text(paragraph)) and _text(paragraph)[-1].isalpha()
+                text = _text(paragraph)
+                is_bare = start == len(text) and text[-1].isalpha()
                 _write_in_line(paragraph, start, end, f"：{part}" if is_bare else part)
     return is_written
 
 
-def fill_cover(form: Document, cover: Mapping[str, str]) -> list[str]:
+def fill_cover(form: WordFile, cover: Mapping[str, str]) -> list[str]:
     """Write each value wherever its label has a blank. Return the labels that have none."""
     margins = [
         r.target_part for r in form.part.rels.values() if r.reltype.endswith(("/header", "/footer"))
@@ -269,9 +266,10 @@ def fill_cover(form: Document, cover: Mapping[str, str]) -> list[str]:
     paragraphs = [p for part in [form.part, *margins] for p in part.element.iter(P)]
     unplaced = []
     for name, value in cover.items():
-        if value and label_in(name):
-            written = [_write_value(paragraph, label_in(name), value) for paragraph in paragraphs]
-            unplaced += [] if any(written) else [name]
+        if value and (label := label_in(name)):
+            written = [_write_value(paragraph, label, value) for paragraph in paragraphs]
+            if not any(written):
+                unplaced.append(name)
     return unplaced
 
 
@@ -280,13 +278,11 @@ def _place_under(label: Element, stops: set[Element]) -> Element:
     """Return the paragraph after which a label's text goes: the last hint before any stop."""
     last, cell = label, label.getparent()
     if cell.tag == CELL and not cell.xpath("w:p[position() > 1][not(.//w:t)]"):
-        beside = cell.xpath("following-sibling::w:tc[1]")
-        below = cell.xpath(
-            "parent::w:tr[count(w:tc) = 1]/following-sibling::w:tr[1][count(w:tc) = 1]/w:tc"
-        )
-        box = next(iter(beside + below), None)
-        if box is not None and not stops & set(box.p_lst):
-            last = box.p_lst[0]
+        beside = "following-sibling::w:tc[1]"
+        below = "parent::w:tr[count(w:tc) = 1]/following-sibling::w:tr[1][count(w:tc) = 1]/w:tc"
+        for box in cell.xpath(f"{beside} | {below}"):
+            if stops.isdisjoint(box.p_lst):
+                last = box.p_lst[0]
     for other in last.itersiblings(P, qn("w:tbl")):
         ends_a_page = other.xpath('.//w:sectPr | .//w:br[@w:type="page"]')
         if other.tag != P or other in stops or ends_a_page or _is_empty(other) or _is_empty(last):
@@ -297,27 +293,22 @@ def _place_under(label: Element, stops: set[Element]) -> Element:
 
 def _let_grow(place: Element) -> None:
     """Let the box round a paragraph break across pages, and drop the empty lines under it."""
-    limits = "w:trPr/w:cantSplit | w:trPr/w:tblHeader | ../w:tblPr/w:tblpPr"
-    for row in place.iterancestors(qn("w:tr")):
-        for limit in row.xpath(limits):
-            limit.getparent().remove(limit)
-        for height in row.xpath("w:trPr/w:trHeight"):
-            height.set(qn("w:hRule"), "atLeast")
+    remove(*place.xpath("ancestor::w:tr/w:trPr/*[self::w:cantSplit or self::w:tblHeader]"))
+    remove(*place.xpath("ancestor::w:tbl/w:tblPr/w:tblpPr"))
+    for height in place.xpath("ancestor::w:tr/w:trPr/w:trHeight"):
+        height.set(qn("w:hRule"), "atLeast")
+    marks = ".//w:sectPr | .//w:br | .//w:bookmarkStart | .//w:bookmarkEnd"
     for other in list(place.itersiblings()):
-        if (
-            other.tag != P
-            or not _is_empty(other)
-            or other.xpath(".//w:sectPr | .//w:br | .//w:bookmarkStart | .//w:bookmarkEnd")
-        ):
+        if other.tag != P or not _is_empty(other) or other.xpath(marks):
             break
-        other.getparent().remove(other)
+        remove(other)
 
 
-def _room(form: Document, place: Element) -> int:
+def _room(place: Element) -> int:
     """Return the width of the text at some place."""
-    page = place.xpath("(following::w:sectPr | .//w:sectPr)[1]")
-    margins = [page[0].left_margin or 0, page[0].right_margin or 0] if page else []
-    room = ((page and page[0].page_width) or Twips(11906)) - sum(margins)
+    room: int = A4_WIDTH
+    for page in place.xpath("(following::w:sectPr | .//w:sectPr)[1]"):
+        room = (page.page_width or room) - (page.left_margin or 0) - (page.right_margin or 0)
     for cell in place.xpath("ancestor::w:tc[1]"):
         columns = cell.xpath("ancestor::w:tbl[1]/w:tblGrid/w:gridCol")[cell.grid_offset :]
         width = sum(column.w or 0 for column in columns[: cell.grid_span])
@@ -326,67 +317,61 @@ def _room(form: Document, place: Element) -> int:
 
 
 def _fit(block: Element, room: int) -> None:
-    for picture in map(InlineShape, block.iter(qn("wp:inline"))):
-        if picture.width > room:
-            picture.height, picture.width = (
-                Length(picture.height * room // picture.width),
-                Length(room),
-            )
-    for columns in (grid.gridCol_lst for grid in block.iter(qn("w:tblGrid"))):
-        total = sum(column.w or 0 for column in columns)
-        for column in columns if total > room else []:
-            column.w = Length((column.w or 0) * room // total)
+    for extent in block.iter(qn("wp:extent"), qn("a:ext")):  # a picture states its size twice
+        if extent.cx > room:
+            extent.cx, extent.cy = room, extent.cy * room // extent.cx
+    for grid in block.iter(qn("w:tblGrid")):
+        total = sum(column.w for column in grid)
+        if total > room:
+            for column in grid:
+                column.w = column.w * room // total
 
 
-def _heading_level(block: Element, names: Mapping[str, str]) -> int | None:
-    found = re.fullmatch(r"(?i)heading (\d)", names.get(block.style, "") if block.tag == P else "")
-    return int(found[1]) if found else None
-
-
-def has_place_for(form: Document, headings: Iterable[str]) -> bool:
+def has_place_for(form: WordFile, headings: Iterable[str]) -> bool:
     """Say whether any of a report's headings is one of the form's labels."""
     titles = set(map(_key, headings)) - {""}
     return any(_key(_text(paragraph)) in titles for paragraph in _paragraphs(form))
 
 
 def _distribute(
-    form: Document, blocks: list[Element], paragraphs: list[Element], sections: list[Element]
+    form: WordFile, blocks: list[Element], paragraphs: list[Element], sections: list[Element]
 ) -> list[str]:
     """Move each heading's blocks under its label. Return the chapters that have none."""
     names = {style.style_id: style.name for style in form.styles}
-    by_key = {_key(_text(p)): p for p in reversed([*sections, *paragraphs]) if _key(_text(p))}
+    by_key = {key: p for p in reversed(sections + paragraphs) if (key := _key(_text(p)))}
     moved: dict[Element, list[Element]] = {}
-    above: list[tuple[int, Element]] = []  # the labels of the headings that a block stands under
-    unplaced: list[Element] = []
+    above: list[tuple[str, Element]] = []  # the labels of the headings that a block stands under
+    unplaced = []
     for block in blocks:
-        if level := _heading_level(block, names):
-            above = [(other, label) for other, label in above if other < level]
+        style = str(names.get(getattr(block, "style", None))).lower()
+        if re.fullmatch(r"heading \d", style):
+            above = [(other, label) for other, label in above if other < style]
             if (label := by_key.get(_key(_text(block)))) is not None:
-                above.append((level, label))
+                above.append((style, label))
                 moved.setdefault(label, [])
                 label.extend(block.xpath("w:bookmarkStart | w:bookmarkEnd"))
-                block.getparent().remove(block)
+                remove(block)
                 continue
-        (moved[above[-1][1]] if above else unplaced).append(block)
+        if above:
+            moved[above[-1][1]].append(block)
+        elif style == "heading 1" and not re.match("附录|参考文献", _text(block)):
+            unplaced.append(_text(block))
 
-    others = (p for p in paragraphs if _is_known(_text(p)) or _is_marked(p))
+    others = (p for p in paragraphs if _is_known(label_in(_text(p))) or _is_marked(p))
     stops = {*sections, *moved, *others, *blocks}
     for label, content in moved.items():
         _let_grow(place := _place_under(label, stops))
-        if label.getparent().tag != CELL or place.getparent() is not label.getparent():
-            label.get_or_add_pPr().keepNext_val = (
-                True  # in its own box, that would hold the whole row
-            )
+        box = label.getparent()
+        if box.tag != CELL or place.getparent() is not box:  # or it would hold the whole row
+            label.get_or_add_pPr().keepNext_val = True
         for block in reversed(content):
-            _fit(block, _room(form, place))
+            _fit(block, _room(place))
             place.addnext(block)
         if content and _is_empty(place):
-            place.getparent().remove(place)
-    for cell in form.element.body.xpath(".//w:tc[not(*[last()][self::w:p])]"):
+            remove(place)
+    for cell in form.element.xpath(".//w:tc[not(*[last()][self::w:p])]"):
         cell.add_p()
-
-    chapters = [block for block in unplaced if _heading_level(block, names) == 1]
-    return [title for block in chapters if not re.match("附录|参考文献", title := _text(block))]
+    return unplaced
 
 
 class _Composer(Composer):
@@ -397,21 +382,7 @@ class _Composer(Composer):
         """Each of pandoc's lists starts anew already. This would add a tenth level to it."""
 
 
-def _prepare_bookmarks(report: Document, form: Document) -> None:
-    """Number them after the form's. That of a section goes into its heading, to move with it."""
-    body = report.element.body
-    first = max(map(int, form.element.body.xpath(".//w:bookmarkStart/@w:id")), default=0) + 1
-    for mark in body.xpath(".//w:bookmarkStart | .//w:bookmarkEnd"):
-        mark.set(qn("w:id"), str(first + int(mark.get(qn("w:id")))))
-    ends = {mark.get(qn("w:id")): mark for mark in body.xpath("w:bookmarkEnd")}
-    for start in body.xpath("w:bookmarkStart"):
-        paragraph = next(
-            itertools.chain(start.itersiblings(P), start.itersiblings(P, preceding=True))
-        )
-        paragraph.extend([start, ends[start.get(qn("w:id"))]])
-
-
-def _link_styles(report: Document, form: Document, known: set[Element]) -> None:
+def _link_styles(report: WordFile, form: WordFile, known: set[Element]) -> None:
     """Base our styles on the form's, which are found by name. Their ids vary."""
     ids = {style.name.lower(): style.style_id for style in form.styles if style.name}
     added = [style for style in form.styles.element.style_lst if style not in known]
@@ -428,15 +399,17 @@ def _link_styles(report: Document, form: Document, known: set[Element]) -> None:
             link.set(qn("w:val"), ids[name])
 
 
-def write_on(form: Document, report: Document, fills_in: bool) -> list[str]:
+def write_on(form: WordFile, report: WordFile, fills_in: bool) -> list[str]:
     """Put a report under the form's labels, or else after its pages. Return what had no label.
 
     Where both have a style, the form's holds.
     """
-    _prepare_bookmarks(report, form)
-    if not has_pages(form):
-        form.element.body.clear_content()
+    first = max(map(int, form.element.xpath(".//w:bookmarkStart/@w:id")), default=0) + 1
+    for mark in report.element.xpath(".//w:bookmarkStart | .//w:bookmarkEnd"):
+        mark.set(qn("w:id"), str(first + int(mark.get(qn("w:id")))))
     body, styles = form.element.body, set(form.styles.element.style_lst)
+    if not has_pages(form):
+        body.clear_content()
     own, paragraphs, sections = set(body), _paragraphs(form), _sections(form)
     is_after_a_break = not paragraphs or body.xpath("w:p[last()]/w:pPr/w:sectPr")
     _Composer(form).append(report, remove_property_fields=False)
@@ -444,7 +417,7 @@ def write_on(form: Document, report: Document, fills_in: bool) -> list[str]:
     blocks = [block for block in body if block not in own]
     numbered = form.styles.element.xpath("w:style[w:pPr/w:numPr]/@w:styleId")
     for block in blocks:
-        _fit(block, _room(form, block))
+        _fit(block, _room(block))
         if block.tag == P and block.style in numbered:  # a heading has its number already
             block.get_or_add_pPr().get_or_add_numPr().get_or_add_numId().val = 0
     if fills_in:

@@ -2,7 +2,7 @@
 
 from bs4 import PageElement, Tag
 
-from knnlab.export.markup import element, raw, width_of
+from knnlab.export.markup import HEADINGS, element, raw, width_of
 from knnlab.export.maths import respell_for_word
 from knnlab.export.pictures import inches_in
 from knnlab.export.tables import columns_of
@@ -62,8 +62,8 @@ def _count_by_a_field(block: Tag) -> None:
 
 
 def _width(cell: Tag) -> float:
-    pictures = [inches_in(str(img["width"])) for img in cell.find_all("img")]
-    return max([width_of(cell.text.strip()) + PADDING, *(PER_INCH * inches for inches in pictures)])
+    pictures = [PER_INCH * inches_in(str(img["width"])) for img in cell.find_all("img")]
+    return max([width_of(cell.text.strip()) + PADDING, *pictures])
 
 
 def _size_columns(table: Tag) -> None:
@@ -125,4 +125,6 @@ def prepare(page: Tag) -> None:
         del code["class"]
     for listing in page.find_all(class_="listing"):  # word.py numbers the lines
         listing.insert(0, raw("div", LISTING_FOLLOWS))
+    for heading in page.find_all(HEADINGS, id=True):  # its bookmark is to move with it on a form
+        heading.insert(0, element("span", id=str(heading.attrs.pop("id"))))
     _print_variables(page)

@@ -3,6 +3,7 @@
 import io
 import re
 import shutil
+from pathlib import Path
 
 import docx
 import nbconvert
@@ -15,10 +16,13 @@ from traitlets.config import Config
 
 from knnlab.cli import main
 from knnlab.export.exporters import HTMLExporter
+from knnlab.export.markup import raw
 from knnlab.export.maths import respell_for_typst
+from knnlab.export.outline import KEY, Outline, Part
 from knnlab.present.plots.style import svg
+from knnlab.system.errors import BuildError
 from tests import DATA
-from tests.knnlab.export.pages import exported, pdf_pages, showing, visible, word_text
+from tests.knnlab.export.pages import Exported, exported, pdf_pages, showing, visible, word_text
 
 pytestmark = pytest.mark.slow
 FOLDER = DATA / "documents"
@@ -211,3 +215,28 @@ def test_a_displayed_formula_leaves_a_list_of_terms_whole():
 def test_the_paragraphs_of_a_figure_stay_apart():
     figure = ours("::: {#fig-a .figure}\n![](no.png)\n\n甲\n\n乙\n:::")
     assert "<p>甲</p>" in exported(figure).body
+
+
+@pytest.mark.parametrize(
+    ("numbering", "shown"),
+    [
+        ("decimal", "1 甲 见第 2 章 2 乙 2.1 节 附录 A 码"),
+        ("chinese", "一、甲 见第二章 二、乙 （一）节 附录 A 码"),
+        ("none", "甲 见后文 乙 节 附录 A 码"),
+    ],
+)
+def test_each_numbering_of_several_chapters(numbering, shown):
+    chapters = ["# 甲\n见[后文](1.ipynb)", "# 乙\n## 节\n# 附录：码"]
+    cells = [
+        new_markdown_cell(text, metadata={KEY: {"part": i}}) for i, text in enumerate(chapters)
+    ]
+    outline = Outline(parts=[Part(Path(f"{i}.ipynb")) for i in (0, 1)], numbering=numbering)
+    document, _ = HTMLExporter().read(new_notebook(cells=cells), {KEY: outline})
+    assert Exported(document).text.split() == shown.split()
+
+
+def test_an_error_of_typst_names_its_cell():
+    found = exported("甲", "乙", "丙")
+    found.document.body.select("p")[1].append(raw("span", "#absent()"))
+    with pytest.raises(BuildError, match=r"^mine\.ipynb, cell 2: "):
+        assert found.pdf
