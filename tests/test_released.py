@@ -100,15 +100,17 @@ def test_every_other_kind_of_search_gives_the_neighbours_that_it_gave(folder):
         assert len(cases) >= 16
         for name, case in cases.items():
             model, queries = case["model"], case["queries"]
-            rounding = 1e-4 if name.startswith("images") else 0  # float32 sums vary by CPU
+            # Images are measured in float32, and 14 tangents nearly span these 16 pixels: the
+            # stored distances are themselves 2.5e-4 from what float64 gives.
+            rounding = 1e-3 if name.startswith("images") else 0
             np.testing.assert_allclose(
-                model.predict_proba(queries), case["proba"], 0, 1e-12 + 10 * rounding, err_msg=name
+                model.predict_proba(queries), case["proba"], 0, 1e-12 + rounding, err_msg=name
             )
             for key, X in (("neighbours", queries), ("left_out", None)):
                 if key in case:
-                    np.testing.assert_allclose(
-                        model.kneighbors(X), case[key], rounding, err_msg=name
-                    )
+                    distances, indices = model.kneighbors(X)
+                    np.testing.assert_allclose(distances, case[key][0], rounding, err_msg=name)
+                    np.testing.assert_array_equal(indices, case[key][1], err_msg=name)
 
 
 def test_euclidean_with_a_stray_p_stays_euclidean():

@@ -148,9 +148,8 @@ class ChebyshevScan:
     def __call__(self, queries: Array, k: int) -> Neighbors:
         """Return the k nearest rows of some float64 queries."""
         block = new_block(queries, self.p, k)
-        windows = np.zeros(
-            (2, round_up(queries.shape[1], 64)), np.uint8
-        )  # least and greatest codes
+        # The least and the greatest code that a neighbour can have, for each feature:
+        windows = np.zeros((2, round_up(queries.shape[1], 64)), np.uint8)
         windows[1] = 255
         offsets, alive = np.empty(2 * ROUND, np.int64), np.empty(CHUNK // 64, np.int64)
         orders = self._orders(queries)
