@@ -62,12 +62,8 @@ def _paragraph(nodes: list[PageElement], parent: Tag) -> list[PageElement]:
     if not nodes:
         return []
     first = nodes[0]
-    if (
-        len(nodes) == 1
-        and isinstance(first, Tag)
-        and first.name == "img"
-        and not first.find_parent("table")
-    ):
+    is_alone = len(nodes) == 1 and not first.find_parent("table")
+    if is_alone and isinstance(first, Tag) and first.name == "img":
         return nodes if _is_in_a_figure(first) else _as_figure(first)
     if parent.name in TIGHT:
         return nodes

@@ -76,13 +76,7 @@ def _keep_punctuation(formula: Tag) -> None:
         closing = after.removesuffix(after.lstrip(CLOSING))
         after.replace_with(after.removeprefix(closing))
     inner = '<span class="scroll">' if len(formula.text) > LONG_FORMULA else "<span>"
-    formula.wrap(
-        raw(
-            "span",
-            f'<span class="formula">{opening}{inner}',
-            f"</span>{closing}</span>",
-        )
-    )
+    formula.wrap(raw("span", f'<span class="formula">{opening}{inner}', f"</span>{closing}</span>"))
 
 
 def _make_zoomable(picture: Tag, number: int) -> None:
