@@ -229,6 +229,7 @@ def test_wine_and_digits(offline, matches_reference):
         )
 
 
+@pytest.mark.compatibility
 def test_images_and_that_the_default_is_what_validation_chooses(dataset):
     dataset("usps")
     results = run("images", shortlists=[25, 400], folds=2)[1]

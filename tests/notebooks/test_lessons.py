@@ -121,7 +121,7 @@ QUICK = {  # parameters that spare the test the long runs
 }
 
 
-@pytest.mark.slow
+@pytest.mark.compatibility
 @pytest.mark.parametrize("name", WRONG)
 def test_a_chapters_printed_code_runs_in_a_fresh_interpreter(name, monkeypatch):
     monkeypatch.setenv("KNN_OFFLINE", "1")  # the code is the same on digits, which are quicker
