@@ -60,7 +60,7 @@ test: $(READY) ## run the tests, which execute every notebook
 quick: $(READY) ## run the tests that are quick, in about a minute
 	$(PYTEST) -m "not slow and not compatibility"
 
-compatibility: $(READY) ## run the simulations, and the tests for narrower CPUs and earlier releases
+compatibility: $(READY) ## run the long tests: simulations, second runs of chapters, narrower CPUs, earlier releases
 	$(PYTEST) -m compatibility
 
 lint: $(READY) ## run ruff and mypy
@@ -72,6 +72,7 @@ bench: $(READY) ## install the peers and race them; TABLES=FOLDER adds the accur
 	$(PY) -m pip install --quiet --disable-pip-version-check $(if $(READY),-c requirements.lock) -e '.[bench]'
 	TQDM_DISABLE=1 $(PY) -m benchmarks.peers
 	TQDM_DISABLE=1 $(PY) -m benchmarks.corners
+	TQDM_DISABLE=1 $(PY) -m benchmarks.twins
 	$(PY) -m benchmarks.processes $(if $(AGAINST),--against "$(AGAINST)")
 	$(PY) -m benchmarks.scale
 	TQDM_DISABLE=1 $(PY) -m benchmarks.images
