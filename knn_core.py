@@ -417,8 +417,8 @@ def distance_table(queries: Floats, X_train: Floats, measure: Callable) -> Float
             spatial.distance.cdist(queries, X_train, partial(measure)), input_name="distance"
         )
     a = queries.T[:, None].copy()
-    b = X_train.T[..., None]
-    return np.vstack([measure(a, b[:, block]) for block in blocks(len(X_train), a.size)]).T
+    parts = blocks(len(X_train), a.size, 4 * BLOCK)
+    return np.vstack([measure(a, X_train.T[:, block, None]) for block in parts]).T
 
 
 def euclidean_candidates(queries: Floats, X_train: Floats, k: int) -> NDArray:
