@@ -72,6 +72,7 @@ def _apply_flags(layout: Layout) -> None:
 SEPARATORS = ("\t", ";", "；", ",", "，", "|", " ")  # of equally good ones the first is taken
 NARROW = {"，": ",", "；": ";"}
 SAMPLE_LINES, FEWEST_SAMPLE_LINES, SAMPLE_CHARACTERS = 200, 20, 1_000_000
+ALL_ALIKE = 1.25  # a header that agrees with the rows says more than one more row does
 LONG_FILE = 200_000  # bytes
 NOT_TABLES = {
     rb"(?i)<(!doctype html|html|table|meta|head|body|style)": "a web page",
@@ -98,6 +99,15 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str
         number = reader.line_num + 1
 
 
+def _is_torn(cell: str, separator: str) -> bool:
+    """Say whether a cell looks like several, between which another separator stands."""
+    if cell.endswith(","):
+        return True
+    if separator == " " and " " not in cell:  # so it is no quoted text
+        return any(s in cell for s in SEPARATORS) and not looks_numeric(cell)
+    return any(s in cell for s in ";；\t，" if s != separator) and any(map(str.isdigit, cell))
+
+
 def _fit(sample: list[str], separator: str) -> tuple[float, int]:
     """Rate a separator by the rows that it cuts alike and the numbers it frees; and the width."""
     try:
@@ -109,13 +119,10 @@ def _fit(sample: list[str], separator: str) -> tuple[float, int]:
         return 0, 1
     width, alike = max(widths.items(), key=lambda item: item[::-1])
     cells = [cell.strip() for row in rows if len(row) == width for cell in row][-2000:]
-    others = [s for s in ";；\t，" if s != separator]
-    torn = sum(
-        cell.endswith(",") or (any(s in cell for s in others) and any(map(str.isdigit, cell)))
-        for cell in cells
-    )
+    torn = sum(_is_torn(cell, separator) for cell in cells)
     numbers = sum(map(looks_numeric, cells))
-    return alike / len(rows) + (numbers / 2 - torn) / len(cells), width
+    evenness = ALL_ALIKE if alike == len(rows) else alike / len(rows)
+    return evenness + (numbers / 2 - torn) / len(cells), width
 
 
 def _records(source: Source, separator: str, width: int) -> Records:

@@ -423,3 +423,18 @@ def test_a_header_may_hold_one_of_its_columns_values(tmp_path, first, rows):
     else:  # a row of data with stray words is not taken for names
         with pytest.raises(ValueError, match="'absent' is not a number"):
             read_table(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", "|", "，"])
+def test_numbers_inside_a_text_do_not_make_spaces_the_separator(read, separator):
+    rows = [["address", "colour", "sold"]]
+    rows += [[f"{i} Main Street", "rgb"[i % 3], "ny"[i % 2]] for i in range(300)]
+    table = read("".join(separator.join(row) + "\n" for row in rows), "sold", ignore=["address"])
+    assert table.data.columns.tolist() == ["colour"] and len(table.data) == 300
+
+
+@pytest.mark.parametrize("cell", ['"Smith, Ann"', "1,5", "a|b", "x;y"])
+def test_a_mark_inside_a_value_leaves_spaces_the_separator(read, cell):
+    rows = [f"{cell} {i * 37 % 101 / 10} {i * 53 % 97 / 10} {'ny'[i % 2]}\n" for i in range(300)]
+    table = read("odd width mass sold\n" + "".join(rows), "sold", ignore=["odd"])
+    assert table.data.columns.tolist() == ["width", "mass"]
