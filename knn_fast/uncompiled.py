@@ -131,9 +131,12 @@ class Products:
         for some in blocks(len(row), self.X.shape[1], CACHED_VALUES):
             differences = np.subtract(queries[query[some]], self.X[row[some]], dtype=np.float64)
             squares[some] = (differences**2).cumsum(axis=1)[:, -1]  # np.sum would not go in order
-        order = np.lexsort((squares, query))
-        first_k = order[np.searchsorted(query, np.arange(len(queries)))[:, None] + np.arange(k)]
-        return squares[first_k], row[first_k]
+        starts = np.searchsorted(query, np.arange(len(queries)))
+        place = np.arange(len(row)) - starts[query]  # among the candidates of its query
+        table = np.full((len(queries), place.max() + 1), np.inf)
+        table[query, place] = squares
+        least, places = smallest(table, k)
+        return least, row[starts[:, None] + places]
 
     @one_blas_thread()
     def search(self, queries: Floats, k: int, n_jobs: int | None) -> Neighbors:
