@@ -35,7 +35,7 @@ NUMPY_PRODUCT = patch.object(weighted_search, "attempt", return_value=None)
 NUMPY_DISTORTION = patch.object(distances, "attempt", return_value=None)
 
 
-def search(X: Array, queries: Array, kind: type = KNNClassifier, **options: object) -> Work:
+def search(X: Array, queries: Array, kind: Callable = KNNClassifier, **options: object) -> Work:
     y = np.arange(X.shape[0]) % 3
     return lambda: kind(n_neighbors=5, **options).fit(X, y).kneighbors(queries)
 
