@@ -60,7 +60,7 @@ test: $(READY) ## run the tests, which execute every notebook
 quick: $(READY) ## run the tests that are quick, in about a minute
 	$(PYTEST) -m "not slow and not compatibility"
 
-compatibility: $(READY) ## run the long tests: simulations, second runs of chapters, narrower CPUs, earlier releases
+compatibility: $(READY) ## run the long tests: simulations, repeated builds, other machines, earlier releases
 	$(PYTEST) -m compatibility
 
 lint: $(READY) ## run ruff and mypy

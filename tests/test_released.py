@@ -118,6 +118,7 @@ def test_euclidean_with_a_stray_p_stays_euclidean():
     assert model.fit([[0, 0]], [0]).kneighbors([[3, 4]], 1)[0].item() == 5
 
 
+@pytest.mark.compatibility
 @pytest.mark.parametrize(
     "path",
     [

@@ -66,6 +66,7 @@ print("numba" in sys.modules)
     assert python(code) == "False"
 
 
+@pytest.mark.compatibility
 def test_works_where_no_cache_can_be_written(tmp_path):
     shutil.copy(ROOT / "knn_core.py", tmp_path)
     shutil.copytree(ROOT / "knn_fast", tmp_path / "knn_fast", ignore=lambda *_: ["__pycache__"])
@@ -126,6 +127,7 @@ def test_no_square_matrix_is_held(algorithm):
     assert peak_megabytes(lambda: model.predict(None)) < 30  # a byte a pair would be 144
 
 
+@pytest.mark.compatibility
 def test_compiled_code_waits_until_it_pays(tmp_path):
     """The first process must compile, and the second finds the kernels in the cache."""
     code = """

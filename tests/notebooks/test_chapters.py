@@ -210,6 +210,7 @@ def test_iris(offline, matches_reference, tie_break):
     )
 
 
+@pytest.mark.compatibility
 def test_other_parameters_change_the_prose_and_repeat_to_the_byte():
     (prose, _, files), (_, _, again) = (
         run("iris", ks=[2, 60], metrics=["manhattan"]) for _ in range(2)

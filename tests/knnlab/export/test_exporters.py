@@ -350,6 +350,7 @@ def notebooks(draw):
     return new_notebook(cells=[new_markdown_cell("# 题"), *cells])
 
 
+@pytest.mark.compatibility
 @given(notebooks())
 @settings(max_examples=20)
 def test_every_word_and_number_of_nbconverts_html_appears_in_order(notebook):

@@ -127,6 +127,7 @@ def test_a_failure_leaves_the_earlier_report_whole(earlier, samples):
     assert contents(earlier) == before
 
 
+@pytest.mark.compatibility
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows sends Ctrl-C to whole consoles only")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_being_stopped_leaves_the_earlier_report_whole(earlier, samples, stop):

@@ -56,6 +56,7 @@ def test_another_language_is_only_printed(capsys):
     assert "[1] 1" in words()
 
 
+@pytest.mark.compatibility
 @pytest.mark.parametrize("call", ["import sys; sys.exit(0)", "exit()"])
 def test_leaving_early_is_a_failure(call, capsys):
     save(*map(new_code_cell, ["1", call, "import time; time.sleep(2)"]))

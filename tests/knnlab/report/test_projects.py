@@ -92,6 +92,7 @@ def test_no_sentence_points_at_an_absent_chapter():
     assert without_absent(prose, ["b.ipynb"]) == "甲。丙。\n- [戊](c.ipynb)讲戊。"
 
 
+@pytest.mark.compatibility
 def test_a_new_project_builds_and_only_our_unchanged_chapters_are_reused(capsys, samples):
     assert main(["new", "."]) == 0
     shutil.copy(samples / "flowers.csv", "t.csv")

@@ -124,6 +124,7 @@ def evaluated(name, capsys, *options):
     return json.loads(printed.out), printed.err
 
 
+@pytest.mark.compatibility
 @pytest.mark.parametrize(
     ("name", "options", "least"),
     [
@@ -259,6 +260,7 @@ def test_a_far_cell_costs_no_memory():
     assert peak_megabytes(lambda: read("far_cell.xlsx")) < 50
 
 
+@pytest.mark.compatibility
 @pytest.mark.parametrize(
     ("name", "left_out"),
     [
