@@ -24,6 +24,7 @@ from numpy.typing import ArrayLike
 from pandas.api.types import infer_dtype
 
 from knnlab.datasets.named import DATASETS, Dataset
+from knnlab.present import KEY
 from knnlab.present.escaping import closed_up, code_block, pipe_table, text
 from knnlab.present.parameters import check_parameters, table_options
 from knnlab.present.plots.style import svg
@@ -50,7 +51,6 @@ __all__ = [
     "text",
 ]
 
-KEY = "knnlab"  # in the metadata of an output
 FRACTIONS = ("floating", "mixed-integer-float")
 
 

@@ -118,8 +118,7 @@ def baseline_hits(
             hits[method][test] = y_pred == labels[test]
             bar.update()
 
-        if jobs:
-            map_on_threads(run, jobs, None)
+        map_on_threads(run, jobs, None)
     # One class for all splits: in a fold's own training rows, the held-out class is the rarer.
     is_trained_on = np.zeros(len(labels), bool)
     for train, _ in itertools.islice(splits, MOST_SPLITS):

@@ -26,7 +26,7 @@ from knnlab.neighbors.votes import class_weights
 from knnlab.options import Name, Reading
 from knnlab.system.arrays import Bools, Ints
 from knnlab.system.errors import Advice, InputError, first_few
-from knnlab.tables.copies import find_copies, join_groups
+from knnlab.tables.copies import find_copies, first_rows, join_groups
 from knnlab.tables.reader import Suspects, read_with_suspects, reading
 from knnlab.tables.table import Table, Trial
 
@@ -71,7 +71,7 @@ class _CrossValidation:
             self.source = find_copies(check_rows(self.features), self.labels)
         if getattr(table.groups, "name", None) not in suspects.groups:
             sets = join_groups(self.source, pd.factorize(groups[rows])[0])
-            self.source = np.unique(sets, return_index=True)[1][sets]
+            self.source = first_rows(sets)
 
     def score(self, hits: Bools) -> float:
         return float(np.average(hits, weights=self.weights))

@@ -12,9 +12,10 @@ from knnlab.checking import ADVICE
 from knnlab.export import markup
 from knnlab.export.markdown import Markdown
 from knnlab.export.markup import code_block, element
-from knnlab.export.outline import KEY, SET_UP, Part, tags_of
+from knnlab.export.outline import SET_UP, Part, tags_of
 from knnlab.export.pictures import Pictures, decoded
 from knnlab.export.tables import fit_tables
+from knnlab.present import KEY
 from knnlab.system.errors import InputError
 
 Nodes = list[PageElement]

@@ -16,9 +16,10 @@ from knnlab.export.headings import arrange_headings, title_lines
 from knnlab.export.markup import element
 from knnlab.export.maths import check_formulas
 from knnlab.export.numbering import ABSTRACT, Numbering
-from knnlab.export.outline import KEY, Outline
+from knnlab.export.outline import Outline
 from knnlab.export.paragraphs import make_paragraphs
 from knnlab.export.pictures import Pictures
+from knnlab.present import KEY
 from knnlab.present.escaping import one_line
 
 LOGO_HEIGHT = "1in"

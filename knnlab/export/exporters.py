@@ -21,8 +21,9 @@ from nbformat import NotebookNode
 from traitlets import Bool, Enum, default
 from traitlets.config import Config
 
-from knnlab.export.outline import KEY, LEFT_OUT, Outline, Part, is_injected, language_of
+from knnlab.export.outline import LEFT_OUT, Outline, Part, is_injected, language_of
 from knnlab.export.pandoc import TEMPLATES
+from knnlab.present import KEY
 
 if TYPE_CHECKING:
     from knnlab.export.document import Document

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from nbformat import NotebookNode
 
-KEY = "knnlab"  # in the metadata of notebooks, cells and outputs, and in nbconvert's resources
 SET_UP = "knnlab-set-up"  # the tag of a cell that holds a chapter's imports and parameters
 NUMBERINGS = ("decimal", "chinese", "none")
 LEFT_OUT = {  # the tags of the cells that each choice of `exercises` leaves out

@@ -1,1 +1,3 @@
-"""Plots, wording and widgets: words and pictures, with no experiments."""
+"""Plots, wording and widgets."""
+
+KEY = "knnlab"  # in the metadata of notebooks, cells and outputs, and in nbconvert's resources

@@ -16,8 +16,9 @@ from nbformat import NotebookNode
 from knnlab.checking import FAILED
 from knnlab.datasets.remote import REMOTE, load_remote
 from knnlab.export.exporters import EXPORTERS
-from knnlab.export.outline import KEY, is_injected, tags_of
+from knnlab.export.outline import is_injected, tags_of
 from knnlab.export.pandoc import find_pandoc
+from knnlab.present import KEY
 from knnlab.report import appendices
 from knnlab.report.chapters import Chapter, our_notebooks
 from knnlab.report.execute import cache_name, execute

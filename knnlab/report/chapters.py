@@ -12,7 +12,8 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode, v4
 
-from knnlab.export.outline import KEY, tags_of
+from knnlab.export.outline import tags_of
+from knnlab.present import KEY
 from knnlab.report.appendices import environment
 from knnlab.system.errors import InputError, did_you_mean
 from knnlab.system.places import NOTEBOOKS

@@ -10,7 +10,8 @@ from pathlib import Path, PurePosixPath
 
 from nbformat import NotebookNode, v4
 
-from knnlab.export.outline import KEY, LEFT_OUT, SET_UP, Part, language_of, tags_of
+from knnlab.export.outline import LEFT_OUT, SET_UP, Part, language_of, tags_of
+from knnlab.present import KEY
 from knnlab.report.chapters import Chapter, names_in
 
 

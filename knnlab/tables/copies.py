@@ -166,18 +166,19 @@ def _joined(one: Ints, other: Ints) -> Ints:
     return connected_components(links, directed=False)[1]
 
 
-def _first_rows(sets: Ints) -> Ints:
+def first_rows(sets: Ints) -> Ints:
+    """Return for each row the first row of its set."""
     return np.unique(sets, return_index=True)[1][sets]
 
 
 def find_copies(X: Rows, labels: Ints) -> Ints:
     """Return for each row the first of its copies, exact or jittered, which may be itself."""
-    return _first_rows(_joined(exact_copies(X, labels), jittered_copies(X, labels)))
+    return first_rows(_joined(exact_copies(X, labels), jittered_copies(X, labels)))
 
 
 def join_groups(source: Ints, groups: Ints) -> Ints:
     """Number the sets of rows that are tied together by copying or by a group."""
-    return _joined(source, _first_rows(groups))
+    return _joined(source, first_rows(groups))
 
 
 LARGEST = 50  # rows in a cluster

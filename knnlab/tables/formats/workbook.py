@@ -87,8 +87,7 @@ def read(source: Source) -> Layout:
             raise InputError(f"there is no sheet {wanted!r}; choose from {', '.join(names)}")
         name, rows = _first_table(source, book, [wanted] if wanted else names)
     layout = find_table(Records(rows.items()), source)
-    blank = [n for n in range(1, layout.frame.index[-1]) if n not in rows]
-    layout.blank = blank
+    layout.blank = [n for n in range(1, layout.frame.index[-1]) if n not in rows]
     if len(names) > 1:
         layout.sheet = name
     return layout

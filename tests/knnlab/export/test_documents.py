@@ -18,7 +18,8 @@ from knnlab.cli import main
 from knnlab.export.exporters import HTMLExporter
 from knnlab.export.markup import raw
 from knnlab.export.maths import respell_for_typst
-from knnlab.export.outline import KEY, Outline, Part
+from knnlab.export.outline import Outline, Part
+from knnlab.present import KEY
 from knnlab.present.plots.style import svg
 from knnlab.system.errors import BuildError
 from tests import DATA
