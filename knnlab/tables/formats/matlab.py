@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -119,10 +120,13 @@ def _variables(source: Source) -> Variable:
         with load_h5py().File(source.stream()) as file:
             return _from_hdf(file)
     parts = [source.stream()]
-    if not _is_version_4(source.data):  # whosmat fails on a string, a table or a datetime
-        parts = [part for name, part in varmats_from_mat(parts[0]) if name != "None"]
-    shapes = [shape for part in parts for _, shape, _ in scipy.io.whosmat(part)]
-    check_limit("cells", sum(map(math.prod, shapes)))
+    if not _is_version_4(source.data):
+        parts = [part for _, part in varmats_from_mat(parts[0])]
+    cells = 0
+    for part in parts:
+        with suppress(TypeError):  # a string, a table or a datetime has no shape
+            cells += sum(math.prod(shape) for _, shape, _ in scipy.io.whosmat(part))
+    check_limit("cells", cells)
     found = scipy.io.loadmat(source.stream(), chars_as_strings=False)
     return {name: _from_scipy(found[name]) for name in found if not name.startswith("__")}
 
