@@ -14,6 +14,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection
+from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, partial
 from importlib import import_module, util
@@ -168,8 +169,10 @@ class NeighborModel(base.BaseEstimator):
             self, X, y, copy=True, multi_output=True, **ROW_CHECKS
         )
         # The rows, and how to search them:
-        self.training_: tuple = rows, self.metric, self.p, self.metric_params, self.algorithm
-        self.search_ = make_search(*self.training_)
+        training = rows, self.metric, self.p, deepcopy(self.metric_params), self.algorithm
+        self.search_ = make_search(*training)
+        self.training_: tuple = training
+        vars(self).pop("mapped_", None)  # the rows of a model that an early release fitted
         self.effective_metric_ = self.search_.metric
         self.n_samples_fit_ = len(targets)
         return targets

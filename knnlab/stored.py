@@ -1,4 +1,4 @@
-"""Every migration of what earlier releases stored: pickles of formats 1 to 3, and `report.toml`.
+"""Every migration of what earlier releases stored: pickles of formats 1 to 4, and `report.toml`.
 
 Those pickles name modules and classes that are gone. Such a class is loaded as a bag of its
 attributes, from which the estimator then takes its arrays. `import knnlab` loads this module,
@@ -182,6 +182,9 @@ def _of_format_3(search: Any) -> dict:
 
 def upgraded_model(state: dict) -> dict:
     """Return a fitted kNN model's attributes, with arrays in the place of its stored search."""
+    if "training_" in state:  # format 4 refitted a model of format 2, and kept its old rows
+        del state["mapped_"]
+        return state | {"training_": state["training_"][:5]}  # each load added the algorithm again
     if "shortlist" in state:
         state |= _images(state)
     elif type(state.get("search_")).__name__ == "NeighborSearch":

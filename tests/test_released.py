@@ -24,7 +24,8 @@ pytestmark = [
     pytest.mark.slow,
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
 ]
-FIRST, SECOND, THIRD = (DATA / "released" / f"format-{number}" for number in (1, 2, 3))
+FOLDERS = [DATA / "released" / f"format-{number}" for number in (1, 2, 3, 4)]
+FIRST, SECOND, THIRD, FOURTH = FOLDERS
 PAGES = [
     FIRST / "examples.md",
     SECOND / "examples.md",
@@ -32,9 +33,7 @@ PAGES = [
     ROOT / "README.md",
     *sorted(ROOT.glob("docs/*.md")),
 ]
-EXPECTED = {
-    folder: json.loads((folder / "expected.json").read_bytes()) for folder in (FIRST, SECOND, THIRD)
-}
+EXPECTED = {folder: json.loads((folder / "expected.json").read_bytes()) for folder in FOLDERS}
 
 
 def short(path):
@@ -61,7 +60,7 @@ def test_a_pickled_model_predicts_the_same(path):
 
 @pytest.mark.skipif(pd.__version__ < "3", reason="pandas 3 wrote the columns' names")
 @pytest.mark.parametrize("name", ["selected", "selected-blend"])
-@pytest.mark.parametrize("folder", [SECOND, THIRD], ids=short)
+@pytest.mark.parametrize("folder", [SECOND, THIRD, FOURTH], ids=short)
 def test_a_pickled_model_from_select_takes_its_frame(folder, name):
     frame = pd.DataFrame(EXPECTED[folder]["frame"])
     for model in as_loaded_and_stored_again((folder / f"{name}.pickle").read_bytes()):
@@ -69,13 +68,16 @@ def test_a_pickled_model_from_select_takes_its_frame(folder, name):
 
 
 @pytest.mark.skipif(pd.__version__ < "3", reason="pandas 3 wrote the columns' names")
-def test_a_whole_result_of_select():
-    for found in as_loaded_and_stored_again((THIRD / "selection.pickle").read_bytes()):
-        y_pred = found.model.predict(pd.DataFrame(EXPECTED[THIRD]["frame"])).tolist()
+@pytest.mark.parametrize("folder", [THIRD, FOURTH], ids=short)
+def test_a_whole_result_of_select(folder):
+    for found in as_loaded_and_stored_again((folder / "selection.pickle").read_bytes()):
+        y_pred = found.model.predict(pd.DataFrame(EXPECTED[folder]["frame"])).tolist()
         answers = {"k": found.k, "accuracy": found.accuracy, "predictions": y_pred}
-        assert answers == EXPECTED[THIRD]["selection"]
+        assert answers == EXPECTED[folder]["selection"]
         assert sum(len(test) for _, test in found.splits) == len(found.hits)
-        assert len(found.summary()) == 1 and len(found.grid.settings()) == len(found.table)
+        assert len(found.summary()) == 1
+        if folder == THIRD:  # only that release kept the grid
+            assert len(found.grid.settings()) == len(found.table)
 
 
 @pytest.mark.parametrize("name", EXPECTED[THIRD]["predictions"])
@@ -186,10 +188,11 @@ def test_a_project_builds_unchanged(tmp_path):
 
 
 @pytest.mark.compatibility
-def test_a_project_of_format_3_prints_its_accuracy(tmp_path):
-    folder = shutil.copytree(THIRD / "project", tmp_path / "project")
+@pytest.mark.parametrize(("release", "accuracy"), [(THIRD, "96.30%"), (FOURTH, "96.63%")])
+def test_a_project_with_a_students_knn_prints_its_accuracy(tmp_path, release, accuracy):
+    folder = shutil.copytree(release / "project", tmp_path / "project")
     assert main(["report", str(folder)]) == 0
-    assert "96.30%" in (folder / "build/report.html").read_text("utf-8")
+    assert accuracy in (folder / "build/report.html").read_text("utf-8")
 
 
 QUICK = {  # parameters that spare the test the long runs
