@@ -172,7 +172,7 @@ class NeighborModel(base.BaseEstimator):
         training = rows, self.metric, self.p, deepcopy(self.metric_params), self.algorithm
         self.search_ = make_search(*training)
         self.training_: tuple = training
-        vars(self).pop("mapped_", None)  # the rows of a model that an early release fitted
+        self.__dict__.pop("mapped_", None)  # the rows of a model that an early release fitted
         self.effective_metric_ = self.search_.metric
         self.n_samples_fit_ = len(targets)
         return targets

@@ -137,7 +137,7 @@ class Preparer(TransformerMixin, BaseEstimator):
         """Learn the categories, the medians and the scaling."""
         check_choice("scale", self.scale, SCALES)
         for name in ("factors_", "marked_"):  # only sparse rows set the one, and dense the other
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self.columns_ = X.columns if isinstance(X, pd.DataFrame) else None
         rows = X if isinstance(X, pd.DataFrame) else self._array(X)
         self.n_features_in_ = rows.shape[1]
