@@ -309,8 +309,8 @@ class Reading(Options):
     )
     na: str | None = declare(
         "MEANING",
-        "What the text NA is: a value, or missing.",
-        'NA 是一个取值（"value"）还是缺失（"missing"）',
+        "What the texts NA, N/A and null are: a value, or missing.",
+        'NA、null 是一个取值（"value"）还是缺失（"missing"）',
         OneOf(lambda: ("value", "missing")),
     )
     image_shape: tuple[int, int] | None = declare(

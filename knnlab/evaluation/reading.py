@@ -195,6 +195,12 @@ def read_table(path: str | os.PathLike[str], label: Name | None = None, **option
     if not given.encoding and table.layout.is_encoding_unsure:
         guess = f"its encoding was guessed to be {table.layout.encoding}"
         warnings.warn(f"{table.name}: {guess}; encoding=… overrules that", stacklevel=2)
+    if table.unlabelled and given.na is None:
+        warnings.warn(
+            f"{table.name}: set aside the rows {first_few(table.unlabelled)}, which have no label; "
+            'na="value" reads NA and null as classes',
+            stacklevel=2,
+        )
     if unasked:
         shown = ", ".join(unasked[:MOST_NAMED]) + (", …" if unasked[MOST_NAMED:] else "")
         advice = "keep=[…]" if table.groups is None else "keep=[…] or group=False"

@@ -157,7 +157,8 @@ def about_table(table: Table) -> Findings:
     yield from about_content(table.layout)
     if rows := table.unlabelled:
         yield (
-            f"rows set aside for having no label ({len(rows)}): {first_few(rows)}",
+            f"rows set aside for having no label ({len(rows)}): {first_few(rows)} "
+            "(--na value reads NA and null as classes)",
             f"有 {len(rows)} 行没有类别，未参与分析，行号是 {joined(rows)}",
         )
     yield from _about_classes(table)

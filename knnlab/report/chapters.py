@@ -85,7 +85,11 @@ class Chapter:
         """The file as a notebook, not yet run."""
         if self.source == ENVIRONMENT:
             return v4.new_notebook(cells=[v4.new_markdown_cell(environment())])
-        content = "".join(Source.from_file(self.source).lines())
+        source = Source.from_file(self.source)
+        try:
+            content = "".join(source.lines())
+        except InputError:  # no option gives a chapter's encoding
+            raise InputError(f"{self.source} is not in UTF-8; please save it as that") from None
         if new_cell := ONE_CELL.get(self.source.suffix.lower()):
             return v4.new_notebook(cells=[new_cell(content)])
         try:

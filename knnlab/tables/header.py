@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import itertools
 import re
+import statistics
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from knnlab.tables.source import Records
-from knnlab.tables.values import NO_NUMBER, clean, looks_numeric, number_in, same_key
+from knnlab.tables.source import Records, Source
+from knnlab.tables.values import NO_NUMBER, clean, looks_numeric, number_in, readings, same_key
 
 NAMELESS = re.compile(r"(?i)column \d+|unnamed: \d+")
 HEAD = 60  # rows searched for the header
@@ -39,6 +40,13 @@ def _is_half_numbers(counts: Counter[str]) -> bool:
     return any(total >= half for total in itertools.accumulate(numbers))
 
 
+def _has_a_unit_alone(cell: str, counts: Counter[str]) -> bool:
+    """A name like 1007_at or 3rd, over bare numbers."""
+    if not cell[-1].isalpha() or not readings(cell)[1]:
+        return False
+    return not any(other[-1].isalpha() for other in counts if other != cell)
+
+
 class Profile:
     """What the columns hold, judged by rows from all over the file."""
 
@@ -48,6 +56,7 @@ class Profile:
         indices = range(len(rows))
         sample = [list(map(clean, rows[i])) for i in (*indices[:HEAD], *indices[HEAD::step])]
         self.last_rows = sample[-HEAD:]
+        self.length = statistics.mode(map(len, self.last_rows[::-1]))  # of a row of data
         self.counts = [
             Counter(cell for cell in column if cell not in NO_NUMBER)
             for column in itertools.zip_longest(*sample, fillvalue="")
@@ -73,7 +82,7 @@ class Profile:
                     known += 1
                 elif self.repeats[i]:
                     novel += 1
-            elif (number := number_in(cell)) is None:
+            elif (number := number_in(cell)) is None or _has_a_unit_alone(cell, counts):
                 words += 1
             else:
                 numbers.append(number)
@@ -81,8 +90,15 @@ class Profile:
                     odd += sum(n for text, n in counts.items() if text.isdigit()) == 1
         return Evidence(numbers, words, known, novel, odd)
 
+    def _is_comment(self, row: list[str]) -> bool:
+        """A line that starts with # is a header only if it has a name for each column."""
+        filled = sum(bool(clean(cell)) for cell in row)
+        return len(row) != self.length or filled < self.width - 1
+
     def is_sparse(self, row: list[str]) -> bool:
-        """A title or a note: it fills a third of the columns at most."""
+        """A title or a note: a comment, or a row that fills a third of the columns at most."""
+        if row[0].startswith("#") and self._is_comment(row):
+            return True
         most = min(self.width - 1, max(1, self.width // 3))
         return len(list(itertools.islice(filter(clean, row), most + 1))) <= most
 
@@ -176,17 +192,25 @@ def _among(rows: Records, above: list[int]) -> Header:
     return Header(at, rows[at], first)
 
 
-def find_header(
-    rows: Records, profile: Profile, stated: bool | None, expected: Collection[str]
-) -> Header:
-    """Find the header, under any titles. `stated` says whether there is one."""
+def _holds_the_name(row: list[str], label: object, profile: Profile) -> bool:
+    """Say whether the label is named after a cell of this row, which its column does not repeat."""
+    if not isinstance(label, str) or looks_numeric(label):
+        return False
+    cells = zip(map(clean, row), profile.counts, strict=False)
+    return any(same_key(cell) == same_key(label) and counts[cell] == 1 for cell, counts in cells)
+
+
+def find_header(rows: Records, profile: Profile, source: Source) -> Header:
+    """Find the header, under any titles."""
+    stated, expected = source.options.header, source.expected
     start = 0
     if _starts_with_counts(rows):
         start = 0 if stated and not profile.is_worded(rows[1]) else 1
     wide = [i for i in range(start, min(HEAD, len(rows))) if not profile.is_sparse(rows[i])]
     top = wide[0] if wide else start
     if stated is False:  # a row of data may be nearly empty, but a title has no number
-        measured = (i for i in range(start, top) if any(map(looks_numeric, rows[i])))
+        others = (i for i in range(start, top) if not rows[i][0].startswith("#"))
+        measured = (i for i in others if any(map(looks_numeric, rows[i])))
         return Header(None, None, next(measured, top))
     if expected and (found := _by_expected_names(rows, expected)):
         return found
@@ -200,4 +224,6 @@ def find_header(
         above += after
     if above:
         return _among(rows, above)
-    return Header(top, rows[top], top + 1) if stated else Header(None, None, top)
+    if stated or _holds_the_name(rows[top], source.options.label, profile):
+        return Header(top, rows[top], top + 1)
+    return Header(None, None, top)

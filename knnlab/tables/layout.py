@@ -159,7 +159,7 @@ def find_table(
 ) -> Layout:
     """Cut the table out. Each row of the file ends up as data, the header, a skip or a blank."""
     profile = Profile(rows)
-    at, header, first = find_header(rows, profile, source.options.header, source.expected)
+    at, header, first = find_header(rows, profile, source)
     last = _end_of_data(rows, first, profile, footnotes=not source.expected)
     lines, front = rows.lines, set(rows.lines[:first])  # a header may be repeated
     body = [i for i in range(first, last) if not (_is_aside(lines[i]) or lines[i] in front)]

@@ -151,7 +151,10 @@ def read_new(
         sheet=sheet, header=header, decimal=decimal, encoding=encoding, image_shape=shape
     )
     with reading(path) as file:
-        layout = read_layout(Source(file, options, names, widths))
+        usual_encoding = table.layout.encoding
+        if usual_encoding and usual_encoding.startswith("utf"):  # UTF-16 would fit almost any file
+            usual_encoding = None
+        layout = read_layout(Source(file, options, names, widths, usual_encoding))
         if layout.image_shape not in (None, shape):
             raise InputError(f"it holds images of {layout.image_shape}, and TRAIN does not")
         by_name = bool(names) and layout.header is not None

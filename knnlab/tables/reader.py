@@ -31,7 +31,7 @@ from knnlab.tables.suspects import (
     with_all_pixels,
 )
 from knnlab.tables.table import Class, Column, Description, Table
-from knnlab.tables.values import WHOLE, clean, decimal_shown, in_order
+from knnlab.tables.values import WHOLE, clean, decimal_shown, in_order, spelling_key
 
 SAMPLE_CELLS = 20_000  # looked at for the decimal mark
 
@@ -104,9 +104,8 @@ def _with_classes(
 def _holds_codes(column: Column) -> bool:
     """A few numbers under a name like region_id are categories."""
     is_few = column.is_whole and 2 < column.distinct <= MAX_CATEGORIES
-    return (
-        is_few and column.distinct < len(column.present) and bool(IDENTIFIER.fullmatch(column.name))
-    )
+    is_named = bool(IDENTIFIER.fullmatch(spelling_key(column.name)))
+    return is_few and column.distinct < len(column.present) and is_named
 
 
 def _as_features(column: Column) -> pd.DataFrame:

@@ -5,6 +5,7 @@ Each row is kept as one string, so that a long file stays small.
 
 from __future__ import annotations
 
+import codecs
 import csv
 import io
 import zipfile
@@ -53,13 +54,28 @@ def check_shape(rows: int, columns: int, what: str = "columns") -> None:
 UTF8_NAME = 0x800  # the flag by which a zip says that a name is UTF-8
 
 
-def guess_encoding(data: bytes, stated: str | None = None) -> str:
-    """Return the first that fits: the stated one, a byte order mark's, UTF-8, GB2312, chardet's.
+# Beside Unicode's own, the encodings that a guess is seldom wrong about.
+TRUSTED_ENCODINGS = ("gbk", "gb18030", "cp1252", "iso8859-1")
+
+
+def guess_encoding(data: bytes, usual: str | None = None) -> str:
+    """Return the first that fits: a byte order mark's, UTF-8, the `usual` one, GB2312, chardet's.
 
     Most Western text is valid GBK too, but not GB2312. The latter is read as Windows writes it.
     """
-    found = UnicodeDammit(data, [stated] if stated else [], user_encodings=["utf-8", "gb2312"])
+    tried = ["utf-8", usual, "gb2312"] if usual else ["utf-8", "gb2312"]
+    found = UnicodeDammit(data, user_encodings=tried)
     return (found.original_encoding or "utf-8").replace("gb2312", "gbk")
+
+
+def unknown_encoding(what: str) -> InputError:
+    return InputError(
+        f"the encoding of {what} is not UTF-8, and cannot be told for sure; give ",
+        Advice("encoding", "gbk"),
+        " if it comes from Chinese Windows, ",
+        Advice("encoding", "cp1252"),
+        " if from Western Windows, or else its own encoding",
+    )
 
 
 @contextmanager
@@ -85,9 +101,10 @@ class Source:
 
     path: Path
     options: Reading = field(default_factory=Reading)
-    # Only a second file has these two, from the first:
+    # Only a second file has these three, from the first:
     expected: Collection[str] = ()  # column names by which its header can be known
     widths: Collection[int] = ()  # a table of one of these widths keeps its empty columns
+    usual_encoding: str | None = None  # it is tried before any guess
     data: bytes = b""  # the file's content, or what was packed in it
 
     @classmethod
@@ -104,16 +121,24 @@ class Source:
     def stream(self) -> io.BytesIO:
         return io.BytesIO(self.data)
 
+    def trusts(self, encoding: str) -> bool:
+        """Say whether text may be read in an encoding that was stated or guessed."""
+        if self.options.encoding or encoding == self.usual_encoding:
+            return True
+        name = codecs.lookup(encoding).name
+        return name.startswith("utf") or name in TRUSTED_ENCODINGS
+
+    @cached_property
+    def encoding_of_names(self) -> str:
+        """In a zip, Chinese Windows stores names in GBK and macOS in UTF-8, and neither says so."""
+        entries = zipfile.ZipFile(self.stream()).infolist()
+        names = [e.orig_filename.encode("cp437") for e in entries if not e.flag_bits & UTF8_NAME]
+        return guess_encoding(b"\n".join([*names, b""]), self.options.encoding)
+
     @cached_property
     def _zip(self) -> zipfile.ZipFile:
-        """Chinese Windows stores names in GBK and macOS in UTF-8, and neither says so."""
         with opening_as("a workbook or a zip"):
-            entries = zipfile.ZipFile(self.stream()).infolist()
-            names = [
-                e.orig_filename.encode("cp437") for e in entries if not e.flag_bits & UTF8_NAME
-            ]
-            encoding = guess_encoding(b"\n".join([*names, b""]), self.options.encoding)
-            return zipfile.ZipFile(self.stream(), metadata_encoding=encoding)
+            return zipfile.ZipFile(self.stream(), metadata_encoding=self.encoding_of_names)
 
     @cached_property
     def members(self) -> dict[str, zipfile.ZipInfo]:
@@ -139,7 +164,11 @@ class Source:
     @cached_property
     def encoding(self) -> str:
         """The stated or the guessed encoding, spelt as Python's module for it is."""
-        return normalize_encoding(self.options.encoding or guess_encoding(self.data)).lower()
+        found = self.options.encoding or guess_encoding(self.data, self.usual_encoding)
+        encoding = normalize_encoding(found).lower()
+        if not self.trusts(encoding):
+            raise unknown_encoding("its text")
+        return encoding
 
     def lines(self) -> Iterator[str]:
         """Yield the lines of text, each ending in a newline of one kind."""
@@ -147,6 +176,8 @@ class Source:
             for line in io.TextIOWrapper(self.stream(), self.encoding):
                 yield line.replace("\ufeff", "").rstrip("\x1a")
         except (UnicodeError, LookupError) as error:
+            if not self.options.encoding:
+                raise unknown_encoding("its text") from None
             raise InputError(
                 "it cannot be read with ",
                 Advice("encoding", self.encoding),

@@ -23,7 +23,7 @@ from knnlab.tables.header import NAMELESS
 from knnlab.tables.label import class_indicators, one_hot_blocks, recodes
 from knnlab.tables.layout import Layout
 from knnlab.tables.table import Column
-from knnlab.tables.values import NUMERAL
+from knnlab.tables.values import NUMERAL, spelling_key
 
 _SUBJECTS = (
     "subject|subj|patient|participant|person|speaker|writer|user|customer|student|employee"
@@ -36,10 +36,10 @@ IDENTIFIER = re.compile(
     r"|.*[^A-Z]I[Dd]|.*(序号|编号|学号|考号|工号|行号|卡号|账号|单号|证号|样本号|序列号|姓名)"
 )
 SUBJECT = re.compile(
-    rf"(?i){_SUBJECT_IDS}|({_SUBJECTS})[\W_]?(no\.?|num(ber)?|code|name|号)?|name|名字"
+    rf"(?i){_SUBJECT_IDS}|({_SUBJECTS})[\W_]?(no|#|num(ber)?|code|name|号)?|name|名字"
 )
 PERHAPS_IDENTIFIER = re.compile(
-    rf"(?i:index|idx|row|#|unnamed: \d+|{_SUBJECTS}|(.*[\W_])?(no|nr|num|number|code)\.?)"
+    rf"(?i:index|idx|row|#|unnamed: \d+|{_SUBJECTS}|(.*[\W_])?(no|nr|num|number|code))"
     r"|.*[a-z](No|Num|Number|Code)|.*(号码|代码|编码|电话|索引)"
 )
 QUANTITY = re.compile(
@@ -107,13 +107,22 @@ def _has_one_class_each(values: np.ndarray, labels: Ints) -> bool:
     return bool(by_chance > FEWEST_MIXED and mixed <= by_chance / 10)
 
 
+def _names_subjects(name: str, values: np.ndarray) -> bool:
+    """A subject may have rows of several classes, as a speaker has rows of every vowel."""
+    # Things have names too, so a plain "name" must repeat more.
+    most = len(values) * (0.5 if name.lower() in ("name", "名字") else SELDOM_REPEATS)
+    return FEW_VALUES <= len(pd.unique(values)) <= most and bool(SUBJECT.fullmatch(name))
+
+
 def _looks_like_subjects(name: str, values: np.ndarray, labels: Ints) -> bool:
-    """Each value has rows of one class, and something suggests that it names no category."""
+    """It is named so; or each value has rows of one class, and seems to name no category."""
+    if _names_subjects(name, values):
+        return True
     if not _has_one_class_each(values, labels):
         return False
     codes, distinct = pd.factorize(values, sort=True)
     stand_together = np.count_nonzero(np.diff(codes)) < 1.1 * len(distinct)
-    if stand_together or SUBJECT.fullmatch(name):
+    if stand_together:
         return True
     if values.dtype == object:
         are_codes = len({NUMERAL.sub("#", value) for value in distinct}) == 1
@@ -157,7 +166,7 @@ def _as_identifier(name: str, values: np.ndarray, labels: Ints) -> Verdict:
 def _as_words(column: Column, values: np.ndarray, labels: Ints, rows: int) -> Verdict:
     """Text that hardly ever repeats is of no use as a category, but numbers in it may be."""
     distinct = pd.unique(values)
-    if _looks_like_subjects(column.name, values, labels):
+    if _looks_like_subjects(spelling_key(column.name), values, labels):
         return Verdict("group")
     sentences = np.mean([bool(_SENTENCE.search(text[:200])) for text in distinct[:100]])
     role = "free text" if sentences > 0.5 else "identifier"
@@ -167,6 +176,8 @@ def _as_words(column: Column, values: np.ndarray, labels: Ints, rows: int) -> Ve
 
 
 def _as_whole_numbers(name: str, values: Floats, labels: Ints) -> Verdict:
+    if _names_subjects(name, values):
+        return Verdict("group")
     is_nameless = bool(NAMELESS.fullmatch(name))
     is_hinted = bool(PERHAPS_IDENTIFIER.fullmatch(name))
     if counts_rows(values):
@@ -248,7 +259,7 @@ def judge_columns(
         elif name in recodings or recodes(column, labels):
             verdicts[name] = Verdict("recodes label", is_certain=True)
         else:
-            verdicts[name] = _judge(column, titles.get(name, name), labels, originals)
+            verdicts[name] = _judge(column, titles.get(name, spelling_key(name)), labels, originals)
     long = [name for name, verdict in verdicts.items() if verdict.role == "long number"]
     role = "identifier" if len(long) <= MOST_LONG_NUMBERS else "feature"
     return verdicts | dict.fromkeys(long, Verdict(role))

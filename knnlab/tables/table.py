@@ -24,6 +24,7 @@ from knnlab.tables.values import (
     NO,
     NO_NUMBER,
     NUMERAL,
+    PERHAPS_NAMES,
     PLAIN,
     YES,
     cell_text,
@@ -40,6 +41,8 @@ from knnlab.tables.values import (
 _ALL_PLAIN = re.compile(f"(?:{PLAIN.pattern}\0)*+")  # cells, each followed by a null
 MANY_WORDS = 20  # different ones; so many among numbers are codes, and no slips of the pen
 SHORT_SCALE = 10  # levels
+MOST_NUMERALS = 20  # different whole numbers; so few can be the names of categories
+COMMON_SHARE, COMMON_COUNT = 0.05, 5  # of rows; words that fill so many are no slips either
 NO_OPTIONS = Reading()
 
 
@@ -115,7 +118,7 @@ class Column:
     ) -> None:
         self.name, self.rows = str(cells.name), cells.index
         self.categorical = categorical
-        self.missing = MISSING - {"NA"} if options.na == "value" else MISSING
+        self.missing = MISSING - PERHAPS_NAMES if options.na == "value" else MISSING
         if categorical:
             self.missing = frozenset([""])
         self.codes, self.raw = pd.factorize(cells.to_numpy(), use_na_sentinel=False)
@@ -195,21 +198,24 @@ class Column:
         fits = (units == unit) | (values == 0) | ((units == "") & (unit != "%"))
         return self._with_words(np.where(fits, values, np.nan))
 
-    def _is_short_scale(self) -> bool:
-        """Levels like 2, 3, 4, "5more": each word is as common as a level, and no slip."""
-        if not self._is_word.any() or len(self.raw) > SHORT_SCALE:
+    def _has_common_words(self, numbers: Bools) -> bool:
+        """Levels like 2, 3, "5more", or boats like 13, "D": the numbers are names too."""
+        words = self._is_word & (self.counts > 1)
+        if not words.any():
             return False
-        for i in np.flatnonzero(self._is_word):
-            share = 0.05 if any(map(str.isdigit, self.texts[i])) else 0.25
-            if self.counts[i] < max(5, share * len(self.rows)):
+        if len(self.raw) > SHORT_SCALE:
+            are_few = numbers.sum() <= min(MOST_NUMERALS, self.counts[numbers].sum() / 3)
+            if not are_few or (self._numbers[numbers] % 1).any():  # they are measurements
                 return False
-        return True
+            words &= ~np.isfinite(self._numbers)  # not numbers in another unit
+        filled = self.counts[numbers | self._is_word].sum()
+        return bool(self.counts[words].sum() >= max(COMMON_COUNT, COMMON_SHARE * filled))
 
     def _numbers_prevail(self, numbers: Bools) -> bool:
         """A stray word does not change that; many codes do."""
         words = self._is_word
         plain_words = (words & ~np.isfinite(self._numbers)).sum()  # not numbers in another unit
-        if self._is_short_scale() or plain_words > max(MANY_WORDS, numbers.sum() / 4):
+        if self._has_common_words(numbers) or plain_words > max(MANY_WORDS, numbers.sum() / 4):
             return False
         by_rows = self.counts.sum(where=numbers) >= self.counts.sum(where=words)
         return bool(numbers.any() and (by_rows or numbers.sum() > words.sum()))
@@ -254,9 +260,10 @@ class Column:
     @cached_property
     def parts(self) -> int:
         """The numbers in each cell, if it is text like 120/80 that seldom repeats."""
-        if self.is_numeric or self.distinct <= min(MAX_CATEGORIES, len(self.present) / 2):
+        is_few = self.distinct <= min(MAX_CATEGORIES, len(self.present) / 2)
+        if self.is_numeric or self.is_date or is_few:
             return 0
-        shapes = (NUMERAL.sub("0", text.replace(" ", "")) for text in self._categories)
+        shapes = (NUMERAL.sub("0", text).replace(" ", "") for text in self._categories)
         first = next(shapes)
         count = first.count("0")
         return count if count > 1 and all(shape == first for shape in shapes) else 0

@@ -10,9 +10,8 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-MISSING = frozenset(
-    ["", "?", "？", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N"]
-)
+PERHAPS_NAMES = frozenset(["NA", "N/A", "n/a", "NULL", "null"])  # if the option `na` says so
+MISSING = PERHAPS_NAMES | {"", "?", "？", "#N/A", "NaN", "nan", "<NA>", "\\N"}
 # Among words these can be real values: "-" is a class in some tables.
 NO_NUMBER = MISSING | {"-", "--", "–", "—", "——", ".", "/", "na", "None", "none", "缺失"}
 YES = frozenset(["√", "✓", "✔", "☑", "y", "yes", "true", "t", "1", "是", "有"])
@@ -26,6 +25,7 @@ DOUBTFUL_MULTIPLES = {"K": 1e3, "w": 1e4, "W": 1e4, "M": 1e6, "B": 1e9}
 PLAIN = re.compile(r"-?\d{1,99}(?:\.\d+)?")
 NUMERAL = re.compile(r"(?:(?<![\w.])-)?\d+(?:\.\d+)?")  # among other text
 WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")  # but 007 is a code
+_SCIENTIFIC = re.compile(r"-?\d\.\d+[eE][-+]\d\d")  # as np.savetxt writes every number
 _NUMBER = re.compile(
     r"(?P<sign>[-+]?)[$¥€£]? ?(?P<inner>-?)(?P<digits>[.,]?\d(?:[\d.,' ]{0,400}\d)?\.?)"
     r"(?P<power>[eE][-+]?\d{1,4})?(?P<after>-?)"
@@ -40,6 +40,8 @@ DATE = re.compile(
     r"|(19|20)\d\d([-/][01]?\d|(0[1-9]|1[0-2])[0-3]\d)$"
     r"|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}\b|[A-Za-z]{3,9}\.? \d{1,2}, \d{4}"
     r"|(?P<day>\d{1,2}-)?(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?(day)$|-\d\d$)"
+    # A short cell with a time and a year, in any order: Tue Sep 5 23:14:00 2023
+    r"|(?=.{,40}$)(?=.*(?<!\d)\d\d?:\d\d\b).*(?<!\d)(19|20)\d\d(?!\d)"
 )
 _MOMENT = re.compile(
     r"((?P<year>\d{4})[-/.年](?P<month>\d\d?)(月|[-/.月](?P<day>\d\d?)日?)?)?[ T]?"
@@ -73,10 +75,12 @@ def cell_text(value: object) -> str:
 def spelling_key(text: str) -> str:
     """Return what a name is, whatever its width, spacing or final full stop. 1.0 is 1.
 
-    >>> spelling_key("Ｏak."), spelling_key("1.0")
-    ('Oak', '1')
+    >>> spelling_key("Ｏak."), spelling_key("1.0"), spelling_key("1.200e+01")
+    ('Oak', '1', '12')
     """
     text = " ".join(unicodedata.normalize("NFKC", text).split())
+    if _SCIENTIFIC.fullmatch(text):
+        return cell_text(float(text))
     return re.sub(r"^(-?\d+)(\.0+|,00?)$", r"\1", re.sub(r"(?<=[^.。])[.。]$", "", text))
 
 

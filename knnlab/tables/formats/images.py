@@ -17,7 +17,7 @@ from knnlab.system.errors import Advice, InputError
 from knnlab.system.timing import progress_bar
 from knnlab.tables.formats.arrays import array_layout
 from knnlab.tables.layout import Layout
-from knnlab.tables.source import Source, check_limit, is_clutter, opening_as
+from knnlab.tables.source import Source, check_limit, is_clutter, opening_as, unknown_encoding
 
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".pbm", ".ppm")
 FORMATS = ["PNG", "JPEG", "BMP", "PPM"]
@@ -144,4 +144,8 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Layout:
-    return _read(source.members, source.read_member, source)
+    layout = _read(source.members, source.read_member, source)
+    classes = layout.frame[layout.label] if layout.label else []
+    if not "".join(classes).isascii() and not source.trusts(source.encoding_of_names):
+        raise unknown_encoding("its names")
+    return layout

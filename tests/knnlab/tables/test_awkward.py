@@ -30,7 +30,13 @@ READINGS = {  # label, rows, features, classes
     "income_first.csv": ("cls", 120, 3, 2),
     "pressure.csv": ("cls", 120, 3, 2),
     "revenue.csv": ("cls", 120, 3, 2),
-    "big5.csv": ("樹種", 30, 3, 3),
+    "comment_line.csv": ("column 4", 40, 3, 2),
+    "datetime_eu.csv": ("class", 40, 2, 2),
+    "datetime_us.csv": ("class", 40, 2, 2),
+    "drive_4wd.csv": ("class", 40, 2, 2),
+    "shop_4s.csv": ("类别", 40, 3, 2),
+    "probes.csv": ("Tissue", 40, 6, 2),
+    "row_id_dot.csv": ("class", 40, 2, 2),
     "short.arff": ("tree", 30, 2, 3),
     "plain.arff": ("tree", 30, 4, 3),
     "keel.dat": ("tree", 30, 3, 3),
@@ -99,6 +105,7 @@ def test_values():
     ("name", "classes"),
     [
         ("gbk_short_names.csv", {"正常", "异常"}),
+        ("savetxt.txt", {1, 2}),
         ("gbk_cat_dog.csv", {"猫", "狗"}),
         ("utf8_cyrillic.csv", {"да", "нет"}),
         ("gbk_images.zip", {"猫", "狗"}),
@@ -161,6 +168,9 @@ def test_honest_columns_are_used(name, options, least, capsys):
         ("blood_pressure.csv", "血压"),
         ("recordings.csv", "name"),
         ("people_shuffled.csv", "name"),
+        ("speakers.csv", "speaker"),
+        ("subjects_codes.csv", "subject"),
+        ("subjects_numbers_shuffled.csv", "subject"),
     ],
 )
 def test_a_suspect_that_the_table_needs_is_asked_about(name, column, capsys):
@@ -200,11 +210,32 @@ def test_the_likeliest_label_is_offered_first():
         read("label_menu.csv")
 
 
+@pytest.mark.parametrize("name", ["big5.csv", "gbk_rare.csv"])
+def test_a_doubtful_guess_of_the_encoding_stops(name, capsys):
+    assert main(["evaluate", str(AWKWARD / name)]) == 1
+    assert re.search("--encoding gbk .* --encoding cp1252", capsys.readouterr().err)
+
+
+def test_the_encoding_that_is_then_given_is_used():
+    assert read("big5.csv", encoding="big5").label == "樹種"
+    assert set(read("gbk_rare.csv", encoding="gbk").classes) == {"男", "女"}
+
+
 def test_an_encoding_that_was_only_guessed_is_named():
-    with pytest.raises(InputError, match=r"encoding was guessed .* save it as UTF-8"):
-        read("euro.csv")
     with pytest.warns(UserWarning, match="encoding was guessed"):
-        read("euro.csv", 4)
+        read("western.csv")
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "utf-8", "utf-8-sig", "utf-16"])
+def test_a_second_file_tries_the_first_ones_encoding(encoding, tmp_path):
+    (new := tmp_path / "new.csv").write_text((AWKWARD / "gbk_new.csv").read_text("gbk"), encoding)
+    assert set(read_new(new, read("gbk_train.csv", ignore="name")).data.sex) == {"男", "女"}
+
+
+def test_null_can_be_a_class():
+    with pytest.warns(UserWarning, match='set aside the rows 2, .* na="value"'):
+        assert len(read("null_class.csv").unlabelled) == 14
+    assert set(read("null_class.csv", na="value").classes) == {"null", "gain", "loss"}
 
 
 @pytest.mark.parametrize("name", ["王喆", "李玥", "张堃", "阿依·古丽"])
@@ -372,3 +403,90 @@ def test_new_rows_in_another_case_or_width(saved):
     other = TRAIN.assign(c=TRAIN.c.map({"red": "RED", "Blue": "ｂｌｕｅ"}), y=TRAIN.y + ".")
     new = read_new(saved(other.rename(columns=str.upper), "new.csv"), table, encoding="utf-8")
     assert (new.data.c.tolist(), new.target.tolist()) == (TRAIN.c.tolist(), TRAIN.y.tolist())
+
+
+DAYS = pd.Timestamp("2023-01-01") + pd.to_timedelta(RNG.permutation(200) * 1931, "min")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%m/%d/%Y %H:%M",
+        "%d.%m.%Y %H:%M:%S",
+        "%d-%m-%y %H:%M",
+        "%m/%d/%Y %I:%M %p",
+        "%Y-%m-%d %H:%M:%S'",
+        "%H:%M %d/%m/%Y",
+        "%a %b %d %H:%M:%S %Y",
+        "%d%b%Y:%H:%M:%S",
+    ],
+)
+def test_a_date_with_a_time_is_a_date(saved, form):
+    path = saved(TRAIN.assign(booked=DAYS.strftime(form)))
+    assert read_table(path, "y").left_out == {"booked": "date"}
+    assert "booked" in read_table(path, "y", keep="booked").features
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1Fam"] * 17 + ["Duplex", "TwnhsE", "2fmCon"],
+        [*map(str, range(1, 17)), "A", "B", "C", "D"],
+        ["1", "2", "3", "4", "5more"],
+    ],
+)
+def test_common_words_among_a_few_numbers_are_categories(saved, cells):
+    table = read_table(saved(TRAIN.assign(k=np.resize(cells, 200))), "y")
+    assert set(table.data.k) == set(cells)
+
+
+@pytest.mark.parametrize(
+    ("numbers", "words"),
+    [
+        (TRAIN.w.round(1), ["l70"]),
+        (TRAIN.w.round(1), ["broken"] * 30),
+        (TRAIN.w.round(), ["broken"] * 30),
+        (RNG.integers(1, 6, 200), ["three"] * 2),
+        (RNG.integers(1, 6, 200), list("abcdefghijkl")),
+    ],
+)
+def test_a_rare_word_or_one_among_measurements_is_an_error(saved, numbers, words):
+    with pytest.raises(InputError, match=f"'{words[0]}' is not a number"):
+        read_table(saved(TRAIN.assign(k=[*words, *numbers[len(words) :]])), "y")
+
+
+@pytest.mark.parametrize("name", ["Writer", "subject#", "Participant No.", "受试者"])
+def test_a_subject_that_does_not_matter_gives_the_groups_unasked(saved, name):
+    table = read_table(saved(TRAIN.assign(**{name: RNG.integers(1, 9, 200)})), "y")
+    assert table.left_out == {name: "group"}
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("student", 2), ("subject", 4), ("customer_type", 8), ("users", 8), ("speakers_used", 8)],
+)
+def test_a_name_that_is_only_like_a_subjects_stays_a_feature(saved, name, values):
+    assert not read_table(saved(TRAIN.assign(**{name: RNG.integers(0, values, 200)})), "y").left_out
+
+
+@pytest.mark.parametrize(
+    ("first", "header", "names"),
+    [
+        ("# 0=a, 1=b", None, None),
+        ("# made on 1,2,2024", False, None),
+        ("# a, b,,,", None, None),
+        ("# 0=a, 1=b\nu,v,w,c,y", None, "u"),
+        ("#,v,w,c,y", None, "#"),
+        ("# u,v,w,c,y", None, "# u"),
+    ],
+)
+def test_a_first_line_with_a_hash(tmp_path, first, header, names):
+    (path := tmp_path / "t.csv").write_text(f"{first}\n{TRAIN.to_csv(index=False, header=False)}")
+    table = read_table(path, 5, header=header)
+    assert (table.columns[0], table.data.shape) == (names or "column 1", (200, 4))
+
+
+def test_a_unit_in_the_first_row_of_data_makes_no_header(tmp_path):
+    rows = TRAIN.assign(w=[f"{w:.0f}cm" for w in TRAIN.w]).to_csv(index=False, header=False)
+    (path := tmp_path / "t.csv").write_text(rows)
+    assert not read_table(path, 5).has_header

@@ -306,3 +306,13 @@ def test_a_mat_is_read_beside_a_string_or_a_table(tmp_path):
     scipy.io.savemat(path := tmp_path / "t.mat", arrays)
     path.write_bytes(path.read_bytes() + opaque)
     np.testing.assert_array_equal(read_table(path).data, arrays["X"])
+
+
+def test_classes_in_a_zip_are_not_named_by_a_doubtful_guess(tmp_path):
+    bits = {f"{folder}/{i}.txt": b"01\n10" for folder in ("AAAA", "BBBB") for i in range(3)}
+    zipped(path := tmp_path / "t.zip", **bits)
+    named = path.read_bytes().replace(b"AAAA", "王喆".encode("gbk"))
+    path.write_bytes(named.replace(b"BBBB", "男女".encode("gbk")))
+    with pytest.raises(InputError, match=r"encoding of its names .* encoding = 'gbk'"):
+        read_table(path)
+    assert set(read_table(path, encoding="gbk").classes) == {"王喆", "男女"}
