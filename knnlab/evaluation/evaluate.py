@@ -16,13 +16,12 @@ from knn_core import ALIASES, check_choice
 from knnlab.checking.diagnosis import UNCHECKED, check_knn
 from knnlab.datasets.named import Dataset
 from knnlab.evaluation.baselines import METHODS, Hits, baseline_hits, compare, training_limit
+from knnlab.evaluation.division import as_table, divided, labelled, rows_in_training
 from knnlab.evaluation.folds import Split, single_split
 from knnlab.evaluation.grid import Setting
 from knnlab.evaluation.inspection import column_importance, decisive_columns
 from knnlab.evaluation.own import OnFault, OwnVotes
 from knnlab.evaluation.protocol import (
-    as_table,
-    divided,
     image_hits,
     sets_of,
     with_defaults,
@@ -299,20 +298,6 @@ class Evaluation:
         return table.sort_values(["support", "row"]).head(count)
 
 
-def _labelled(rows: NewRows, table: Table) -> NewRows:
-    """Return those of some new rows whose class is given."""
-    if rows.target is None:
-        raise InputError(
-            f"{rows.name} has no column {table.label!r} with the same classes to score by"
-        )
-    given = rows.target.notna()
-    groups = None if rows.groups is None else rows.groups[given]
-    target = rows.target[given]
-    if table.target.dtype != object:
-        target = target.infer_objects()
-    return replace(rows, data=rows.data[given], target=target, groups=groups)
-
-
 def evaluate(
     table: Table | Dataset,
     protocol: Protocol | None = None,
@@ -370,7 +355,7 @@ def evaluate(
         training, test = divided(table, split, sets)
         cv, sets = None, sets.among(split[0])
     elif test:
-        test = _labelled(test, table)
+        test = labelled(test, table)
 
     filled = with_defaults(training, replace(protocol, cv=cv), is_own=classifier is not None)
     search = GridSearch(training.data, training.target, filled, sets, protocol.seed)
@@ -380,14 +365,3 @@ def evaluate(
         search.grid.own = OwnVotes(classifier, search.classes, search.grid.definitions(), on_fault)
         evaluation.predictions()  # a fault shows here, and not in some later cell
     return evaluation
-
-
-def rows_in_training(table: Table, test: NewRows) -> int:
-    """Count the test rows that equal a training row, or belong to one of its groups."""
-    training_hashes, test_hashes = (
-        pd.util.hash_pandas_object(t.data, index=False) for t in (table, test)
-    )
-    seen = test_hashes.isin(training_hashes)
-    if table.groups is not None and test.groups is not None:
-        seen |= test.groups.isin(table.groups)
-    return int(seen.sum())

@@ -10,7 +10,6 @@ import pandas as pd
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from knn_core import blocks
-from knnlab.datasets.named import DATASETS, Dataset
 from knnlab.evaluation.folds import Sets, Split
 from knnlab.evaluation.scores import Scores
 from knnlab.evaluation.selection import GridSearch, Selection
@@ -20,9 +19,8 @@ from knnlab.neighbors.preparer import Preparer
 from knnlab.options import Protocol
 from knnlab.system.arrays import Bools, Floats
 from knnlab.system.timing import progress_bar
-from knnlab.tables.layout import Layout
 from knnlab.tables.newrows import NewRows, row_notes
-from knnlab.tables.table import Description, Table
+from knnlab.tables.table import Table
 
 LOPSIDED = 0.85  # with more of the rows in one class, accuracy rewards ignoring the others
 
@@ -46,33 +44,6 @@ def sets_of(table: Table, protocol: Protocol) -> Sets:
     """Return the sets of a table's rows that must be held out together."""
     rows, _, labels = as_rows(table.data, table.target)
     return Sets.of(rows, labels, table.groups, protocol.copies is not False)
-
-
-def divided(table: Table, split: Split, sets: Sets) -> tuple[Table, NewRows]:
-    """Return a split's training rows as a table, and its test rows."""
-    train, test = split
-    groups = pd.Series(sets.numbers, table.data.index)
-    data, target = table.data, table.target
-    training = replace(
-        table, data=data.iloc[train], target=target.iloc[train], groups=groups.iloc[train]
-    )
-    return training, NewRows(
-        table.name, table.layout, data.iloc[test], target.iloc[test], groups.iloc[test]
-    )
-
-
-def as_table(dataset: Dataset) -> Table:
-    """Return a named data set as a table, whose rows are numbered from 0."""
-    descriptions = dict.fromkeys(dataset.feature_names, Description("feature"))
-    return Table(
-        name=DATASETS[dataset.name].title,
-        label="target",
-        data=pd.DataFrame(dataset.data, columns=dataset.feature_names),
-        target=pd.Series(dataset.target, name="target"),
-        descriptions=descriptions | {"target": Description("label", "category")},
-        label_columns=["target"],
-        layout=Layout(pd.DataFrame(), [*descriptions, "target"], image_shape=dataset.image_shape),
-    )
 
 
 def image_hits(

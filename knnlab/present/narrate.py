@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 
 from knnlab.datasets.named import load_dataset
-from knnlab.evaluation.evaluate import Evaluation, rows_in_training
+from knnlab.evaluation.division import rows_in_training
+from knnlab.evaluation.evaluate import Evaluation
 from knnlab.evaluation.reading import read_table
 from knnlab.options import command_words
 from knnlab.present.escaping import closed_up, code_block, number, text

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from knnlab.evaluation.evaluate import Evaluation, rows_in_training
+from knnlab.evaluation.division import rows_in_training
+from knnlab.evaluation.evaluate import Evaluation
 from knnlab.evaluation.folds import FOLDS
 from knnlab.evaluation.protocol import LOPSIDED, Prediction
 from knnlab.evaluation.scores import ALPHA, Scores
