@@ -90,6 +90,16 @@ class Positive(ValueType):
         return value
 
 
+class Power(ValueType):
+    def check(self, value: object) -> object:
+        if isinstance(value, bool) or not isinstance(value, Real) or not float(value) >= 1:
+            raise WrongValue("a number >= 1")
+        return value
+
+    def parse(self, text: str) -> object:
+        return float(text) if re.fullmatch(r"\d+(\.\d+)?|inf", text) else text
+
+
 @dataclass(frozen=True)
 class OneOf(ValueType):
     """A name. The names are asked for only when needed, as their module may be slow to import."""
@@ -342,6 +352,12 @@ class SecondFile(Options):
     new_encoding: str | None = declare(
         "ENCODING", "The second file's encoding, if it differs.", "测试文件的编码"
     )
+    allow_far: bool | None = declare(
+        "",
+        "The second file's values are far from the first's on purpose, as with added noise.",
+        "测试文件的取值有意与训练文件相差很远时取 True",
+        Switch(),
+    )
 
     def reading(self, first: Reading) -> dict[str, Any]:
         """Return the arguments of `read_new`."""
@@ -350,6 +366,7 @@ class SecondFile(Options):
             "header": first.header,
             "decimal": first.decimal,
             "encoding": self.new_encoding or first.encoding,
+            "allow_far": bool(self.allow_far),
         }
 
 
@@ -426,6 +443,25 @@ class Protocol(Options):
         Switch(),
         if_false="Look for no copies of rows.",
     )
+    p: float | None = declare(
+        "P",
+        "The power of the metric minkowski, which is then the default metric.",
+        '"minkowski" 距离的指数，例如 3',
+        Power(),
+    )
+
+    def __post_init__(self) -> None:
+        typed = [] if self.metrics is None else _as_list(self.metrics)
+        if self.metrics is not None or self.p is not None:
+            object.__setattr__(self, "metrics", ["minkowski"] if self.metrics is None else typed)
+        super().__post_init__()
+        if self.p is not None and "minkowski" not in (self.metrics or []):
+            raise InputError(Advice("p"), " needs ", Advice("metrics", ["minkowski"]))
+        object.__setattr__(self, "_spellings", {METRIC.check(name): name for name in typed})
+
+    def spelling(self, metric: str) -> str:
+        """Return a metric's name as it was typed, such as "l2" for "euclidean"."""
+        return vars(self)["_spellings"].get(metric, metric)
 
     @property
     def names_settings(self) -> bool:

@@ -52,6 +52,7 @@ __all__ = [
 ]
 
 FRACTIONS = ("floating", "mixed-integer-float")
+MOST_SHOWN = 600  # characters of a value in an exercise
 
 
 def _markdown_cell(value: object) -> str:
@@ -243,6 +244,20 @@ def _fault(found: ArrayLike | None, expected: ArrayLike) -> str | None:
     return None if same.all() else f"还不对：{right.size} 个值中有 {np.sum(~same)} 个与预期不同。"
 
 
+def _brief(value: object) -> str:
+    """Write a value as Python would, with the middle of a large array left out."""
+    with np.printoptions(threshold=40, precision=4, suppress=True, legacy="1.25"):
+        return repr(value)[:MOST_SHOWN]
+
+
+def _comparison(found: object, expected: object, arguments: Mapping[str, object]) -> str:
+    values = {**arguments, "你的结果": found, "预期的结果": expected}
+    lines = []
+    for name, value in values.items():
+        lines.append(f"{name} = " + _brief(value).replace("\n", "\n    "))
+    return "\n\n" + code_block("\n".join(lines))
+
+
 def _tell(fault: str | None, praise: str, strict: bool) -> None:
     if strict and fault:
         raise AssertionError(fault)
@@ -261,7 +276,10 @@ def check_answer(found: ArrayLike | None, expected: ArrayLike, strict: bool = Fa
     strict : bool, default=False
         Whether a wrong result is an error.
     """
-    _tell(_fault(found, expected), "正确。", strict)
+    fault = _fault(found, expected)
+    if fault and found is not None:
+        fault += _comparison(found, expected, {})
+    _tell(fault, "正确。", strict)
 
 
 def check_function(
@@ -285,7 +303,9 @@ def check_function(
         found = function(*copy.deepcopy(case))
         if fault := _fault(found, right):
             if found is not None:
-                fault += f"出错的是 `cases[{number}]`，预期的结果是 `expected[{number}]`。"
+                fault += f"出错的是 `cases[{number}]`，预期的结果是 `expected[{number}]`："
+                arguments = inspect.signature(function).bind(*case).arguments
+                fault += _comparison(found, right, arguments)
             break
     _tell(fault, f"正确：{len(cases)} 个例子的结果都与预期相同。", strict)
 
@@ -295,9 +315,9 @@ def keep_fresh() -> None:
 
     Notes
     -----
-    When a cell fails, what it set in an earlier run is cleared, so that later cells cannot print
-    it. A `.py` file beside the notebook is loaded again after each edit; if it no longer loads,
-    its functions are gone.
+    When a cell fails, what it set in an earlier run is cleared, and so is all that was computed
+    from that. A `.py` file beside the notebook is loaded again after each edit, and what was
+    computed with it is cleared. Using a cleared name gives one line that says why it is gone.
     """
     if shell := get_ipython():
         watch(shell)

@@ -35,12 +35,13 @@ class Definition(NamedTuple):
     metric: str
     p: float = 2
     weights: str = "uniform"
+    spelling: str | None = None  # what the kNN calls the metric, such as "l2"
 
     @property
     def options(self) -> dict[str, object]:
         """The values for a kNN's parameters of these names."""
         p = next((p for p, name in LP_NAMES.items() if name == self.metric), self.p)
-        return self._asdict() | {"p": p}
+        return {"metric": self.spelling or self.metric, "p": p, "weights": self.weights}
 
     def distances(self, X_test: Floats, X_train: Floats) -> Floats:
         """As `pairwise_distances`, whose checks would take most of the time of a diagnosis."""
@@ -90,6 +91,16 @@ def small_cases(metric: str) -> list[Case]:
         if k < n and _suits(X_train, X_test, metric):
             cases.append(Case(X_train, y_train, X_test, k))
     return cases
+
+
+def untied_case(metric: str, width: int, queries: int = 100) -> Case:
+    """Return random rows of some width, and of two classes. Their distances seldom tie."""
+    rng = np.random.default_rng(0)
+    n = 8 + (2 * width if metric == "mahalanobis" else 0)
+    rows = rng.random((n + queries, width))
+    if metric == "hamming":
+        rows = (5 * rows).round()
+    return Case(rows[:n], np.arange(n) % 2, rows[n:], 3)
 
 
 Vote = Callable[[Ints, Floats], int]  # of the neighbours' classes and distances, nearest first

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from traceback import FrameSummary
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from knn_core import METRICS
 from knnlab.checking import ADVICE, FAILED
@@ -20,16 +22,37 @@ from knnlab.checking.definition import (
     Definition,
     mistaken_answers,
     small_cases,
+    untied_case,
 )
-from knnlab.checking.shapes import OwnKnn, WrongResult, find_shape, quietly, users_frames
+from knnlab.checking.shapes import (
+    OwnKnn,
+    WrongResult,
+    find_shape,
+    quietly,
+    users_frames,
+    with_its_spelling,
+)
 from knnlab.options import METRIC, VOTE
 from knnlab.system.arrays import Ints
 from knnlab.system.errors import InputError
 
 SAME_MISTAKE = 0.98  # the share of answers that must be those of a faulty method
-BAD_VOTE = 0.1  # the share of cases that a wrong vote spoils at least
 FRACTION = 1 / 8  # a factor that leaves hardly a whole number
 FACTORS = {1e2: "infinity", 1e4: "infinity", 1e6: "infinity", FRACTION: "fractions"}  # and causes
+SHIFT = -5  # it leaves about half of the small cases' values negative
+WIDTHS = (2, 3, 4, 6)
+# What an argument in the wrong place, or of the wrong type, raises.
+MISFITS = ("TypeError", "IndexError", "ValueError", "KeyError")
+ROOT_ERROR = re.compile("invalid value .*(sqrt|power)|math domain|expected a nonnegative")
+PYTHON_2 = {
+    "iteritems": "items",
+    "iterkeys": "keys",
+    "itervalues": "values",
+    "has_key": "in",
+    "xrange": "range",
+    "unicode": "str",
+    "reduce": "functools.reduce",
+}
 
 
 class Fault(NamedTuple):
@@ -42,6 +65,8 @@ class Fault(NamedTuple):
     found: object = None
     error: str | None = None  # an exception, or what was returned
     frame: FrameSummary | None = None  # the line of the user's file that raised it
+    is_real: bool = False  # whether the case is the user's own rows, and too large to show
+    missing: str | None = None  # the name or the attribute that was not found
 
 
 class Variant(NamedTuple):
@@ -50,6 +75,7 @@ class Variant(NamedTuple):
     factor: float = 1
     dtype: type = float
     classes: tuple[object, ...] = tuple(range(MOST_CLASSES))
+    shift: float = 0
 
 
 PLAIN = Variant()
@@ -67,14 +93,27 @@ def fault_of(error: BaseException, case: Case | None) -> Fault:
         return Fault("unfinished")
     if isinstance(error, WrongResult):
         return Fault("result", case, error=error.args[0])
-    frames = users_frames(error)
-    wants_pandas = isinstance(error, AttributeError) and isinstance(error.obj, np.ndarray)
-    return Fault(
-        "shape" if wants_pandas else "exception",
-        case,
-        error=f"{type(error).__name__}: {error}",
-        frame=frames[-1] if frames else None,
-    )
+    frames, cause = users_frames(error), "exception"
+    missing = error.name if isinstance(error, AttributeError | NameError) else None
+    if missing in PYTHON_2:
+        cause = "python 2"
+    elif isinstance(error, AttributeError) and isinstance(error.obj, np.ndarray):
+        wants_pandas = hasattr(pd.DataFrame, missing or "") or hasattr(pd.Series, missing or "")
+        cause = "perhaps shape" if wants_pandas else cause
+    text = f"{type(error).__name__}: {error}"
+    return Fault(cause, case, error=text, frame=frames[-1] if frames else None, missing=missing)
+
+
+def _conversion(knn: OwnKnn) -> str:
+    """Return the code that turns a kNN's rows and queries into floats."""
+    lines = []
+    for argument in ("X", "queries"):
+        call = knn.call_with(argument)
+        name = call.parameters.get(argument, argument)
+        method = "__init__" if call.name == "constructor" else call.name
+        place = "" if method == "function" else f"在 {method} 里 "
+        lines.append(f"{place}{name} = {name}.astype(float)")
+    return "; ".join(lines)
 
 
 class Checker:
@@ -85,19 +124,19 @@ class Checker:
         self.answers = [right.answers(case) for case in self.cases]
         self.changes_input = False
 
-    def _run(self, case: Case) -> np.ndarray | Fault:
+    def _run(self, case: Case, right: Definition | None = None) -> np.ndarray | Fault:
         copy = deepcopy(case)
         try:
             with quietly():
-                found = self.knn.predict(copy, self.right.options)
+                found = self.knn.predict(copy, (right or self.right).options)
         except (Exception, SystemExit) as error:
             return fault_of(error, case)
         self.changes_input |= not all(map(np.array_equal, copy[:3], case[:3]))
         return found
 
     def _fault(self, case: Case, answers: Ints, variant: Variant = PLAIN) -> Fault | None:
-        factor, dtype, classes = variant
-        X_train, X_test = ((factor * X).astype(dtype) for X in (case.X_train, case.X_test))
+        factor, dtype, classes, shift = variant
+        X_train, X_test = ((factor * X + shift).astype(dtype) for X in (case.X_train, case.X_test))
         shown = Case(X_train, np.array(classes)[case.y_train], X_test, case.k)
         found = self._run(shown)
         if isinstance(found, Fault):
@@ -162,8 +201,8 @@ class Checker:
             return "tied distances"
         if all(case.y_train.max() > 1 for case in failed):
             return "few classes"
-        if len(failed) / len(self.cases) >= BAD_VOTE and all(case.k > 1 for case in failed):
-            return "no majority"
+        if all(case.k > 1 for case in failed):
+            return "beyond the nearest"
         return None
 
     def _cause_of_answer(self, fault: Fault) -> str:
@@ -172,16 +211,42 @@ class Checker:
             return "ignores metric"
         return cause or ("covariance" if self.right.metric == "mahalanobis" else "unknown")
 
+    def _raises(self, right: Definition, width: int) -> bool:
+        return isinstance(self._run(untied_case(right.metric, width, queries=6), right), Fault)
+
     def _cause_of_exception(self, fault: Fault) -> str:
+        """Name a cause only if some change of the cases takes the exception away."""
         if self.right.metric == "mahalanobis" and str(fault.error).startswith("LinAlgError"):
             return "covariance"
         if self._known_mistake(fault) == "one too few":  # of k − 1 neighbours, none may vote
             return "one too few"
-        if (limit := self._limit()) and limit != "no majority":
+        if limit := self._limit():
             return limit
-        if not (self.knn.has_labels_in_place and self.knn.names_k):  # no names confirm the shape
-            return "shape"
-        return "exception with metric" if self.knn.takes("metric") else "exception"
+        raises = [self._raises(self.right, width) for width in WIDTHS]
+        if any(raises) and not all(raises):
+            return "fixed width"
+        if all(raises) and self.knn.takes("metric"):
+            others = (with_its_spelling(self.knn.knn, Definition(name)) for name in METRICS)
+            if not all(self._raises(other, WIDTHS[-1]) for other in others):
+                return "exception with metric"
+        is_confirmed = self.knn.has_labels_in_place and self.knn.names_k  # by the parameters' names
+        return (
+            "perhaps shape"
+            if fault.error and fault.error.startswith(MISFITS) and not is_confirmed
+            else "exception"
+        )
+
+    def _negative_root(self) -> Fault | None:
+        """By ‖a‖² − 2a·b + ‖b‖², a row's squared distance to itself can be rounded below 0."""
+        X = untied_case(self.right.metric, width=6).X_test[:40]
+        case = Case(X, np.arange(len(X)) % MOST_CLASSES, X, 1)
+        if self._fault(case, self.right.answers(case)) is None:
+            return None
+        with np.errstate(invalid="raise"):
+            found = self._run(case)
+        if isinstance(found, Fault) and ROOT_ERROR.search(str(found.error)):
+            return Fault("negative root", frame=found.frame)
+        return None
 
     def _mistake(self) -> Fault | None:
         """Return the first fault with floats and the labels 0, 1, 2…, and name its cause."""
@@ -190,7 +255,10 @@ class Checker:
             for factor, cause in FACTORS.items():
                 if fault := self.first_fault(Variant(factor)):
                     return fault._replace(cause=cause)
-            return None
+            is_by_angle = self.right.metric == "cosine"  # a shift would change the neighbours
+            if not is_by_angle and (fault := self.first_fault(Variant(shift=SHIFT))):
+                return fault._replace(cause="negative features")
+            return self._negative_root()
         if fault.cause not in ("wrong", "exception"):
             return fault
         if self.first_fault(Variant(1e-3)) is None:
@@ -202,9 +270,7 @@ class Checker:
 
     def check(self) -> Diagnosis:
         """Find the mistake or, if there is none, the troubles that some type of input brings."""
-        names = map(self.knn.parameter_for, ("X", "queries"))
-        mend = "; ".join(f"{name} = {name}.astype(float)" for name in names)
-        found = Diagnosis(self.right, [], [], len(self.cases), mend)
+        found = Diagnosis(self.right, [], [], len(self.cases), _conversion(self.knn))
         coinciding = self.cases[0]._replace(X_test=self.cases[0].X_train, k=1)
         if mistake := self._mistake():
             found.mistakes.append(mistake)
@@ -230,8 +296,17 @@ CAUSES = {
     "unfinished": "函数还没有写完。",
     "shape": "参数的形式与 knnlab 认得的几种都不同，算法本身未必有错。请另写一个函数把它包起来：",
     "result": "返回值不对。每个测试样本应当恰有一个类别。别忘了 return，也别把它写在循环里。",
-    "exception": "函数抛出了异常。样本数、特征数和类别数都不能写死。",
-    "exception with metric": '函数抛出了异常。它收到了 metric="{metric}"，应当认得这个名字。',
+    "exception": "",
+    "python 2": "{missing} 是 Python 2 的写法，在 Python 3 里要用 {new}。",
+    "exception with metric": '换一种距离就不出错。函数收到了 metric="{metric}"，应当认得这个名字。',
+    "fixed width": "特征的个数一变就出错。它不能写死，请用 X_train.shape[1]。",
+    "perhaps shape": "如果是参数的顺序或类型与 knnlab 给的不同，请另写一个函数把它包起来：",
+    "negative root": (
+        "测试样本与某个训练样本相同时，舍入误差使距离的平方略小于 0，开方就得到 nan。"
+        "请在开方之前先取 np.maximum(…, 0)。"
+    ),
+    "negative features": "特征有负数时出错。应当先相减，再取绝对值或平方。",
+    "beyond the nearest": "k = 1 时都对，k 更大时出错。请核对怎样取前 k 个近邻，怎样计票。",
     "real rows": "小例子都对，在这份数据上却与定义不符。",
     "cancels": "各特征的差正负抵消了。应当先对每个差平方或取绝对值，再求和。",
     "lost feature": "有特征没有算进距离。检查下标的范围：X_train 里只有特征，没有类别这一列。",
@@ -254,10 +329,10 @@ CAUSES = {
     ),
     "no label": "返回的不是类别，可能是近邻的下标、距离、票数，或类别的平均值。",
     "few classes": "类别少时结果是对的，类别一多就出错。类别的个数不能写死。",
-    "covariance": "协方差矩阵可能算错了。它应当由全部训练样本算出，不能只用正在比较的两个样本。",
+    "covariance": "请先核对协方差矩阵。它应当由全部训练样本算出，不能只用正在比较的两个样本。",
     "infinity": "距离一大就出错。作为初值的“无穷大”太小了，请用 np.inf。",
     "fractions": "特征是小数时出错。不要对特征或距离取整、舍入。",
-    "distance zero": "测试样本与某个训练样本相同时出错。距离为 0 的样本也是近邻，不能跳过。",
+    "distance zero": "测试样本与某个训练样本相同时出错。距离为 0 的近邻不能跳过，0 也不能做除数。",
     "changes input": "函数改动了传入的数组，再次调用时结果会变。需要修改时，先 copy()。",
     "unknown": "结果与定义不符，但不像常见的错误。请用下面的例子逐步核对距离、排序和表决。",
     "integers": "特征是整数时出错。先这样转换就好：{mend}",
@@ -277,15 +352,15 @@ def _listed(values: object) -> str:
 
 
 def _example(fault: Fault, right: Definition) -> list[str]:
-    lines, case = WRAPPER.splitlines() if fault.cause == "shape" else [], fault.case
-    is_small = fault.cause != "real rows" and not lines
+    lines, case = WRAPPER.splitlines() if fault.cause.endswith("shape") else [], fault.case
+    is_small = not fault.is_real and not lines
     if case and is_small:
         queries = case.X_test if fault.error else case.X_test[[fault.query]]
         lines += [f"X_train = {_listed(case.X_train)}", f"y_train = {_listed(case.y_train)}"]
         lines.append(f"X_test = {_listed(queries)}，k = {case.k}")
-    if fault.error:
+    if fault.cause == "result":
         lines.append(f"得到 {fault.error}")
-    elif case:
+    elif case and not fault.error:
         query = case.X_test[[fault.query]].astype(float)
         distances = right.distances(query, case.X_train.astype(float))[0]
         nearest = distances.argsort()[: case.k]
@@ -296,7 +371,7 @@ def _example(fault: Fault, right: Definition) -> list[str]:
             lines.append(f"k = {case.k} 时，一个测试样本到近邻的距离是 {shown}。")
         lines.append(f"近邻的类别是 {_listed(case.y_train[nearest])}。")
         lines.append(f"应当判为 {fault.expected}，函数给出的却是 {fault.found}。")
-    if fault.frame:
+    if fault.frame and not fault.error:
         lines.append(f"出错的是第 {fault.frame.lineno} 行：{fault.frame.line}")
     return lines
 
@@ -319,17 +394,32 @@ class Diagnosis:
         return self.passed
 
     def _cause(self, fault: Fault) -> str:
-        return CAUSES[fault.cause].format(mend=self.mend, metric=self.right.metric)
+        return CAUSES[fault.cause].format(
+            mend=self.mend,
+            metric=self.right.options["metric"],
+            missing=fault.missing,
+            new=PYTHON_2.get(fault.missing or ""),
+        )
+
+    def _problem(self, fault: Fault) -> list[str]:
+        """Return the lines on one mistake. An exception and its line come before any cause."""
+        lines = [self._cause(fault), *_example(fault, self.right)]
+        if fault.error and fault.cause != "result":
+            where = f"第 {fault.frame.lineno} 行 {fault.frame.line} " if fault.frame else "函数"
+            lines.insert(0, f"{where}抛出了 {' '.join(fault.error.split())}")
+        first, *others = filter(None, lines)
+        return [f"问题：{first}", *(f"    {line}" for line in others)]
 
     def __repr__(self) -> str:
-        meant = f"{self.right.metric} 距离{VOTE_WORDS[self.right.weights]}"
+        power = f"，p = {self.right.p:g}" if self.right.metric == "minkowski" else ""
+        meant = f"{self.right.metric} 距离{power}{VOTE_WORDS[self.right.weights]}"
         lines = [f"通过：在 {self.cases} 个小例子上，结果都符合 kNN 的定义（{meant}）。"]
         if not self.passed:
             lines = [f"{FAILED}{meant}）。"]
         for fault in self.mistakes:
-            lines.append(f"问题：{self._cause(fault)}")
-            lines += [f"    {line}" for line in _example(fault, self.right)]
-        lines += [f"{ADVICE}{self._cause(fault)}" for fault in self.warnings]
+            lines += self._problem(fault)
+        if self.passed:  # or they would draw the eye from the mistake
+            lines += [f"{ADVICE}{self._cause(fault)}" for fault in self.warnings]
         return "\n".join(lines)
 
 
@@ -338,6 +428,13 @@ class FailedCheck(InputError):
 
     def _render_traceback_(self) -> list[str]:
         return str(self).splitlines()
+
+
+def diagnose(knn: Callable[..., Any], right: Definition) -> Diagnosis:
+    own = find_shape(knn, right)
+    if own is None:
+        return Diagnosis(right, [Fault("shape")], [])
+    return Checker(own, right).check()
 
 
 def check_knn(
@@ -374,9 +471,5 @@ def check_knn(
     >>> check_knn(first_label).passed
     False
     """
-    metric, weights = str(METRIC.checked("metric", metric)), str(VOTE.checked("weights", weights))
-    right = Definition(metric, p, weights)
-    own = find_shape(knn, right)
-    if own is None:
-        return Diagnosis(right, [Fault("shape")], [])
-    return Checker(own, right).check()
+    name, weights = str(METRIC.checked("metric", metric)), str(VOTE.checked("weights", weights))
+    return diagnose(knn, with_its_spelling(knn, Definition(name, p, weights, metric)))

@@ -9,13 +9,14 @@ import re
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from knnlab.checking.definition import Case, Definition
+from knn_core import ALIASES
+from knnlab.checking.definition import NO_ANSWER, Case, Definition, untied_case
 from knnlab.system.errors import InputError
 
 # The calls that a kNN takes, each with its arguments in order. k goes to the parameters that are
@@ -108,8 +109,9 @@ def users_frames(error: BaseException) -> list[traceback.FrameSummary]:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Hide what a kNN prints, and what it warns of, while it is tried on our own cases."""
-    with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+    """Hide what a kNN prints, and what it warns of, while we call it."""
+    hidden = io.StringIO()
+    with redirect_stdout(hidden), redirect_stderr(hidden), warnings.catch_warnings(action="ignore"):
         yield
 
 
@@ -124,15 +126,14 @@ class OwnKnn(NamedTuple):
     def takes(self, option: str) -> bool:
         return any(option in call.keywords for call in self.calls)
 
-    def parameter_for(self, argument: str) -> str:
-        """Return the user's name for "X", "y" or "queries"."""
-        names = (call.parameters.get(argument) for call in self.calls)
-        return next(filter(None, names), argument)
+    def call_with(self, argument: str) -> Call:
+        """Return the call that gets "X", "y" or "queries"."""
+        return next(call for call in self.calls if argument in call.arguments)
 
     @property
     def has_labels_in_place(self) -> bool:
         """Whether the parameter that gets the labels is named like labels."""
-        return bool(Y_NAME.search(self.parameter_for("y")))
+        return bool(Y_NAME.search(self.call_with("y").parameters.get("y", "")))
 
     def predict(self, case: Case, options: Mapping[str, object]) -> np.ndarray:
         """Return a label for each query. The case's own arrays are handed over."""
@@ -206,3 +207,29 @@ def find_shape(knn: Callable[..., Any], right: Definition) -> OwnKnn | None:
             break
     best = candidates[int(np.argmax(merits))]
     return best._replace(feeding="all rows") if best.feeding == "table of one row" else best
+
+
+def _agreement(knn: Callable[..., Any], right: Definition) -> float:
+    """Return the share of a plain case that it answers by the definition, or -1 for an error."""
+    shaped, case = find_shape(knn, right), untied_case(right.metric, width=6)
+    expected = right.answers(case)
+    try:
+        with quietly():
+            found = shaped.predict(case, right.options) if shaped else None
+    except (Exception, SystemExit):
+        return -1
+    return float(np.mean((found == expected) | (expected == NO_ANSWER)))
+
+
+def with_its_spelling(knn: Callable[..., Any], right: Definition) -> Definition:
+    """Name the metric as it was typed or, if the kNN knows it by another name only, by that."""
+    if not callable(knn) or not any(one.takes("metric") for one in _ways_to_call(knn)):
+        return right
+    aliases = [alias for alias, metric in ALIASES.items() if metric == right.metric]
+    names = [right.spelling or right.metric, right.metric, *aliases, *map(str.upper, aliases)]
+    agreements = {}
+    for name in dict.fromkeys(names):
+        agreements[name] = _agreement(knn, right._replace(spelling=name))
+        if agreements[name] == 1:
+            break
+    return right._replace(spelling=max(agreements, key=agreements.__getitem__))

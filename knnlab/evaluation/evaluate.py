@@ -13,27 +13,26 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from knn_core import ALIASES, check_choice
-from knnlab.checking.diagnosis import UNCHECKED, check_knn
+from knnlab.checking.diagnosis import UNCHECKED
 from knnlab.datasets.named import Dataset
 from knnlab.evaluation.baselines import METHODS, Hits, baseline_hits, compare, training_limit
-from knnlab.evaluation.division import as_table, divided, labelled, rows_in_training
-from knnlab.evaluation.folds import Split, single_split
+from knnlab.evaluation.division import Division, OtherRows, as_table, divide, rows_in_training
+from knnlab.evaluation.folds import Split
 from knnlab.evaluation.grid import Setting
 from knnlab.evaluation.inspection import column_importance, decisive_columns
 from knnlab.evaluation.own import OnFault, OwnVotes
 from knnlab.evaluation.protocol import (
     image_hits,
-    sets_of,
     with_defaults,
 )
 from knnlab.evaluation.scores import Scores
 from knnlab.evaluation.selection import GridSearch, Selection
-from knnlab.neighbors.frames import check_labels, check_rows
 from knnlab.options import Protocol
 from knnlab.system.arrays import Ints
 from knnlab.system.errors import InputError
 from knnlab.tables.copies import patterns
 from knnlab.tables.newrows import NewRows
+from knnlab.tables.pairs import Pair
 from knnlab.tables.table import Table
 
 MOST_EXAMINED = 2000  # wrong rows whose neighbours are looked at
@@ -46,13 +45,32 @@ class Evaluation:
 
     table: Table
     protocol: Protocol
-    training: Table  # the rows that the choice was made on
-    test: NewRows | None  # a test file, or a held-out share
+    division: Division = field(repr=False)
     search: GridSearch = field(repr=False)  # on the training rows
 
     @property
+    def training(self) -> Table:
+        """The rows that the settings are fitted on."""
+        return self.division.training
+
+    @property
+    def validation(self) -> NewRows | None:
+        """The rows that the choice was made on, unless cross-validation made it."""
+        return self.division.validation
+
+    @property
+    def test(self) -> NewRows | None:
+        """The test rows that were given, or held out."""
+        return self.division.test
+
+    @property
+    def outside(self) -> NewRows | None:
+        """The rows that are scored, unless those are the folds of the training rows."""
+        return self.test or self.validation
+
+    @property
     def best(self) -> Setting:
-        """The setting that cross-validation on the training rows prefers."""
+        """The setting that does best on the validation rows, or else in cross-validation."""
         return self.search.grid.settings()[self.search.best]
 
     @property
@@ -68,7 +86,7 @@ class Evaluation:
     @property
     def is_hold_out(self) -> bool:
         """Whether the test rows were taken from the table itself."""
-        return self.training is not self.table
+        return self.division.is_hold_out
 
     @property
     def balanced(self) -> bool:
@@ -77,31 +95,37 @@ class Evaluation:
     @property
     def truth(self) -> pd.Series:
         """The classes of the rows that are scored."""
-        return (self.test or self.training).target
+        return (self.outside or self.training).target
 
     @property
     def groups(self) -> Ints | None:
         """For each row that is scored, the number of the set that it was held out with."""
-        if self.test is None:
+        if self.outside is None:
             return self.search.sets.numbers
-        if self.test.groups is None:
-            return None
-        return pd.factorize(self.test.groups, use_na_sentinel=False)[0]
+        return None if self.outside.groups is None else self.outside.group_numbers
 
-    def _with_test_rows(self) -> tuple[pd.DataFrame, pd.Series, Sequence[Split]]:
-        """Return the training rows followed by any test rows, and the splits that are scored."""
-        table, test = self.training, self.test
-        if test is None:
-            return table.data, table.target, self.search.nesting.outer
-        categories = dict.fromkeys(table.features_read_as("category"), "category")
-        X, y = pd.concat([table.data, test.data]), pd.concat([table.target, test.target])
-        rows, n_train = np.arange(len(X)), len(table.data)
-        return X.astype(categories), y, [(rows[:n_train], rows[n_train:])]
+    @property
+    def folds(self) -> pd.Series:
+        """Each scored row's fold, from 0, indexed as `truth`. A single split has only fold 0."""
+        fold = 0 if self.outside else self.search.nesting.outer.fold
+        return pd.Series(fold, self.truth.index, name="fold")
+
+    def rows_seen(self, rows: NewRows) -> int:
+        """Count the test or validation rows that equal a training row, or share its group."""
+        is_from_the_table = rows is self.test and self.is_hold_out
+        return rows_in_training(self.training if is_from_the_table else self.table, rows)
+
+    def _with_outside_rows(self) -> tuple[pd.DataFrame, Ints, Sequence[Split]]:
+        """Return the training rows and any others, their class numbers, and the splits."""
+        if self.outside is None:
+            return self.training.data, self.search.labels, self.search.nesting.outer
+        X, labels, split = self.search.followed_by(self.outside)
+        return X, labels, [split]
 
     def _predictors(self, rows: Ints) -> Iterator[tuple[Pipeline, Ints, Ints]]:
         """Yield each model that predicted any of `rows`, its training rows, and those rows."""
         X, y = self.training.data, self.training.target
-        if self.test is None:
+        if self.outside is None:
             for model, (train, test) in zip(
                 self.selection.fold_models, self.selection.splits, strict=True
             ):
@@ -111,23 +135,25 @@ class Evaluation:
             yield self.model, np.arange(len(y)), rows
 
     @cached_property
-    def _y_pred(self) -> Ints:
-        """The class numbers for the rows that are scored: a row for each setting."""
-        if self.test is None:
-            return self.search.held_out.y_pred
-        X, _, splits = self._with_test_rows()
-        labels = np.pad(self.search.labels, (0, len(self.truth)))  # the test rows' are not needed
-        ((_, outcome),) = self.search.grid.predict(check_rows(X), labels, splits)
-        return outcome["y_pred"]
-
-    @cached_property
     def settings(self) -> pd.DataFrame:
-        """Every setting's cross-validated score and, given test rows, its `test_accuracy`."""
+        """Each setting's score on the rows that chose and, with test rows, its `test_accuracy`."""
         table = pd.DataFrame(self.search.grid.settings()).join(self.search.held_out.scores)
         if self.test:
-            true_numbers = pd.Index(self.search.classes).get_indexer(self.truth)
-            table["test_accuracy"] = (self._y_pred == true_numbers).mean(axis=1)
+            hits = self.search.y_pred == self.search.numbers_of(self.truth)
+            table["test_accuracy"] = hits.mean(axis=1)
         return table
+
+    def _number_of(self, setting: dict[str, str | int]) -> int:
+        """Return the number of the setting that has these parts, and is else most like `best`."""
+        if "metric" in setting:
+            setting["metric"] = ALIASES.get(str(setting["metric"]), setting["metric"])
+        tried = pd.DataFrame(self.search.grid.settings())
+        for name, value in setting.items():
+            check_choice("part of a setting", name, Setting._fields)
+            if value not in (values := tried[name].unique().tolist()):
+                raise InputError(f"{name} = {value!r} was not tried; choose from {values}")
+            tried = tried[tried[name] == value]
+        return int((tried == list(self.best)).sum(axis=1).idxmax())
 
     def predictions(self, **setting: str | int) -> pd.Series:
         """Return one setting's predictions for the rows that are scored, indexed as `truth`.
@@ -135,20 +161,15 @@ class Evaluation:
         Give any of `k`, `metric`, `scale`, `reduce` and `weights`. The rest are as in `best`.
         The result's `attrs["setting"]` is the whole setting.
         """
-        if "metric" in setting:
-            setting["metric"] = ALIASES.get(str(setting["metric"]), setting["metric"])
-        settings = self.search.grid.settings()
-        tried = pd.DataFrame(settings)
-        for name, value in setting.items():
-            check_choice("part of a setting", name, Setting._fields)
-            if value not in (values := tried[name].unique().tolist()):
-                raise InputError(f"{name} = {value!r} was not tried; choose from {values}")
-            tried = tried[tried[name] == value]
-        closest = (tried == list(self.best)).sum(axis=1).idxmax()
-        predicted = self.search.classes[self._y_pred[closest]]
+        number = self._number_of(setting)
+        predicted = self.search.classes[self.search.y_pred[number]]
         result = pd.Series(predicted, self.truth.index, name="predicted")
-        result.attrs["setting"] = settings[closest]
+        result.attrs["setting"] = self.search.grid.settings()[number]
         return result
+
+    def model_for(self, **setting: str | int) -> Pipeline:
+        """Return one setting, named as for `predictions`, fitted on the training rows."""
+        return self.search.fitted(self._number_of(setting))
 
     def diagnosis(self) -> str:
         """Return what `check_knn` says of the user's classifier, under each metric and vote."""
@@ -157,8 +178,7 @@ class Evaluation:
             raise InputError("no classifier was given, so there is none to check")
         if own.on_fault == "unchecked":
             return UNCHECKED
-        each = self.search.grid.definitions()
-        return "\n".join(str(check_knn(own.knn, metric, weights=vote)) for metric, _, vote in each)
+        return "\n".join(str(own.diagnosis(right)) for right in self.search.grid.definitions())
 
     @cached_property
     def selection(self) -> Selection:
@@ -168,8 +188,8 @@ class Evaluation:
     @cached_property
     def scores(self) -> Scores:
         """The headline: the best setting's on the test rows if there are any, or else nested."""
-        X = (self.test or self.training).data
-        if self.test is None:
+        X = (self.outside or self.training).data
+        if self.outside is None:
             predicted = self.selection.predictions
         elif self.is_own:
             predicted = self.predictions().to_numpy()
@@ -186,7 +206,7 @@ class Evaluation:
     @cached_property
     def hits(self) -> Hits:
         """Whether kNN, and then each baseline, gets each of those rows right."""
-        X, y, splits = self._with_test_rows()
+        X, y, splits = self._with_outside_rows()
         hits, shape = {"knn": self.scores.hits}, self.table.image_shape
         if shape and X.notna().all(axis=None):
             hits["image"] = image_hits(shape, X, y, splits)
@@ -203,7 +223,7 @@ class Evaluation:
     def baseline_sample(self) -> int | None:
         """The number of rows that the SVM and the forest trained on, if not all."""
         limit = training_limit(self.training.data, len(self.training.classes))
-        rows = len(self.training.data) if self.test else len(self.search.nesting.outer[0][0])
+        rows = len(self.training.data if self.outside else self.search.nesting.outer[0][0])
         return limit if rows > limit else None
 
     @property
@@ -216,7 +236,8 @@ class Evaluation:
         table = self.training
         if table.image_shape or len(table.features) == 1 or self.is_own:
             return pd.Series(dtype=float)
-        return column_importance(table.data, table.target, self.selection, self.protocol.seed)
+        chosen = replace(self.selection, groups=self.search.sets.numbers)  # of the training rows
+        return column_importance(table.data, table.target, chosen, self.protocol.seed)
 
     @cached_property
     def decisive(self) -> dict[str, float]:
@@ -277,12 +298,18 @@ class Evaluation:
             found["test_rows"] = len(scores.truth)
             found["test_accuracy"] = scores.accuracy
             found["test_interval"] = list(scores.interval)
-            found["test_rows_in_training"] = rows_in_training(self.training, self.test)
+            found["test_rows_in_training"] = self.rows_seen(self.test)
+        if self.validation:
+            found["validation_rows"] = len(self.validation.data)
+            is_ours = "validation" in self.division.by_share
+            found["validation_rows_in_training"] = 0 if is_ours else self.rows_seen(self.validation)
+        if self.protocol.p is not None:
+            found["p"] = self.protocol.p
         return found
 
     def misread(self, count: int = 8) -> pd.DataFrame:
         """Return the wrong rows that the fewest neighbours support, with three neighbours each."""
-        X, training = (self.test or self.training).data, self.training.target
+        X, training = (self.outside or self.training).data, self.training.target
         y_true, y_pred = self.truth.to_numpy(), self.scores.predicted
         mistakes, rows = np.flatnonzero(~self.scores.hits)[:MOST_EXAMINED], []
         for model, train, wrong in self._predictors(mistakes):
@@ -299,10 +326,11 @@ class Evaluation:
 
 
 def evaluate(
-    table: Table | Dataset,
+    table: Table | Dataset | Pair,
     protocol: Protocol | None = None,
-    test: NewRows | None = None,
+    test: OtherRows | None = None,
     *,
+    validation: OtherRows | float | None = None,
     classifier: Callable[..., Any] | None = None,
     check: bool = True,
 ) -> Evaluation:
@@ -312,13 +340,17 @@ def evaluate(
 
     Parameters
     ----------
-    table : Table or Dataset
-        From `read_table` or `load_dataset`. A data set's official split is used, if it has one
-        and neither `cv` nor `test` is given.
+    table : Table, Dataset or (X, y)
+        From `read_table` or `load_dataset`, or a pair of arrays or of pandas objects. All columns
+        of a pair are used, and an X of shape (n, height, width) holds images. A data set's official
+        split is used, if it has one and neither `cv` nor `test` is given.
     protocol : Protocol, optional
         What to try, and how to score it.
-    test : NewRows, optional
-        From `read_new`. These rows are scored.
+    test : NewRows or (X, y), optional
+        From `read_new`, or a pair. These rows are scored.
+    validation : NewRows, (X, y) or float, optional
+        Rows to choose the setting on, or the share of the table to hold out for that. No folds are
+        run then, and nothing is fitted on these rows. Without test rows, they are the ones scored.
     classifier : function or class, optional
         Your own kNN, in a shape that `check_knn` takes. Every kNN result then comes from it. What
         the protocol does not name is plain: Euclidean, unscaled, and with equal votes.
@@ -340,28 +372,33 @@ def evaluate(
     >>> int((result.predictions(k=1) == result.truth).sum()), result.best.k
     (144, 15)
     """
-    protocol = protocol or Protocol()
     official = table.get("n_train") if isinstance(table, Dataset) else None
-    table = as_table(table) if isinstance(table, Dataset) else table
-    training, cv, sets = table, protocol.cv, sets_of(table, protocol)
-    split = single_split(
-        cv, check_labels(table.target, len(table.target))[1], sets.numbers, protocol.seed
+    table = as_table(table)
+    if protocol is None:
+        protocol = Protocol()
+    if not isinstance(protocol, Protocol):
+        raise InputError(
+            "the second argument of evaluate is a Protocol, as in "
+            "evaluate((X, y), Protocol(ks=[1, 3]), test=(X_test, y_test))"
+        )
+    parts = divide(table, protocol, test, validation, official)
+    training = parts.training
+    search = GridSearch(
+        training.data,
+        training.target,
+        with_defaults(training, replace(protocol, cv=parts.cv), is_own=classifier is not None),
+        parts.sets,
+        protocol.seed,
+        file_y=training.file_target,
+        validation=parts.validation,
+        test=parts.test,
     )
-    if official and cv is None and test is None:
-        split = np.arange(official), np.arange(official, len(table.target))
-    if split and test:
-        raise InputError("give either a test file or a share to hold out, not both")
-    if split:
-        training, test = divided(table, split, sets)
-        cv, sets = None, sets.among(split[0])
-    elif test:
-        test = labelled(test, table)
-
-    filled = with_defaults(training, replace(protocol, cv=cv), is_own=classifier is not None)
-    search = GridSearch(training.data, training.target, filled, sets, protocol.seed)
-    evaluation = Evaluation(table, protocol, training, test, search)
+    evaluation = Evaluation(table, protocol, parts, search)
     if classifier is not None:
+        definitions = search.grid.definitions(protocol.spelling)
         on_fault: OnFault = "stop" if check else "unchecked"
-        search.grid.own = OwnVotes(classifier, search.classes, search.grid.definitions(), on_fault)
+        search.grid.own = OwnVotes(
+            classifier, search.classes, definitions, on_fault, file_classes=search.file_classes
+        )
         evaluation.predictions()  # a fault shows here, and not in some later cell
     return evaluation

@@ -97,8 +97,8 @@ def held_out(labels: Ints, sets: Ints, share: float, seed: Seed) -> Split:
     return _split(np.isin(sets, held))
 
 
-def listed_splits(cv: Splitter | None, labels: Ints, sets: Ints) -> list[Split]:
-    """Return the splits of a splitter, or of a list, as positions. Each set must stay whole."""
+def splits_as_given(cv: Splitter | None, labels: Ints, sets: Ints) -> list[Split]:
+    """Return the splits of a splitter, or of a list, as positions."""
     rows = np.arange(len(labels))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
@@ -109,8 +109,20 @@ def listed_splits(cv: Splitter | None, labels: Ints, sets: Ints) -> list[Split]:
         raise InputError(f"cv must list rows of X on both sides of a split: {error}") from None
     if not splits or not all(len(train) and len(test) for train, test in splits):
         raise InputError("cv gave no split, or a split with an empty side")
-    has_groups = sets.max() + 1 < len(sets)
-    if has_groups and any(np.isin(sets[test], sets[train]).any() for train, test in splits):
+    return splits
+
+
+def rows_on_both_sides(splits: list[Split], sets: Ints) -> int:
+    """Count the test rows whose set also has rows among the training rows."""
+    if sets.max() + 1 == len(sets):
+        return 0
+    return sum(int(np.isin(sets[test], sets[train]).sum()) for train, test in splits)
+
+
+def listed_splits(cv: Splitter | None, labels: Ints, sets: Ints) -> list[Split]:
+    """As `splits_as_given`, but each set must stay whole."""
+    splits = splits_as_given(cv, labels, sets)
+    if rows_on_both_sides(splits, sets):
         raise InputError(
             "cv puts a group on both sides, or copies of a row; "
             "give a number of folds, 'loo', a share or a group splitter"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -172,6 +172,8 @@ class Grid:
             distances = named_distances(protocol, X, n_classes)
             votes = tuple(protocol.weights or ["uniform"])
         balanced = protocol.scoring == "balanced_accuracy"
+        if protocol.p is not None:
+            others["p"] = protocol.p
         return cls(
             distances, votes, list(protocol.ks or KS), balanced=balanced, learned=learned, **others
         )
@@ -179,10 +181,14 @@ class Grid:
     def by_scale(self) -> list[list[Distance]]:
         return [list(some) for _, some in itertools.groupby(self.distances, lambda d: d.scale)]
 
-    def definitions(self) -> list[Definition]:
-        """Return each metric with each vote."""
+    def definitions(self, spelling: Callable[[str], str] = str) -> list[Definition]:
+        """Return each metric, with its `spelling`, under each vote."""
         metrics = dict.fromkeys(distance.metric for distance in self.distances)
-        return [Definition(metric, self.p, vote) for metric in metrics for vote in self.votes]
+        return [
+            Definition(name, self.p, vote, spelling(name))
+            for name in metrics
+            for vote in self.votes
+        ]
 
     def settings(self) -> list[Setting]:
         """Return the settings, in the order of an outcome's rows.

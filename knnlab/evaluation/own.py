@@ -11,25 +11,18 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from knn_core import LP_NAMES, METRICS, KNNClassifier, Neighbors, blocks, to_dense
-from knnlab.checking.definition import NO_ANSWER, Case, Definition
-from knnlab.checking.diagnosis import FailedCheck, Fault, check_knn, fault_of
-from knnlab.checking.shapes import WrongResult, find_shape
+from knnlab.checking.definition import NO_ANSWER, Case, Definition, untied_case
+from knnlab.checking.diagnosis import Diagnosis, FailedCheck, Fault, diagnose, fault_of
+from knnlab.checking.shapes import WrongResult, find_shape, quietly, with_its_spelling
+from knnlab.neighbors.votes import VOTES
 from knnlab.system.arrays import Floats, Ints
 from knnlab.system.errors import InputError
 
 # What results are called that are not known to be those of the metric that was asked for.
 OWN_METRICS = ["own", *(f"own {number}" for number in range(2, len(METRICS) + 2))]
 OnFault = Literal["stop", "rename", "unchecked"]
-
-
-def _untied_case(right: Definition, width: int) -> Case:
-    """Return random rows as wide as the real ones, of two classes."""
-    rng = np.random.default_rng(0)
-    n = 8 + (2 * width if right.metric == "mahalanobis" else 0)
-    rows = rng.random((n + 100, width))
-    if right.metric == "hamming":
-        rows = (5 * rows).round()
-    return Case(rows[:n], np.arange(n) % 2, rows[n:], 3)
+# The causes that leave open whether the kNN differs on purpose.
+UNEXPLAINED = ("unknown", "real rows", "beyond the nearest")
 
 
 class OwnVotes:
@@ -45,23 +38,29 @@ class OwnVotes:
         definitions: list[Definition],
         on_fault: OnFault,
         tie_break: str = "nearest",
+        file_classes: np.ndarray | None = None,
     ) -> None:
         self.knn, self.classes, self.on_fault, self.tie_break = knn, classes, on_fault, tie_break
-        first = definitions[0]
+        by_metric = {right.metric: right for right in reversed(definitions)}
         self.metrics = list(dict.fromkeys(right.metric for right in definitions))
+        self.spellings = {
+            metric: with_its_spelling(knn, right).spelling for metric, right in by_metric.items()
+        }
+        first = self._spelt(definitions[0])
         self.faulty: set[str] = set()  # the metrics whose answers differed, under "rename"
         self.tried_untied: set[Definition] = set()
         shaped = find_shape(knn, first)
         if shaped is None:
             raise self._failure(first, Fault("shape"))
         self.shaped = shaped
-        # It gets the user's own labels, unless it can only count 0, 1, 2…
-        self.labels, numbers = classes, np.arange(len(classes))
-        if classes.tolist() != numbers.tolist():
-            merit = shaped.merit(first, classes)
+        # It gets the labels that the file has, unless it can only count 0, 1, 2…
+        self.labels = classes if file_classes is None else file_classes
+        numbers = np.arange(len(classes))
+        if self.labels.tolist() != numbers.tolist():
+            merit = shaped.merit(first, self.labels)
             if merit < 1 and merit < shaped.merit(first, numbers):
                 self.labels = numbers
-        varies_by_p = shaped.takes("p") and set(self.metrics) <= set(LP_NAMES.values())
+        varies_by_p = shaped.takes("p") and set(self.metrics) <= {*LP_NAMES.values(), "minkowski"}
         varied = {
             "metric": len(self.metrics) > 1 and not varies_by_p,
             "weights": len(definitions) > len(self.metrics),
@@ -73,15 +72,29 @@ class OwnVotes:
                     f"the classifier has no parameter {option!r}, so that cannot be varied"
                 )
 
+    def _spelt(self, right: Definition) -> Definition:
+        return right._replace(spelling=self.spellings[right.metric])
+
+    def diagnosis(self, right: Definition) -> Diagnosis:
+        """Return what the small cases show."""
+        return diagnose(self.knn, self._spelt(right))
+
     def _failure(self, right: Definition, fault: Fault) -> FailedCheck:
-        """The small cases tell more than the real rows, if they show the fault too."""
-        diagnosis = check_knn(self.knn, right.metric, p=right.p, weights=right.weights)
-        if diagnosis.passed:
+        """The small cases tell more than the real rows, if they show the same kind of fault."""
+        diagnosis = self.diagnosis(right)
+        if fault.error and not any(shown.error for shown in diagnosis.mistakes):
+            diagnosis.mistakes.insert(0, fault)
+        elif diagnosis.passed:
+            skips_equal_rows = any(one.cause == "distance zero" for one in diagnosis.warnings)
+            if skips_equal_rows and fault.case:
+                query = fault.case.X_test[fault.query]
+                if (fault.case.X_train == query).all(axis=1).any():
+                    fault = fault._replace(cause="distance zero")
             diagnosis.mistakes.append(fault)
-        advice = "; check=False runs a variant that differs on purpose"
+        may_be_meant = all(one.cause in UNEXPLAINED and not one.error for one in diagnosis.mistakes)
         return FailedCheck(
             "the classifier fails its check, so it gives no result",
-            advice if fault.cause == "real rows" else "",
+            "; check=False runs a variant that differs on purpose" if may_be_meant else "",
             f"\n{diagnosis}",
         )
 
@@ -89,7 +102,9 @@ class OwnVotes:
         """Return its answers, unchecked."""
         given = Case(case.X_train.copy(), self.labels[case.y_train], case.X_test.copy(), case.k)
         try:
-            labels = self.shaped.predict(given, right.options | {"tie_break": self.tie_break})
+            with quietly():
+                options = self._spelt(right).options | {"tie_break": self.tie_break}
+                labels = self.shaped.predict(given, options)
             numbers = pd.Index(self.labels, object).get_indexer(labels)
             if numbers.min() < 0:
                 raise WrongResult(f"{labels[numbers.argmin()]!r}, which is no class")
@@ -109,7 +124,7 @@ class OwnVotes:
         if not fault and len(doubtful) and right not in self.tried_untied:
             # Among many ties another metric could pass, so it also gets a case with few.
             self.tried_untied.add(right)
-            other = _untied_case(right, case.X_train.shape[1])
+            other = untied_case(right.metric, case.X_train.shape[1])
             answers = self.predict(right, other)
             fault = self._fault(right, other, answers, np.arange(len(answers)))
         if fault and self.on_fault == "stop":
@@ -126,7 +141,8 @@ class OwnVotes:
             for query, answer in zip(queries, answers, strict=True):
                 if answer not in (NO_ANSWER, found[query]):
                     shown = case._replace(y_train=self.classes[case.y_train])
-                    return Fault("real rows", shown, query, *self.classes[[answer, found[query]]])
+                    expected, given = self.classes[[answer, found[query]]]
+                    return Fault("real rows", shown, query, expected, given, is_real=True)
         return None
 
     def names(self) -> dict[str, str]:
@@ -149,11 +165,17 @@ class OwnClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Floats) -> np.ndarray:
         case = Case(self.X_train_, self.labels_, to_dense(X), self.n_neighbors)
-        return self.classes_[self.votes.predict(self.right, case)]
+        return self.classes_[
+            self.votes.checked(self.right, case, self._ours().predict(case.X_test))
+        ]
+
+    def _ours(self) -> KNNClassifier:
+        metric, p, vote, _ = self.right
+        model = KNNClassifier(self.n_neighbors, metric=metric, p=p, weights=VOTES[vote])
+        return model.fit(self.X_train_, self.labels_)
 
     def kneighbors(self, X: Floats, n_neighbors: int) -> Neighbors | Ints:
         """Return the neighbours by the definition that it was checked against."""
         if self.votes.on_fault == "unchecked":
             raise InputError("the neighbours of a classifier that was not checked are not known")
-        search = KNNClassifier(metric=self.right.metric, p=self.right.p)
-        return search.fit(self.X_train_, self.labels_).kneighbors(to_dense(X), n_neighbors)
+        return self._ours().kneighbors(to_dense(X), n_neighbors)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from knn_core import blocks
@@ -47,14 +48,14 @@ def sets_of(table: Table, protocol: Protocol) -> Sets:
 
 
 def image_hits(
-    shape: tuple[int, int], X: pd.DataFrame, y: pd.Series, splits: Sequence[Split]
+    shape: tuple[int, int], X: pd.DataFrame, y: ArrayLike, splits: Sequence[Split]
 ) -> Bools:
     """Return whether the image classifier gets each held-out row right, in the rows' order."""
     model, images = ImageKNNClassifier(shape), X.to_numpy()
-    _, labels = check_labels(y, len(y))
-    if len(splits) == len(y):  # it fits nothing but the range of the grey levels
+    _, labels = check_labels(y, len(X))
+    if len(splits) == len(X):  # it fits nothing but the range of the grey levels
         return model.fit(images, labels).predict(None) == labels
-    y_pred = np.full(len(y), -1)  # for the rows that no split tests
+    y_pred = np.full(len(X), -1)  # for the rows that no split tests
     with progress_bar(len(splits), "image classifier") as bar:
         for train, test in splits:
             y_pred[test] = model.fit(images[train], labels[train]).predict(images[test])
@@ -102,12 +103,14 @@ def predict(
 ) -> Prediction:
     """Choose a model on the table, and classify each new row that has any feature."""
     filled, sets = with_defaults(table, protocol), sets_of(table, protocol)
-    chosen = GridSearch(table.data, table.target, filled, sets, protocol.seed).nested()
+    chosen = GridSearch(
+        table.data, table.target, filled, sets, protocol.seed, file_y=table.file_target
+    ).nested()
     model, image_accuracy = chosen.model, None
     shape = table.image_shape
     is_free = not protocol.names_settings and not chosen.balanced  # to use another classifier
     if shape and is_free and table.data.notna().all(axis=None) and new.data.notna().all(axis=None):
-        accuracy = image_hits(shape, table.data, table.target, chosen.splits).mean()
+        accuracy = image_hits(shape, table.data, table.file_target, chosen.splits).mean()
         if accuracy > chosen.accuracy:
             image_accuracy = accuracy
             model = make_pipeline(Preparer("none"), ImageKNNClassifier(shape))

@@ -18,11 +18,12 @@ from knnlab.evaluation.folds import Folds, Nesting, Seed, Sets, Split, Splitter,
 from knnlab.evaluation.grid import Grid, Outcome
 from knnlab.evaluation.scores import Scores
 from knnlab.evaluation.sweeps import predict_left_out
-from knnlab.neighbors.frames import Rows, as_rows, take
+from knnlab.neighbors.frames import Rows, as_rows, check_rows, take, text_columns
 from knnlab.neighbors.votes import class_weights
 from knnlab.options import Protocol
 from knnlab.system.arrays import Bools, Floats, Ints
 from knnlab.system.errors import InputError
+from knnlab.tables.newrows import NewRows
 
 
 @dataclass(frozen=True)
@@ -92,17 +93,15 @@ class HeldOut(NamedTuple):
     best: int  # the number of the best setting
 
 
-def cross_validate(grid: Grid, X: Rows, labels: Ints, folds: Folds) -> HeldOut:
-    """Predict each fold by the others, with every setting."""
+def _score_settings(grid: Grid, outcomes: Iterable[tuple[Ints, Outcome]], labels: Ints) -> HeldOut:
+    """Add up the outcomes for some parts of the rows, each given with the rows' positions."""
     n = len(labels)
-    outcomes: Iterable[tuple[Ints, Outcome]] = grid.predict(X, labels, folds)
-    if len(folds) == n:
-        outcomes = [(np.arange(n), predict_left_out(grid, X, labels))]
     y_pred = np.empty((len(grid.settings()), n), np.min_scalar_type(labels.max()))
     recalls, merits = np.zeros((2, len(y_pred)))
-    per_class = class_weights(labels) / (labels.max() + 1)
+    per_class = class_weights(labels) / len(np.unique(labels))
     weights = _row_weights(grid, labels, np.ones(n, bool))
     for test, outcome in outcomes:
+        y_pred = y_pred.astype(np.result_type(y_pred, outcome["y_pred"]), copy=False)
         y_pred[:, test] = outcome["y_pred"]
         recalls += (outcome["y_pred"] == labels[test]) @ per_class[test]
         merits += _merit(grid, outcome, labels[test]) @ weights[test]
@@ -115,35 +114,94 @@ def cross_validate(grid: Grid, X: Rows, labels: Ints, folds: Folds) -> HeldOut:
     return HeldOut(y_pred, scores, _first_best(merits))
 
 
+def cross_validate(grid: Grid, X: Rows, labels: Ints, folds: Folds) -> HeldOut:
+    """Predict each fold by the others, with every setting."""
+    outcomes: Iterable[tuple[Ints, Outcome]] = grid.predict(X, labels, folds)
+    if len(folds) == len(labels):
+        outcomes = [(np.arange(len(labels)), predict_left_out(grid, X, labels))]
+    return _score_settings(grid, outcomes, labels)
+
+
 class GridSearch:
-    """The choice of a setting by cross-validation.
+    """The choice of a setting by cross-validation, or on validation rows.
 
     Each result is worked out when it is first asked for, as a user's own kNN may be slow.
+    The classes are numbered in the order of `file_y`, so that new names for them change nothing.
     """
 
     def __init__(
-        self, X: Rows, y: ArrayLike, protocol: Protocol, sets: Sets, seed: Seed, **options: Any
+        self,
+        X: Rows,
+        y: ArrayLike,
+        protocol: Protocol,
+        sets: Sets,
+        seed: Seed,
+        *,
+        file_y: ArrayLike | None = None,
+        validation: NewRows | None = None,
+        test: NewRows | None = None,
+        **options: Any,
     ) -> None:
-        self.X, self.sets = X, sets
-        self.rows, self.classes, self.labels = as_rows(X, y)
+        self.X, self.sets, self.validation, self.test = X, sets, validation, test
+        self.rows, self.file_classes, self.labels = as_rows(X, y if file_y is None else file_y)
+        first_rows = np.unique(self.labels, return_index=True)[1]
+        self.classes: np.ndarray = (
+            self.file_classes if file_y is None else np.asarray(y)[first_rows]
+        )
         if len(self.classes) < 2:
             raise InputError("there is only one class, so there is nothing to classify")
-        self.nesting = nesting = Nesting(self.labels, sets.numbers, protocol.cv, seed)
+        room = self.inner_room = len(self.labels)
+        if validation is None:
+            self.nesting = Nesting(self.labels, sets.numbers, protocol.cv, seed)
+            self.inner_room = min(len(train) for train, _ in self.nesting.inner)
+            room -= np.bincount(self.nesting.outer.fold).max()
         self.grid = grid = Grid.of(protocol, self.rows, len(self.classes), **options)
-        self.inner_room = min(len(train) for train, _ in nesting.inner)
-        room = len(self.labels) - np.bincount(nesting.outer.fold).max()
         ks = [k for k in grid.ks if k <= (room if protocol.ks else self.inner_room)]
         if not ks:
-            raise InputError(f"k = {min(grid.ks)} is more than the {room} training rows of a fold")
+            raise InputError(f"k = {min(grid.ks)} is more than the {room} training rows of a split")
         if protocol.ks and (skipped := [k for k in grid.ks if k > room]):
             warnings.warn(
-                f"k = {skipped} is skipped: a fold has {room} training rows", stacklevel=3
+                f"k = {skipped} is skipped: a split has {room} training rows", stacklevel=3
             )
         grid.ks = ks
 
+    def numbers_of(self, y: pd.Series) -> Ints:
+        """Return some rows' class numbers. Classes that training lacks come after its own."""
+        both = np.concatenate([self.classes.astype(object), y.to_numpy(object)])
+        return pd.factorize(both)[0][len(self.classes) :]
+
+    def followed_by(self, *others: NewRows) -> tuple[pd.DataFrame, Ints, Split]:
+        """Return the training rows and then the others, their class numbers, and that split."""
+        X = pd.concat([self.X, *(rows.data for rows in others)], ignore_index=True)
+        categories = dict.fromkeys(X.columns[text_columns(self.X)], "category")
+        y = pd.concat([rows.target for rows in others])
+        positions, n_train = np.arange(len(X)), len(self.labels)
+        split = positions[:n_train], positions[n_train:]
+        return X.astype(categories), np.r_[self.labels, self.numbers_of(y)], split
+
+    @cached_property
+    def _outcome_outside(self) -> Outcome:
+        """The outcome for the validation rows and then the test rows. One search serves both."""
+        X, labels, split = self.followed_by(*filter(None, (self.validation, self.test)))
+        ((_, outcome),) = self.grid.predict(check_rows(X), labels, [split])
+        return outcome
+
     @cached_property
     def held_out(self) -> HeldOut:
-        return cross_validate(self.grid, self.rows, self.labels, self.nesting.outer)
+        if self.validation is None:
+            return cross_validate(self.grid, self.rows, self.labels, self.nesting.outer)
+        rows = np.arange(len(self.validation.data))
+        outcomes = [(rows, self._outcome_outside[:, rows])]
+        found = _score_settings(self.grid, outcomes, self.numbers_of(self.validation.target))
+        score = found.scores["balanced_accuracy" if self.grid.balanced else "accuracy"]
+        return found._replace(best=_first_best(score.to_numpy()))
+
+    @property
+    def y_pred(self) -> Ints:
+        """Each setting's class numbers for the test rows, or else for the rows that chose."""
+        if self.test is None:
+            return self.held_out.y_pred
+        return self._outcome_outside["y_pred"][:, -len(self.test.data) :]
 
     @cached_property
     def best(self) -> int:
@@ -153,7 +211,11 @@ class GridSearch:
     @cached_property
     def model(self) -> Pipeline:
         """The best setting, fitted on all rows."""
-        return self.grid.model(self.best).fit(self.X, self.classes[self.labels])
+        return self.fitted(self.best)
+
+    def fitted(self, number: int) -> Pipeline:
+        """Return the setting of that number, fitted on all rows."""
+        return self.grid.model(number).fit(self.X, self.classes[self.labels])
 
     def _choose_for_blocks(self) -> Ints:
         """Return the number of the setting that each block's rows are to be predicted by."""
@@ -172,7 +234,11 @@ class GridSearch:
         return np.array([_first_best(row) for row in scores])
 
     def nested(self) -> Selection:
-        """Return the best setting, with the nested estimate."""
+        """Return the best setting, with the nested estimate or its score on validation rows."""
+        if rows := self.validation:
+            groups = rows.group_numbers
+            scores = Scores(rows.target, self.classes[self.held_out.y_pred[self.best]], groups)
+            return self.selection(scores, [self.followed_by(rows)[2]], np.array([self.best]))
         folds = self.nesting.outer
         used = self._choose_for_blocks()[self.nesting.block]  # for each row
         y_pred = self.held_out.y_pred[used, np.arange(len(used))]
@@ -269,7 +335,7 @@ def select(
     (1.0, ['low'])
     """
     protocol = Protocol(ks, metrics, scales, reduce, weights, scoring, cv)
-    options = {"tie_break": tie_break, "p": p, "n_jobs": n_jobs}
+    options: dict[str, Any] = {"tie_break": tie_break, "p": p, "n_jobs": n_jobs}
     rows, classes, labels = as_rows(X, y)
     given = X if isinstance(X, pd.DataFrame) else rows
     sets = Sets.of(rows, labels, groups, copies)

@@ -178,7 +178,8 @@ def sweep(
     protocol = Protocol(ks, metrics, scales, reduce, [weights], cv=cv)
     grid = Grid.of(protocol, rows, len(classes), tie_break=tie_break, p=p, n_jobs=n_jobs)
     if classifier is not None:
-        grid.own = OwnVotes(classifier, classes, grid.definitions(), "rename", tie_break)
+        definitions = grid.definitions(protocol.spelling)
+        grid.own = OwnVotes(classifier, classes, definitions, "rename", tie_break)
     splits = as_splits(protocol.cv, labels, groups)
     if splits is None:
         hits = predict_left_out(grid, rows, labels)["y_pred"] == labels

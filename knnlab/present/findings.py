@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 from knnlab.present.escaping import text
-from knnlab.present.wording import joined, percent
+from knnlab.present.wording import TERMS, joined, percent
 from knnlab.system.errors import first_few
 from knnlab.tables.layout import Layout
-from knnlab.tables.table import Table
+from knnlab.tables.table import Class, Table
 
 Findings: TypeAlias = Iterator[tuple[str, str]]
 
@@ -79,13 +79,19 @@ def about_content(layout: Layout) -> Findings:
         )
 
 
+def _counted(name: Class, table: Table, count: int) -> str:
+    title = table.class_titles.get(name, str(name))
+    if title == str(name):
+        return f"{text(name, 30)}（{count} 个）"
+    return f"{TERMS.get(title) or text(title)}（记作 {text(name)}，{count} 个）"
+
+
 def _about_classes(table: Table) -> Findings:
     classes = table.classes
     yield (
         f"label {table.label!r}, {len(classes)} classes: "
         + first_few(f"{name} ({count})" for name, count in classes.items()),
-        "各类的样本数："
-        + joined(f"{text(name, 30)}（{count} 个）" for name, count in classes.items()),
+        "各类的样本数：" + joined(_counted(name, table, n) for name, n in classes.items()),
     )
     if merged := table.merged_spellings().items():
         yield (
@@ -144,7 +150,7 @@ def about_table(table: Table) -> Findings:
             f"共 {count} 个样本、{len(table.features)} 个特征",
         )
     yield from about_origin(table.layout)
-    if not table.has_header and table.columns[0] == "column 1":
+    if table.name and not table.has_header and table.columns[0] == "column 1":
         yield "", "文件没有表头，各列按位置命名"
     if table.is_label_assumed:
         which = "the last column, " if table.label == table.columns[-1] else ""

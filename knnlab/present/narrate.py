@@ -7,7 +7,8 @@ import re
 import shlex
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,7 @@ USES = {
     "group": "分组",
     "ignored": "不用：按选项排除",
 }
+PARTS = {"validation": "验证集", "test": "测试集"}
 MOST_SETTINGS = 30  # with more, k runs down the table and the distances across
 FEW_SCORES = 4  # for each k; so few are laid out that way in any case
 FEW_COLUMNS = 3  # more that are left out for one reason share a row
@@ -51,35 +53,68 @@ def example() -> Table:
         return read_table(path, label="类别")
 
 
+def _about_sets(evaluation: Evaluation) -> Iterator[str]:
+    """Say which rows belong together, and claim that they stay so only of our own splits."""
+    table, parts = evaluation.table, evaluation.division
+    kept = "总在同一折"
+    if evaluation.validation:
+        kept = "不会分到验证集和训练集两边" if "validation" in parts.by_share else ""
+    elif parts.across_folds:
+        kept = ""
+    if table.groups is not None:
+        line = f"按“{text(table.groups.name)}”分成 {table.groups.nunique()} 组"
+        yield f"{line}，同一组的行{kept}，以免泄露答案" if kept else line
+    if copies := evaluation.search.sets.copies:
+        line = f"有 {copies} 行像是别的行的副本（相同或略有扰动）"
+        yield f"{line}，它们与原行{kept}，以免抬高准确率" if kept else line
+    if parts.across_folds:
+        yield f"给定的划分把 {parts.across_folds} 行与同组的行或副本分开，成绩可能因此偏高"
+
+
+def _about_parts(evaluation: Evaluation) -> Iterator[str]:
+    """Count the rows of each part. Of a part that the user made, count those seen in training."""
+    parts = {"validation": evaluation.validation, "test": evaluation.test}
+    if evaluation.outside:
+        yield f"训练集有 {len(evaluation.training.target)} 个样本"
+    for part, rows in parts.items():
+        if rows is None:
+            continue
+        if part in evaluation.division.by_share:
+            yield f"留出的{PARTS[part]}有 {len(rows.data)} 个样本"
+            continue
+        file = f"是 {text(rows.name)}，" if rows.name not in ("", evaluation.table.name) else ""
+        line = f"{PARTS[part]}{file}有 {len(rows.data)} 个样本"
+        if seen := evaluation.rows_seen(rows):
+            line += f"；其中 {seen} 个与训练样本相同或同组，成绩可能因此偏高"
+        yield line
+    validation, test = parts.values()
+    are_given = not evaluation.division.by_share
+    if validation and test and are_given and (seen := rows_in_training(validation, test)):
+        yield f"有 {seen} 个测试样本也在验证集里，测试成绩可能因此偏高"
+
+
 def what_was_read(evaluation: Evaluation) -> str:
     """Return a list that accounts for every row."""
-    table, test = evaluation.table, evaluation.test
+    table = evaluation.table
     lines = [line for _, line in about_table(table) if line]
+    if table.name:
+        lines[0] = f"数据是 {text(table.name)}，{lines[0]}"
     if decisive := evaluation.decisive:
         which = "中的任何一列" if len(decisive) > 1 else "这一列"
         lines.append(
             f"只看{quoted(decisive)}{which}，就几乎能确定类别。"
             "如果类别正是由它算出的，或者它要事后才知道，就不该把它当作特征"
         )
-    if table.groups is not None:
-        lines.append(
-            f"按“{text(table.groups.name)}”分成 {table.groups.nunique()} 组，"
-            "同一组的行总在同一折，以免泄露答案"
-        )
-    if copies := evaluation.search.sets.copies:
-        lines.append(
-            f"有 {copies} 行像是别的行的副本（相同或略有扰动），与原行分在同一折，以免抬高准确率"
-        )
-    if evaluation.is_hold_out:
-        lines.append(
-            f"训练集有 {len(evaluation.training.target)} 个样本，"
-            f"留出的测试集有 {len(evaluation.truth)} 个"
-        )
-    elif test:
-        lines.append(f"测试文件是 {text(test.name)}，有 {len(test.data)} 个样本")
-        if seen := rows_in_training(table, test):
-            lines[-1] += f"；其中 {seen} 个与训练样本相同或同组，测试成绩可能因此偏高"
+    lines += [*_about_sets(evaluation), *_about_parts(evaluation)]
+    if evaluation.protocol.p is not None:
+        lines.append(f"Lp 是闵可夫斯基距离，这里 $p$ = {number(evaluation.protocol.p)}")
     return "\n".join(f"- {line}。" for line in lines)
+
+
+def class_names(evaluation: Evaluation) -> dict[object, str]:
+    """Return what a named data set calls each of its classes, for `plots.confusion`."""
+    titles = evaluation.table.class_titles
+    return dict(zip(titles, chinese(titles.values()), strict=True))
 
 
 def columns(table: Table) -> pd.DataFrame:
@@ -107,7 +142,9 @@ def columns(table: Table) -> pd.DataFrame:
 
 
 def validation(evaluation: Evaluation) -> str:
-    """Name the cross-validation by which the settings were compared."""
+    """Name the validation rows, or the cross-validation, by which the settings were compared."""
+    if evaluation.validation:
+        return PARTS["validation"]
     folds, cv = len(evaluation.search.nesting.outer), evaluation.protocol.cv
     if folds == len(evaluation.training.target):
         name = "留一法"
@@ -116,6 +153,15 @@ def validation(evaluation: Evaluation) -> str:
     else:
         name = f"{folds} 折交叉验证"
     return closed_up(f"训练集上的 {name}") if evaluation.test else name
+
+
+def choice(evaluation: Evaluation) -> str:
+    """Say, for a caption, which rows chose the setting. With one setting, say what scored it."""
+    method = validation(evaluation)
+    if len(evaluation.search.grid.settings()) == 1:
+        return closed_up(f"成绩来自 {method}{'和测试集' if evaluation.test else ''}")
+    chosen = closed_up(f"$k$ 和其他设置由 {method}选出")
+    return f"{chosen}，测试集没有参与挑选" if evaluation.test else chosen
 
 
 def outcome(evaluation: Evaluation, predictions: pd.Series) -> str:
@@ -129,7 +175,7 @@ def outcome(evaluation: Evaluation, predictions: pd.Series) -> str:
     if used != evaluation.best or len(evaluation.search.grid.settings()) == 1:
         return sentence
     if evaluation.test:
-        return f"{sentence}这个设置由 {validation(evaluation)}选出，测试集没有参与挑选。"
+        return closed_up(f"{sentence}这个设置由 {validation(evaluation)}选出，测试集没有参与挑选。")
     return f"{sentence}它是各设置中最好的；挑选和打分用的是同一批样本，所以这个数字略偏乐观。"
 
 
@@ -138,6 +184,8 @@ def headline(evaluation: Evaluation) -> str:
     scores, chosen = evaluation.scores, evaluation.selection
     if evaluation.test:
         source = f"在 {len(scores.truth)} 个测试样本上"
+    elif evaluation.validation:
+        source = "验证集上"
     elif len(chosen.table) > 1 and evaluation.protocol.names_settings:
         own = percent(evaluation.settings.accuracy[evaluation.search.best])
         source = f"{validation(evaluation)}的准确率是 {own}；嵌套估计"
@@ -176,6 +224,8 @@ def procedure(evaluation: Evaluation) -> str:
             f"用 {validation(evaluation)}评估，准确率是 {accuracy}。"
         )
     compared = f"我们用 {validation(evaluation)}比较了 {len(chosen.table)} 种设置"
+    if evaluation.validation:
+        return f"{prose}{compared}，选出{setting(chosen)}。它在验证集上的准确率是 {accuracy}。"
     if evaluation.protocol.names_settings:
         return (
             f"{prose}{compared}，最高的准确率是 {percent(chosen.best_cell_accuracy)}，"
@@ -201,6 +251,8 @@ def settings(evaluation: Evaluation) -> dict[str, object]:
     if evaluation.search.grid.learned:
         tried = tried.loc[tried.groupby(["scale", "reduce", "metric"], sort=False).brier.idxmin()]
     method = "留一法" if evaluation.protocol.cv == "loo" else "交叉验证"
+    if evaluation.validation:
+        method = PARTS["validation"]
     scores = {"accuracy": method, "balanced_accuracy": "平衡准确率", "test_accuracy": "测试集"}
     scores = {name: title for name, title in scores.items() if name in tried}
     distances = tried.groupby(["scale", "reduce", "metric", "weights"], sort=False)
@@ -278,10 +330,12 @@ def predict_command(
         The training file. By default the command names it without its folder.
     """
     chosen, protocol = evaluation.selection, evaluation.protocol
-    options = dict(vars(protocol), cv=None, seed=protocol.seed or None)
+    options = dict(asdict(protocol), cv=None, seed=protocol.seed or None)
     if protocol.cv is not None:  # `predict` has folds of its own, and might choose otherwise
         options |= {"ks": chosen.k, "metrics": chosen.metric, "scales": chosen.scale}
         options |= {"reduce": chosen.reduce, "weights": chosen.weights, "scoring": chosen.scoring}
+        if chosen.metric != "minkowski":
+            options["p"] = None
     new = "new.csv" if Path(evaluation.table.name).suffix else "new"  # images come in a folder
     words = ["knnlab", "predict", str(path or evaluation.table.name), new, "--out", "predicted.csv"]
     for name, value in {**reading, **options}.items():

@@ -120,7 +120,7 @@ class Explorer(Panel):
         margins = {"left": 0.08, "right": 0.98, "bottom": 0.15, "top": 0.9, "wspace": 0.7}
         fig = Figure((7.4, 3.1), label=OURS)  # with given margins it is drawn twice as fast
         left, right = fig.subplots(1, 2, gridspec_kw=margins)
-        handles = draw_regions(left, model, plane, y, steps=70)
+        handles = draw_regions(left, model.predict, plane, y, steps=70)
         left.legend(handles, classes, loc="upper left", bbox_to_anchor=(0.98, 1), handletextpad=0)
         left.set(xlabel="第一主成分", ylabel="第二主成分", xticks=[], yticks=[])
         draw_curves(right, results)

@@ -14,6 +14,7 @@ from nbformat import NotebookNode, v4
 
 from knnlab.export.outline import tags_of
 from knnlab.present import KEY
+from knnlab.present.reruns import names_in
 from knnlab.report.appendices import environment
 from knnlab.system.errors import InputError, did_you_mean
 from knnlab.system.places import NOTEBOOKS
@@ -144,12 +145,6 @@ class Chapter:
         if isinstance(several := values.get("datasets"), list):
             names += several
         return names
-
-
-def names_in(code: ast.AST, context: type[ast.expr_context]) -> list[str]:
-    """Return the names that some code reads (`ast.Load`) or sets (`ast.Store`)."""
-    names = (node for node in ast.walk(code) if isinstance(node, ast.Name))
-    return [node.id for node in names if isinstance(node.ctx, context)]
 
 
 def with_absolute_paths(parameters: dict[str, object], folder: Path) -> dict[str, object]:

@@ -12,7 +12,8 @@ from nbformat import NotebookNode, v4
 
 from knnlab.export.outline import LEFT_OUT, SET_UP, Part, language_of, tags_of
 from knnlab.present import KEY
-from knnlab.report.chapters import Chapter, names_in
+from knnlab.present.reruns import names_in
+from knnlab.report.chapters import Chapter
 
 
 def add_preamble(cells: list[NotebookNode]) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from knnlab.options import Reading
+from knnlab.system.arrays import Ints
 from knnlab.system.errors import Advice, InputError, first_few
 from knnlab.tables.formats import read_layout
 from knnlab.tables.label import block_classes
@@ -34,6 +35,13 @@ class NewRows:
     data: pd.DataFrame  # the training table's features
     target: pd.Series | None  # the true classes, NaN where not given; None if the file has none
     groups: pd.Series | None
+
+    @property
+    def group_numbers(self) -> Ints:
+        """Each row's group, numbered from 0. Without groups each row is its own."""
+        if self.groups is None:
+            return np.arange(len(self.data))
+        return pd.factorize(self.groups, use_na_sentinel=False)[0]
 
 
 def _by_name(layout: Layout, table: Table) -> list[str]:
@@ -116,6 +124,7 @@ def read_new(
     header: bool | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    allow_far: bool = False,
 ) -> NewRows:
     """Read a file of new rows or test rows as `table` was read.
 
@@ -127,6 +136,9 @@ def read_new(
         name, or by position if it has no header.
     sheet, header, decimal, encoding : optional
         As for `read_table`.
+    allow_far : bool, default=False
+        Whether a whole column may lie far from the training rows, as with added noise. By default
+        that is refused, as it mostly means another unit or spelling.
 
     Returns
     -------
@@ -169,7 +181,8 @@ def read_new(
         named = replace(layout, frame=layout.frame.set_axis(titles, axis=1))
         target = _target(named.frame, table, by_position=not by_name)
         data = _features(named, table, options)
-        _check_columns(data, table)
+        if not allow_far:
+            _check_columns(data, table)
     groups = None
     if table.groups is not None and table.groups.name in named.frame:
         column = Column(named.frame[table.groups.name])
@@ -179,7 +192,8 @@ def read_new(
 
 ENOUGH_ROWS = 10  # to judge a column by
 GREY_LEVEL = "mean grey level"
-WAY_OUT = ("mend it, or leave the column out with ", Advice("ignore"))
+IF_MEANT = ("; if it is meant, give ", Advice("allow_far", True))
+WAY_OUT = ("mend it, or leave the column out with ", Advice("ignore"), *IF_MEANT)
 
 
 def _is_outside(new: pd.Series, training: pd.Series, margin: float) -> pd.Series:
@@ -227,7 +241,8 @@ def _check_pixels(new: pd.DataFrame, training: pd.DataFrame) -> None:
     if top > 10 * training_top or 0 < top < training_top / 10 or is_outside.mean() > 0.5:
         raise InputError(
             f"its {GREY_LEVEL} is {means.mean():.3g}, but TRAIN's is {training_means.mean():.3g}; "
-            "give them the same range of levels, and the same background"
+            "give them the same range of levels, and the same background",
+            *IF_MEANT,
         )
 
 

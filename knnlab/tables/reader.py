@@ -30,8 +30,8 @@ from knnlab.tables.suspects import (
     subjects_in,
     with_all_pixels,
 )
-from knnlab.tables.table import Class, Column, Description, Table
-from knnlab.tables.values import WHOLE, clean, decimal_shown, in_order, spelling_key
+from knnlab.tables.table import Class, Column, Description, Table, as_classes
+from knnlab.tables.values import clean, decimal_shown, in_order, spelling_key
 
 SAMPLE_CELLS = 20_000  # looked at for the decimal mark
 
@@ -94,10 +94,8 @@ def _with_classes(
             Advice("class_names"),
             f" must give {len(old)} different names, for {first_few(old, 30)}",
         )
-    are_numbers = all(map(WHOLE.fullmatch, names)) and len(set(map(int, names))) == len(old)
-    classes: dict[str, Class] = dict(
-        zip(old, map(int, names) if are_numbers else names, strict=True)
-    )
+    classes = dict(zip(old, as_classes(names), strict=True))
+    are_numbers = isinstance(classes[old[0]], int)
     return texts.map(classes).astype(np.int64 if are_numbers else object), classes
 
 

@@ -26,6 +26,7 @@ from knnlab.tables.values import (
     NUMERAL,
     PERHAPS_NAMES,
     PLAIN,
+    WHOLE,
     YES,
     cell_text,
     clean,
@@ -370,6 +371,12 @@ class Column:
 Class = str | int
 
 
+def as_classes(names: Sequence[str]) -> Sequence[Class]:
+    """Return the names of classes as numbers, if all are different whole numbers."""
+    are_numbers = all(map(WHOLE.fullmatch, names)) and len(set(map(int, names))) == len(names)
+    return list(map(int, names)) if are_numbers else names
+
+
 class Trial(NamedTuple):
     """How a quick cross-validation scored with some suspect columns, and without them."""
 
@@ -395,6 +402,7 @@ class Table:
     other_labels: Sequence[str] = ()  # columns that look like classes too, if it was assumed
     trial: Trial | None = None  # if there were suspects, which are all left out
     class_names: Mapping[str, Class] = field(default_factory=dict)  # for the text in the file
+    class_titles: Mapping[Class, str] = field(default_factory=dict)  # what a data set calls them
 
     @property
     def columns(self) -> list[str]:
@@ -418,6 +426,15 @@ class Table:
         counts = self.target.value_counts(sort=False)
         order = self.class_names.values() or in_order(counts.index.tolist())
         return {name: int(counts[name]) for name in order if name in counts}
+
+    @property
+    def file_target(self) -> pd.Series:
+        """The classes as the file has them, before any `class_names`. Results go by their order."""
+        texts = self.class_names.keys()
+        if not texts:
+            return self.target
+        own = dict(zip(self.class_names.values(), as_classes(list(texts)), strict=True))
+        return self.target.map(own)
 
     @property
     def skipped(self) -> list[int]:

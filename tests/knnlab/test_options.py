@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from dataclasses import asdict
 
 import nbformat
 import numpy as np
@@ -42,8 +43,9 @@ EXAMPLES = {
     "test": "t.csv",
     "new_sheet": "b",
     "new_encoding": "big5",
+    "allow_far": True,
     "ks": [1, 3],
-    "metrics": ["manhattan", "cosine"],
+    "metrics": ["manhattan", "minkowski"],
     "scales": ["rank"],
     "reduce": ["pca:2", "lda"],
     "weights": ["inverse-square"],
@@ -51,6 +53,7 @@ EXAMPLES = {
     "cv": 0.3,
     "seed": 7,
     "copies": False,
+    "p": 3,
 }
 X, Y = np.random.default_rng(0).normal(size=(30, 3)), np.arange(30) % 2
 
@@ -59,7 +62,7 @@ def test_every_option_comes_back_from_the_command_that_it_is_written_as():
     assert list(EXAMPLES) == list(OPTIONS)
     words = [word for name in OPTIONS for word in command_words(name, EXAMPLES[name])]
     given = given_options(make_parser().parse_args(["evaluate", "t.csv", *words]))
-    assert {n: v for group in GROUPS for n, v in vars(group.among(given)).items()} == EXAMPLES
+    assert {n: v for group in GROUPS for n, v in asdict(group.among(given)).items()} == EXAMPLES
 
 
 def test_the_table_notebook_has_the_declared_parameters():

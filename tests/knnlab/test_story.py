@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 
+import numpy as np
 import pytest
 
 from knnlab import story
@@ -26,3 +27,12 @@ def test_what_a_student_is_told(found, words, monkeypatch):
     assert [words in sentence for sentence in shown] == [True, True]
     with nullcontext() if words == "正确" else pytest.raises(AssertionError, match=words):
         story.check_answer(found, [1, 2], strict=True)
+
+
+def test_a_wrong_answer_shows_its_case_and_both_results(monkeypatch):
+    shown = []
+    monkeypatch.setattr(story, "display", lambda data, **_: shown.append(data["text/markdown"]))
+    cases = [(np.zeros(2), 2), (np.arange(5000), 3)]
+    story.check_function(lambda row, k: row.sum() * k, cases, [0, 7])
+    assert "row = array([   0,    1,    2, ..., 4997, 4998, 4999]" in shown[0]
+    assert "k = 3\n你的结果 = 37492500\n预期的结果 = 7\n" in shown[0]

@@ -11,7 +11,15 @@ from knnlab.present.plots.accuracy import (
     optimism,
     roc,
 )
-from knnlab.present.plots.data import bars, feature_pairs, overview, planes, spectra, spreads
+from knnlab.present.plots.data import (
+    bars,
+    decision_regions,
+    feature_pairs,
+    overview,
+    planes,
+    spectra,
+    spreads,
+)
 from knnlab.present.plots.digits import (
     directions,
     mistakes,
@@ -45,6 +53,7 @@ __all__ = [
     "cover_hart",
     "crossover",
     "curves",
+    "decision_regions",
     "directions",
     "error_curves",
     "feature_pairs",

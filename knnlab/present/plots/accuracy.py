@@ -40,7 +40,14 @@ def draw_curves(ax: Axes, results: pd.DataFrame) -> None:
         if others:
             words = ["不降维" if other == "none" else reduction(other) for other in others]
             style |= class_mark(i) | {"label": "、".join([style["label"], *words])}
-        ax.plot("k", "accuracy", data=line.sort_values("k"), **style)
+        by_k = line.sort_values("k")
+        if "test_accuracy" not in line:
+            ax.plot(by_k.k, by_k.accuracy, **style)
+            continue
+        name = style.pop("label")
+        ax.plot(by_k.k, by_k.accuracy, label=f"{name}（验证）", **style)
+        hollow: dict = style | {"markerfacecolor": "w", "markersize": 4.5, "linewidth": 0.6}
+        ax.plot(by_k.k, by_k.test_accuracy, label=f"{name}（测试集）", **hollow)
     ax.set_xlabel("近邻数 k")
     ax.locator_params("x", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
     ax.grid()
@@ -63,13 +70,15 @@ def curves(results: pd.DataFrame, title: str, chosen: Selection | None = None) -
     Parameters
     ----------
     results : DataFrame
-        From `sweep`, the `table` of a selection, or the `settings` of an evaluation.
+        From `sweep`, the `table` of a selection, or the `settings` of an evaluation. Any test
+        rows' accuracy is drawn too, with hollow marks.
     title : str
     chosen : Selection, optional
     """
     balanced = "balanced_accuracy" in results
     if balanced:
         results = results.assign(accuracy=results.balanced_accuracy)
+        results = results.drop(columns="test_accuracy", errors="ignore")  # it is not balanced
     for name in ("weights", "reduce"):  # all else is as it was chosen
         if chosen and name in results:
             results = results[results[name] == getattr(chosen, name)]
@@ -167,7 +176,10 @@ def roc(scores: Scores) -> Figure:
 
 @styled()
 def confusion(
-    truth: ArrayLike, predicted: ArrayLike, classes: Sequence[object] | None = None
+    truth: ArrayLike,
+    predicted: ArrayLike,
+    classes: Sequence[object] | None = None,
+    names: Mapping[object, str] | None = None,
 ) -> Figure:
     """The confusion matrix, with counts where they can be read.
 
@@ -176,14 +188,16 @@ def confusion(
     truth, predicted : array-like of shape (n,)
     classes : sequence, optional
         The classes, in the order in which they are drawn. By default, all that occur.
+    names : mapping, optional
+        What to print for each class.
     """
     both = [np.asarray(y, object).ravel() for y in (truth, predicted)]
     if classes is None:
         classes = in_order(dict.fromkeys(np.concatenate(both)))
     n = len(classes)
     counts = confusion_matrix(*map(pd.Index(classes, object).get_indexer, both), labels=range(n))
-    names = [printable(name, 12) for name in classes]
-    room = 0.12 * max(map(len, names)) if n <= 30 else 0  # inches that the names take
+    ticks = [printable((names or {}).get(name, name), 12) for name in classes]
+    room = 0.12 * max(map(len, ticks)) if n <= 30 else 0  # inches that the names take
     side = min(4.2, 2.2 + 0.14 * n)
     fig, ax = canvas(
         side + 0.7 * room,
@@ -197,9 +211,9 @@ def confusion(
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
     fig.colorbar(image, label="占该类样本的比例", shrink=0.75)
     if n <= 30:
-        slant: dict = {"rotation": 45, "ha": "right"} if n * max(map(len, names)) > 24 else {}
-        ax.set_xticks(range(n), names, **slant)
-        ax.set_yticks(range(n), names)
+        slant: dict = {"rotation": 45, "ha": "right"} if n * max(map(len, ticks)) > 24 else {}
+        ax.set_xticks(range(n), ticks, **slant)
+        ax.set_yticks(range(n), ticks)
         for (i, j), count in np.ndenumerate(counts):
             colour, size = "w" if shares[i, j] > 0.55 else "k", min(8.5, 130 / n)
             ax.text(j, i, str(count or ""), ha="center", va="center", color=colour, size=size)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,8 @@ from matplotlib.colors import ListedColormap, NoNorm
 from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 
-from knn_core import KNNClassifier, to_dense
+from knn_core import to_dense
+from knnlab.evaluation.evaluate import Evaluation
 from knnlab.neighbors.preparer import Preparer
 from knnlab.present.fonts import printable
 from knnlab.present.plots.style import (
@@ -24,7 +26,9 @@ from knnlab.present.plots.style import (
     plain_ticks,
     styled,
 )
+from knnlab.present.wording import chinese
 from knnlab.system.arrays import Floats, Ints
+from knnlab.system.errors import InputError
 from knnlab.tables.values import in_order
 
 MOST_POINTS, MOST_CLASSES = 1500, 20  # drawn in a picture of a user's table
@@ -41,18 +45,18 @@ def draw_points(ax: Axes, points: Floats, labels: Ints, size: float = 13) -> lis
 
 def draw_regions(
     ax: Axes,
-    model: KNNClassifier,
+    predict: Callable[[Floats], Ints],
     points: Floats,
     labels: Ints,
     steps: int = 200,
     frame: Floats | None = None,
 ) -> list[PathCollection]:
-    """Shade where a fitted model predicts each class number, under the points."""
+    """Shade where each class number is predicted, under the points."""
     frame = points if frame is None else frame
     margin = 0.06 * np.ptp(frame, axis=0)
     low, high = frame.min(axis=0) - margin, frame.max(axis=0) + margin
     grid = np.stack(np.meshgrid(*np.linspace(low, high, steps).T), axis=-1)
-    regions = model.predict(grid.reshape(-1, 2)).reshape(steps, steps)
+    regions = predict(grid.reshape(-1, 2)).reshape(steps, steps)
     ax.imshow(
         regions % len(COLOURS),
         cmap=ListedColormap(COLOURS),
@@ -64,6 +68,55 @@ def draw_regions(
         interpolation="none",
     )
     return draw_points(ax, points, labels, 10)
+
+
+REGION_STEPS = 80  # a side; a student's kNN may be slow
+MOST_PANELS = 3  # in a row
+
+
+def _draw_setting(ax: Axes, result: Evaluation, k: int) -> list[PathCollection]:
+    X, model, classes = result.training.data, result.model_for(k=k), pd.Index(result.search.classes)
+    if X.shape[1] == 2 and not result.training.features_read_as("category"):
+        points, axis_names, last_steps = X.to_numpy(float), chinese(X.columns), model
+    else:
+        points, axis_names, last_steps = model[:-1].transform(X), ["方向 1", "方向 2"], model[-1]
+    if points.shape[1] != 2:
+        raise InputError('regions need two features; choose two, or give reduce="pca:2"')
+    ax.set(title=f"k = {k}", xlabel=printable(axis_names[0], 24))
+    if ax.get_subplotspec().is_first_col():  # type: ignore[union-attr]
+        ax.set_ylabel(printable(axis_names[1], 24))
+    is_complete = ~np.isnan(points).any(axis=1)
+    return draw_regions(
+        ax,
+        lambda grid: classes.get_indexer(last_steps.predict(grid)),
+        points[is_complete],
+        result.search.labels[is_complete],
+        REGION_STEPS,
+    )
+
+
+@styled()
+def decision_regions(result: Evaluation, ks: Sequence[int] | None = None) -> Figure:
+    """Where an experiment's kNN, which may be your own, predicts each class.
+
+    Parameters
+    ----------
+    result : Evaluation
+        From `evaluate`, on two features or with a projection to two dimensions.
+    ks : sequence of int, optional
+        A panel for each of these, which must have been tried. By default, the best k.
+    """
+    ks = list(ks or [result.best.k])
+    columns, rows = min(len(ks), MOST_PANELS), math.ceil(len(ks) / MOST_PANELS)
+    fig, axes = panels(0.4 + rows * min(3.4, 6 / columns), columns, rows, sharey=True)
+    for ax, k in zip(axes, ks, strict=False):
+        handles = _draw_setting(ax, result, k)
+    for ax in axes[len(ks) :]:
+        ax.remove()
+    titles = [result.table.class_titles.get(name, name) for name in result.search.classes]
+    names = [printable(name, 12) for name in chinese(titles)]
+    fig.legend(handles, names, loc="outside lower center", ncols=min(len(names), 5))
+    return fig
 
 
 @styled()

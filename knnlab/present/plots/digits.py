@@ -95,7 +95,7 @@ def samples(
 
     Parameters
     ----------
-    X : array-like of shape (n, pixels)
+    X : array-like of shape (n, pixels) or (n, height, width)
     y : array-like of shape (n,)
     count : int, default=3
         The number of images of each class.
@@ -103,6 +103,9 @@ def samples(
         By default the images are square.
     """
     pixels, labels = np.asarray(X), np.asarray(y)
+    if pixels.ndim == 3:
+        shape = pixels.shape[1], pixels.shape[2]
+        pixels = pixels.reshape(len(pixels), -1)
     classes = in_order(map(str, np.unique(labels)))[:MOST_CLASSES]
     labels = labels.astype(str)
     members = [np.flatnonzero(labels == name) for name in classes]

@@ -120,7 +120,7 @@ def regions(cases: Mapping[str, tuple[KNNClassifier, Floats, Ints]]) -> Figure:
     fig, axes = panels(min(2.0, 0.5 + 5 / len(cases)), len(cases), sharey=True)
     frame = np.vstack([points for _, points, _ in cases.values()])
     for ax, (title, (model, X, y)) in zip(axes, cases.items(), strict=True):
-        draw_regions(ax, clone(model).fit(X, y), X, y, frame=frame)
+        draw_regions(ax, clone(model).fit(X, y).predict, X, y, frame=frame)
         ax.set(title=title, xlabel="特征 1")
     axes[0].set_ylabel("特征 2")
     return fig

@@ -1,6 +1,8 @@
 """`check_knn` on right and on wrong implementations, and `sweep` on a user's own."""
 
+import math
 import random
+import re
 import runpy
 from collections import Counter
 
@@ -18,6 +20,7 @@ from tests import DATA
 
 pytestmark = pytest.mark.slow
 OWN = runpy.run_path(str(DATA / "own_knn.py"))
+ERRORS = runpy.run_path(str(DATA / "own_knn_errors.py"))
 
 
 def commonest(labels):
@@ -52,6 +55,10 @@ RIGHT = {
         lambda X, q: ((X.astype("f4") - q.astype("f4")) ** 2).sum(axis=1)
     ),
     "a class": KNeighborsClassifier,
+    "a guarded root": written(
+        lambda X, q: np.sqrt(np.maximum((1.0 * X * X).sum(1) + 1.0 * q @ q - 2.0 * X @ q, 0))
+    ),
+    "no root": written(lambda X, q: (1.0 * X * X).sum(1) + 1.0 * q @ q - 2.0 * X @ q),
 }
 
 
@@ -119,9 +126,19 @@ WRONG = [
     ("distance", lambda X, y, Q, k: KNNClassifier(k, weights="distance").fit(X, y).predict(Q)),
     ("shape", lambda X_train, y_train, X_test: 0),
     ("shape", lambda X_train, y_train, X_test, y_test: 0.5),
-    ("shape", lambda X_train, y_train, X_test, k: y_train.iloc[:k]),
-    ("shape", lambda labels, rows, queries, k: written()(rows, labels, queries, k)),
+    ("perhaps shape", lambda X_train, y_train, X_test, k: y_train.iloc[:k]),
+    ("perhaps shape", lambda labels, rows, queries, k: written()(rows, labels, queries, k)),
     ("exception", written(vote=lambda labels: labels[9])),
+    ("exception", ERRORS["no_import"]),
+    ("exception", lambda a, b, c, d: a.argsrot()),
+    ("fixed width", written(lambda X, q: ((X - q.reshape(1, 4)) ** 2).sum(axis=1))),
+    ("negative root", ERRORS["root_of_a_negative"]),
+    (
+        "negative root",
+        written(lambda X, q: list(map(math.sqrt, (X * X).sum(1) + q @ q - 2 * X @ q))),
+    ),
+    ("negative features", written(lambda X, q: ((abs(X) - abs(q)) ** 2).sum(axis=1))),
+    ("beyond the nearest", written(vote=lambda labels: labels[len(labels) // 2])),
 ]
 
 
@@ -217,3 +234,26 @@ def test_votes_by_distance(weight, cause):
 
     found = check_knn(knn, weights="distance")
     assert [fault.cause for fault in found.mistakes] == ([cause] if cause else [])
+
+
+@pytest.mark.parametrize(
+    ("name", "words", "hint"),
+    [
+        ("python_2", r"第 18 行 return max\(votes.iteritems.* AttributeError", "要用 items"),
+        ("no_import", r"第 22 行 return Counter.* NameError", "X_train = "),
+    ],
+)
+def test_an_exception_and_its_line_come_first(name, words, hint):
+    _, first, second, *others = str(check_knn(ERRORS[name])).splitlines()
+    assert re.match(f"问题：{words}", first) and hint in second
+    assert "写死" not in "".join([second, *others])
+
+
+def test_a_metric_is_blamed_only_if_another_one_works():
+    assert check_knn(ERRORS["course_names"], "cosine").mistakes[0].cause == "exception with metric"
+    assert check_knn(lambda X, y, Q, k, metric: 1 / 0).mistakes[0].cause == "exception"
+
+
+def test_the_advice_for_a_class_names_each_method():
+    advice = "在 train 里 X = X.astype(float); 在 predict 里 X = X.astype(float)"
+    assert advice in str(check_knn(ERRORS["Worksheet"]))

@@ -17,6 +17,7 @@ from knnlab.present import plots
 from tests import DATA
 
 OWN = runpy.run_path(str(DATA / "own_knn.py"))
+ERRORS = runpy.run_path(str(DATA / "own_knn_errors.py"))
 SHAPES = ["one_query", "query_first", "TrainPredict", "KInPredict", "RowsInConstructor"]
 PLAIN = {"ks": [1, 5], "metrics": "euclidean", "scales": "z-score"}
 
@@ -65,7 +66,10 @@ def test_every_number_is_the_variants(cv, dataset):
 
 @pytest.mark.parametrize("metrics", [["manhattan"], ["euclidean", "manhattan"], ["mahalanobis"]])
 def test_no_result_gets_the_name_of_another_metric(metrics, dataset):
-    wine, wrong = dataset("wine"), OWN["other_metric_names"]
+    def wrong(X, y, queries, k, metric):
+        return knn(X, y, queries, k)
+
+    wine = dataset("wine")
     with pytest.raises(ValueError, match="fails its check") as raised:
         evaluate(wine, Protocol([3], metrics), classifier=wrong)
     assert str(check_knn(wrong, metrics[-1])) in str(raised.value)
@@ -208,3 +212,72 @@ def test_many_ties_hide_no_wrong_metric(metric):
     assert sweep(X, y, [7], [metric], folds, classifier=reversing).metric[0] == metric
     with pytest.warns(UserWarning, match="not those of"):
         assert sweep(X, y, [7], [metric], folds, classifier=ignoring).metric[0] == "own"
+
+
+@pytest.mark.parametrize("metrics", [["l2", "l1"], ["euclidean", "manhattan"]])
+@pytest.mark.parametrize("classifier", [ERRORS["course_names"], OWN["other_metric_names"]])
+def test_a_function_that_knows_only_the_courses_names(classifier, metrics, dataset):
+    protocol = Protocol([1], metrics, "z-score")
+    own = evaluate(dataset("wine"), protocol, classifier=classifier)
+    pd.testing.assert_frame_equal(own.settings, evaluate(dataset("wine"), protocol).settings)
+    assert "未通过" not in own.diagnosis()
+
+
+def test_a_function_gets_a_metric_as_it_was_typed(dataset):
+    names = set()
+
+    def noting(X, y, queries, k, metric):
+        names.add(metric)
+        return KNNClassifier(k, metric=metric).fit(X, y).predict(queries)
+
+    evaluate(dataset("wine"), Protocol([1], ["l2", "cityblock"]), classifier=noting)
+    assert names == {"l2", "cityblock"}
+
+
+def test_what_it_prints_is_not_shown(dataset, capsys):
+    result = evaluate(dataset("wine"), Protocol([1]), classifier=ERRORS["chatty"])
+    result.model.predict(result.table.data), result.diagnosis()
+    assert capsys.readouterr().out == ""
+
+
+def test_the_model_is_checked_too():
+    pair = np.random.default_rng(0).normal(size=(200, 5)), np.arange(200) % 4
+    result = evaluate(pair, Protocol([1]), classifier=ERRORS["root_of_a_negative"])
+    with pytest.raises(ValueError, match=r"np\.maximum") as raised:
+        result.model.score(result.table.data, result.table.target)
+    assert "check=False" not in str(raised.value) and "提醒" not in str(raised.value)
+
+
+def test_only_an_unexplained_difference_may_be_meant(dataset):
+    def by_rank(X, y, queries, k):
+        weights = lambda d: np.ones_like(d) / np.arange(1, k + 1) ** 0.9  # noqa: E731
+        return KNNClassifier(k, weights=weights).fit(X, y).predict(queries)
+
+    def one_too_many(X, y, queries, k):
+        return knn(X, y, queries, min(k + 1, len(X)))
+
+    for classifier, is_offered in ((by_rank, True), (one_too_many, False)):
+        with pytest.raises(ValueError, match="fails its check") as raised:
+            evaluate(dataset("wine"), Protocol([5]), classifier=classifier)
+        assert ("check=False" in str(raised.value)) == is_offered
+
+
+def smaller_label_wins(X, y, queries, k):
+    nearest = (np.unique(y[OWN["near"](X, query, k)], return_counts=True) for query in queries)
+    return [labels[counts.argmax()] for labels, counts in nearest]
+
+
+@pytest.mark.parametrize("classifier", [smaller_label_wins, ERRORS["chatty"], None])
+@pytest.mark.parametrize("cv", [5, 0.3])
+@pytest.mark.parametrize("texts", [[2, 10, 1], ["b", "c", "a"]])
+def test_no_number_changes_by_a_name(texts, cv, classifier, tmp_path):
+    path = written(tmp_path / "t.csv", np.random.default_rng(1).choice(texts, 90))
+    plain, named = (
+        evaluate(
+            read_table(path, class_names=names), Protocol([2, 4], cv=cv), classifier=classifier
+        )
+        for names in (None, ["z", "y", "x"])
+    )
+    pd.testing.assert_frame_equal(plain.settings, named.settings)
+    pd.testing.assert_frame_equal(plain.comparison, named.comparison)
+    assert named.predictions().equals(plain.predictions().map(str).map(named.table.class_names))

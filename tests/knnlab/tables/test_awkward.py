@@ -490,3 +490,12 @@ def test_a_unit_in_the_first_row_of_data_makes_no_header(tmp_path):
     rows = TRAIN.assign(w=[f"{w:.0f}cm" for w in TRAIN.w]).to_csv(index=False, header=False)
     (path := tmp_path / "t.csv").write_text(rows)
     assert not read_table(path, 5).has_header
+
+
+def test_a_test_file_that_is_far_on_purpose(capsys):
+    command = ["evaluate", str(AWKWARD / "clean.csv"), "--test", str(AWKWARD / "noisy.csv")]
+    assert main(command) == 1 and "give --allow-far" in capsys.readouterr().err
+    assert (
+        evaluated("clean.csv", capsys, *command[2:], "--allow-far", "--k", "3")[0]["test_rows"]
+        == 120
+    )
