@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from knn_core import LP_NAMES, METRICS, Search
-from knnlab.system.arrays import Floats, Ints
+from knnlab.system.arrays import Bools, Floats, Ints
 
 NO_ANSWER = -1  # where a tie could change the winner, any answer is valid
 MARGIN = 1e-3  # distances that differ by a smaller share may tie in another arithmetic
@@ -27,6 +27,17 @@ class Case(NamedTuple):
     y_train: np.ndarray
     X_test: np.ndarray
     k: int
+
+
+def _bounds(distances: Floats) -> tuple[Floats, Floats]:
+    """Return the least and the most that each distance could be in another arithmetic."""
+    slack = MARGIN * abs(distances) + NOISE * abs(distances).max(axis=1, keepdims=True)
+    return distances - slack, distances + slack
+
+
+def _may_vote(distances: Floats, k: int) -> Bools:
+    at_least, at_most = _bounds(distances)
+    return at_least <= np.sort(at_most)[:, [k - 1]]
 
 
 class Definition(NamedTuple):
@@ -49,11 +60,10 @@ class Definition(NamedTuple):
 
     def winners(self, distances: Floats, y_train: Ints, k: int) -> Ints:
         """Return the class that wins however the ties are broken, or else `NO_ANSWER`."""
-        slack = MARGIN * abs(distances) + NOISE * abs(distances).max(axis=1, keepdims=True)
-        at_least, at_most = distances - slack, distances + slack
+        at_least, at_most = _bounds(distances)
         never = np.full((len(distances), 1), np.inf)  # the next row, if all of them vote
         must_vote = at_most < np.sort(np.hstack([at_least, never]))[:, [k]]
-        may_vote = at_least <= np.sort(at_most)[:, [k - 1]]
+        may_vote = _may_vote(distances, k)
 
         is_of_class = y_train[:, None] == np.arange(y_train.max() + 1)
         power = POWERS[self.weights]
@@ -69,6 +79,11 @@ class Definition(NamedTuple):
     def answers(self, case: Case) -> Ints:
         """Return each query's class, or `NO_ANSWER`."""
         return self.winners(self.distances(case.X_test, case.X_train), case.y_train, case.k)
+
+    def has_a_vote(self, case: Case, found: np.ndarray) -> Bools:
+        """Say for each query whether a neighbour has the class that was found, as one must."""
+        may_vote = _may_vote(self.distances(case.X_test, case.X_train), case.k)
+        return np.asarray((may_vote & (case.y_train == found[:, None])).any(axis=1))
 
 
 def _suits(X_train: Floats, X_test: Floats, metric: str) -> bool:
@@ -118,7 +133,7 @@ def _farthest(labels: Ints, distances: Floats) -> int:
 LOST = (slice(-1), slice(1, None), slice(1), slice(2), slice(4), slice(-1, None))
 WRONG_VOTES: list[tuple[str, Vote]] = [
     ("no majority", _fewest),
-    ("no majority", _farthest),
+    ("farthest votes", _farthest),
     ("no majority", lambda labels, _: labels.max()),
     ("no majority", lambda labels, _: labels.min()),
     ("no majority", lambda labels, _: round(labels.mean())),
@@ -140,7 +155,8 @@ def mistaken_answers(right: Definition, case: Case) -> Iterator[tuple[str, Ints]
 
     # Mistakes in measuring
     sums = (X_test[:, None] - X_train).sum(axis=2)
-    for signed in (abs(sums), sums, -sums):
+    cubes = ((X_test[:, None] - X_train) ** 3).sum(axis=2)
+    for signed in (abs(sums), sums, -sums, abs(cubes), cubes, -cubes):
         yield "cancels", winners(signed)
     for kept in LOST:
         yield "lost feature", winners(right.distances(X_test[:, kept], X_train[:, kept]))
@@ -148,6 +164,9 @@ def mistaken_answers(right: Definition, case: Case) -> Iterator[tuple[str, Ints]
     for spread in (np.std, np.ptp):
         unit = spread(X_train, axis=0).clip(1e-9)
         yield "scaled", winners(right.distances(X_test / unit, X_train / unit))
+    for centre, spread in ((np.mean, np.std), (np.min, np.ptp)):
+        apart = ((X - centre(X, axis=0)) / spread(X, axis=0).clip(1e-9) for X in (X_test, X_train))
+        yield "scaled", winners(right.distances(*apart))
 
     # Mistakes in taking the k nearest
     yield "one too many", winners(k=k + 1)

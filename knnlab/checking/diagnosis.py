@@ -205,8 +205,18 @@ class Checker:
             return "beyond the nearest"
         return None
 
+    def _rounds(self) -> bool:
+        """It is right on large numbers, and cannot tell small ones apart."""
+        case = untied_case(self.right.metric, width=2)
+        found = self._run(case._replace(X_train=case.X_train / 1e3, X_test=case.X_test / 1e3))
+        is_blind = not isinstance(found, Fault) and len(set(found)) == 1
+        return is_blind and self.first_fault(Variant(1e4)) is None
+
     def _cause_of_answer(self, fault: Fault) -> str:
-        cause = self._known_mistake(fault) or self._limit()
+        cause = self._known_mistake(fault)
+        if cause is None and self._rounds():
+            return "fractions"
+        cause = cause or self._limit()
         if cause in METRICS and self.knn.takes("metric"):
             return "ignores metric"
         return cause or ("covariance" if self.right.metric == "mahalanobis" else "unknown")
@@ -236,6 +246,15 @@ class Checker:
             else "exception"
         )
 
+    def _class_without_a_vote(self) -> Fault | None:
+        for case in self.cases:
+            found = self._run(case)
+            if isinstance(found, Fault):
+                return found
+            for query in np.flatnonzero(~self.right.has_a_vote(case, found)):
+                return Fault("no vote", case, int(query), None, found[query])
+        return None
+
     def _negative_root(self) -> Fault | None:
         """By ‖a‖² − 2a·b + ‖b‖², a row's squared distance to itself can be rounded below 0."""
         X = untied_case(self.right.metric, width=6).X_test[:40]
@@ -258,7 +277,7 @@ class Checker:
             is_by_angle = self.right.metric == "cosine"  # a shift would change the neighbours
             if not is_by_angle and (fault := self.first_fault(Variant(shift=SHIFT))):
                 return fault._replace(cause="negative features")
-            return self._negative_root()
+            return self._class_without_a_vote() or self._negative_root()
         if fault.cause not in ("wrong", "exception"):
             return fault
         if self.first_fault(Variant(1e-3)) is None:
@@ -319,6 +338,8 @@ CAUSES = {
     "all vote": "全部训练样本都参加了表决。排序以后，应当只取前 k 个。",
     "fixed k": "近邻的个数写死了，参数 k 没有用上。",
     "no majority": "表决没有选出票数最多的类。应当按票数比较，而不是按类别的值或出现的先后。",
+    "farthest votes": "起作用的是 k 个近邻中最远的一个。应当按类别计票，再取票数最多的类。",
+    "no vote": "票数相同时，给出的类别不在近邻之中。应当从票数最多的几类里选一个。",
     "uniform": "表决是一人一票，而这里检查的是按距离加权的表决。",
     "distance": '表决的权重是 1 / 距离。如果本意如此，请写上 weights="distance"。',
     "inverse-square": '表决的权重是 1 / 距离²。忘了开方吗？不然请写上 weights="inverse-square"。',
@@ -331,7 +352,7 @@ CAUSES = {
     "few classes": "类别少时结果是对的，类别一多就出错。类别的个数不能写死。",
     "covariance": "请先核对协方差矩阵。它应当由全部训练样本算出，不能只用正在比较的两个样本。",
     "infinity": "距离一大就出错。作为初值的“无穷大”太小了，请用 np.inf。",
-    "fractions": "特征是小数时出错。不要对特征或距离取整、舍入。",
+    "fractions": "有小数时出错。不要对特征或距离取整，也不要把距离存进整数的数组。",
     "distance zero": "测试样本与某个训练样本相同时出错。距离为 0 的近邻不能跳过，0 也不能做除数。",
     "changes input": "函数改动了传入的数组，再次调用时结果会变。需要修改时，先 copy()。",
     "unknown": "结果与定义不符，但不像常见的错误。请用下面的例子逐步核对距离、排序和表决。",
@@ -358,6 +379,8 @@ def _example(fault: Fault, right: Definition) -> list[str]:
         queries = case.X_test if fault.error else case.X_test[[fault.query]]
         lines += [f"X_train = {_listed(case.X_train)}", f"y_train = {_listed(case.y_train)}"]
         lines.append(f"X_test = {_listed(queries)}，k = {case.k}")
+        if right.weights != "uniform":
+            lines[-1] += f'，weights = "{right.weights}"'
     if fault.cause == "result":
         lines.append(f"得到 {fault.error}")
     elif case and not fault.error:
@@ -370,7 +393,8 @@ def _example(fault: Fault, right: Definition) -> list[str]:
             shown = _listed(distances[nearest].round(4))
             lines.append(f"k = {case.k} 时，一个测试样本到近邻的距离是 {shown}。")
         lines.append(f"近邻的类别是 {_listed(case.y_train[nearest])}。")
-        lines.append(f"应当判为 {fault.expected}，函数给出的却是 {fault.found}。")
+        expected = "" if fault.expected is None else f"应当判为 {fault.expected}，"
+        lines.append(f"{expected}函数给出的却是 {fault.found}。")
     if fault.frame and not fault.error:
         lines.append(f"出错的是第 {fault.frame.lineno} 行：{fault.frame.line}")
     return lines
@@ -442,7 +466,7 @@ def check_knn(
 ) -> Diagnosis:
     """Try your own kNN on small cases against the definition, and say what is wrong.
 
-    Where a tie of distances or votes could change the winner, any answer passes.
+    Where a tie of distances or votes could change the winner, any neighbour's class passes.
 
     Parameters
     ----------

@@ -92,7 +92,8 @@ def _labelled(rows: NewRows, table: Table) -> NewRows:
     """Return those of some new rows whose class is given."""
     if rows.target is None:
         raise InputError(
-            f"{rows.name} has no column {table.label!r} with the same classes to score by"
+            f"{rows.name} has no column {table.label!r} with the same classes to score by; "
+            "rows without classes go to knnlab predict, or to a result's model.predict"
         )
     given = rows.target.notna()
     groups = None if rows.groups is None else rows.groups[given]

@@ -69,7 +69,8 @@ class OwnVotes:
         for option, is_varied in varied.items():
             if is_varied and not shaped.takes(option):
                 raise InputError(
-                    f"the classifier has no parameter {option!r}, so that cannot be varied"
+                    f"the classifier has no parameter {option!r}, so that cannot be varied; "
+                    "add it, and it gets each value in turn"
                 )
 
     def _spelt(self, right: Definition) -> Definition:
@@ -137,12 +138,18 @@ class OwnVotes:
         """Return the first of the doubtful answers that no tie explains."""
         for block in blocks(len(doubtful), len(case.X_train)):
             queries = doubtful[block]
-            answers = right.answers(case._replace(X_test=case.X_test[queries]))
-            for query, answer in zip(queries, answers, strict=True):
-                if answer not in (NO_ANSWER, found[query]):
-                    shown = case._replace(y_train=self.classes[case.y_train])
-                    expected, given = self.classes[[answer, found[query]]]
-                    return Fault("real rows", shown, query, expected, given, is_real=True)
+            some = case._replace(X_test=case.X_test[queries])
+            answers, has_a_vote = right.answers(some), right.has_a_vote(some, found[queries])
+            for query, answer, is_voted_for in zip(queries, answers, has_a_vote, strict=True):
+                if is_voted_for and answer in (NO_ANSWER, found[query]):
+                    continue
+                shown = case._replace(y_train=self.classes[case.y_train])
+                fault = Fault(
+                    "no vote", shown, query, None, self.classes[found[query]], is_real=True
+                )
+                if answer == NO_ANSWER:
+                    return fault
+                return fault._replace(cause="real rows", expected=self.classes[answer])
         return None
 
     def names(self) -> dict[str, str]:

@@ -74,7 +74,7 @@ def _about_sets(evaluation: Evaluation) -> Iterator[str]:
 def _about_parts(evaluation: Evaluation) -> Iterator[str]:
     """Count the rows of each part. Of a part that the user made, count those seen in training."""
     parts = {"validation": evaluation.validation, "test": evaluation.test}
-    if evaluation.outside:
+    if evaluation.training is not evaluation.table:
         yield f"训练集有 {len(evaluation.training.target)} 个样本"
     for part, rows in parts.items():
         if rows is None:
@@ -97,8 +97,9 @@ def what_was_read(evaluation: Evaluation) -> str:
     """Return a list that accounts for every row."""
     table = evaluation.table
     lines = [line for _, line in about_table(table) if line]
-    if table.name:
-        lines[0] = f"数据是 {text(table.name)}，{lines[0]}"
+    whose = "训练" if evaluation.outside and evaluation.training is table else ""
+    name = f"是 {text(table.name)}，" if table.name else ""
+    lines[0] = f"{whose}数据{name}{lines[0]}"
     if decisive := evaluation.decisive:
         which = "中的任何一列" if len(decisive) > 1 else "这一列"
         lines.append(
@@ -160,7 +161,8 @@ def choice(evaluation: Evaluation) -> str:
     method = validation(evaluation)
     if len(evaluation.search.grid.settings()) == 1:
         return closed_up(f"成绩来自 {method}{'和测试集' if evaluation.test else ''}")
-    chosen = closed_up(f"$k$ 和其他设置由 {method}选出")
+    only_k = len(evaluation.search.grid.settings()) == len(evaluation.search.grid.ks)
+    chosen = closed_up(f"{'$k$ ' if only_k else '最好的设置'}由 {method}选出")
     return f"{chosen}，测试集没有参与挑选" if evaluation.test else chosen
 
 

@@ -80,6 +80,8 @@ def _draw_setting(ax: Axes, result: Evaluation, k: int) -> list[PathCollection]:
         points, axis_names, last_steps = X.to_numpy(float), chinese(X.columns), model
     else:
         points, axis_names, last_steps = model[:-1].transform(X), ["方向 1", "方向 2"], model[-1]
+    if last_steps is model and not result.table.has_header:
+        axis_names = ["特征 1", "特征 2"]
     if points.shape[1] != 2:
         raise InputError('regions need two features; choose two, or give reduce="pca:2"')
     ax.set(title=f"k = {k}", xlabel=printable(axis_names[0], 24))

@@ -11,6 +11,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.model_selection import LeaveOneOut
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import minmax_scale
 
 from knn_core import METRICS, KNNClassifier
 from knnlab import check_knn, sweep
@@ -45,10 +46,16 @@ def at_random(labels):
     )
 
 
+def is_tied(labels):
+    counts = list(Counter(labels).values())
+    return counts.count(max(counts)) > 1
+
+
 RIGHT = {
     "plain": written(),
     "the later of equal rows": written(pick=lambda d, k: np.argsort(d[::-1])[:k] * -1 - 1),
     "all equal rows": written(pick=lambda d, k: np.flatnonzero(d <= np.sort(d)[k - 1])),
+    "the nearest on a tied vote": written(vote=lambda y: y[0] if is_tied(y) else commonest(y)),
     "a partition": written(pick=lambda d, k: np.argpartition(d, k)[:k]),
     "a tied vote at random": written(vote=at_random),
     "squares in float32": written(
@@ -137,6 +144,10 @@ WRONG = [
         "negative root",
         written(lambda X, q: list(map(math.sqrt, (X * X).sum(1) + q @ q - 2 * X @ q))),
     ),
+    ("no vote", written(vote=lambda labels: 0 if is_tied(labels) else commonest(labels))),
+    ("farthest votes", written(vote=lambda labels: labels[-1])),
+    ("fractions", written(lambda X, q: np.linalg.norm(X - q, axis=1).astype(int))),
+    ("scaled", lambda X, y, Q, k: written()(minmax_scale(X), y, minmax_scale(Q), k)),
     ("negative features", written(lambda X, q: ((abs(X) - abs(q)) ** 2).sum(axis=1))),
     ("beyond the nearest", written(vote=lambda labels: labels[len(labels) // 2])),
 ]

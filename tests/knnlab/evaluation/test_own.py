@@ -281,3 +281,12 @@ def test_no_number_changes_by_a_name(texts, cv, classifier, tmp_path):
     pd.testing.assert_frame_equal(plain.settings, named.settings)
     pd.testing.assert_frame_equal(plain.comparison, named.comparison)
     assert named.predictions().equals(plain.predictions().map(str).map(named.table.class_names))
+
+
+def test_a_tied_vote_may_not_go_to_a_class_without_a_vote(dataset):
+    def zero_on_a_tie(X, y, queries, k):
+        nearest, second = (y[[OWN["near"](X, q, 2)[i] for q in queries]] for i in (0, 1))
+        return np.where(nearest == second, nearest, 0) if k == 2 else knn(X, y, queries, k)
+
+    with pytest.raises(ValueError, match="不在近邻之中"):
+        evaluate(dataset("wine"), Protocol([2]), classifier=zero_on_a_tie)
