@@ -21,8 +21,10 @@ from knnlab.system.errors import InputError
 Nodes = list[PageElement]
 MOST_LINES, MOST_CHARACTERS = 1000, 100_000
 # Python's warning starts with a path of the writer's machine, and ends with a line of source.
+_WARNING_START = r".*:\d+: \w*Warning: "
+_MORE_LINES = rf"(?:(?!{_WARNING_START}).*\n){{1,40}}?"
 _WARNING = re.compile(
-    r"(?m)^.*:\d+: \w*Warning: (?:.*:\n(?:.*\n){0,15}?  [^\s\d].*\n?|.*\n?(?:  [^\s\d].*\n?)?)"
+    rf"(?m)^{_WARNING_START}.*\n?(?:  [^\s\d].*\n?|{_MORE_LINES}  (?=[^\s\d]).*[(=\[].*\n?)?"
     r"|^knnlab: .*\n?"
 )
 

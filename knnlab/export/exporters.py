@@ -6,6 +6,7 @@ Jupyter imports this module to list its exporters, so the heavy ones are importe
 from __future__ import annotations
 
 import copy
+import re
 import shutil
 import tempfile
 from collections import Counter
@@ -29,10 +30,20 @@ if TYPE_CHECKING:
     from knnlab.export.document import Document
 
 
+_ESCAPE = re.compile(r"\\(?:\\|x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8})")
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    r"""papermill writes 类 as \u7c7b."""
+    character = found[0].encode().decode("unicode_escape")
+    return character if character.isprintable() and not character.isascii() else found[0]
+
+
 def _with_values(defaults: str, injected: str) -> str:
     """Return a cell of parameters, followed by those that this report changed."""
     same = {line.partition("#")[0].strip() for line in defaults.splitlines()}
-    changed = [line for line in injected.splitlines()[1:] if line not in same]
+    lines = (_ESCAPE.sub(_unescaped, line) for line in injected.splitlines()[1:])
+    changed = [line for line in lines if line not in same]
     return "\n".join([defaults, "# 本报告采用：", *changed]) if changed else defaults
 
 

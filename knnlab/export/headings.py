@@ -9,6 +9,7 @@ from knnlab.export.markup import HEADINGS, element, width_of
 from knnlab.export.outline import Part
 
 OPENINGS = ("摘要", "引言", "前言", "目录")
+MOST_AUTHORS_LINES = 4  # headings, at the start
 CHINESE = "一二三四五六七八九十"
 _NUMERAL = rf"\d{{1,2}}(?:\.\d{{1,2}})*|[{CHINESE}]{{1,3}}"
 _MARKED = re.compile(
@@ -24,7 +25,11 @@ _NO_UNIT = re.compile(
 )
 _COUNTED = re.compile(  # numbered by a word or a Roman numeral, which is part of the title
     rf"(?i)\s*(第\s*({_NUMERAL})\s*[题问步关]|(问题?|题目?|习题|任务|实验|作业|步骤|练习|Q|question|problem"
-    rf"|task|step|exercise|part)\s*({_NUMERAL})(?!\w)|(?-i:[IVX]{{1,4}})\.\s)"
+    rf"|task|step|exercise|part)\s*({_NUMERAL})(?!\w)|(?-i:[IVX]{{1,4}})\.\s"
+    r"|ex\.?\s*\d|\(?\d{1,2}([.-]\d+)*[.)题]?\s*$)"
+)
+_AUTHOR = re.compile(  # a student's number, or a label that a name follows
+    r"(?i)(?<![\d.])\d{8,}|^\W*(姓\s*名|学\s*号|班\s*级|作\s*者|author|name|student id)\s*[:：]"
 )
 APPENDIX = re.compile(rf"\s*附录\s*(?:[A-Z](?![A-Za-z])|{_NUMERAL})?\s*[：:.、]?\s*")
 
@@ -96,6 +101,8 @@ def _drop_own_numbers(headings: list[Tag]) -> None:
             drop_start(heading, own.length)
             heading["own"] = ".".join(map(str, own.parts))
             last[""] = last[heading.name] = own.parts
+        elif len(own.parts) > 1 and own.parts[0] and not own.has_unit:  # an exercise's, as in 3.5
+            heading["plain"] = "yes"
 
 
 def _is_title(headings: list[Tag], chapter: Tag) -> bool:
@@ -109,6 +116,15 @@ def _is_title(headings: list[Tag], chapter: Tag) -> bool:
         or (is_plain and other.name == first.name and _own_number(other.text))
         for other in others
     )
+
+
+def _is_authors_line(heading: Tag, follows_the_title: bool) -> bool:
+    """It names a student; or it is a small heading between the title and the first section."""
+    if _AUTHOR.search(heading.text):
+        return True
+    after = heading.find_next_sibling() or heading.find_next(["img", "p", "pre", *HEADINGS])
+    is_empty = after is not None and after.name in HEADINGS and after.name < heading.name
+    return follows_the_title and is_empty and not _own_number(heading.text)
 
 
 def arrange_headings(chapter: Tag, part: Part, is_alone: bool, renumbers: bool) -> str | None:
@@ -136,11 +152,16 @@ def arrange_headings(chapter: Tag, part: Part, is_alone: bool, renumbers: bool) 
         for formula in first.find_all(tex=True):
             formula.string = str(formula["tex"])
         title = first.text.strip()
+    authors = [
+        heading
+        for i, heading in enumerate(headings[:MOST_AUTHORS_LINES])
+        if _is_authors_line(heading, follows_the_title=bool(title) and i == 0)
+    ]
     top = min((heading.name for heading in headings), default="")
     as_written = [heading for heading in headings if _COUNTED.match(heading.text)]
     if is_alone and any(heading.name == top for heading in as_written):
         as_written = headings  # our numbers on the others would count something else
-    for heading in as_written:
+    for heading in [*as_written, *authors]:
         heading["plain"] = "yes"
     if renumbers:
         _drop_own_numbers([heading for heading in headings if not heading.has_attr("plain")])

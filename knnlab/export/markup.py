@@ -1,5 +1,6 @@
 """HTML as a browser reads it, reduced to what all three formats can show."""
 
+import math
 import re
 import unicodedata
 from urllib.parse import unquote
@@ -42,6 +43,7 @@ ELEMENTS |= {"svg", "g", "path", "rect", "circle", "ellipse", "line", "polyline"
 OUR_BLOCKS = ("figure", "table", "finding")  # the classes of div that `story` writes
 SIDES = ("left", "center", "right")
 WEB_LINK = re.compile("https?://|mailto:")
+MONO_WIDTH, SMALLEST_TYPE = 0.603, 4.5  # a character's width in ems; points
 PALE = 215  # a grey level that cannot be read on white paper
 _CONTROL = re.compile("[\0-\b\v\f\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")  # XML forbids them
 
@@ -79,6 +81,15 @@ def raw(name: str, before: str, after: str = "") -> Tag:
 def width_of(text: str) -> int:
     """Count Latin characters. A Chinese one counts twice."""
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def fitting_size(text: str, usual: float, room: float) -> float:
+    """Return the size of type, in points, at which the lines of a printed table stay whole."""
+    widths = sorted(map(width_of, text.splitlines()))
+    if len(widths) < 2 or widths[-2] * MONO_WIDTH * usual <= room:  # one long line is just prose
+        return usual
+    size = math.floor(2 * room / (widths[-1] * MONO_WIDTH)) / 2
+    return size if size >= SMALLEST_TYPE else usual
 
 
 def style_of(tag: Tag) -> dict[str, str]:

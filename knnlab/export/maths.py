@@ -32,6 +32,8 @@ _BARS = {"|": "vert", "\\vert": "vert", "\\|": "Vert", "\\Vert": "Vert", "||": "
 _SYNONYMS = {
     r"(?<![\\\d])%.*\n": "\n",  # a comment; after a digit, per cent is meant
     r"(?<!\\)%": r"\\%",
+    r"(?<!\\)\\\^": r"\\hat ",  # the accents of running text, which some editors allow here
+    r"(?<!\\)\\~": r"\\tilde ",
     r"(?s)&(?=(?:(?!\\begin\{cases\}).)*\\end\{cases\})": r"&\\quad ",  # before a case's condition
     r"\\arg(max|min)(?![a-z])": r"\\arg\\\1",
     # pandoc takes the other double bars for "parallel"

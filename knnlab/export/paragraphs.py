@@ -5,7 +5,7 @@ import re
 
 from bs4 import PageElement, Tag
 
-from knnlab.export.markup import HEADINGS, OUR_BLOCKS, element
+from knnlab.export.markup import HEADINGS, OUR_BLOCKS, element, width_of
 from knnlab.export.pictures import inches_in
 from knnlab.export.tables import OWN_CAPTION
 
@@ -14,6 +14,7 @@ CONTAINERS = ["section", "p", "div", "blockquote", *TIGHT]
 ONE_LINE = [*HEADINGS, "a", "strong", "sup", "sub", "dt"]  # in which a formula stays in the line
 BLOCKS = {*CONTAINERS, *HEADINGS, "ul", "ol", "dl", "pre", "table", "hr"}
 WIDE = 3.1  # inches: half a line
+LONGEST_LABEL = 160  # Latin characters: two lines
 _HAN, _MARKS = "[\u2e80-\U0010ffff]", "[\u3000-\u303f\uff01-\uff60]"
 _LINE_BREAK = r"[ \t]*\n[ \t\n]*"
 _NO_SPACE = re.compile(
@@ -99,6 +100,17 @@ def _settle(div: Tag) -> None:
         div.unwrap()
 
 
+def _mark_labels(page: Tag) -> None:
+    """A short line before a picture stays with it, or it would read as the last one's caption."""
+    for picture in page.find_all("div", class_="picture"):
+        line = picture.find_previous_sibling()
+        if line is None or line.name not in ("p", "pre") or OWN_CAPTION.match(line.text):
+            continue
+        is_code = line.name == "pre" and line.get("class") != "output"
+        if not is_code and width_of(line.text) <= LONGEST_LABEL:
+            line.wrap(element("div", kind="lead"))
+
+
 def make_paragraphs(page: Tag) -> None:
     """Leave only blocks at the top of each cell. The class of a div then says what it is."""
     _join_chinese_lines(page)
@@ -115,3 +127,4 @@ def make_paragraphs(page: Tag) -> None:
         _divide(parent)
     for div in reversed(divs):  # the inner ones first
         _settle(div)
+    _mark_labels(page)

@@ -28,7 +28,7 @@
   fill: if it.lang != "output" { luma(247) },
   stroke: if it.lang == "output" { (left: 1.5pt + luma(200)) }, {
   show raw.line: line => if line.text.contains(regex("[!-~]{40}")) {  // it may break anywhere
-    show regex("[!-~]+"): word => word.text.clusters().map(c => c + sym.zws).join()
+    show regex("[!-~]+"): word => word.text.clusters().map(box).join()
     line
   } else { line }
   set par(leading: 0.58em)
@@ -67,6 +67,11 @@
   align(center, if columns > 11 and short { shrunk(body) } else { body })
 })
 #let aligned(side, body) = block(width: 100%, align(side, body))
+#let lead(body) = block(sticky: true, body)
+#let small-code(size, body) = {
+  show raw.line: set text(size: size)
+  body
+}
 #let listing(body) = {
   show raw.line: line => box(width: 100%, grid(columns: (2.6em, 1fr), gutter: 1em,
     align(right, text(fill: luma(130), str(line.number))), line.body))

@@ -1,4 +1,4 @@
-"""The HTML: one file, with its fonts and figures inside, and no script."""
+"""The HTML: one file, with its fonts and figures inside."""
 
 import base64
 import html
@@ -16,6 +16,11 @@ from knnlab.present.fonts import characters_of, web_font
 
 LONG_FORMULA = 50  # characters of TeX, which may not fit the line of a phone
 CLOSING = "，。、；：！？）”"
+# An enlarged figure is a step in the history, so that Back closes it; see the template's body.
+IN_HISTORY = (
+    "if (event.newState == 'open') history.pushState('figure', ''); "
+    "else if (history.state == 'figure') history.back()"
+)
 EM = 0.6  # the width of a Latin character
 WIDEST_PINNED, CELL_PADDING = 9, 1.4  # em; a wider column would hide the others on a phone
 # A browser draws these although the page does not hold them: the root sign, and italics.
@@ -80,12 +85,13 @@ def _keep_punctuation(formula: Tag) -> None:
 
 
 def _make_zoomable(picture: Tag, number: int) -> None:
-    """A click enlarges a figure, as a popover, so no script is needed. Its box keeps its place."""
+    """A click enlarges a figure, as a popover. Its box keeps its place."""
     shape = f"--width: {picture['width']}; aspect-ratio: {picture.attrs.pop('ratio')}"
     picture.wrap(
         raw(
             "span",
-            f'<span class="zoom" style="{shape}"><span popover id="view-{number}">'
+            f'<span class="zoom" style="{shape}"><span popover id="view-{number}" '
+            f'ontoggle="{IN_HISTORY}">'
             f'<button popovertarget="view-{number}">',
             '</button></span></span><span class="hint">点按图片可放大</span>',
         )

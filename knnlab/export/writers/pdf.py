@@ -11,13 +11,14 @@ import typst
 from bs4 import Comment, Tag
 
 from knnlab.export.document import Document
-from knnlab.export.markup import element, raw, surround
+from knnlab.export.markup import element, fitting_size, raw, surround
 from knnlab.export.maths import respell_for_typst
 from knnlab.export.pandoc import STRICT, run_pandoc
 from knnlab.present.fonts import FILES, font_file, substitute
 from knnlab.system.errors import BuildError
 
 SHORT_LINES, SHORT_CHARACTERS = 16, 2000  # a table within both stays on one page
+CODE_SIZE, CODE_ROOM = 8, 439  # points, as in template.typ
 FUNCTIONS = {  # for each class of div or span, the function that sets it; see template.typ
     "picture": "picture",
     "figure": "picture",
@@ -25,6 +26,7 @@ FUNCTIONS = {  # for each class of div or span, the function that sets it; see t
     "center": "aligned(center)",
     "right": "aligned(right)",
     "references": "references",
+    "lead": "lead",
     "listing": "listing",
     "figure-caption": "caption(above: 0.95em)",
     "table-caption": "caption(sticky: true, below: 0.8em)",
@@ -53,6 +55,9 @@ def _prepared(page: Tag) -> Tag:
         is_short = json.dumps(lines <= SHORT_LINES and len(table.text) < SHORT_CHARACTERS)
         columns = len(table.find_all("col", recursive=False))
         _call(table.wrap(element("div")), f"fitted({is_short}, {columns})")
+    for code in page.find_all("pre", class_=["output", "text"]):
+        if (size := fitting_size(code.text, CODE_SIZE, CODE_ROOM)) < CODE_SIZE:
+            _call(code.wrap(element("div")), f"small-code({size}pt)")
     for cell in page.find_all("th"):
         if cell.contents and not cell.find(["p", "div", "ul", "ol", "pre"]):
             cell.append(element("strong", *cell.contents))

@@ -20,17 +20,17 @@ from docx.shared import Mm, Pt, RGBColor
 from docx.text.paragraph import Paragraph
 
 from knnlab.export.document import Document
-from knnlab.export.markup import HEADINGS, element
+from knnlab.export.markup import HEADINGS, element, fitting_size
 from knnlab.export.pandoc import STRICT, run_pandoc
+from knnlab.export.writers.word_fields import fields_of, fill_cover
 from knnlab.export.writers.word_form import (
-    fill_cover,
     has_pages,
     has_place_for,
     open_form,
     remove,
-    section_labels,
     write_on,
 )
+from knnlab.export.writers.word_labels import heading_labels, label_in
 from knnlab.export.writers.word_page import TITLE_BLOCK, prepare
 from knnlab.present.escaping import one_line
 from knnlab.present.fonts import font_file
@@ -87,10 +87,29 @@ INDENT = 26  # points, for the number of a line
 GREY = RGBColor(0x88, 0x88, 0x88)
 
 
+CODE_SIZE = 8.5  # points, as are the widths of our text and of a usual form's
+TEXT_ROOM, FORM_ROOM = 453, 395
+
+
+def _marked(word: WordFile, kind: str) -> list[BaseOxmlElement]:
+    """Return the paragraphs that `word_page` has put a mark before, and drop the marks."""
+    marks = word.element.xpath(f'.//w:p[w:pPr/w:pStyle/@w:val="{kind}Follows"]')
+    paragraphs = [next(mark.itersiblings(qn("w:p"))) for mark in marks]
+    remove(*marks)
+    return paragraphs
+
+
+def _fit_outputs(word: WordFile, room: float) -> None:
+    for output in _marked(word, "Output"):
+        paragraph = Paragraph(output, word)
+        if (size := fitting_size(paragraph.text, CODE_SIZE, room)) < CODE_SIZE:
+            for run in paragraph.runs:
+                run.font.size = Pt(size)
+
+
 def _number_lines(word: WordFile) -> None:
     """Give each line a paragraph, so that a long one wraps beside its number."""
-    for mark in word.element.xpath('.//w:p[w:pPr/w:pStyle/@w:val="ListingFollows"]'):
-        listing = mark.getnext()
+    for listing in _marked(word, "Listing"):
         lines: list[list[BaseOxmlElement]] = [[]]
         for run in listing.r_lst:
             if run.xpath("w:br"):
@@ -105,7 +124,7 @@ def _number_lines(word: WordFile) -> None:
             layout.space_before = layout.space_after = Pt(0)
             line.add_run(f"{number}\t").font.color.rgb = GREY
             line._p.extend(runs)
-        remove(mark, listing)
+        remove(listing)
 
 
 SONG, HEI, CODE = ("Times New Roman", "宋体"), ("Arial", "黑体"), ("Consolas", "宋体")
@@ -136,7 +155,7 @@ STYLES = {
     "Table Text": (SONG, 9, "left", 2, 2),
     "Equation": (SONG, 10.5, "center", 4, 4),
     "Bibliography": (SONG, 9, "left", 2, 2),
-    "Source Code": (CODE, 8.5, "left", 6, 6),
+    "Source Code": (CODE, CODE_SIZE, "left", 6, 6),
 }
 RUNNING_TEXT = ("Body Text", "First Paragraph", "Compact", "Centred", "Flush Right")
 KEPT_WITH_NEXT = ("Figure", "Table Caption", "Front Heading")
@@ -188,7 +207,7 @@ def _set_styles(word: WordFile, has_form: bool) -> None:
         known["title"].paragraph_format.space_before = Pt(18)
     elif not word.element.xpath('.//w:br[@w:type="page"]'):  # there is no cover
         known["title"].paragraph_format.space_before = 0
-    known["verbatim char"].font.size = Pt(8.5)
+    known["verbatim char"].font.size = Pt(CODE_SIZE)
     for language in word.styles.element.iter(qn("w:lang")):
         language.set(qn("w:eastAsia"), "zh-CN")
 
@@ -233,15 +252,20 @@ def _set_pages(word: WordFile) -> None:
 def _styled(page: Tag, folder: Path, has_form: bool) -> WordFile:
     prepare(page)
     word = docx.Document(io.BytesIO(run_pandoc(str(page), folder, STRICT, "--to=docx", "-o", "-")))
+    for mark in word.element.xpath(".//w:bookmarkStart[starts-with(@w:name, '_Ref_')]"):
+        mark.set(qn("w:name"), mark.get(qn("w:name"))[1:])  # pandoc 3.12 adds that underscore
     _set_styles(word, has_form)
     _number_lines(word)
+    _fit_outputs(word, FORM_ROOM if has_form else TEXT_ROOM)
+    for line in _marked(word, "Lead"):
+        line.get_or_add_pPr().keepNext_val = True
     _three_line_tables(word)
     return word
 
 
 def _on_the_form(document: Document, folder: Path, template: Path) -> WordFile:
     form, page = open_form(template), document.page()
-    labels = ", ".join(section_labels(form)) or "not known"
+    labels = ", ".join(heading_labels(form)) or "not known"
     abstract = page.find_all(variable="abstract")
     headings = [heading.text for heading in page.find_all(HEADINGS)]
     fills_in = has_place_for(form, [*headings, "摘要"] if abstract else headings)
@@ -254,10 +278,19 @@ def _on_the_form(document: Document, folder: Path, template: Path) -> WordFile:
         for block in page.find_all(variable=list(TITLE_BLOCK)):
             block.extract()
         cover = {name: one_line(text, 1000) for name, text in document.outline.cover.items()}
+        fields = fields_of(form)
         for name in fill_cover(form, cover):
-            document.warnings.append(
-                f"{template.name} has no blank for {name}, so the Word file lacks it"
-            )
+            label = label_in(name)
+            filled = fields.get(label) or fields.get(f"学生{label}")
+            if not filled:
+                document.warnings.append(
+                    f"{template.name} has no blank for {name}, so the Word file lacks it"
+                )
+            elif filled != cover[name]:
+                document.warnings.append(
+                    f"in {template.name}, {name} is filled in already, with {filled!r}; "
+                    "the Word file keeps that, unless you delete it in the form"
+                )
     report = _styled(page, folder, has_form=True)
     for title in write_on(form, report, fills_in):
         document.warnings.append(
@@ -274,7 +307,7 @@ def write(document: Document, folder: Path) -> bytes:
     else:
         word = _styled(document.page(), folder, has_form=False)
         _set_pages(word)
+        _leave_compatibility_mode(word.settings.element)  # a form's mode is part of its look
     _mend_formulas(word.element)
-    _leave_compatibility_mode(word.settings.element)
     word.save(stream := io.BytesIO())
     return stream.getvalue()

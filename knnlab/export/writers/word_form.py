@@ -1,16 +1,11 @@
-"""The school's own form: finding its labels, and writing a report under them.
-
-A label is the text of a paragraph, without its number, brackets, hints and colon. A chapter goes to
-the label that it is named after, and a value of the cover to the blank after its label.
-"""
+"""The school's own form: opening it, and writing each chapter under the label of its name."""
 
 import copy
 import io
 import re
-import unicodedata
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 import docx
@@ -18,34 +13,35 @@ from docx.document import Document as WordFile
 from docx.oxml.ns import qn
 from docx.oxml.xmlchemy import BaseOxmlElement as Element
 from docx.shared import Twips
-from docx.text.run import Run
 from docxcompose.composer import Composer
 
-from knnlab.export.markup import width_of
+from knnlab.export.writers.word_labels import (
+    APPENDIX,
+    CELL,
+    P,
+    cell_beside,
+    headings_of,
+    is_empty,
+    label_in,
+    list_of,
+    paragraphs_of,
+    runs_of,
+    text_of,
+    typed_numbering,
+    whole_text,
+)
 from knnlab.system.errors import InputError
 
 MAIN_PARTS = (b"wordprocessingml.template.main+xml", b"wordprocessingml.document.main+xml")
 OLD_WORD = b"\xd0\xcf\x11\xe0"  # how a .doc starts, and a .docx with a password
-P, CELL = qn("w:p"), qn("w:tc")
 A4_WIDTH, CELL_MARGINS = Twips(11906), Twips(400)
-GAP_KEPT = 2  # characters of a blank, before the next label
-Span = tuple[int, int]  # in a paragraph's text
-LONGEST_LABEL = 20  # characters; or 10, if nothing but its words marks it
-
-_HINT = r"[(（][^()（）]*[)）]"
-_WORDS = r"((?:\w +)+\w|[^\s_:：【】(（]+)"  # a word, or single characters with spaces between
-_CHINESE_NUMBER = r"第?[一二三四五六七八九十]+(?:[、.\s]|章|部分)"
-_NUMBER = re.compile(rf"^\s*(?:{_CHINESE_NUMBER}|\d+(?:\.\d+)*[、.)\s]|附录\s*[A-Z]\s)")
-# These words serve to find a form's labels. A chapter or a field can be named after any other.
-_TEACHERS = re.compile("评语|评分|得分|总分|成绩|签字|签名|批阅|评阅|评价$|意见$|表现|提交说明")
-_FIELDS = re.compile(
-    "(?i)(姓名|学号|班级|年级|专业|学院|院系|日期|时间|地点|教师|老师|助教|名称|题目|课程|学时"
-    r"|name|date)\d?$"
-)
-_SENTENCE = re.compile(r"[\d,.。;]|^(请|写出|描述|简述|概述|列举|本次)")
-_SECTIONS = re.compile(
-    "(?i)目的|原理|内容|要求|步骤|过程|方案|方法|结果|分析|结论|总结|小结|心得|体会|讨论|思考"
-    "|环境|器材|设备|代码|优化|参考|purpose|objective|method|result|discussion|conclusion"
+LENGTHS = ("w", "h", "top", "bottom", "left", "right", "header", "footer", "gutter")  # attributes
+_PLAINLY_A_HINT = re.compile(
+    r"(?is)\s*([(（\[<].*[)）\]>]。?"
+    r"|(提示|说明|注意?|备注|举例|例如?|要求|hint|note)\s*[:：].*"
+    r"|(//|请|写出|描述|简述|简要|列出|列举|此处|这里|在此|please |describe ).*"
+    r"|.*(删除|删去)[此本该].*"
+    r"|.*[宋黑楷]体.*号.*)(?<![:：])\s*"
 )
 
 
@@ -53,6 +49,34 @@ def remove(*elements: Element) -> None:
     """Take elements out of their file."""
     for element in elements:
         element.getparent().remove(element)
+
+
+def _round_lengths(form: WordFile) -> None:
+    """Google Docs writes fractions of a twip, which python-docx cannot read."""
+    for element in form.element.iter():
+        for name in map(qn, (f"w:{length}" for length in LENGTHS)):
+            if re.fullmatch(r"-?\d+\.\d+", element.get(name, "")):
+                element.set(name, str(round(float(element.get(name)))))
+
+
+def _move_controls_into_lines(form: WordFile) -> None:
+    """Let a content control hold only text, so that rows, cells and paragraphs stand as usual."""
+    around_paragraphs = ".//w:sdt[not(ancestor::w:p or w:sdtPr/w:docPartObj)]"
+    for control in reversed(form.element.xpath(around_paragraphs)):  # the inner ones first
+        content = control.find(qn("w:sdtContent"))
+        blocks = [] if content is None else list(content)
+        paragraphs = list(control.iter(P))
+        for block in blocks:
+            control.addprevious(block)
+        remove(control)
+        if control.find(f"{qn('w:sdtPr')}/{qn('w:showingPlcHdr')}") is None:
+            continue
+        for number, paragraph in enumerate(paragraphs):
+            inline = copy.deepcopy(control)
+            if number:  # an id may be used only once
+                remove(*inline.findall(f"{qn('w:sdtPr')}/{qn('w:id')}"))
+            inline.find(qn("w:sdtContent")).extend(paragraph.r_lst)
+            paragraph.append(inline)
 
 
 def open_form(path: Path) -> WordFile:
@@ -73,6 +97,8 @@ def open_form(path: Path) -> WordFile:
         ) from None
     if {"1", "true", "on"} & set(locks):
         raise InputError(f"{path} is protected; in Word, lift that under 审阅 → 限制编辑")
+    _round_lengths(form)
+    _move_controls_into_lines(form)
     return form
 
 
@@ -81,214 +107,57 @@ def has_pages(form: WordFile) -> bool:
     return bool(form.element.xpath(".//w:t | .//w:drawing | .//w:pict | .//w:tbl"))
 
 
-# Labels.
-def _runs(paragraph: Element) -> list[Element]:
-    """Return a paragraph's own runs, but not those of a text box in it."""
-    return [run for run in paragraph.iter(qn("w:r")) if next(run.iterancestors(P)) is paragraph]
-
-
-def _text(paragraph: Element) -> str:
-    """Return a paragraph's text, in which a line to write on is all underscores."""
-    parts = []
-    for run in _runs(paragraph):
-        is_underlined = run.xpath('w:rPr/w:u[not(@w:val="none")]')
-        parts.append(re.sub(r"[^\S\n]|＿" if is_underlined else "＿", "_", run.text))
-    return "".join(parts)
-
-
-def label_in(text: str) -> str:
-    """Return the label that a text starts with.
-
-    >>> label_in("二、实 验 原 理（公式）："), label_in("【小结】__"), label_in("2. Results")
-    ('实验原理', '小结', 'Results')
-    """
-    text = re.sub(_HINT, "", unicodedata.normalize("NFKC", text).replace("_", " "))
-    text = re.split("[:】]", _NUMBER.sub("", text))[0].replace("【", "")
-    return re.sub(r"(?<![a-zA-Z]) | (?![a-zA-Z])", "", " ".join(text.split()))
-
-
 def _key(text: str) -> str:
     return label_in(text).casefold()
 
 
-def _is_known(label: str) -> bool:
-    """Say whether a label is that of a field, or is for the teacher."""
-    return bool(_FIELDS.search(label) or _TEACHERS.search(label))
-
-
-def _is_empty(element: Element) -> bool:
-    filled = ".//w:drawing | .//w:pict | .//w:object | .//m:oMath | .//w:tbl"
-    return not element.xpath(filled) and not "".join(element.xpath(".//w:t/text()")).strip()
-
-
-def _is_marked(paragraph: Element) -> bool:
-    return bool(re.match(rf"\s*(【|{_CHINESE_NUMBER})", _text(paragraph)))
-
-
-def _paragraphs(form: WordFile) -> list[Element]:
-    """Return the paragraphs under which there can be a chapter."""
-    return form.element.xpath(".//w:p[not(ancestor::w:txbxContent or .//w:hyperlink)]")
-
-
-def _asks_for_writing(paragraph: Element) -> bool:
-    label = label_in(_text(paragraph))
-    if not 0 < len(label) <= LONGEST_LABEL or _is_known(label):
+def _is_hint(paragraph: Element, form: WordFile) -> bool:
+    """Say whether a paragraph plainly tells what to write. One that could be a heading does not."""
+    if typed_numbering(paragraph) or list_of(paragraph, form) or is_empty(paragraph):
         return False
-    is_short = len(label) <= LONGEST_LABEL / 2 or paragraph.xpath("w:pPr/w:numPr")
-    is_plain = is_short and _SECTIONS.search(label) and not _SENTENCE.search(label)
-    return bool(is_plain) or _is_marked(paragraph)
+    if paragraph.xpath('.//w:sectPr | .//w:br[@w:type="page"]'):
+        return False
+    text = text_of(paragraph)
+    is_a_sentence = bool(re.search(r"[。.]\s*$", text))
+    faint = 'w:rPr/w:i | w:rPr/w:color[@w:val!="000000" and @w:val!="auto"]'
+    is_faint = all(run.xpath(faint) for run in runs_of(paragraph) if run.text.strip())
+    return bool(_PLAINLY_A_HINT.fullmatch(text)) or (is_a_sentence and is_faint)
 
 
-def _sections(form: WordFile) -> list[Element]:
-    """Return the labels that ask for some writing. If several are marked, only those count."""
-    sections = list(filter(_asks_for_writing, _paragraphs(form)))
-    marked = list(filter(_is_marked, sections))
-    return marked if len(marked) > 1 else sections
+def _width(cell: Element) -> int:
+    columns = cell.xpath("ancestor::w:tbl[1]/w:tblGrid/w:gridCol")[cell.grid_offset :]
+    return sum(column.w or 0 for column in columns[: cell.grid_span])
 
 
-def section_labels(form: WordFile) -> list[str]:
-    """Return the labels under which a student is to write, in their order."""
-    return list(dict.fromkeys(label_in(_text(paragraph)) for paragraph in _sections(form)))
-
-
-def field_labels(form: WordFile) -> list[str]:
-    """Return the labels that have a blank for a student's name or the like, in their order."""
-    found, sections = [], section_labels(form)
-    for paragraph in form.element.iter(P):
-        text = re.sub(_HINT, "", _text(paragraph))
-        for words, line in re.findall(rf"{_WORDS}\s*(?:[:：】]\s*(_?)|(?=_)|$)", text):
-            label = label_in(words)
-            if not label or label in sections or _TEACHERS.search(label):
-                continue
-            has_blank = (line or _FIELDS.search(label)) and any(_blanks(paragraph, label))
-            if has_blank or _cell_for(paragraph, label) is not None:
-                found.append(label)
-    return list(dict.fromkeys(found))
-
-
-# The values of the cover.
-def _run_like(model: Element, text: str) -> Element:
-    run = copy.deepcopy(model)
-    run.text = text  # which leaves only its properties
-    return run
-
-
-def _runs_by_character(paragraph: Element, start: int, end: int) -> list[Element]:
-    """Return each character's run. From `start` to `end`, each character gets a run of its own."""
-    runs: list[Element] = []
-    for run in _runs(paragraph):
-        is_touched = start <= len(runs) + len(run.text) and len(runs) <= end
-        if is_touched and run.text and not run.xpath("w:drawing | w:pict | w:br/@w:type"):
-            for character in run.text:
-                runs.append(_run_like(run, character))
-                run.addprevious(runs[-1])
-            remove(run)
-        else:
-            runs += [run] * len(run.text)
-    return runs
-
-
-def _write_in_line(paragraph: Element, start: int, end: int, value: str) -> None:
-    """Write into a blank of a paragraph's text, which keeps its length."""
-    line = _text(paragraph).find("_", start, end)
-    runs = _runs_by_character(paragraph, start, end)
-    if line < 0:
-        runs[start - 1].addnext(_run_like(runs[start - 1], value))
-    else:
-        start = line + 1 if end - line > GAP_KEPT else line  # the line shows on both sides
-        written = Run(_run_like(runs[start], value), paragraph)
-        written.underline = written.underline or True
-        runs[start].addprevious(written.element)
-    to_give = width_of(value)
-    for run in runs[start : max(start, end - GAP_KEPT)]:
-        if to_give > 0 and run.text != "\t":
-            to_give -= width_of(run.text)
-            remove(run)
-
-
-def _starts_with_a_label(text: str) -> bool:
-    found = re.match(rf"{_WORDS}\s*(?:{_HINT})?([:：]|_)", text)
-    return bool(found and (found[2] != "_" or _is_known(label_in(found[1]))))
-
-
-def _blanks(paragraph: Element, label: str) -> Iterator[list[Span]]:
-    """Yield the blank that belongs to each occurrence of a label. A date may have three."""
-    text, gap = _text(paragraph), r"((?:[^\S\n]|_)*)"
-    spaced = r"[\s_]*".join(map(re.escape, label.replace(" ", "")))
-    name = rf"(?i)(?<![^\W_])(?:学生)?{spaced}(?:\s*{_HINT})?(\s*[:：】]+)?"
-    for found in re.finditer(rf"{name}{gap}(?:年{gap}月{gap}(?=日))?", text):
-        colon, blank, rest = found[1], found[2], text[found.end() :]
-        line_before = re.search(r"_+$", text[: found.start()])
-        if text.startswith("_") and line_before and not colon:  # as in ____学院____专业
-            yield [line_before.span()]
-        elif found[3] is not None:
-            yield [found.span(2), found.span(3), found.span(4)]
-        elif "_" in blank or colon or paragraph.xpath("w:pPr/w:numPr"):
-            is_free = not rest or rest[0] == "\n" or (blank and _starts_with_a_label(rest))
-            if is_free:
-                yield [found.span(2)]
-
-
-def _cell_for(paragraph: Element, label: str) -> Element | None:
-    """Return the empty cell beside a cell that holds nothing but the label."""
-    text = "".join(map(_text, paragraph.xpath("parent::w:tc/w:p")))
-    is_alone = _key(text).removeprefix("学生") == label.casefold().removeprefix("学生")
-    has_value = re.search(r"[:：]\s*\S", re.sub(_HINT, "", text))
-    if is_alone and not has_value and _runs(paragraph):
-        for cell in paragraph.xpath("parent::w:tc/following-sibling::w:tc[1]"):
-            if _is_empty(cell) and cell.vMerge != "continue":
-                return cell
+def _box_for(label: Element, form: WordFile) -> Element | None:
+    """Return the cell beside or below a label's own, if that is where its text belongs."""
+    cell = label.getparent()
+    if cell.tag != CELL:
+        return None
+    box = cell_beside(cell)
+    if box is not None and _width(box) > 1.5 * _width(cell) and cell.p_lst[0] is label:
+        return box
+    if any(map(is_empty, label.itersiblings(P))):  # its own cell has lines to write on
+        return None
+    if box is None and len(cell.getparent().tc_lst) == 1:
+        box = next(iter(cell.xpath("../following-sibling::w:tr[1][count(w:tc) = 1]/w:tc")), None)
+    if box is not None and (is_empty(box.p_lst[0]) or _is_hint(box.p_lst[0], form)):
+        return box
     return None
 
 
-def _write_value(paragraph: Element, label: str, value: str) -> bool:
-    """Write a value after its label, and say whether there was room."""
-    if (cell := _cell_for(paragraph, label)) is not None:
-        cell.p_lst[0].append(_run_like(_runs(paragraph)[-1], value))
-        return True
-    is_written = False
-    for blanks in reversed(list(_blanks(paragraph, label))):
-        parts = re.findall(r"\d+", value) if len(blanks) > 1 else [value]
-        if len(parts) == len(blanks):
-            is_written = True
-            for (start, end), part in reversed(list(zip(blanks, parts, strict=True))):
-                text = _text(paragraph)
-                is_bare = start == len(text) and text[-1].isalpha()
-                _write_in_line(paragraph, start, end, f"：{part}" if is_bare else part)
-    return is_written
-
-
-def fill_cover(form: WordFile, cover: Mapping[str, str]) -> list[str]:
-    """Write each value wherever its label has a blank. Return the labels that have none."""
-    margins = [
-        r.target_part for r in form.part.rels.values() if r.reltype.endswith(("/header", "/footer"))
-    ]
-    paragraphs = [p for part in [form.part, *margins] for p in part.element.iter(P)]
-    unplaced = []
-    for name, value in cover.items():
-        if value and (label := label_in(name)):
-            written = [_write_value(paragraph, label, value) for paragraph in paragraphs]
-            if not any(written):
-                unplaced.append(name)
-    return unplaced
-
-
-# The chapters.
-def _place_under(label: Element, stops: set[Element]) -> Element:
-    """Return the paragraph after which a label's text goes: the last hint before any stop."""
-    last, cell = label, label.getparent()
-    if cell.tag == CELL and not cell.xpath("w:p[position() > 1][not(.//w:t)]"):
-        beside = "following-sibling::w:tc[1]"
-        below = "parent::w:tr[count(w:tc) = 1]/following-sibling::w:tr[1][count(w:tc) = 1]/w:tc"
-        for box in cell.xpath(f"{beside} | {below}"):
-            if stops.isdisjoint(box.p_lst):
-                last = box.p_lst[0]
-    for other in last.itersiblings(P, qn("w:tbl")):
-        ends_a_page = other.xpath('.//w:sectPr | .//w:br[@w:type="page"]')
-        if other.tag != P or other in stops or ends_a_page or _is_empty(other) or _is_empty(last):
+def _place_under(label: Element, form: WordFile, ours: set[Element]) -> Element:
+    """Return the paragraph after which a label's text goes: itself, or the last of its hints."""
+    place = label
+    if (box := _box_for(label, form)) is not None:
+        place = box.p_lst[0].add_p_before()
+    for other in list(place.itersiblings(P, qn("w:tbl"))):
+        if other.tag != P or other in ours or not _is_hint(other, form):
             break
-        last = other
-    return last
+        if is_empty(place):
+            remove(place)
+        place = other
+    return place
 
 
 def _let_grow(place: Element) -> None:
@@ -299,7 +168,7 @@ def _let_grow(place: Element) -> None:
         height.set(qn("w:hRule"), "atLeast")
     marks = ".//w:sectPr | .//w:br | .//w:bookmarkStart | .//w:bookmarkEnd"
     for other in list(place.itersiblings()):
-        if other.tag != P or not _is_empty(other) or other.xpath(marks):
+        if other.tag != P or not is_empty(other) or other.xpath(marks):
             break
         remove(other)
 
@@ -310,9 +179,7 @@ def _room(place: Element) -> int:
     for page in place.xpath("(following::w:sectPr | .//w:sectPr)[1]"):
         room = (page.page_width or room) - (page.left_margin or 0) - (page.right_margin or 0)
     for cell in place.xpath("ancestor::w:tc[1]"):
-        columns = cell.xpath("ancestor::w:tbl[1]/w:tblGrid/w:gridCol")[cell.grid_offset :]
-        width = sum(column.w or 0 for column in columns[: cell.grid_span])
-        room = (width or room) - CELL_MARGINS
+        room = (_width(cell) or room) - CELL_MARGINS
     return room
 
 
@@ -330,7 +197,16 @@ def _fit(block: Element, room: int) -> None:
 def has_place_for(form: WordFile, headings: Iterable[str]) -> bool:
     """Say whether any of a report's headings is one of the form's labels."""
     titles = set(map(_key, headings)) - {""}
-    return any(_key(_text(paragraph)) in titles for paragraph in _paragraphs(form))
+    return any(_key(whole_text(paragraph)) in titles for paragraph in paragraphs_of(form))
+
+
+def _as_a_plain_line(heading: Element) -> None:
+    """Under the form's own 附录, our heading "附录 A my_knn.py" keeps only the file's name."""
+    title = re.sub(r"^附录\s*[A-Z]?\s*", "", text_of(heading))
+    remove(*runs_of(heading))
+    heading.style = None
+    heading.pPr.keepNext_val = True
+    heading.add_r().text = title
 
 
 def _distribute(
@@ -338,7 +214,8 @@ def _distribute(
 ) -> list[str]:
     """Move each heading's blocks under its label. Return the chapters that have none."""
     names = {style.style_id: style.name for style in form.styles}
-    by_key = {key: p for p in reversed(sections + paragraphs) if (key := _key(_text(p)))}
+    by_key = {key: p for p in reversed(sections + paragraphs) if (key := _key(whole_text(p)))}
+    appendix = next((p for p in sections if APPENDIX.match(label_in(whole_text(p)))), None)
     moved: dict[Element, list[Element]] = {}
     above: list[tuple[str, Element]] = []  # the labels of the headings that a block stands under
     unplaced = []
@@ -346,28 +223,32 @@ def _distribute(
         style = str(names.get(getattr(block, "style", None))).lower()
         if re.fullmatch(r"heading \d", style):
             above = [(other, label) for other, label in above if other < style]
-            if (label := by_key.get(_key(_text(block)))) is not None:
+            if (label := by_key.get(_key(text_of(block)))) is not None:
                 above.append((style, label))
                 moved.setdefault(label, [])
                 label.extend(block.xpath("w:bookmarkStart | w:bookmarkEnd"))
                 remove(block)
                 continue
+            if appendix is not None and style == "heading 1" and text_of(block).startswith("附录"):
+                above.append((style, appendix))
+                moved.setdefault(appendix, [])
+                _as_a_plain_line(block)
         if above:
             moved[above[-1][1]].append(block)
-        elif style == "heading 1" and not re.match("附录|参考文献", _text(block)):
-            unplaced.append(_text(block))
+        elif style == "heading 1" and not re.match("附录|参考文献", text_of(block)):
+            unplaced.append(text_of(block))
 
-    others = (p for p in paragraphs if _is_known(label_in(_text(p))) or _is_marked(p))
-    stops = {*sections, *moved, *others, *blocks}
+    ours = set(blocks)
+    places = {label: _place_under(label, form, ours) for label in moved}
     for label, content in moved.items():
-        _let_grow(place := _place_under(label, stops))
-        box = label.getparent()
-        if box.tag != CELL or place.getparent() is not box:  # or it would hold the whole row
+        _let_grow(place := places[label])
+        rows = [one.xpath("ancestor::w:tr[1]") for one in (label, place)]
+        if not rows[0] or rows[0] != rows[1]:  # or it would hold the whole row
             label.get_or_add_pPr().keepNext_val = True
         for block in reversed(content):
             _fit(block, _room(place))
             place.addnext(block)
-        if content and _is_empty(place):
+        if is_empty(place):
             remove(place)
     for cell in form.element.xpath(".//w:tc[not(*[last()][self::w:p])]"):
         cell.add_p()
@@ -387,6 +268,7 @@ def _link_styles(report: WordFile, form: WordFile, known: set[Element]) -> None:
     ids = {style.name.lower(): style.style_id for style in form.styles if style.name}
     added = [style for style in form.styles.element.style_lst if style not in known]
     for style in added:
+        style.attrib.pop(qn("w:default"), None)  # Word takes the last default of each kind
         for link in style.xpath("w:basedOn | w:next | w:link"):
             target = report.styles.element.get_by_id(link.get(qn("w:val")))
             if target is None:
@@ -410,7 +292,7 @@ def write_on(form: WordFile, report: WordFile, fills_in: bool) -> list[str]:
     body, styles = form.element.body, set(form.styles.element.style_lst)
     if not has_pages(form):
         body.clear_content()
-    own, paragraphs, sections = set(body), _paragraphs(form), _sections(form)
+    own, paragraphs, sections = set(body), paragraphs_of(form), headings_of(form)
     is_after_a_break = not paragraphs or body.xpath("w:p[last()]/w:pPr/w:sectPr")
     _Composer(form).append(report, remove_property_fields=False)
     _link_styles(report, form, styles)

@@ -29,7 +29,7 @@ FIELD_START = (
 )
 FIELD_END = '<w:r><w:fldChar w:fldCharType="end"/></w:r>'
 PAGE_BREAK = '<w:p><w:r><w:br w:type="page"/></w:r></w:p>'
-LISTING_FOLLOWS = '<w:p><w:pPr><w:pStyle w:val="ListingFollows"/></w:pPr></w:p>'
+MARK = '<w:p><w:pPr><w:pStyle w:val="{}Follows"/></w:pPr></w:p>'  # word.py acts on it, and drops it
 BLANK = "\xa0" * 36  # underlined, it is a line to write on
 # In Latin characters of a table's type:
 TEXT_WIDTH, PER_INCH, PADDING, NARROWEST, LONG_TEXT = 96, 16, 4, 6, 12
@@ -121,10 +121,14 @@ def prepare(page: Tag) -> None:
     for selector, style in STYLES.items():
         for block in page.select(selector):
             block.replace_with(_paragraph(style, *block.contents))
+    for line in page.find_all("div", class_="lead"):
+        line.insert(0, raw("div", MARK.format("Lead")))
+    for code in page.find_all("pre", class_=["output", "text"]):
+        code.insert_before(raw("div", MARK.format("Output")))
     for code in page.find_all("pre", class_="output"):  # as in the HTML
         del code["class"]
     for listing in page.find_all(class_="listing"):  # word.py numbers the lines
-        listing.insert(0, raw("div", LISTING_FOLLOWS))
+        listing.insert(0, raw("div", MARK.format("Listing")))
     for heading in page.find_all(HEADINGS, id=True):  # its bookmark is to move with it on a form
         heading.insert(0, element("span", id=str(heading.attrs.pop("id"))))
     _print_variables(page)

@@ -15,7 +15,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from knnlab.cli import main
-from knnlab.export.writers.word_form import field_labels, fill_cover, label_in
+from knnlab.export.writers.word_fields import fields_of, fill_cover
+from knnlab.export.writers.word_form import open_form
+from knnlab.export.writers.word_labels import heading_labels, label_in
 from tests import DATA
 
 FORMS = DATA / "forms"
@@ -189,7 +191,7 @@ def test_a_value_goes_into_its_blank_however_the_runs_are_split(line, expected, 
 def test_the_teachers_blanks_are_no_fields():
     form = docx.Document()
     form.add_paragraph("班级：______  成绩：______  指导教师：王某  教师签字：")
-    assert field_labels(form) == ["班级"]
+    assert fields_of(form) == {"班级": "", "指导教师": "王某"}
 
 
 @pytest.mark.parametrize(
@@ -218,3 +220,120 @@ def test_forms_that_cannot_be_used(capsys):
 
 def test_the_text_before_the_first_heading_is_kept():
     assert "开头的话" in lines(filled("boxes.docx", "开头的话\n\n# 实验目的\n\n甲").element)
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "headings"),
+    [
+        ("unknown_headings", {"姓名": ""}, "任务简介 实验环境 模型与参数 实验结果 总结 附录"),
+        ("semicolon", {"姓名": ""}, "实验目的 实验原理"),
+        ("mixed_numbers", {"姓名": ""}, "实验目的 实验原理 实验结果"),
+        ("english", {"学号": "", "姓名": ""}, "Overview Methodology Evaluation Analysis"),
+        ("junk_fields", {"学院": "理学院"}, "实验目的 实验结果"),
+        ("prefilled", {"姓名": "张三", "学号": "1001", "日期": ""}, "实验目的 实验结果"),
+        ("control_round_cell", {"姓名": ""}, "实验目的 实验结果"),
+    ],
+)
+def test_what_a_form_asks_for(name, fields, headings):
+    form = open_form(FORMS / f"{name}.docx")
+    assert (fields_of(form), " ".join(heading_labels(form))) == (fields, headings)
+
+
+def form_of(*paragraphs):
+    """A text in stars is bold, and one after # has a heading's style."""
+    form = docx.Document()
+    for text in paragraphs:
+        paragraph = form.add_paragraph(style="Heading 1" if text.startswith("#") else None)
+        paragraph.add_run(text.strip("*#")).bold = text.startswith("*") or None
+    return form
+
+
+@pytest.mark.parametrize(
+    ("paragraphs", "headings"),
+    [
+        (
+            ["#Dataset", "#Method", "#Ablations", "#Results"],
+            ["Dataset", "Method", "Ablations", "Results"],
+        ),
+        (["I. Dataset", "II. Method", "III. Results"], ["Dataset", "Method", "Results"]),
+        (["*数据分析实验报告", "*实验目的", "*算法流程", "正文"], ["实验目的", "算法流程"]),
+        (
+            ["一、实验目的", "1. 掌握分析方法", "2. 近邻", "3. 距离", "二、收获"],
+            ["实验目的", "收获"],
+        ),
+        (["一、实验结果", "问题分析", "二、总结", "三、教师评语"], ["实验结果", "总结"]),
+    ],
+)
+def test_headings_are_found_by_their_form(paragraphs, headings):
+    assert list(heading_labels(form_of(*paragraphs))) == headings
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("between", "is_hint"),
+    [
+        ("（写出目的）", True),
+        ("提示：按指导书填写", True),
+        ("提示：应当包括：", False),
+        ("某个不认识的标题", False),
+        ("（二）", False),
+    ],
+)
+def test_only_a_plain_hint_is_stepped_over(between, is_hint):
+    word = filled(form_of("实验目的", between, "末尾"), "# 实验目的\n\n甲")
+    assert lines(word.element)[1:3] == ([between, "甲"] if is_hint else ["甲", between])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("control_in_cell", ["实验目的", "甲", "实验结果"]),
+        ("control_round_cell", ["姓名", "张三", "实验目的", "甲", "实验结果"]),
+        ("decimal_margin", ["一、实验目的", "甲", "二、实验结果"]),
+        ("semicolon", ["姓名：张三", "（一）实验目的：", "甲", "（二）实验原理；"]),
+        ("english", ["学号", "姓名", "张三", "1、Overview（实验内容）"]),
+    ],
+)
+def test_where_the_text_lands(name, expected):
+    word = filled(f"{name}.docx", "# 实验目的\n\n甲", '"姓名" = "张三"')
+    assert lines(word.element)[: len(expected)] == expected
+    if name.startswith("control"):
+        assert "甲" in [row.cells[1].text for row in word.tables[0].rows]
+
+
+def test_a_control_in_a_line_is_a_blank():
+    form = open_form(FORMS / "control_in_line.docx")
+    assert fill_cover(form, {"课程": "模式识别"}) == []
+    assert "课程：模式识别" in lines(form.element) and not form.element.xpath(".//w:sdt")
+
+
+@pytest.mark.slow
+def test_a_field_that_is_filled_in_already(capsys):
+    assert main(["new", "p", "--template", str(FORMS / "prefilled.docx")]) == 0
+    assert "姓名 (张三), 学号 (1001)" in capsys.readouterr().out
+    filled("prefilled.docx", "# 实验目的\n\n甲", '"姓名" = "李四"\n"学号" = "1001"')
+    warnings = capsys.readouterr().err
+    assert "姓名 is filled in already, with '张三'" in warnings and "学号" not in warnings
+
+
+@pytest.mark.slow
+def test_the_listing_goes_to_the_forms_appendix_and_its_look_stays():
+    assert main(["new", ".", "--template", str(FORMS / "appendix_box.docx")]) == 0
+    assert main(["report"]) == 0
+    form, word = docx.Document("appendix_box.docx"), docx.Document("build/report.docx")
+    assert "def knn" in word.tables[0].cell(3, 1).text and "附录 A" not in "".join(
+        lines(word.element)
+    )
+    defaults = "w:style[@w:default='1']/@w:styleId"
+    assert word.styles.element.xpath(defaults) == form.styles.element.xpath(defaults)
+    mode = "w:compat/w:compatSetting/@w:val"
+    assert word.settings.element.xpath(mode) == form.settings.element.xpath(mode)
+
+
+def test_a_cell_with_an_empty_date_is_a_blank():
+    form = docx.Document()
+    label, value = form.add_table(1, 2).rows[0].cells
+    label.text, value.text = "实验时间", "  年  月  日"
+    assert fields_of(form) == {"实验时间": ""}
+    assert (fill_cover(form, {"实验时间": "2027年1月4日"}), value.text) == ([], "2027年1月4日")
