@@ -21,7 +21,7 @@ from IPython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
-from pandas.api.types import infer_dtype
+from pandas.api.types import infer_dtype, is_numeric_dtype
 
 from knnlab.datasets.named import DATASETS, Dataset
 from knnlab.present import KEY
@@ -31,6 +31,7 @@ from knnlab.present.plots.style import svg
 from knnlab.present.references import REFERENCES
 from knnlab.present.reruns import watch
 from knnlab.system.errors import InputError
+from knnlab.tables.values import for_a_spreadsheet
 
 __all__ = [
     "answer",
@@ -186,7 +187,15 @@ def record(frame: pd.DataFrame, name: str) -> None:
     name : str
         Letters, digits, - and _.
     """
-    content = frame.to_csv(index=False, float_format="%.10g", lineterminator="\n")
+
+    def as_text(cell: object) -> object:
+        return for_a_spreadsheet(cell) if isinstance(cell, str) else cell
+
+    safe = frame.rename(columns=as_text)
+    for i, kind in enumerate(frame.dtypes):
+        if not is_numeric_dtype(kind):
+            safe.isetitem(i, frame.iloc[:, i].map(as_text))
+    content = safe.to_csv(index=False, float_format="%.10g", lineterminator="\n")
     _show("", "", files={f"results/{_file_name(name)}.csv": content})
 
 
@@ -212,9 +221,12 @@ def credit(*datasets: Dataset) -> None:
 
 
 def listing(*functions: Callable[..., object]) -> None:
-    """Show the source, as it is now, of some functions that are defined in a file."""
-    block = code_block("\n\n".join(map(inspect.getsource, functions)), "python")
-    _show(block, block)
+    """Quote the source, as it is now, of some functions that are defined in a file."""
+    source = "\n\n".join(map(inspect.getsource, functions))
+    files = dict.fromkeys(f"`{Path(inspect.getfile(function)).name}`" for function in functions)
+    note = f"以下摘自 {'、'.join(files)}，只供阅读，不属于本章要运行的代码。"
+    shown, printed = (f"{note}\n\n{code_block(source, kind)}" for kind in ("python", "text"))
+    _show(*(textwrap.indent(one, "> ", lambda _: True) for one in (shown, printed)))
 
 
 def references(*keys: str) -> None:

@@ -305,7 +305,7 @@ class Checker:
 
 
 UNCHECKED = "这是自定义的方法，没有与 kNN 的定义核对。"
-VOTE_WORDS = {"uniform": "", "distance": "，距离加权", "inverse-square": "，距离平方加权"}
+VOTE_WORDS = {"uniform": "", "distance": "，距离加权", "inverse-square": "，距离平方倒数加权"}
 WRAPPER = """\
 def knn(X_train, y_train, X_test, k):
     # X_train、y_train 和 X_test 都是 NumPy 数组。在这里转换它们，再照你的写法调用

@@ -35,6 +35,10 @@ USES = {
     "group": "分组",
     "ignored": "不用：按选项排除",
 }
+VOTE_MEANINGS = {
+    "distance": "“距离加权”指距离为 $d$ 的近邻投 $1/d$ 票，越近票越重",
+    "inverse-square": "“距离平方倒数加权”指距离为 $d$ 的近邻投 $1/d^2$ 票，越近票越重",
+}
 PARTS = {"validation": "验证集", "test": "测试集"}
 MOST_SETTINGS = 30  # with more, k runs down the table and the distances across
 FEW_SCORES = 4  # for each k; so few are laid out that way in any case
@@ -107,6 +111,7 @@ def what_was_read(evaluation: Evaluation) -> str:
             "如果类别正是由它算出的，或者它要事后才知道，就不该把它当作特征"
         )
     lines += [*_about_sets(evaluation), *_about_parts(evaluation)]
+    lines += [VOTE_MEANINGS[vote] for vote in evaluation.search.grid.votes if vote != "uniform"]
     if evaluation.protocol.p is not None:
         lines.append(f"Lp 是闵可夫斯基距离，这里 $p$ = {number(evaluation.protocol.p)}")
     return "\n".join(f"- {line}。" for line in lines)

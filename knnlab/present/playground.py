@@ -67,6 +67,11 @@ class Panel(widgets.VBox):
             fig, self.status.value = self.draw(**values)
         self.picture.value = svg(fig).encode()
 
+    def _repr_mimebundle_(self, **options: object) -> dict[str, object]:
+        """A saved notebook keeps the first picture, which an export then prints."""
+        picture = bytes(self.picture.value).decode()
+        return super()._repr_mimebundle_(**options) | {"image/svg+xml": picture}
+
 
 class Explorer(Panel):
     """Decision regions and the accuracy curve, for a data set and a classifier of choice.

@@ -40,7 +40,7 @@ TERMS = {
     "uniform": "等权",
     "distance": "距离加权",
     "kernel": "核加权",
-    "inverse-square": "距离平方加权",
+    "inverse-square": "距离平方倒数加权",
     "pca": "PCA",
     "lda": "Fisher 判别",
     "sklearn": "sklearn",
@@ -235,10 +235,22 @@ def against_baselines(
     return "；".join(versus("kNN", hits["knn"], TERMS[m], hits[m], groups, weights) for m in others)
 
 
+def _peak_and_end(results: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    best = results.loc[results.correct.idxmax()]
+    return best, results[results.metric == best.metric].nlargest(1, "k").iloc[0]
+
+
+def falls(results: pd.DataFrame) -> bool:
+    """Say whether the curve that `trend` describes ends over a point below its peak."""
+    best, last = _peak_and_end(results)
+    return bool(last.accuracy < best.accuracy - 0.01)
+
+
 def trend(results: pd.DataFrame) -> str:
     """Describe the best metric's curve in the results of `sweep`, from its peak to the last k."""
-    best = results.loc[results.correct.idxmax()]
-    last = results[results.metric == best.metric].nlargest(1, "k").iloc[0]
+    best, last = _peak_and_end(results)
+    if results.k.nunique() == 1:
+        return "只试了一个 $k$，看不出准确率随 $k$ 的变化"
     if last.correct == best.correct:
         return f"{TERMS[best.metric]} 在最大的 $k$ 处仍保持最高值"
     return (

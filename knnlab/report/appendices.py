@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import platform
 from collections.abc import Sequence
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from typing import TYPE_CHECKING
 
 from knnlab.datasets.remote import REMOTE
@@ -29,7 +29,8 @@ PACKAGES = (
 
 
 def _machine(*packages: str) -> str:
-    versions = "，".join(f"{name} {version(name)}" for name in packages)
+    installed = [name for name in packages if any(distributions(name=name))]  # Numba may not be
+    versions = "，".join(f"{name} {version(name)}" for name in installed)
     return (
         f"- 硬件与系统：{text(hardware(), 120)}。\n"
         f"- 软件：Python {platform.python_version()}，{versions}。\n"

@@ -218,7 +218,7 @@ def build(manifest: Manifest, out: Path, figures: Path | None = None, fresh: boo
         files[name] = nbformat.writes(executed[chapter]).encode()
     if joined.datasets:
         rows = "".join(f"{name},{d['sha256']}\n" for name, d in joined.datasets.items())
-        files["results/checksums.csv"] = f"dataset,sha256\n{rows}".encode()
+        files["results/checksums.csv"] = f"dataset,sha256\n{rows}".encode("utf-8-sig")
     # An earlier result may be the very table that was read, and is then not to be removed.
     inputs = (path.resolve() for chapter in chapters for path in chapter.inputs)
     folder.publish(files, copies, whole=not any(p.is_relative_to(out.resolve()) for p in inputs))

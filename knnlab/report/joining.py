@@ -68,7 +68,10 @@ def carried_files(cells: list[NotebookNode]) -> Iterator[tuple[str, bytes]]:
         for name, content in files.items():
             # Saved outputs can hold any name, and these become paths.
             if re.fullmatch(r"(figures|results)/\w[\w.-]*", name):
-                yield name, content.encode()
+                yield (
+                    name,
+                    content.encode("utf-8-sig" if name.endswith(".csv") else "utf-8"),
+                )  # for Excel
 
 
 class Joined:

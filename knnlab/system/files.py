@@ -7,6 +7,7 @@ import hashlib
 import itertools
 import json
 import os
+import secrets
 import signal
 import sys
 import tempfile
@@ -52,7 +53,10 @@ def check_writable(path: Path) -> None:
         raise InputError(f"{folder} is a file, so {path} cannot be written")
     tried = folder
     try:
-        tempfile.TemporaryFile(dir=folder).close()
+        # On Windows, tempfile would take a refusal for a name that is in use, and go on trying.
+        trial = folder / f".knnlab-{secrets.token_hex(8)}"
+        trial.touch(exist_ok=False)
+        trial.unlink()
         if path.is_file():
             tried = path
             path.open("r+b").close()  # Windows refuses this while a viewer has the file open

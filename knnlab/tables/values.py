@@ -130,6 +130,12 @@ def looks_numeric(text: str) -> bool:
     return bool(PLAIN.fullmatch(text) or readings(text)[0])
 
 
+def for_a_spreadsheet(cell: str) -> str:
+    """Put an apostrophe before what a spreadsheet would run as a formula."""
+    runs = re.match(r"\s*[=+\-@＝＋－＠]\s*\S", cell) and not looks_numeric(clean(cell))
+    return f"'{cell}" if runs else cell
+
+
 def number_in(text: str) -> float | None:
     """Return a clean cell's value, reading 1,250 with a decimal point, or None."""
     if PLAIN.fullmatch(text):

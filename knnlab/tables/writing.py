@@ -15,7 +15,7 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from knnlab.system.errors import InputError
 from knnlab.system.files import OutputFolder
 from knnlab.tables.layout import Layout
-from knnlab.tables.values import cell_text, clean, looks_numeric
+from knnlab.tables.values import cell_text, for_a_spreadsheet
 
 SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t"}
 RECORD_FILE = ".knnlab-predictions.json"  # apart from a report's, which removes what it lists
@@ -36,16 +36,10 @@ def with_columns(layout: Layout, added: Mapping[str, Sequence[str]]) -> list[lis
     return [header + names, *([*row, *cells] for row, cells in zip(rows, more, strict=True))]
 
 
-def _as_text(cell: str) -> str:
-    """Put an apostrophe before what a spreadsheet would run as a formula."""
-    runs = re.match(r"\s*[=+\-@＝＋－＠]\s*\S", cell) and not looks_numeric(clean(cell))
-    return f"'{cell}" if runs else cell
-
-
 def _text(rows: Iterable[list[str]], separator: str) -> bytes:
     """Text has the UTF-8 mark, without which Excel assumes GBK."""
     text = io.StringIO()
-    csv.writer(text, delimiter=separator).writerows(map(_as_text, row) for row in rows)
+    csv.writer(text, delimiter=separator).writerows(map(for_a_spreadsheet, row) for row in rows)
     return text.getvalue().encode("utf-8-sig")
 
 

@@ -3,6 +3,7 @@
 from contextlib import nullcontext
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from knnlab import story
@@ -36,3 +37,10 @@ def test_a_wrong_answer_shows_its_case_and_both_results(monkeypatch):
     story.check_function(lambda row, k: row.sum() * k, cases, [0, 7])
     assert "row = array([   0,    1,    2, ..., 4997, 4998, 4999]" in shown[0]
     assert "k = 3\n你的结果 = 37492500\n预期的结果 = 7\n" in shown[0]
+
+
+def test_a_recorded_text_is_no_formula(monkeypatch):
+    files = {}
+    monkeypatch.setattr(story, "_show", lambda *_, **carried: files.update(carried["files"]))
+    story.record(pd.DataFrame({"class": ["=1+1", "-1"], "share": [-0.5, 1]}), "a")
+    assert files == {"results/a.csv": "class,share\n'=1+1,-0.5\n-1,1\n"}

@@ -278,3 +278,30 @@ def test_both_panels_of_the_lab_run_without_usps(offline):
 def test_bad_parameters(name, parameters, message):
     with pytest.raises(BuildError, match=message):
         run(name, **parameters)
+
+
+@pytest.mark.compatibility
+@pytest.mark.parametrize(
+    ("name", "parameters", "said", "unsaid"),
+    [
+        ("iris", {"ks": [149]}, "不能与留一法的相比", "交界处|应当引用"),
+        ("iris", {"ks": [1]}, "交界处", "太大"),
+        ("sonar", {"ks": [207]}, "按 160 计", "分别判对|降到"),
+        ("sonar", {"metrics": ["hamming"]}, "瞎猜", "只是噪声"),
+        ("wine-digits", {"repeats": 1, "k": 1}, "不足为凭", "换一次划分"),
+        ("projections", {"irrelevant": [0], "datasets": ["iris"]}, "花瓣", "无关特征平均"),
+        ("editing", {"dataset": "digits", "k": 1, "noise": 0.01}, "删去了", "它们是有用的"),
+        ("summary", {"datasets": ["iris"], "ks": [1]}, "是 1。", "通用的答案"),
+        ("theory", {"ks": [1], "repeats": 1}, "预测类别。", "越平滑"),
+    ],
+)
+def test_an_explanation_is_printed_only_where_it_is_true(name, parameters, said, unsaid):
+    prose = run(name, **parameters)[0]
+    assert said in prose and not re.search(unsaid, prose)
+
+
+@from_one_build
+def test_results_open_in_chinese_excel_and_an_excerpt_is_set_apart(offline):
+    assert {path.read_bytes()[:3] for path in offline.glob("out/results/*")} == {b"\xef\xbb\xbf"}
+    page = (offline / "out/report.html").read_text("utf-8")
+    assert re.search(r"(?s)<blockquote>\s*<p>以下摘自.*?def nearest.*?</blockquote>", page)

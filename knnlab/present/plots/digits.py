@@ -158,7 +158,7 @@ def tangents(image: Floats, sigma: float) -> Figure:
     for above, below, vector, name in zip(axes[1:8], axes[9:], vectors, TANGENTS, strict=True):
         unit = vector / np.abs(vector).max()
         _draw(above, unit, cmap="RdBu_r", clim=(-1, 1))
-        _draw(below, blurred + 0.55 * unit, clim=(0, blurred.max()))
+        _draw(below, blurred + 0.55 * np.ptp(square) * unit, clim=(0, blurred.max()))
         above.set_title(name, size=8.5)
     return fig
 
@@ -169,13 +169,20 @@ def warp(image: Floats, reference: Floats, reach: int) -> Figure:
 
     Parameters
     ----------
-    image, reference : ndarray of shape (pixels,)
-        Two square images.
+    image : ndarray of shape (pixels,)
+        A square image.
+    reference : ndarray of shape (pixels,) or (n, pixels)
+        Of several, the first is taken for which a good part of the ink moves.
     reach : int
         How far a pixel may move.
     """
-    query, other = _square(image), _square(reference)
-    down, right = warp_field(query, other, reach)[0].astype(int).transpose(2, 0, 1)
+    query = _square(image)
+    ink = query > 0.2 * query.max()
+    for other in _square(np.atleast_2d(reference)):
+        down, right = warp_field(query, other, reach)[0].astype(int).transpose(2, 0, 1)
+        moved = ink & np.logical_or(down, right)
+        if moved.sum() >= ink.sum() / 3 or reach == 0:
+            break
     y, x = np.mgrid[: len(query), : len(query)]
     matched = np.pad(other, reach)[y + down + reach, x + right + reach]
     fig, axes = panels(1.85, 4)
@@ -183,8 +190,7 @@ def warp(image: Floats, reference: Floats, reach: int) -> Figure:
     for ax, picture, title in zip(axes, (query, other, query, matched), titles, strict=True):
         _draw(ax, picture, alpha=0.3 if ax is axes[2] else 1)
         ax.set_title(title)
-    ink = (query > 0.2 * query.max()) & np.logical_or(down, right)
-    arrows = x[ink], y[ink], right[ink], down[ink]
+    arrows = x[moved], y[moved], right[moved], down[moved]
     axes[2].quiver(*arrows, angles="xy", scale_units="xy", scale=1, color=RED, width=0.009)
     return fig
 

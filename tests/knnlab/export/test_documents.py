@@ -23,7 +23,15 @@ from knnlab.present import KEY
 from knnlab.present.plots.style import svg
 from knnlab.system.errors import BuildError
 from tests import DATA
-from tests.knnlab.export.pages import Exported, exported, pdf_pages, showing, visible, word_text
+from tests.knnlab.export.pages import (
+    Exported,
+    exported,
+    pdf_pages,
+    printing,
+    showing,
+    visible,
+    word_text,
+)
 
 pytestmark = pytest.mark.slow
 FOLDER = DATA / "documents"
@@ -241,3 +249,81 @@ def test_an_error_of_typst_names_its_cell():
     found.document.body.select("p")[1].append(raw("span", "#absent()"))
     with pytest.raises(BuildError, match=r"^mine\.ipynb, cell 2: "):
         assert found.pdf
+
+
+def markdown(name):
+    return exported((FOLDER / f"{name}.md").read_text("utf-8"), folder=FOLDER)
+
+
+def headings(found):
+    return [" ".join(h.text.split()) for h in found.document.body.find_all(["h1", "h2"])]
+
+
+@pytest.mark.parametrize(
+    ("found", "expected"),
+    [
+        (lambda: markdown("author_line"), ["20270042 某同学", "1 目的", "2 结果"]),
+        (lambda: markdown("exercise_numbers"), ["第三次作业", "3.5", "3.20"]),
+        (
+            lambda: exported("# 题\n### 张三\n## 目的\n甲\n## 结果\n乙"),
+            ["张三", "1 目的", "2 结果"],
+        ),
+        (lambda: exported("# 题\n## 3.3 甲\n文\n## 4.6 乙\n文"), ["3.3 甲", "4.6 乙"]),
+        (
+            lambda: exported("# 题\n## 2027 年的数据\n文\n## 结果\n文"),
+            ["1 2027 年的数据", "2 结果"],
+        ),
+        (lambda: exported("# 题\n## 方法\n### 距离\n文"), ["1 方法", "1.1 距离"]),
+        (lambda: exported("# 题\n## 甲", showing({"text/plain": "1"}), "## 乙"), ["1 甲", "2 乙"]),
+    ],
+)
+def test_no_number_of_ours_stands_beside_the_students_own(found, expected):
+    assert headings(found()) == expected
+
+
+def test_a_label_stays_with_the_picture_that_follows_it():
+    found = markdown("label_and_picture")
+    for page in PdfReader(io.BytesIO(found.pdf)).pages:
+        assert page.extract_text().count("方法") == page.get_contents().get_data().count(b" Do")
+    labels = [p for p in docx.Document(found.word).paragraphs if "方法" in p.text]
+    assert [p.paragraph_format.keep_with_next for p in labels] == [True] * 4
+
+
+def test_a_hat_of_running_text_is_a_hat():
+    found = markdown("hat")
+    assert found.body.count("<mover>") == 2 and not found.warnings
+
+
+def test_a_wide_printed_table_stays_whole():
+    found = document("wide_output")
+    text = PdfReader(io.BytesIO(found.pdf)).pages[0].extract_text()
+    assert re.search("│ dense_1 .* input_1.*│", text.replace("\xa0", " "))
+    (table,) = (p for p in docx.Document(found.word).paragraphs if "dense_1" in p.text)
+    assert table.runs[0].font.size.pt == 7.5
+
+
+def test_a_long_warning_goes_whole_and_other_lines_stay():
+    assert "message" not in document("long_warning").text
+    other = "a.py:1: UserWarning: 甲\n  f()\n乙\n  丙\nb.py:2: UserWarning: 丁\n戊\n"
+    assert exported(printing(other, "stderr")).text.split() == ["乙", "丙", "戊"]
+
+
+def test_a_long_line_of_code_can_be_copied_from_the_pdf():
+    code = "print(result.model_for(k=20).predict(X_test[:1]).tolist())"
+    pdf = exported(new_code_cell(code)).pdf
+    assert "\u200b" not in PdfReader(io.BytesIO(pdf)).pages[0].extract_text()
+
+
+def test_a_chinese_parameter_is_printed_as_it_was_typed():
+    default = new_code_cell('label = "y"', metadata={"tags": ["parameters"]})
+    source = '# Parameters\nlabel = "\\u7c7b\\u522b"\npath = "C:\\\\u1234"'
+    text = exported(default, new_code_cell(source, metadata={"tags": ["injected-parameters"]})).text
+    assert 'label = "类别"' in text and "C:\\\\u1234" in text
+
+
+def test_each_reference_in_word_has_its_bookmark():
+    figure = "::: {#tbl-a .table}\n| a |\n|---|\n| 1 |\n\n表题\n:::"
+    found = exported(showing({}, knnlab={"markdown": figure}), "见[上表](#tbl-a)。")
+    word = docx.Document(found.word).element
+    (name,) = re.findall(r"REF (\S+)", "".join(word.xpath(".//w:instrText/text()")))
+    assert name in word.xpath(".//w:bookmarkStart/@w:name")

@@ -7,6 +7,7 @@ import pytest
 from matplotlib.text import Text
 
 from knnlab.present.playground import SHOWN, DigitLab, Explorer, deciding_rows, move, tie_note
+from tests.knnlab.export.pages import exported, showing
 
 
 @pytest.fixture(scope="module")
@@ -53,3 +54,8 @@ def test_the_digit_panel_shows_each_neighbours_share_of_the_vote(lab):
 def test_a_tied_vote_is_explained():
     assert "0、6 票数相同" in tie_note(np.array([6, 0, 0, 6, 3]), np.ones(5))
     assert tie_note(np.array([6, 0, 6]), np.ones(3)) == ""
+
+
+def test_a_panel_leaves_its_picture_for_an_export():
+    found = exported(showing(Explorer()._repr_mimebundle_()))
+    assert "<img" in found.body and not found.warnings

@@ -48,3 +48,12 @@ def test_an_installed_font_of_the_same_name_does_not_win(monkeypatch):
         font_manager.fontManager, "ttflist", [other, *font_manager.fontManager.ttflist]
     )
     assert drawn() == before
+
+
+@pytest.mark.parametrize("top", [1, 16, 255])
+def test_deformations_show_whatever_the_range_of_grey(top, dataset):
+    twos = dataset("digits").data[dataset("digits").target == 2] * top / 16
+    axes = plots.tangents(twos[0], 0.75).axes
+    smoothed, moved = (ax.images[0].get_array() for ax in axes[8:10])
+    assert abs(moved - smoothed).max() > top / 3
+    assert plots.warp(twos[0], twos, 2).axes[2].collections[0].N >= 8

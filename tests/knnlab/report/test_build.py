@@ -17,7 +17,7 @@ import pytest
 from fontTools.ttLib import TTFont
 
 from knnlab.cli import main
-from knnlab.report import build
+from knnlab.report import appendices, build
 from knnlab.report.chapters import Chapter, our_notebooks
 from knnlab.report.joining import Joined
 from knnlab.report.manifest import Manifest
@@ -169,3 +169,8 @@ def test_running_a_users_notebook_with_parameters(tmp_path, monkeypatch):
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=metadata), "mine.ipynb")
     assert main(["run", "mine.ipynb", "-p", "offset=1e8", "-p", "ks=[1,3]", "-p", "name=x"]) == 0
     assert Path("said").read_text() == "(100000000.0, [1, 3], 'x')"
+
+
+def test_the_appendix_needs_no_numba(monkeypatch):
+    monkeypatch.setattr(appendices, "PACKAGES", ("numpy", "not-installed"))
+    assert "numpy" in appendices.setup({}, []) and "not-installed" not in appendices.setup({}, [])
