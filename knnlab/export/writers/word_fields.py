@@ -18,7 +18,7 @@ from knnlab.export.writers.word_labels import (
     IN_PLACEHOLDER,
     P,
     cell_beside,
-    heading_labels,
+    headings_of,
     is_empty,
     is_field,
     is_for_the_teacher,
@@ -165,11 +165,11 @@ def _labels_in(paragraph: Element) -> Iterator[tuple[str, str]]:
 def fields_of(form: WordFile) -> dict[str, str]:
     """Return the student's fields in their order, each with its value, or "" if it has a blank."""
     fields: dict[str, str] = {}
-    headings = heading_labels(form)
+    headings = set(headings_of(form))
     for paragraph in form.element.iter(P):
         for label, value in _labels_in(paragraph):
             cell = _cell_for(paragraph, label)
-            if label in headings or fields.get(label) == "":
+            if paragraph in headings or fields.get(label) == "":
                 continue
             if cell is not None:
                 fields[label] = "" if _is_blank(cell) else _cell_text(cell)

@@ -9,7 +9,7 @@ import pytest
 from pypdf import PdfReader
 
 from knnlab.export.maths import respell
-from tests.knnlab.export.pages import exported, pdf_pages, showing, word_text
+from tests.knnlab.export.pages import exported, pdf_pages, showing
 
 
 def formulas(found):
@@ -131,7 +131,7 @@ def test_formulas_in_word_keep_to_the_schema():
         for element in body.xpath(".//m:mcPr | .//m:dPr")
     }
     assert orders == {("count", "mcJc"), ("begChr", "sepChr", "endChr", "grow")}
-    assert "\u200b" not in word_text(file)
+    assert "\u200b" not in "".join(body.xpath(".//m:t/text()"))
 
 
 def test_a_users_html_cannot_pass_for_a_formula_or_for_source_of_the_output():
