@@ -245,7 +245,7 @@ def test_images_and_that_the_default_is_what_validation_chooses(dataset):
 def test_speed(offline):
     prose, results, _ = built(offline, "speed")
     assert (results["cancellation"][["core", "kernel"]] == 1).all(axis=None)
-    assert inspect.getsource(euclidean_candidates) in prose
+    assert inspect.getsource(euclidean_candidates) in re.sub("(?m)^> ", "", prose)
     assert results["cancellation"].set_index("offset")["product"][1e8] < 0.1
     assert results["timing-ladder"].step.tolist() == ["loop", "product", "blocks", "core", "kernel"]
 
