@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knnlab.tables.source import Records, Source
+from knnlab.tables.records import Records
+from knnlab.tables.source import Source
 from knnlab.tables.values import NO_NUMBER, clean, looks_numeric, number_in, readings, same_key
 
 NAMELESS = re.compile(r"(?i)column \d+|unnamed: \d+")

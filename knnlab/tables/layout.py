@@ -13,7 +13,8 @@ import pandas as pd
 from knnlab.system.arrays import Floats
 from knnlab.system.errors import InputError
 from knnlab.tables.header import Profile, find_header, unique_names
-from knnlab.tables.source import NEXT_CELL, Records, Source
+from knnlab.tables.records import NEXT_CELL, Records
+from knnlab.tables.source import Source
 from knnlab.tables.values import NO_NUMBER, clean, looks_numeric, number_in, same_key
 
 TOTAL = re.compile(r"(合\s?计|总\s?计|小\s?计|(sub-?|grand )totals?)[:：]?")

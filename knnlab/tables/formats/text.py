@@ -14,7 +14,8 @@ from collections.abc import Iterable, Iterator
 from knnlab.system.errors import Advice, InputError
 from knnlab.tables.header import unique_names
 from knnlab.tables.layout import Layout, find_table
-from knnlab.tables.source import NEXT_CELL, Records, Source, check_limit
+from knnlab.tables.records import NEXT_CELL, Records
+from knnlab.tables.source import Source, check_limit
 from knnlab.tables.values import looks_numeric
 
 NUMBERS = {"c", "continuous", "n", "numeric", "t", "time", ""}

@@ -10,7 +10,8 @@ from python_calamine import CalamineWorkbook
 
 from knnlab.system.errors import InputError
 from knnlab.tables.layout import Layout, find_table
-from knnlab.tables.source import Records, Source, check_limit, opening_as
+from knnlab.tables.records import Records
+from knnlab.tables.source import Source, check_limit, opening_as
 from knnlab.tables.values import cell_text
 
 XLS, XLSX, XLSB, ODS = b"\xd0\xcf\x11\xe0", "xl/workbook.xml", "xl/workbook.bin", "content.xml"
