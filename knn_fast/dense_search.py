@@ -13,7 +13,7 @@ from knn_core import LP_NAMES, Floats, Neighbors, Search, check_values, distance
 
 from .fallback import attempt
 from .threads import thread_count
-from .uncompiled import HAMMING, SCIPY_METRICS, Products, scipy_scan, search_blocks
+from .uncompiled import HAMMING, LARGEST, SCIPY_METRICS, Products, scipy_scan, search_blocks
 
 if TYPE_CHECKING:
     from .compiled.index import Index
@@ -44,13 +44,22 @@ class DenseSearch(Search):
         self.p = float(POWERS.get(self.metric, p))
         self.algorithm = algorithm
         self.is_transformed = self.metric in ("cosine", "mahalanobis")
+        n, d = X.shape
+        is_plain = self.p in TABLE_POWERS and not self.is_transformed and algorithm == "auto"
+        self.is_wide = is_plain and n <= FEW_ROWS and d >= MANY_FEATURES
         self.index: Index | None = None
         self.products: Products | None = None
+        self.compiled_products: Products | None = None
 
     def kneighbors(self, X: Floats | None, k: int, n_jobs: int | None = None) -> Neighbors:
         """Return the k nearest training rows. X=None stands for the training rows."""
         thread_count(n_jobs)
-        queries = self.X_train if X is None else check_values(X, self.measure)
+        queries = self.X_train if X is None else X
+        # Under L2 a value that is refused makes all of its query's distances huge. Where the
+        # search can bear such a value, that spares a pass over the queries.
+        is_checked_later = self.is_wide and self.p == 2 and not sparse.issparse(queries)
+        if X is not None and not is_checked_later:
+            check_values(queries, self.measure)
         if sparse.issparse(queries):
             m, d = queries.shape
 
@@ -60,6 +69,8 @@ class DenseSearch(Search):
             return search_blocks(search, m, k, DENSE_QUERIES // d, cost=0, n_jobs=1)
         seconds = self._numpy_seconds(len(queries))
         found = attempt(lambda: self._compiled(queries, int(k), n_jobs), seconds)
+        if is_checked_later and (found is None or not found[0].max() < LARGEST):
+            check_values(queries, self.measure)
         if found is None:
             found = self._uncompiled(queries, k, n_jobs)
         if found is None:
@@ -106,10 +117,13 @@ class DenseSearch(Search):
     def _compiled(self, queries: Floats, k: int, n_jobs: int | None) -> Neighbors | None:
         from .compiled.index import Index
 
-        n, d = self.X_train.shape
-        is_plain = self.p in TABLE_POWERS and not self.is_transformed
-        is_wide = is_plain and self.algorithm == "auto" and n <= FEW_ROWS and d >= MANY_FEATURES
-        if is_wide or (self.p == HAMMING and not self._are_two_valued(queries)):
+        if self.is_wide and self.p == 2:
+            from .compiled.table import CompiledProducts
+
+            if self.compiled_products is None:
+                self.compiled_products = CompiledProducts(for_kernels(self.X_train), n_jobs)
+            return self.compiled_products.search(for_kernels(queries), k, n_jobs)
+        if self.is_wide or (self.p == HAMMING and not self._are_two_valued(queries)):
             from .compiled.table import search_by_table
 
             return search_by_table(queries, self.X_train, self.p, k, n_jobs)
@@ -120,7 +134,9 @@ class DenseSearch(Search):
         if self.whitener and not np.abs(queries).max() < FARTHEST:
             return None
         measured, indices = self.index.search(queries, k, n_jobs)
-        return (measured / d if self.p == HAMMING else measured), indices
+        if self.p == HAMMING:
+            measured = measured / self.X_train.shape[1]
+        return measured, indices
 
     @cached_property
     def _two_values(self) -> list[float]:

@@ -85,7 +85,7 @@ def scipy_scan(queries: Floats, X_train: Floats, p: float, k: int, n_jobs: int |
 SPAN = 1024
 UNDERFLOW = 1e-30  # more than float32 can lose near 0
 LARGEST = 1e37  # with longer squared rows a sum could overflow
-ESTIMATES = 2**20  # whose estimates a thread holds at a time
+ESTIMATES, CENTRED = 2**20, 2**22  # estimates, and values of queries, that a thread holds at a time
 
 
 class Products:
@@ -141,7 +141,8 @@ class Products:
     @one_blas_thread()
     def search(self, queries: Floats, k: int, n_jobs: int | None) -> Neighbors:
         """Return the squared distances and the indices of each query's k nearest rows."""
-        m, step = len(queries), max(16, ESTIMATES // max(self.X.shape))
+        m, (n, d) = len(queries), self.X.shape
+        step = max(16, min(ESTIMATES // n, CENTRED // d))
         return search_blocks(
             lambda block: self._measure(queries[block], k), m, k, step, self.X.size, n_jobs
         )

@@ -2,7 +2,8 @@
 
 A vector's lanes are different training rows, so each sum still goes in the features' order.
 
-A few rows of very many features are searched so too, as coding them would cost more.
+A few rows of very many features are searched so too, as coding them would cost more. Under L2,
+float32 products rule most of them out first.
 """
 
 from __future__ import annotations
@@ -16,8 +17,9 @@ from llvmlite import ir
 from knn_core import Neighbors
 
 from ..threads import check_stop, run_blocks
-from ..uncompiled import HAMMING, search_blocks, smallest
-from .runtime import Array, kernel
+from ..uncompiled import HAMMING, Products, search_blocks, smallest
+from .ranking import nearest_first, new_block, rank
+from .runtime import Array, kernel, loose_kernel
 from .vectors import F64, I64, WIDTH, Emitter, Routine, Value, emitted
 
 LANES = WIDTH // 8
@@ -103,3 +105,29 @@ def search_by_table(queries: Array, X: Array, p: float, k: int, n_jobs: int | No
 
     step = max(QUERIES, PAIRS // max(X.shape))
     return search_blocks(search, len(queries), k, step, X.size, n_jobs)
+
+
+@loose_kernel
+def _centre_rows(X: Array, origin: Array, out: Array, squares: Array) -> None:
+    for i in range(len(X)):
+        total = 0.0
+        for j in range(len(origin)):
+            centred = np.float32(X[i, j] - origin[j])
+            out[i, j] = centred
+            total += np.float64(centred) ** 2
+        squares[i] = total
+
+
+class CompiledProducts(Products):
+    """The same search, with its two passes over long rows compiled. They must be C-ordered."""
+
+    def _centre(self, X: Array, out: Array) -> Array:
+        squares = np.empty(len(X))
+        _centre_rows(X, self.origin, out, squares)
+        return squares
+
+    def _measure(self, queries: Array, k: int) -> Neighbors:
+        block = new_block(np.asarray(queries, np.float64), 2.0, k)
+        for i, is_candidate in enumerate(self.candidates(block.queries, k)):
+            rank(self.X, None, block, i, np.flatnonzero(is_candidate))
+        return nearest_first(block.distances, block.indices)

@@ -79,3 +79,12 @@ def test_float32_products_lose_no_neighbour_of_wide_rows(seed, unit, apart, dtyp
     rows = rng.integers(0, 3, (76, d)) + apart * rng.normal(size=(6, d))[np.arange(76) % 6]
     rows = (unit * rows).astype(dtype if 1e-30 < unit < 1e20 else float)
     assert_same_neighbours(rows[:60], rows[60:], "euclidean")
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf, 1e160])
+@pytest.mark.parametrize("metric", knn_core.LP_NAMES.values())
+def test_a_bad_value_among_wide_queries_is_named(bad, metric):
+    X, queries = np.random.default_rng(0).normal(size=(2, 20, dense_search.MANY_FEATURES))
+    queries[17, 9] = bad if metric == "euclidean" else bad * 1e148
+    with pytest.raises(ValueError, match="at row 17, column 9"):
+        knn_core.make_search(X, metric).kneighbors(queries, 3)
