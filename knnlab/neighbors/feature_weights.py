@@ -19,10 +19,13 @@ from knn_fast.threads import one_blas_thread
 from knnlab.neighbors.projections import class_means
 from knnlab.system.arrays import Floats, Ints, Matrix
 
-QUERIES, NEIGHBOURS = 800, 100  # rows that are fitted, and the nearest rows that each picks from
+QUERIES = 800  # rows that are fitted
 MOST_DIFFERENCES = 2**24  # values held at a time; wide tables get fewer queries
 MOST_FEATURES, KEPT_FEATURES = 2000, 1000  # of more than the first, only so many are weighted
-ROUNDS, STEPS = 2, 25  # the neighbours are found anew in each round
+ROUNDS = 2  # the neighbours are found anew in each round
+# The nearest rows that each query picks from, and the optimiser's steps in a round. The smaller
+# pair loses about 0.1 points of accuracy, which is worth the time only beyond FEW_ROWS.
+THOROUGH, QUICK, FEW_ROWS = (100, 25), (50, 10), 400
 FLOOR = 0.01  # added to a chance, so that a mislabelled row has only so much say
 LARGEST_VALUE = 1e6  # of scaled features; it keeps the sums within float32
 
@@ -114,7 +117,8 @@ class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _fit_weights(self, rows: Matrix, labels: Ints) -> Floats:
         rows = rows.astype(np.float32)
-        count = min(NEIGHBOURS, len(labels) - 1)
+        count, steps = THOROUGH if len(labels) <= FEW_ROWS else QUICK
+        count = min(count, len(labels) - 1)
         width = rows.shape[1] if isinstance(rows, np.ndarray) else 4 * rows.nnz // len(labels) + 1
         queries, importance = self._queries(labels, max(50, MOST_DIFFERENCES // (count * width)))
         weights = np.ones(rows.shape[1])
@@ -124,7 +128,7 @@ class FeatureWeighter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             _, neighbours = without_self(*with_self, queries)
             same = (labels[neighbours] == labels[queries, None]).astype(np.float32)
             data = _differences(rows, queries, neighbours), same, importance
-            bounds, limit = Bounds(0, np.inf), {"maxiter": STEPS}
+            bounds, limit = Bounds(0, np.inf), {"maxiter": steps}
             weights = minimize(
                 _cost, weights, data, "L-BFGS-B", jac=True, bounds=bounds, options=limit
             ).x
