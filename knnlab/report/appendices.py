@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from importlib.metadata import distributions, version
 from typing import TYPE_CHECKING
 
-from knnlab.datasets.remote import REMOTE
 from knnlab.present.escaping import code_block, pipe_table, text
 from knnlab.system.places import CHECKOUT, KNN_CORE
 from knnlab.system.timing import hardware
@@ -76,6 +75,8 @@ def source() -> str:
 
 def notice(missing: Sequence[str]) -> str:
     """Say which data sets are missing, what stands in for them, and where to put them."""
+    from knnlab.datasets.remote import REMOTE
+
     folder = "项目的 `data/` 文件夹" if CHECKOUT else "当前目录下的 `data/` 文件夹"
     files = "、".join(f"`{file}`" for name in missing for file in REMOTE[name].forms[0])
     return (

@@ -9,12 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-import joblib
 import nbformat
 from nbformat import NotebookNode
 
 from knnlab.checking import FAILED
-from knnlab.datasets.remote import REMOTE, load_remote
 from knnlab.export.exporters import EXPORTERS
 from knnlab.export.outline import is_injected, tags_of
 from knnlab.export.pandoc import find_pandoc
@@ -82,6 +80,10 @@ def _warn_if_unfinished(chapter: Chapter, executed: NotebookNode) -> None:
 
 def _fetch_data(chapters: list[Chapter]) -> list[str]:
     """Fetch the sets that the chapters need. Return those that cannot be had, and tell them."""
+    if not any(chapter.data for chapter in chapters):
+        return []
+    from knnlab.datasets.remote import REMOTE, load_remote  # a mere export is spared NumPy
+
     missing = []
     for name in REMOTE:
         try:
@@ -117,6 +119,12 @@ def _run_users(chapters: list[Chapter]) -> dict[Chapter, NotebookNode]:
 
 def _run_ours(kept: dict[Chapter, Path], fresh: bool) -> dict[Chapter, NotebookNode]:
     """Reuse each chapter's run from the file that keeps it, or else run it and write that file."""
+    if not kept:
+        return {}
+    import joblib
+
+    from knnlab.datasets.remote import REMOTE
+
     done, alone, together = {}, [], []
     for chapter, path in kept.items():
         if path.is_file() and not fresh:

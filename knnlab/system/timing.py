@@ -11,7 +11,6 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import joblib
 from tqdm import tqdm
 
 if TYPE_CHECKING:
@@ -95,6 +94,8 @@ def peak_megabytes(work: Callable[[], object]) -> float:
 
 def hardware() -> str:
     """Name the CPU, the usable cores and the system."""
+    import joblib
+
     info = Path("/proc/cpuinfo")
     found = info.exists() and re.search(r"(?m)^model name\s*:(.*)", info.read_text())
     cpu = found[1].strip() if found else platform.processor()

@@ -4,6 +4,7 @@ import html
 import itertools
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -75,6 +76,21 @@ def test_listing_the_exporters_imports_nothing_heavy():
         "assert not {'numpy', 'matplotlib', 'typst', 'docx', 'PIL'} & (set(sys.modules) - before)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.slow
+def test_an_export_imports_no_scikit_learn(tmp_path):
+    notebook = shutil.copy(DATA / "documents" / "saved_outputs.ipynb", tmp_path)
+    code = (
+        "import sys, knnlab.cli\n"
+        f"knnlab.cli.main(['report', {str(notebook)!r}, '--no-run'])\n"
+        "print('loaded:', sorted({'sklearn', 'scipy', 'pandas', 'numba'} & set(sys.modules)))"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    assert done.stdout.endswith("loaded: []\n")
+    assert {".html", ".pdf", ".docx"} <= {path.suffix for path in tmp_path.rglob("*")}
 
 
 def test_nbconverts_own_options_hold():
