@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -33,6 +34,42 @@ import numpy as np
 def knn(X_train, y_train, X_test, k):
     near = [np.argsort(((X_train - row) ** 2).sum(axis=1), kind="stable")[:k] for row in X_test]
     return np.array([max(votes, key=votes.count) for votes in y_train[near].tolist()])
+"""
+EXPERIMENT = """
+import numpy as np
+from sklearn.datasets import load_digits
+X, y = load_digits(return_X_y=True)
+def slow_knn(X_train, y_train, X_test, k):
+    answers = []
+    for query in X_test:
+        distances = [np.sqrt(((row - query) ** 2).sum()) for row in X_train]
+        answers.append(np.bincount(y_train[np.argsort(distances, kind="stable")[:k]]).argmax())
+    return answers
+def quick_knn(X_train, y_train, X_test, k):
+    near = [((X_train - row) ** 2).sum(axis=1).argsort(kind="stable")[:k] for row in X_test]
+    return [np.bincount(votes).argmax() for votes in y_train[near]]
+"""
+SLOW = """
+from knnlab import Protocol, evaluate
+print(evaluate((X, y), Protocol([1, 3, 5, 7], cv=5), classifier=slow_knn).settings)
+"""
+SLOW_PEER = """
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.model_selection import GridSearchCV
+class Slow(ClassifierMixin, BaseEstimator):
+    def __init__(self, k=1):
+        self.k = k
+    def fit(self, X, y):
+        self.X_, self.y_, self.classes_ = X, y, np.unique(y)
+        return self
+    def predict(self, X):
+        return slow_knn(self.X_, self.y_, X, self.k)
+print(GridSearchCV(Slow(), {"k": [1, 3, 5, 7]}, n_jobs=-1).fit(X, y).cv_results_)
+"""
+LEFT_OUT = """
+from knnlab import Protocol, evaluate, load_dataset
+protocol = Protocol([5], scales="z-score", cv="loo")
+print(evaluate(load_dataset("digits"), protocol, classifier=quick_knn).settings)
 """
 
 
@@ -67,6 +104,27 @@ def scripts() -> None:
     print_row("the same, the very first time", {"knnlab": first, "scikit-learn": peer}, 9)
 
 
+def own_knn(checkouts: Mapping[str, Path]) -> None:
+    ours, peer = (partial(python, HERE, "-c", EXPERIMENT + last) for last in (SLOW, SLOW_PEER))
+    work = "`evaluate` with a kNN of two Python loops: digits, four k, five folds"
+    print_row(work, {"knnlab": ours, "`GridSearchCV(n_jobs=-1)`": peer}, repeats=3)
+    left_out = {
+        name: partial(python, checkout, "-c", EXPERIMENT + LEFT_OUT)
+        for name, checkout in checkouts.items()
+    }
+    print_row("the same with a quick kNN, leaving one out with z-scores", left_out, repeats=3)
+
+
+def table_with_categories() -> list[str]:
+    """Write 1000 made-up rows, with 13 columns of categories and 7 of numbers."""
+    X, y = make_classification(1000, 20, n_informative=6, flip_y=0.2, random_state=0)
+    table = pd.DataFrame(X).round(1).add_prefix("x")
+    for name in table.columns[:13]:
+        table[name] = pd.qcut(table[name], 4, labels=["none", "little", "some", "much"])
+    table.assign(label=y).to_csv("categories.csv", index=False)
+    return ["categories.csv", "label"]
+
+
 def commands(checkouts: Mapping[str, Path], table: list[str] | None) -> None:
     def each(*arguments: str, is_first: bool = False) -> dict[str, Callable[[], None]]:
         return {
@@ -86,6 +144,13 @@ def commands(checkouts: Mapping[str, Path], table: list[str] | None) -> None:
     evaluate = ("evaluate", file, "--label", label)
     print_row("`knnlab evaluate`, the very first time", each(*evaluate, is_first=True))
     print_row("the same, later", each(*evaluate))
+    categories, label = table_with_categories()
+    print_row(
+        "the same, on a table with categories", each("evaluate", categories, "--label", label)
+    )
+    saved = shutil.copy(HERE / "tests/data/documents/saved_outputs.ipynb", ".")
+    export = each("report", saved, "--no-run", "--out", "export-NAME")
+    print_row("a saved notebook in three formats", export, repeats=9)
     for name, start_project in each("new", "NAME").items():
         start_project()
         Path(name, "my_knn.py").write_text(MY_KNN)
@@ -103,4 +168,5 @@ if __name__ == "__main__":
     print("| work | knnlab, s | peer, s | ratio | range |\n|---|--:|---|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         scripts()
+        own_knn({"knnlab": HERE, **earlier})
         commands({"knnlab": HERE, **earlier}, table)

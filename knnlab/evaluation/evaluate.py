@@ -333,6 +333,7 @@ def evaluate(
     validation: OtherRows | float | None = None,
     classifier: Callable[..., Any] | None = None,
     check: bool = True,
+    n_jobs: int | None = None,
 ) -> Evaluation:
     """Run the experiment that a protocol prescribes, with our kNN or with your own.
 
@@ -357,6 +358,8 @@ def evaluate(
     check : bool, default=True
         Whether to stop, with a diagnosis, where the classifier answers otherwise than the
         definition. With False it may be a variant, and its results get the metric "own".
+    n_jobs : int, optional
+        The number of threads, or of processes for a slow `classifier`. None means every core.
 
     Returns
     -------
@@ -392,6 +395,7 @@ def evaluate(
         file_y=training.file_target,
         validation=parts.validation,
         test=parts.test,
+        n_jobs=n_jobs,
     )
     evaluation = Evaluation(table, protocol, parts, search)
     if classifier is not None:

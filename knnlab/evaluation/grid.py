@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -20,7 +21,7 @@ from knn_fast.sparse_search import search_rows
 from knn_fast.threads import map_on_threads, one_blas_thread
 from knnlab.checking.definition import Case, Definition
 from knnlab.evaluation.folds import Split
-from knnlab.evaluation.own import OwnClassifier, OwnVotes
+from knnlab.evaluation.own import OwnClassifier, OwnVotes, Question
 from knnlab.neighbors.frames import Rows, take, text_columns
 from knnlab.neighbors.preparer import Preparer, encoded_width, is_ready, stays_sparse
 from knnlab.neighbors.reducers import PROJECTIONS, reducer, split_reduce
@@ -235,6 +236,11 @@ class Grid:
 
     def predict(self, X: Rows, y: Ints, splits: Sequence[Split]) -> Iterator[tuple[Ints, Outcome]]:
         """Yield each split's test rows and their outcome. A job is one scaling of one split."""
+        if self.own:
+            yield from zip(
+                (test for _, test in splits), self.predict_own(X, y, splits), strict=True
+            )
+            return
         by_scale = self.by_scale()
         jobs = list(itertools.product(range(len(splits)), by_scale))
         total = sum(len(test) for _, test in splits) * len(self.distances)
@@ -251,38 +257,89 @@ class Grid:
             for _, test in splits:
                 yield test, np.vstack([next(parts) for _ in by_scale])
 
+    def predict_own(
+        self, X: Rows, y: Ints, splits: Sequence[Split], ours: Ints | None = None
+    ) -> list[Outcome]:
+        """Return each split's outcome by the user's kNN.
+
+        Our answers serve only to check it. `ours` may have them already, for each setting and row.
+        """
+        settings, silent = len(self.settings()), tqdm(disable=True)
+
+        def questions() -> Iterator[Question]:
+            for train, test in splits:
+                known = iter([] if ours is None else ours[:, test])
+                for metric, Z_train, Z_test in self._as_measured(
+                    X, y, (train, test), self.distances
+                ):
+                    if ours is None:
+                        outcome = self.search_and_vote(
+                            Z_train, Z_test, y[train], y[test], metric, silent
+                        )
+                        known = iter(outcome["y_pred"])
+                    rows = to_dense(Z_train), y[train], to_dense(Z_test)
+                    for vote, k in itertools.product(self.votes, self.ks):
+                        yield Question(
+                            Definition(metric, self.p, vote), Case(*rows, k), next(known)
+                        )
+
+        assert self.own
+        outcomes, count = [], settings * len(splits)
+        with (
+            progress_bar(count, "your kNN") as bar,
+            closing(self.own.answers(questions(), count, self.n_jobs)) as answers,
+        ):
+            for _, test in splits:
+                outcomes.append(np.empty((settings, len(test)), [("y_pred", np.intp)]))
+                for y_pred in outcomes[-1]["y_pred"]:
+                    y_pred[:] = next(answers)
+                    bar.update()
+        return outcomes
+
     def _threads_pay(self, X: Rows) -> bool:
         """Weights are fitted on one core. Large splits keep all cores busy with their searches."""
         fits_weights = any(distance.reduce in ("weighted", "blend") for distance in self.distances)
         is_small = X.shape[0] < FEW_ROWS and X.size < FEW_VALUES
         is_large = X.shape[0] > MANY_ROWS or X.size > MANY_VALUES
-        return fits_weights and not (is_small or is_large or self.own)
+        return fits_weights and not (is_small or is_large)
+
+    def _as_measured(
+        self, X: Rows, y: Ints, split: Split, distances: Sequence[Distance]
+    ) -> Iterator[tuple[str, Matrix, Matrix]]:
+        """Yield each distance's metric, with the training and the test rows as it takes them.
+
+        Each scaling and each projection is fitted once.
+        """
+        y_train = y[split[0]]
+        for scale, of_scale in itertools.groupby(distances, lambda d: d.scale):
+            prepared = take(X, split[0]), take(X, split[1])
+            if not is_ready(X, scale):
+                preparer = Preparer(scale, mark_gaps=self.learned)
+                prepared = _fit_and_apply(preparer, *prepared, y_train)
+            steps = {}
+            for name, some in itertools.groupby(of_scale, lambda d: split_reduce(d.reduce)[0]):
+                projected = prepared
+                if name != "none":
+                    if name != "weighted" and sparse.issparse(prepared[0]):
+                        raise InputError(f"{name} cannot be used on sparse or very wide tables")
+                    steps[name] = reducer(name, self.balanced)
+                    if name == "blend" and "weighted" in steps:
+                        steps[name].set_params(weighted=FrozenEstimator(steps["weighted"]))
+                    projected = _fit_and_apply(steps[name], *prepared, y_train)
+                for _, reduce, metric in some:
+                    kept = split_reduce(reduce)[1]  # the best directions come first
+                    Z_train, Z_test = (Z if kept is None else Z[:, :kept] for Z in projected)
+                    yield metric, Z_train, Z_test
 
     def predict_split(
         self, X: Rows, y: Ints, split: Split, distances: Sequence[Distance], bar: tqdm
     ) -> Outcome:
-        """The distances share one scaling. It and each projection are fitted once."""
+        """Return the outcome of some distances on one split."""
         train, test = split
-        scale, y_train = distances[0].scale, y[train]
-        prepared = take(X, train), take(X, test)
-        if not is_ready(X, scale):
-            prepared = _fit_and_apply(Preparer(scale, mark_gaps=self.learned), *prepared, y_train)
-        steps, outcomes = {}, []
-        for name, some in itertools.groupby(distances, lambda d: split_reduce(d.reduce)[0]):
-            projected = prepared
-            if name != "none":
-                if name != "weighted" and sparse.issparse(prepared[0]):
-                    raise InputError(f"{name} cannot be used on sparse or very wide tables")
-                steps[name] = reducer(name, self.balanced)
-                if name == "blend" and "weighted" in steps:
-                    steps[name].set_params(weighted=FrozenEstimator(steps["weighted"]))
-                projected = _fit_and_apply(steps[name], *prepared, y_train)
-            for _, reduce, metric in some:
-                kept = split_reduce(reduce)[1]  # the best directions come first
-                Z_train, Z_test = (Z if kept is None else Z[:, :kept] for Z in projected)
-                outcomes.append(
-                    self.search_and_vote(Z_train, Z_test, y_train, y[test], metric, bar)
-                )
+        outcomes = [
+            self.search_and_vote(Z_train, Z_test, y[train], y[test], metric, bar)
+            for metric, Z_train, Z_test in self._as_measured(X, y, split, distances)
+        ]
         return np.vstack(outcomes)
 
     def search_and_vote(
@@ -307,17 +364,8 @@ class Grid:
             else:
                 distances, indices = search.kneighbors(X_test[block], k, self.n_jobs)
             parts.append(self.vote(distances, indices, y_train, y_test[block]))
-            bar.update(0 if self.own else len(indices))
-        outcome = np.hstack(parts)
-        if self.own:  # our answers serve only to check the user's
-            outcome = outcome.astype([("y_pred", np.intp)])
-            dense_train, dense_test = to_dense(X_train), to_dense(X_test)
-            each = itertools.product(self.votes, self.ks)
-            for y_pred, (vote, k) in zip(outcome["y_pred"], each, strict=True):
-                case = Case(dense_train, y_train, dense_test, k)
-                y_pred[:] = self.own.checked(Definition(metric, self.p, vote), case, y_pred)
-                bar.update(len(y_test) / len(outcome))
-        return outcome
+            bar.update(len(indices))
+        return np.hstack(parts)
 
     def empty_outcome(self, n_rows: int, y: Ints) -> Outcome:
         """Return room for the outcome of one distance."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Literal, Self
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from knn_core import LP_NAMES, METRICS, KNNClassifier, Neighbors, blocks, to_den
 from knnlab.checking.definition import NO_ANSWER, Case, Definition, untied_case
 from knnlab.checking.diagnosis import Diagnosis, FailedCheck, Fault, diagnose, fault_of
 from knnlab.checking.shapes import WrongResult, find_shape, quietly, with_its_spelling
+from knnlab.evaluation.workers import in_order
 from knnlab.neighbors.votes import VOTES
 from knnlab.system.arrays import Floats, Ints
 from knnlab.system.errors import InputError
@@ -23,6 +25,17 @@ OWN_METRICS = ["own", *(f"own {number}" for number in range(2, len(METRICS) + 2)
 OnFault = Literal["stop", "rename", "unchecked"]
 # The causes that leave open whether the kNN differs on purpose.
 UNEXPLAINED = ("unknown", "real rows", "beyond the nearest")
+
+
+class Question(NamedTuple):
+    """One call of a user's kNN, and our own answers to it."""
+
+    right: Definition
+    case: Case
+    ours: Ints
+
+    def size(self) -> int:
+        return self.case.X_train.nbytes + self.case.X_test.nbytes
 
 
 class OwnVotes:
@@ -99,25 +112,33 @@ class OwnVotes:
             f"\n{diagnosis}",
         )
 
-    def predict(self, right: Definition, case: Case) -> Ints:
+    def answers(
+        self, questions: Iterator[Question], count: int, n_jobs: int | None
+    ) -> Generator[Ints, None, None]:
+        """Yield its answers to each of `count` questions, once they are held against ours."""
+        with closing(in_order(self.ask, questions, count, Question.size, n_jobs)) as replies:
+            for question, found in replies:
+                yield self._checked(question, found)
+
+    def ask(self, question: Question) -> Ints:
         """Return its answers, unchecked."""
+        right, case, _ = question
         given = Case(case.X_train.copy(), self.labels[case.y_train], case.X_test.copy(), case.k)
         try:
             with quietly():
                 options = self._spelt(right).options | {"tie_break": self.tie_break}
                 labels = self.shaped.predict(given, options)
-            numbers = pd.Index(self.labels, object).get_indexer(labels)
-            if numbers.min() < 0:
-                raise WrongResult(f"{labels[numbers.argmin()]!r}, which is no class")
+            number_of = {label: number for number, label in enumerate(self.labels.tolist())}
+            if unknown := [label for label in labels if label not in number_of]:
+                raise WrongResult(f"{unknown[0]!r}, which is no class")
         except (Exception, SystemExit) as error:
             if self.on_fault != "stop":
                 raise
             raise self._failure(right, fault_of(error, None)) from None
-        return numbers
+        return np.array([number_of[label] for label in labels])
 
-    def checked(self, right: Definition, case: Case, ours: Ints) -> Ints:
-        """Return its answers, and hold them against ours."""
-        found = self.predict(right, case)
+    def _checked(self, question: Question, found: Ints) -> Ints:
+        right, case, ours = question
         if self.on_fault == "unchecked" or right.metric in self.faulty:
             return found
         doubtful = np.flatnonzero(found != ours)
@@ -126,7 +147,7 @@ class OwnVotes:
             # Among many ties another metric could pass, so it also gets a case with few.
             self.tried_untied.add(right)
             other = untied_case(right.metric, case.X_train.shape[1])
-            answers = self.predict(right, other)
+            answers = self.ask(Question(right, other, ours))
             fault = self._fault(right, other, answers, np.arange(len(answers)))
         if fault and self.on_fault == "stop":
             raise self._failure(right, fault)
@@ -172,9 +193,9 @@ class OwnClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Floats) -> np.ndarray:
         case = Case(self.X_train_, self.labels_, to_dense(X), self.n_neighbors)
-        return self.classes_[
-            self.votes.checked(self.right, case, self._ours().predict(case.X_test))
-        ]
+        question = Question(self.right, case, self._ours().predict(case.X_test))
+        (found,) = self.votes.answers(iter([question]), count=1, n_jobs=1)
+        return self.classes_[found]
 
     def _ours(self) -> KNNClassifier:
         metric, p, vote, _ = self.right

@@ -81,7 +81,7 @@ def _without_refits(
 ) -> tuple[Outcome, Bools] | None:
     """Return every row's outcome by one search, and the rows for which it may be wrong."""
     scale, reduce, metric = distance
-    if grid.own or grid.balanced or reduce != "none" or metric == "mahalanobis":
+    if (grid.balanced and not grid.own) or reduce != "none" or metric == "mahalanobis":
         return None
     if is_ready(X, scale):
         return grid.search_and_vote(X, None, y, y, metric, bar), np.zeros(len(y), bool)
@@ -101,6 +101,8 @@ def _without_refits(
 def predict_left_out(grid: Grid, X: Rows, y: Ints) -> Outcome:
     """Return the outcome when each row is predicted by all the others."""
     folds = Folds(np.arange(len(y)))
+    if grid.own and any(distance.reduce != "none" for distance in grid.distances):
+        return np.hstack(grid.predict_own(X, y, folds))  # so that a projection is fitted just once
     outcomes: list[Outcome] = []
     with progress_bar(len(y) * len(grid.distances), "searching") as bar:
         for distances in grid.by_scale():
@@ -115,7 +117,8 @@ def predict_left_out(grid: Grid, X: Rows, y: Ints) -> Outcome:
                 refitted = grid.predict_split(X, y, folds[i], some, bar)
                 outcome[to_refit[:, i], :, i] = refitted.reshape(len(some), -1)
             outcomes.extend(outcome)
-    return np.vstack(outcomes)
+    ours = np.vstack(outcomes)
+    return np.hstack(grid.predict_own(X, y, folds, ours["y_pred"])) if grid.own else ours
 
 
 def sweep(
@@ -157,7 +160,7 @@ def sweep(
     p : float, default=2
         The power of the metric "minkowski".
     n_jobs : int, optional
-        The number of threads. None means every core.
+        The number of threads, or of processes for a slow `classifier`. None means every core.
     classifier : function or class, optional
         Your own kNN, in a shape that `check_knn` takes. It is called for each k in each split,
         with the scaled and projected rows. If its answers under some metric are not those of the

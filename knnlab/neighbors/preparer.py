@@ -97,6 +97,14 @@ def _categories(column: pd.Series, mark_missing: bool) -> Categories:
     return names, missing, len(names) if is_pooled else -1
 
 
+def _medians(numbers: Floats, present: Ints) -> Floats:
+    """Return the median of the values that each column has, or 0. `np.nanmedian` is far slower."""
+    columns = np.array(numbers.T, order="C")
+    columns.sort()  # NaN comes last
+    each = np.arange(len(columns))
+    return np.nan_to_num((columns[each, (present - 1) // 2] + columns[each, present // 2]) / 2)
+
+
 SCALERS = {"none": None, "z-score": StandardScaler, "min-max": MinMaxScaler, "rank": RankScaler}
 SCALES = tuple(SCALERS)
 MOST_DENSE, WIDEST_DENSE = 20_000_000, 1000  # indicators; beyond either, they are kept sparse
@@ -140,6 +148,8 @@ class Preparer(TransformerMixin, BaseEstimator):
             self.__dict__.pop(name, None)
         self.columns_ = X.columns if isinstance(X, pd.DataFrame) else None
         rows = X if isinstance(X, pd.DataFrame) else self._array(X)
+        if rows.shape[0] == 0:
+            raise InputError("X has no rows")
         self.n_features_in_ = rows.shape[1]
         self.categories_ = {
             i: _categories(pd.DataFrame(rows).iloc[:, i], self.mark_gaps)
@@ -152,8 +162,9 @@ class Preparer(TransformerMixin, BaseEstimator):
             self.factors_ = self._sparse_factors(rows)
             return self
         numbers = self._numbers(rows)
-        self.marked_ = np.flatnonzero(np.isnan(numbers).any(axis=0) & self.mark_gaps)
-        self.medians_ = np.nan_to_num(pd.DataFrame(numbers).median())  # 0 for an empty column
+        present = len(numbers) - np.count_nonzero(np.isnan(numbers), axis=0)
+        self.marked_ = np.flatnonzero((present < len(numbers)) & self.mark_gaps)
+        self.medians_ = _medians(numbers, present)
         scaler = SCALERS[self.scale] if numbers.shape[1] else None
         self.scaler_ = scaler and scaler().fit(self._filled(numbers))
         return self
