@@ -67,7 +67,7 @@ def on_others(rng: np.random.Generator) -> Iterator[Row]:
     yield "sketches", "MNIST, L2", search(X, queries), NO_SKETCH
     yield "sketches", "MNIST, L1", search(X, queries, metric="manhattan"), NO_SKETCH
     wide = search(*rng.normal(size=(2, 150, 20_000)))
-    yield "all pairs", "150 rows and queries of 20,000 features", wide, ALL_OFF
+    yield "wide rows", "150 rows and queries of 20,000 features", wide, ALL_OFF
     points = search(rng.random((300_000, 3)), rng.random((30_000, 3)))
     yield "kd-tree", "300,000 × 3, 30,000 queries", points, NO_TREE
     words = sparse.random_array((5500, 20_000), density=0.005, format="csr", rng=rng)
