@@ -149,37 +149,43 @@ def _upright(data: pd.DataFrame, layout: Layout, options: Reading) -> pd.DataFra
     return data
 
 
-def _read(file: Path, layout: Layout, options: Reading) -> tuple[Table, Suspects]:
-    names = list(layout.frame)
-    if len(names) < 2:
-        raise InputError("it has one column; a table needs features and a column of classes")
-    stated, group = stated_roles(options, names)
-    categorical = find_columns(options.categorical, names)
-    if layout.image_shape and (stated or categorical or options.label or not layout.label):
-        raise InputError("it holds images, which need their classes and have no columns to choose")
+class _Label(NamedTuple):
+    columns: list[str]  # of the file, from which it is made
+    description: Description
+    target: pd.Series  # of the rows that have a label
+    class_names: dict[str, Class]
+    unlabelled: list[int]
+    others: list[str]  # columns that also look like classes
 
-    # The label, and the rows that have one.
-    columns = _columns(layout, options)
-    label, label_columns, other_labels = find_label(
-        layout, columns, options, {*stated, *categorical}
-    )
-    if stated.keys() & label_columns:
-        raise InputError(
-            f"{label.name!r} is the label, and cannot also be a feature, a group or ignored"
-        )
-    of_label = label.describe("label", as_category=True)
-    texts = label.parse(of_label).astype(object).rename(label.name)
+
+class _Roles(NamedTuple):
+    of_column: dict[str, str]
+    group: str | None
+    suspects: Suspects
+
+
+def _read_label(
+    layout: Layout, columns: dict[str, Column], options: Reading, taken: set[str]
+) -> _Label:
+    """Find the label among the columns that are not `taken`, and read each row's class."""
+    column, made_from, others = find_label(layout, columns, options, taken)
+    description = column.describe("label", as_category=True)
+    texts = column.parse(description).astype(object).rename(column.name)
     target, class_names = _with_classes(texts.dropna(), options.class_names)
-    if texts.hasnans:
-        layout.frame = layout.frame.loc[target.index]
-        columns = _columns(layout, options)
-    labels = pd.factorize(target)[0]
+    unlabelled = texts.index[texts.isna()].tolist()
+    return _Label(made_from, description, target, class_names, unlabelled, others)
 
-    # What each other column is for.
+
+def _settle_roles(
+    layout: Layout, columns: dict[str, Column], options: Reading, label: _Label
+) -> _Roles:
+    """Say what each other column is for. What the user has stated comes first."""
+    names, labels = list(layout.frame), pd.factorize(label.target)[0]
+    stated, group = stated_roles(options, names)
+    categorical = dict.fromkeys(find_columns(options.categorical, names), "feature")
     ignored = dict.fromkeys(names if options.features else layout.ignored, "ignored")
-    stated = dict.fromkeys(categorical, "feature") | ignored | stated
-    verdicts = judge_columns(layout, columns, label_columns, labels)
-    roles, suspects, subjects = assign_roles(verdicts, stated)
+    verdicts = judge_columns(layout, columns, label.columns, labels)
+    roles, suspects, subjects = assign_roles(verdicts, categorical | ignored | stated)
     if options.group is not None:
         subjects = []
     if subjects:
@@ -187,18 +193,21 @@ def _read(file: Path, layout: Layout, options: Reading) -> tuple[Table, Suspects
         count = {name: columns[name].distinct for name in subjects}
         group = min(count, key=lambda n: (2 * count[n] > len(labels), n in suspects, count[n]))
         roles[group] = "group"
-    suspected_groups = {
-        name: _groups(columns[name], labels) for name in subjects if name in suspects
-    }
+    groups = {name: _groups(columns[name], labels) for name in subjects if name in suspects}
     if options.image_shape and not layout.image_shape:
         roles = with_all_pixels(roles, options.image_shape)
         suspects = []
         if group and roles[group] == "feature":
             group = None
+    values = {name: _as_features(columns[name]) for name in suspects}
+    return _Roles(roles, group, Suspects(values, groups))
 
-    # How each column is read. Pixels from files of images keep the first description.
-    descriptions = dict.fromkeys(names, Description("feature"))
-    descriptions |= dict.fromkeys(label_columns, of_label)
+
+def _read_features(
+    layout: Layout, columns: dict[str, Column], roles: dict[str, str], categorical: list[str]
+) -> tuple[pd.DataFrame, dict[str, Description]]:
+    """Return the features, and how each column that has a role is read."""
+    descriptions = {}
     features: dict[str, pd.Series] = {}
     for name, role in roles.items():
         column = columns[name]
@@ -206,26 +215,48 @@ def _read(file: Path, layout: Layout, options: Reading) -> tuple[Table, Suspects
         if role == "feature":
             features |= column.features(descriptions[name])
     if layout.image_shape:
-        data = layout.frame.drop(columns="label").astype(np.float32)
-    else:
-        data = pd.DataFrame(features, target.index)
-    data = _upright(data, layout, options)
+        return layout.frame.drop(columns="label").astype(np.float32), descriptions
+    return pd.DataFrame(features, layout.frame.index), descriptions
+
+
+def _read(file: Path, layout: Layout, options: Reading) -> tuple[Table, Suspects]:
+    names = list(layout.frame)
+    if len(names) < 2:
+        raise InputError("it has one column; a table needs features and a column of classes")
+    stated, _ = stated_roles(options, names)
+    categorical = find_columns(options.categorical, names)
+    if layout.image_shape and (stated or categorical or options.label or not layout.label):
+        raise InputError("it holds images, which need their classes and have no columns to choose")
+
+    columns = _columns(layout, options)
+    label = _read_label(layout, columns, options, {*stated, *categorical})
+    if stated.keys() & label.columns:
+        raise InputError(
+            f"{label.target.name!r} is the label, and cannot also be a feature, a group or ignored"
+        )
+    if label.unlabelled:
+        layout.frame = layout.frame.loc[label.target.index]
+        columns = _columns(layout, options)
+    roles, group, suspects = _settle_roles(layout, columns, options, label)
+    data, of_features = _read_features(layout, columns, roles, categorical)
+
+    descriptions = dict.fromkeys(names, Description("feature"))  # as pixels from image files are
+    descriptions |= dict.fromkeys(label.columns, label.description) | of_features
     table = Table(
         name=file.resolve().name,
-        label=label.name,
-        data=data,
-        target=target,
-        groups=_groups(columns[group], labels) if group else None,
+        label=str(label.target.name),
+        data=_upright(data, layout, options),
+        target=label.target,
+        groups=_groups(columns[group], pd.factorize(label.target)[0]) if group else None,
         descriptions=descriptions,
-        label_columns=label_columns,
-        unlabelled=texts.index[texts.isna()].tolist(),
+        label_columns=label.columns,
+        unlabelled=label.unlabelled,
         is_label_assumed=options.label is None and layout.label is None,
-        other_labels=other_labels,
+        other_labels=label.others,
         layout=replace(layout, frame=pd.DataFrame()),
-        class_names=class_names,
+        class_names=label.class_names,
     )
-    values = {name: _as_features(columns[name]) for name in suspects}
-    return table, Suspects(values, suspected_groups)
+    return table, suspects
 
 
 def read_with_suspects(file: Path, options: Reading) -> tuple[Table, Suspects]:
