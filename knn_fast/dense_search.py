@@ -13,19 +13,19 @@ from knn_core import LP_NAMES, Floats, Neighbors, Search, check_values, distance
 
 from .fallback import attempt
 from .threads import thread_count
-from .uncompiled import HAMMING, LARGEST, SCIPY_METRICS, Products, scipy_scan, search_blocks
+from .uncompiled import LARGEST, SCIPY_NAMES, Products, scipy_scan, search_blocks
 
 if TYPE_CHECKING:
     from .compiled.index import Index
     from .compiled.transforms import DenseRows
 
-# The engines know a metric by its p.
-POWERS = {name: p for p, name in LP_NAMES.items()}
-POWERS |= {"cosine": 2, "mahalanobis": 2, "hamming": HAMMING}
+# Each metric is an Lp distance: of transformed rows or, for Hamming, of differences counted as 1.
+POWERS: dict[object, float] = {name: p for p, name in LP_NAMES.items()}
+POWERS |= {"cosine": 2, "mahalanobis": 2, "hamming": 1}
 FEW_PAIRS = 20_000  # under L2, `knn_core` is the quickest for so many, unless the rows are wide
 DENSE_QUERIES = 2**22  # values of sparse queries that are made dense at a time
 FEW_VALUES = 4_000_000  # up to this many, rows of length 1 are held as float64
-TABLE_POWERS = (HAMMING, 1, 2, np.inf)
+TABLE_POWERS = (1, 2, np.inf)
 FEW_ROWS, MANY_FEATURES = 256, 2048  # coding such rows costs more than measuring all pairs
 FARTHEST = 1e150  # whitened values beyond it could overflow a sum of squares
 
@@ -43,6 +43,7 @@ class DenseSearch(Search):
         super().__init__(X, metric, p)
         self.p = float(POWERS.get(self.metric, p))
         self.algorithm = algorithm
+        self.is_hamming = self.metric == "hamming"
         self.is_transformed = self.metric in ("cosine", "mahalanobis")
         n, d = X.shape
         is_plain = self.p in TABLE_POWERS and not self.is_transformed and algorithm == "auto"
@@ -86,7 +87,7 @@ class DenseSearch(Search):
         def measure() -> Floats:
             from .compiled import table
 
-            return table.distance_table(queries, self.transformed, self.p, None)
+            return table.distance_table(queries, self.transformed, self.p, self.is_hamming, None)
 
         table = attempt(measure, 2e-9 * len(queries) * self.X_train.size)
         if table is None:
@@ -98,13 +99,21 @@ class DenseSearch(Search):
         if self.algorithm != "auto":
             return math.inf
         n, d = self.X_train.shape
-        per_feature = 0.03e-9 if self.p == 2 else 0.5e-9 if self.p in SCIPY_METRICS else 10e-9
-        per_value = 1.5e-9 * d if self.whitener else 10e-9 if self.is_transformed else 1e-9
+        per_feature = 10e-9  # of a pair of rows
+        if self.p == 2:
+            per_feature = 0.03e-9
+        elif self.metric in SCIPY_NAMES:
+            per_feature = 0.5e-9
+        per_value = 1e-9  # of a row that is prepared
+        if self.whitener:
+            per_value = 1.5e-9 * d
+        elif self.is_transformed:
+            per_value = 10e-9
         return (m + n) * d * per_value + m * n * (3e-9 + per_feature * d)
 
     def _uncompiled(self, queries: Floats, k: int, n_jobs: int | None) -> Neighbors | None:
-        if self.p in SCIPY_METRICS:
-            return scipy_scan(queries, self.X_train, self.p, k, n_jobs)
+        if isinstance(self.metric, str) and self.metric in SCIPY_NAMES:
+            return scipy_scan(queries, self.X_train, self.metric, k, n_jobs)
         n, d = self.X_train.shape
         if self.p != 2 or (len(queries) * n < FEW_PAIRS and d < MANY_FEATURES):
             return None
@@ -123,18 +132,18 @@ class DenseSearch(Search):
             if self.compiled_products is None:
                 self.compiled_products = CompiledProducts(for_kernels(self.X_train), n_jobs)
             return self.compiled_products.search(for_kernels(queries), k, n_jobs)
-        if self.is_wide or (self.p == HAMMING and not self._are_two_valued(queries)):
+        if self.is_wide or (self.is_hamming and not self._are_two_valued(queries)):
             from .compiled.table import search_by_table
 
-            return search_by_table(queries, self.X_train, self.p, k, n_jobs)
+            return search_by_table(queries, self.X_train, self.p, self.is_hamming, k, n_jobs)
         if self.index is None:
-            self.index = Index(self._transform(self.X_train, False), self.p or 1.0, self.algorithm)
-        if self.is_transformed or self.p == HAMMING:
+            self.index = Index(self._transform(self.X_train, False), self.p, self.algorithm)
+        if self.is_transformed or self.is_hamming:
             queries = self._transform(queries, True)[:]
         if self.whitener and not np.abs(queries).max() < FARTHEST:
             return None
         measured, indices = self.index.search(queries, k, n_jobs)
-        if self.p == HAMMING:
+        if self.is_hamming:
             measured = measured / self.X_train.shape[1]
         return measured, indices
 
@@ -152,7 +161,7 @@ class DenseSearch(Search):
         """Return the bits of `knn_core.Search.transform` or, under Hamming, 0 and 1."""
         from .compiled.transforms import UnitRows, project
 
-        X = for_kernels(np.not_equal(X, self._two_values[0]) if self.p == HAMMING else X)
+        X = for_kernels(np.not_equal(X, self._two_values[0]) if self.is_hamming else X)
         if self.whitener:
             with np.errstate(over="ignore"):
                 scaled = (X - self.whitener.origin) / self.whitener.span

@@ -15,7 +15,7 @@ from knn_core import METRICS, Floats, Ints, Neighbors, Search, blocks, check_val
 from .dense_search import POWERS, DenseSearch
 from .fallback import attempt
 from .threads import thread_count
-from .uncompiled import HAMMING, PAIRS, search_blocks, smallest
+from .uncompiled import PAIRS, search_blocks, smallest
 
 if TYPE_CHECKING:
     from .compiled.sparse import SparseIndex
@@ -119,7 +119,8 @@ class SparseSearch(Search):
     def index(self) -> SparseIndex:
         from .compiled.sparse import SparseIndex
 
-        return SparseIndex(self.transformed, float(self.p or 0))
+        assert self.p is not None
+        return SparseIndex(self.transformed, float(self.p), self.metric == "hamming")
 
     def _table(self, queries: sparse.csr_array) -> Floats:
         n, d = self.X_train.shape
@@ -129,7 +130,7 @@ class SparseSearch(Search):
             return check_array(np.reshape(table, (-1, n)), input_name="distance")
 
         def measure(difference: Floats, _: Ints) -> Floats:
-            if self.p == HAMMING:
+            if self.metric == "hamming":
                 return np.count_nonzero(difference, axis=0) / d
             return self.measure(difference, 0)
 

@@ -20,8 +20,7 @@ from knn_core import Floats, Ints, Neighbors, blocks, to_dense
 
 from .threads import CACHED_VALUES, one_blas_thread, run_blocks, run_over_rows, thread_count
 
-HAMMING = 0  # the p by which the engines know that metric
-SCIPY_METRICS = {HAMMING: "hamming", 1: "cityblock", math.inf: "chebyshev"}  # by p
+SCIPY_NAMES = {"manhattan": "cityblock", "chebyshev": "chebyshev", "hamming": "hamming"}
 PAIRS = 2**16  # measured at a time, so that their distances stay in the CPU's cache
 GROWTH = 4  # where ties leave a query in doubt, it gets this many times the candidates
 
@@ -72,12 +71,14 @@ def search_widening(
     return distances, indices
 
 
-def scipy_scan(queries: Floats, X_train: Floats, p: float, k: int, n_jobs: int | None) -> Neighbors:
+def scipy_scan(
+    queries: Floats, X_train: Floats, metric: str, k: int, n_jobs: int | None
+) -> Neighbors:
     """Return the distances and the indices of each query's k nearest rows."""
     X_train = to_dense(X_train)
 
     def search(block: slice) -> Neighbors:
-        return smallest(cdist(to_dense(queries[block]), X_train, SCIPY_METRICS[p]), k)
+        return smallest(cdist(to_dense(queries[block]), X_train, SCIPY_NAMES[metric]), k)
 
     return search_blocks(search, len(queries), k, PAIRS // len(X_train), X_train.size, n_jobs)
 

@@ -25,11 +25,16 @@ from scipy import sparse
 from knn_core import Neighbors
 
 from ..threads import stop_flag, thread_count
-from ..uncompiled import HAMMING, search_blocks
+from ..uncompiled import search_blocks
 from .ranking import admit, general_distance, nearest_first, new_heaps, workspace
 from .runtime import Array, kernel
 
 COMMON = 1 / 3  # a feature in more of the rows is quicker to read with its zeros
+
+
+class Metric(NamedTuple):
+    p: float
+    is_hamming: bool  # p is then 1, and each difference counts as 1
 
 
 class Entries(NamedTuple):
@@ -41,10 +46,10 @@ class Entries(NamedTuple):
     sizes: Array  # of each line
 
 
-def _entries(matrix: sparse.csr_array | sparse.csc_array, p: float) -> Entries:
+def _entries(matrix: sparse.csr_array | sparse.csc_array, metric: Metric) -> Entries:
     starts, indices = matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32)
     entries = Entries(starts, indices, matrix.data, np.zeros(len(starts) - 1))
-    _write_sizes(entries, p)
+    _write_sizes(entries, metric)
     return entries
 
 
@@ -58,26 +63,26 @@ class Training(NamedTuple):
 
 
 @kernel
-def _term(difference: float, p: float) -> float:
-    if p == 2:
+def _term(difference: float, metric: Metric) -> float:
+    if metric.p == 2:
         return difference * difference
-    if p == HAMMING:
+    if metric.is_hamming:
         return 1.0 if difference else 0.0
     return abs(difference)
 
 
 @kernel
-def _write_sizes(lines: Entries, p: float) -> None:
+def _write_sizes(lines: Entries, metric: Metric) -> None:
     for i in range(len(lines.sizes)):
         size = 0.0
         for at in range(lines.starts[i], lines.starts[i + 1]):
-            size += _term(lines.values[at], p)
+            size += _term(lines.values[at], metric)
         lines.sizes[i] = size
 
 
 @kernel
 def _distance(
-    queries: Entries, i: int, rows: Entries, row: int, p: float, limit: float, work: Array
+    queries: Entries, i: int, rows: Entries, row: int, metric: Metric, limit: float, work: Array
 ) -> float:
     """Return the exact distance, or infinity as soon as it cannot get under `limit`."""
     a, a_end = np.int64(queries.starts[i]), np.int64(queries.starts[i + 1])
@@ -93,28 +98,28 @@ def _distance(
         else:
             difference = queries.values[a] - rows.values[b]
             a, b = a + 1, b + 1
-        if p == 1 or p == 2 or p == HAMMING:
-            distance += _term(difference, p)
+        if metric.p == 1 or metric.p == 2:
+            distance += _term(difference, metric)
         else:  # any other distance is at least the largest difference
             distance = max(distance, abs(difference))
             work[2, count] = difference
             count += 1
         if distance >= limit:
             return math.inf
-    if count and p != math.inf:
-        return general_distance(work, count, distance, p)
+    if count and metric.p != math.inf:
+        return general_distance(work, count, distance, metric.p)
     return distance
 
 
 @kernel
-def _overlap(value: float, other: float, p: float) -> float:
-    if p == 2:
+def _overlap(value: float, other: float, metric: Metric) -> float:
+    if metric.p == 2:
         return 2 * value * other
-    return _term(value, p) + _term(other, p) - _term(value - other, p)
+    return _term(value, metric) + _term(other, metric) - _term(value - other, metric)
 
 
 @kernel
-def _estimate(queries: Entries, i: int, training: Training, p: float, out: Array) -> None:
+def _estimate(queries: Entries, i: int, training: Training, metric: Metric, out: Array) -> None:
     """Subtract each row's overlap with query i from `out`."""
     columns = training.columns
     for at in range(queries.starts[i], queries.starts[i + 1]):
@@ -122,17 +127,17 @@ def _estimate(queries: Entries, i: int, training: Training, p: float, out: Array
         if training.common_row[j] >= 0:
             whole = training.common[training.common_row[j]]
             for row in range(len(out)):
-                out[row] -= _overlap(value, whole[row], p)
+                out[row] -= _overlap(value, whole[row], metric)
         else:
             for entry in range(columns.starts[j], columns.starts[j + 1]):
-                out[columns.indices[entry]] -= _overlap(value, columns.values[entry], p)
+                out[columns.indices[entry]] -= _overlap(value, columns.values[entry], metric)
 
 
 @kernel
 def _scan(
     training: Training,
     queries: Entries,
-    p: float,
+    metric: Metric,
     slack: float,
     distances: Array,
     indices: Array,
@@ -145,10 +150,10 @@ def _scan(
         if stop[0]:
             return
         heap, heap_rows, ceiling = distances[i], indices[i], math.inf
-        if p == 1 or p == 2 or p == HAMMING:
+        if metric.p == 1 or metric.p == 2:
             for row in range(len(sizes)):
                 least[row] = (own + sizes[row]) * (1 - slack) - 1e-300
-            _estimate(queries, i, training, p, least)
+            _estimate(queries, i, training, metric, least)
             for row in range(len(sizes)):  # k distances are no higher than the k-th upper bound
                 most = least[row] + 2 * ((own + sizes[row]) * slack + 1e-300)
                 if most < heap[0]:
@@ -157,7 +162,7 @@ def _scan(
             heap[:] = math.inf
         for row in range(len(sizes)):  # in order, so a row that only equals the k-th distance loses
             if least[row] <= ceiling and heap[0] > 0:
-                distance = _distance(queries, i, training.rows, row, p, heap[0], work)
+                distance = _distance(queries, i, training.rows, row, metric, heap[0], work)
                 if distance < heap[0]:
                     admit(heap, heap_rows, distance, row)
 
@@ -165,14 +170,17 @@ def _scan(
 class SparseIndex:
     """Sparse training rows, by row and by column."""
 
-    def __init__(self, X: sparse.csr_array, p: float) -> None:
-        self.p, self.shape, self.longest = p, X.shape, int(np.diff(X.indptr).max())
+    def __init__(self, X: sparse.csr_array, p: float, is_hamming: bool) -> None:
+        self.metric = Metric(p, is_hamming)
+        self.shape, self.longest = X.shape, int(np.diff(X.indptr).max())
         columns = X.tocsc()
         common = np.flatnonzero(np.diff(columns.indptr) > COMMON * X.shape[0])
         common_row = np.full(X.shape[1], -1, np.int32)
         common_row[common] = np.arange(len(common))
         dense = columns[:, common].T.toarray(order="C")
-        self.training = Training(_entries(X, p), _entries(columns, p), dense, common_row)
+        self.training = Training(
+            _entries(X, self.metric), _entries(columns, self.metric), dense, common_row
+        )
 
     def search(self, queries: sparse.csr_array, k: int, n_jobs: int | None) -> Neighbors:
         """Return the distances and the indices of the k nearest rows, each (m, k)."""
@@ -181,12 +189,12 @@ class SparseIndex:
         slack = 1e-14 * (entries + 1)
 
         def search(block: slice) -> Neighbors:
-            some = _entries(queries[block], self.p)
+            some = _entries(queries[block], self.metric)
             heaps = new_heaps(len(some.sizes), k)
             least, work = np.zeros(n), workspace(entries)
-            _scan(self.training, some, self.p, slack, *heaps, least, work, stop_flag.get())
+            _scan(self.training, some, self.metric, slack, *heaps, least, work, stop_flag.get())
             return nearest_first(*heaps)
 
         step = min(512, m // (4 * thread_count(n_jobs)))
         distances, indices = search_blocks(search, m, k, step, 100 * n, n_jobs)
-        return (distances / d if self.p == HAMMING else distances), indices
+        return (distances / d if self.metric.is_hamming else distances), indices

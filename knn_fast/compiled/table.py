@@ -17,7 +17,7 @@ from llvmlite import ir
 from knn_core import Neighbors
 
 from ..threads import check_stop, run_blocks
-from ..uncompiled import HAMMING, Products, search_blocks, smallest
+from ..uncompiled import Products, search_blocks, smallest
 from .ranking import nearest_first, new_block, rank
 from .runtime import Array, kernel, loose_kernel
 from .vectors import F64, I64, WIDTH, Emitter, Routine, Value, emitted
@@ -28,7 +28,7 @@ PANEL = VECTORS * LANES  # rows
 PAIRS = 2**21  # whose distances a thread holds at a time
 
 
-def _tile(p: float) -> Routine:
+def _tile(p: float, is_hamming: bool = False) -> Routine:
     """Make the routine that measures QUERIES queries against one panel."""
     vector = ir.VectorType(F64, LANES)
 
@@ -39,19 +39,30 @@ def _tile(p: float) -> Routine:
             for (q, row), total in totals.items():
                 rows = e.read(vector, panel, e.mul(j, I64(PANEL)), row)
                 query = e.splat(e.read(F64, queries, e.mul(d, I64(q)), j), LANES)
-                e.store(e.add_gap(p, e.load(total), e.fsub(query, rows)), total)
+                gap = e.fsub(query, rows)
+                if is_hamming:
+                    gap = e.mark_gap(gap)
+                e.store(e.add_gap(p, e.load(total), gap), total)
         for (q, row), total in totals.items():
             e.write(e.load(total), out, q * PANEL + row)
 
     return emitted(emit)
 
 
-_tile_hamming, _tile_l1, _tile_l2, _tile_largest = map(_tile, (HAMMING, 1, 2, math.inf))
+_tile_l1, _tile_l2, _tile_largest = map(_tile, (1, 2, math.inf))
+_tile_hamming = _tile(1, is_hamming=True)
 
 
 @kernel
 def _fill_columns(
-    queries: Array, X: Array, p: float, panel: Array, tile: Array, out: Array, first: int
+    queries: Array,
+    X: Array,
+    p: float,
+    is_hamming: bool,
+    panel: Array,
+    tile: Array,
+    out: Array,
+    first: int,
 ) -> None:
     """Fill the columns of `out` from `first` on. The queries are padded to whole tiles."""
     n, d = X.shape
@@ -62,7 +73,7 @@ def _fill_columns(
                 panel[j, row] = X[start + row, j]
         for top in range(0, len(out), QUERIES):
             arguments = (queries[top], d, panel, tile)
-            if p == HAMMING:
+            if is_hamming:
                 _tile_hamming(arguments)
             elif p == 1:
                 _tile_l1(arguments)
@@ -75,8 +86,10 @@ def _fill_columns(
                     out[top + q, first + start + row] = tile[q, row]
 
 
-def distance_table(queries: Array, X: Array, p: float, n_jobs: int | None) -> Array:
-    """Return the (m, n) measures, for p = HAMMING, 1, 2 or ∞."""
+def distance_table(
+    queries: Array, X: Array, p: float, is_hamming: bool, n_jobs: int | None
+) -> Array:
+    """Return the (m, n) measures, for p = 1, 2 or ∞. Hamming has p = 1."""
     (m, d), n = queries.shape, len(X)
     out, padded = np.empty((m, n)), np.zeros((m + QUERIES, d))
     padded[:m] = queries
@@ -88,20 +101,29 @@ def distance_table(queries: Array, X: Array, p: float, n_jobs: int | None) -> Ar
         for top in range(0, m, together):
             check_stop()
             _fill_columns(
-                padded[top:], rows, p, panel, tile, out[top : top + together], block.start
+                padded[top:],
+                rows,
+                p,
+                is_hamming,
+                panel,
+                tile,
+                out[top : top + together],
+                block.start,
             )
 
     run_blocks(task, n, PANEL * math.ceil(min(n / 8, 2**17 / d) / PANEL), m * d, n_jobs)
-    if p == HAMMING:
+    if is_hamming:
         out /= d
     return out
 
 
-def search_by_table(queries: Array, X: Array, p: float, k: int, n_jobs: int | None) -> Neighbors:
+def search_by_table(
+    queries: Array, X: Array, p: float, is_hamming: bool, k: int, n_jobs: int | None
+) -> Neighbors:
     """Return the k nearest rows, by measuring them all."""
 
     def search(block: slice) -> Neighbors:
-        return smallest(distance_table(queries[block], X, p, 1), k)
+        return smallest(distance_table(queries[block], X, p, is_hamming, 1), k)
 
     step = max(QUERIES, PAIRS // max(X.shape))
     return search_blocks(search, len(queries), k, step, X.size, n_jobs)

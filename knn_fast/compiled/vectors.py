@@ -15,8 +15,6 @@ from numba.core.typing import Signature
 from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
 
-from ..uncompiled import HAMMING
-
 # The CPU that Numba compiles for, which NUMBA_CPU_NAME and NUMBA_CPU_FEATURES can change.
 _TRIPLE, _CPU, _LISTED = cpu_target.target_context.codegen().magic_tuple()
 _FEATURES = _LISTED.split(",")
@@ -81,11 +79,13 @@ class Emitter:
         kind = ir.FunctionType(result, [arg.type for arg in args])
         return self.call(cgutils.get_or_insert_function(self.module, kind, f"llvm.{name}"), args)
 
+    def mark_gap(self, gap: Value) -> Value:
+        """Turn a float64 vector of differences into 0 where they are 0, and 1 elsewhere."""
+        zeros, ones = gap.type(None), gap.type([1.0] * gap.type.count)
+        return self.select(self.fcmp_ordered("==", gap, zeros), zeros, ones)
+
     def add_gap(self, p: float, total: Value, gap: Value) -> Value:
         """Take one more feature's difference into a float64 vector of distances."""
-        if p == HAMMING:
-            zeros, ones = gap.type(None), gap.type([1.0] * gap.type.count)
-            return self.fadd(total, self.select(self.fcmp_ordered("==", gap, zeros), zeros, ones))
         if p == 2:
             return self.fadd(total, self.fmul(gap, gap))
         gap = self.llvm(f"fabs.v{gap.type.count}f64", gap.type, gap)

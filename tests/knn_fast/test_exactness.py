@@ -12,7 +12,6 @@ from scipy.spatial.distance import cdist
 
 from knn_core import METRICS, KNNClassifier, pairwise_distances
 from knn_fast.compiled.index import Index
-from knn_fast.dense_search import POWERS
 from knn_fast.uncompiled import scipy_scan
 from tests.brute_force import CDIST, KINDS, assert_same, brute_force, neighbours, problems
 
@@ -30,7 +29,7 @@ def test_every_path_gives_the_bits_of_brute_force(kind, data, metric):
         assert_same(neighbours(train, queries, k, metric=metric, algorithm=algorithm), expected)
         assert_same(neighbours(train, None, k, metric=metric, algorithm=algorithm), left_out)
     if metric != "euclidean":
-        assert_same(scipy_scan(queries, train, POWERS[metric], k, None), expected)
+        assert_same(scipy_scan(queries, train, metric, k, None), expected)
 
 
 @pytest.mark.parametrize("kind", KINDS)
