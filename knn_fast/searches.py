@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from scipy import sparse
 
-from knn_core import Floats, Neighbors, check_choice, check_values, manhattan, to_dense
+from knn_core import Floats, Neighbors, check_values, manhattan, to_dense
 
 from .sparse_search import Matrix, search_rows
 from .threads import CACHED_VALUES, COST_OF_A_VALUE, run_over_rows
 from .uncompiled import search_blocks, smallest
 from .weighted_search import CovarianceSearch, WeightedSearch
 
-ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree", "numpy")
+if TYPE_CHECKING:
+    from knn_core import SearchLike
+
 LARGE = 1e30  # smaller distances need no closer look
 
 
@@ -55,9 +57,8 @@ class PrecomputedSearch:
 
 def make_search(
     X: Matrix, metric: str | Callable, p: float, metric_params: dict | None, algorithm: str
-) -> Any:
-    """Return something with the `metric`, `X_train` and `kneighbors` of `knn_core.Search`."""
-    check_choice("algorithm", algorithm, ALGORITHMS)
+) -> SearchLike:
+    """Return the search among the training rows X. `knn_core.make_search` calls this."""
     params = metric_params or {}
     if callable(metric):
         return search_rows(X, partial(metric, **params), algorithm=algorithm)

@@ -36,6 +36,7 @@ def _middle(X: Floats) -> Floats:
 class _RefinedSearch(ABC):
     """`proposer` searches the mapped training rows."""
 
+    metric: str
     X_train: Matrix
     proposer: Search
     p: float
@@ -195,7 +196,9 @@ class CovarianceSearch(_RefinedSearch):
 
         product = attempt(multiply, 1.5e-9 * difference.size * len(difference))
         if product is None:
-            product = np.asarray(sum(map(np.outer, difference, self.inverse)))
+            product = np.zeros(difference.T.shape)
+            for of_feature, row in zip(difference, self.inverse, strict=True):
+                product += np.outer(of_feature, row)
         return np.maximum(sum(difference * product.T), 0)
 
     def reach(self, queries: Floats, distances: Floats) -> Floats:

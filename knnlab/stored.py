@@ -97,19 +97,20 @@ class MappedSearch:
     """Formats 1 and 2 kept only the mapped form of some rows. They answer as they did then."""
 
     def __init__(self, X: Matrix, p: float, metric: str, arrays: dict[str, Any]) -> None:
-        from knn_core import make_search
+        from knn_fast.sparse_search import search_rows
 
-        self.search, self.metric, self.arrays = make_search(X, "minkowski", p), metric, arrays
+        self.search, self.metric, self.arrays = search_rows(X, "minkowski", p), metric, arrays
         if metric == "cosine":
             vars(self.search)["to_distance"] = lambda squares: squares / 2
 
     def _mapped(self, X: Matrix) -> Matrix:
         from scipy import sparse
 
-        from knn_core import Whitener, make_search, to_dense
+        from knn_core import Whitener, to_dense
+        from knn_fast.sparse_search import search_rows
 
         if self.metric == "cosine":
-            search = make_search(X, "cosine")
+            search = search_rows(X, "cosine")
             return search.transform(search.X_train, is_query=True)
         if self.metric == "minkowski":
             return (sparse.csr_array(X) if sparse.issparse(X) else X) * self.arrays["factors"]
@@ -136,6 +137,17 @@ def _images(state: dict) -> dict:
         images, levels = shortlists.images, shortlists.levels.values
     options = (state[name] for name in ("metric", "shortlist", "sigma", "warp", "shifts"))
     return {"training_": (images, levels, *options)}
+
+
+def _upgraded_image_model(state: dict) -> dict:
+    if "search_" in state:  # formats 1 to 3
+        state |= _images(state)
+        del state["search_"]
+    if "training_" in state:
+        state["training_images_"], *values = state.pop("training_")
+        names = "levels", "metric", "length", "sigma", "warp", "shifts"
+        state["search_params_"] = dict(zip(names, values, strict=True))
+    return state
 
 
 def _training(X: Matrix, metric: object, p: float = 2, **metric_params: object) -> dict:
@@ -181,13 +193,16 @@ def _of_format_3(search: Any) -> dict:
 
 
 def upgraded_model(state: dict) -> dict:
-    """Return a fitted kNN model's attributes, with arrays in the place of its stored search."""
+    """Return a kNN model's attributes, with arrays in the place of its stored search.
+
+    A plain model's go into format 4's tuple `training_`, which `knn_core.upgraded` then unpacks.
+    """
+    if "shortlist" in state:
+        return _upgraded_image_model(state)
     if "training_" in state:  # format 4 refitted a model of format 2, and kept its old rows
         del state["mapped_"]
         return state | {"training_": state["training_"][:5]}  # each load added the algorithm again
-    if "shortlist" in state:
-        state |= _images(state)
-    elif type(state.get("search_")).__name__ == "NeighborSearch":
+    if type(state.get("search_")).__name__ == "NeighborSearch":
         state |= _of_format_2(state["search_"])
     elif "search_" in state:
         state |= _of_format_3(state["search_"])

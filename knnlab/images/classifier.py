@@ -7,7 +7,6 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,7 +24,7 @@ from knn_core import (
 )
 from knn_fast.threads import thread_count
 from knnlab.images.hyperplanes import ClassScores, HyperplaneSearch
-from knnlab.images.search import Levels, RerankingSearch, as_images, grey_levels
+from knnlab.images.search import RerankingSearch, as_images, grey_levels
 from knnlab.neighbors.votes import Weights
 from knnlab.system.arrays import Floats, Ints
 
@@ -37,13 +36,6 @@ def kernel_weights(distances: Floats, bandwidth: float) -> Floats:
     inverse = neighbor_weights(distances, "distance")
     with np.errstate(divide="ignore", over="ignore"):
         return np.exp((1 - (inverse[:, :1] / inverse) ** 2) / bandwidth)
-
-
-def _make_search(
-    images: Floats, levels: Levels, metric: str, *options: Any
-) -> HyperplaneSearch | RerankingSearch:
-    kind = HyperplaneSearch if metric == "hyperplane" else RerankingSearch
-    return kind(images, levels, metric, *options)
 
 
 class ImageKNNClassifier(KNNClassifier):
@@ -80,7 +72,9 @@ class ImageKNNClassifier(KNNClassifier):
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
+    training_images_ : ndarray of shape (n, height, width)
+        Their grey levels are measured from the background, in units of the strongest ink.
+    y_train_, classes_, labels_ : see KNNClassifier
 
     Examples
     --------
@@ -92,7 +86,6 @@ class ImageKNNClassifier(KNNClassifier):
     """
 
     metric: str
-    training_: tuple
 
     def __init__(
         self,
@@ -138,16 +131,28 @@ class ImageKNNClassifier(KNNClassifier):
         self._check_parameters()
         rows, classes = validate_data(self, X, y, multi_output=True, ensure_all_finite=False)
         levels = grey_levels(rows, self.image_shape)
-        options = self.metric, self.shortlist, self.sigma, self.warp, self.shifts
-        self.training_ = as_images(rows, levels), levels, *options
-        self.search_ = _make_search(*self.training_, self.n_jobs)
+        self.training_images_ = as_images(rows, levels)
+        self.search_params_ = {
+            "levels": levels,
+            "metric": self.metric,
+            "length": self.shortlist,
+            "sigma": self.sigma,
+            "warp": self.warp,
+            "shifts": self.shifts,
+        }
+        self.search_ = self._new_search()
         self.effective_metric_ = self.metric
         self.n_samples_fit_ = len(rows)
         return classes
 
+    def _new_search(self) -> HyperplaneSearch | RerankingSearch:
+        is_hyperplane = self.search_params_["metric"] == "hyperplane"
+        kind = HyperplaneSearch if is_hyperplane else RerankingSearch
+        return kind(self.training_images_, n_jobs=self.n_jobs, **self.search_params_)
+
     @cached_property
-    def search_(self) -> HyperplaneSearch | RerankingSearch:  # type: ignore[override]
-        return _make_search(*self.training_, self.n_jobs)
+    def search_(self) -> HyperplaneSearch | RerankingSearch:
+        return self._new_search()
 
     @property
     def _scores_classes(self) -> bool:

@@ -140,7 +140,7 @@ class HyperplaneSearch(ImageSearch):
         squares = np.empty(rows.shape[:2])
         for block in blocks(len(rows), rows.shape[2] * features.shape[1], VALUES):
             for c in range(rows.shape[1]):
-                members = self.search.X_train[rows[block, c]]
+                members = self.coarse_rows[rows[block, c]]
                 squares[block, c] = hyperplane_squares(features[block], members, real[block, c])
         return squares
 

@@ -94,7 +94,8 @@ class ImageSearch:
         self.stored = self.images  # row i is a copy of image i % len(images)
         if self.shifts:
             self.stored = np.concatenate([shifted(self.images, *move) for move in MOVES])
-        self.search = make_search(self.coarse(self.stored), "euclidean")
+        self.coarse_rows = self.coarse(self.stored)
+        self.search = make_search(self.coarse_rows, "euclidean")
 
     def coarse(self, images: Floats) -> Floats:
         """Return the rows by whose Euclidean distance a shortlist is made."""

@@ -1,6 +1,7 @@
 """`knn_core.py` in an empty folder, with nothing but NumPy, SciPy and scikit-learn."""
 
 import importlib.metadata
+import json
 import pickle
 import re
 import shutil
@@ -12,7 +13,7 @@ import numpy as np
 import pytest
 
 import knn_core
-from tests import ROOT
+from tests import DATA, ROOT
 from tests.brute_force import KINDS
 
 pytestmark = pytest.mark.slow
@@ -105,7 +106,7 @@ def test_its_examples_run(alone):
 )
 def test_the_extras_say_that_they_need_the_package(alone, fit):
     done = alone(f"from knn_core import KNNClassifier; from scipy.sparse import eye; {fit}")
-    assert done.stderr.rstrip().endswith(b"need the package knnlab")
+    assert done.stderr.rstrip().endswith(b"of the package knnlab")
 
 
 def test_a_plain_classifiers_pickle_opens_there(alone):
@@ -114,3 +115,15 @@ def test_a_plain_classifiers_pickle_opens_there(alone):
     expected = [model.predict(None).tolist() for model in models]
     code = "import pickle; print([m.predict(None).tolist() for m in pickle.load(sys.stdin.buffer)])"
     assert alone(code, pickle.dumps(models)).stdout.decode().strip() == str(expected)
+
+
+@pytest.mark.parametrize("name", ["euclidean", "cosine", "mahalanobis", "regressor"])
+def test_a_plain_pickle_of_format_4_opens_there(alone, name):
+    folder = DATA / "released/format-4"
+    expected = json.loads((folder / "expected.json").read_bytes())
+    queries = expected["queries"]
+    code = f"import pickle; print(pickle.load(sys.stdin.buffer).predict({queries}).tolist())"
+    done = alone(code, (folder / f"{name}.pickle").read_bytes())
+    assert json.loads(done.stdout.replace(b"'", b'"')) == pytest.approx(
+        expected["predictions"][name]
+    )

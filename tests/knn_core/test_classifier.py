@@ -153,3 +153,17 @@ def test_rows_of_any_type_that_holds_numbers_are_taken(dtype):
 def test_an_exact_match_votes_alone_beside_the_least_of_distances():
     model = KNNClassifier(2, weights="distance", p=1).fit([[0], [1e-290]], [0, 1])
     assert model.predict_proba([[0]]).tolist() == [[1, 0]]
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "numpy"])
+@pytest.mark.parametrize("n_jobs", [0, 1.5, "all"])
+def test_a_bad_n_jobs_under_any_algorithm(algorithm, n_jobs):
+    with pytest.raises(ValueError, match="n_jobs"):
+        KNNClassifier(1, algorithm=algorithm, n_jobs=n_jobs).fit([[0]], [0])
+
+
+def test_a_fitted_model_shows_its_training_rows():
+    model = KNNClassifier(1).fit([[0, 1], [2, 3], [4, 5]], ["B", "A", "B"])
+    assert model.X_train_.tolist() == [[0, 1], [2, 3], [4, 5]]
+    assert model.y_train_.tolist() == ["B", "A", "B"]
+    assert not hasattr(KNNClassifier(), "y_train_")

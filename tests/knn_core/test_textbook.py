@@ -1,7 +1,10 @@
 """The parts of `knn_core.py` that a student reads first say what the classifier does."""
 
 import pickle
+import re
+from collections import Counter
 
+import nbformat
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,6 +13,7 @@ from scipy.spatial import distance
 
 import knn_core
 from knn_core import METRICS, KNNClassifier, classify, pairwise_distances
+from tests import ROOT
 
 
 @given(seed=st.integers(0, 999), k=st.integers(1, 20), has_ties=st.booleans())
@@ -45,3 +49,22 @@ def test_a_pickle_keeps_the_metric_that_was_fitted():
     model = KNNClassifier(1, metric="manhattan").fit([[3, 3], [0, 5]], ["a", "b"])
     model.set_params(metric="euclidean")
     assert pickle.loads(pickle.dumps(model)).predict([[0, 0]]) == model.predict([[0, 0]]) == "b"
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.uint16, bool])
+def test_the_first_functions_that_a_student_reads_do_not_wrap_round(dtype):
+    cells = nbformat.read(ROOT / "notebooks/01-theory.ipynb", 4).cells
+    chapter = {"np": np, "Counter": Counter}
+    for cell in cells:
+        for function in re.findall(r"(?m)^def \w*knn\w*\(.*\n(?:    .*\n?)+", cell.source):
+            exec(function, chapter)
+    rng = np.random.default_rng(0)
+    rows = rng.integers(0, 2 if dtype is bool else 60_000, (80, 30)).astype(dtype)
+    X, queries, y = rows[:60], rows[60:], np.arange(60) % 7
+    for weights, functions in {
+        "uniform": [classify, chapter["knn"]],
+        "distance": [chapter["weighted_knn_solution"]],
+    }.items():
+        expected = KNNClassifier(3, weights=weights).fit(X, y).predict(queries).tolist()
+        for function in functions:
+            assert [function(X, y, query, 3) for query in queries] == expected
