@@ -124,19 +124,19 @@ class _Run:
             death = "\n".join([where, "the kernel died", *last_words])
         finally:
             self.kernel.shutdown_kernel(now=chapter.is_ours)  # a user's may have files open
-        if failure := _failure(cells, chapter) or death:
+        if failure := _failure(cells) or death:
             hint = USE_SAVED if chapter.has_outputs else ""
             raise BuildError(f"{chapter.source.name} {failure}{hint}")
         notebook.metadata = chapter.notebook.metadata
         return notebook
 
 
-def _failure(cells: list[NotebookNode], chapter: Chapter) -> str | None:
+def _failure(cells: list[NotebookNode]) -> str | None:
     """Name the cell that raised an error, and the error."""
     for number, cell in enumerate(cells, 1):
         error = next((one for one in cell.get("outputs", []) if one.output_type == "error"), None)
         if error and (cell.metadata.papermill.exception or error.ename == "SystemExit"):
-            if error.ename == "FailedCheck" or (error.ename == "MissingData" and chapter.missing):
+            if error.ename == "FailedCheck":
                 return None  # the cause is printed, and the rest of the report is built
             start = cell.source.partition("\n")[0][:50]
             return f"failed in cell {number} ({start})\n{error.ename}: {error.evalue}"

@@ -130,7 +130,8 @@ def test_a_new_project_builds_and_only_our_unchanged_chapters_are_reused(capsys,
     assert all("w:tblBorders" in t._tbl.xml and "insideV" not in t._tbl.xml for t in word.tables)
 
 
-def test_an_old_copy_of_a_chapter_stops_at_missing_usps_and_the_rest_is_built(monkeypatch, capsys):
+@pytest.fixture
+def old_chapter():
     """Up to 0.3.0 the chapter named no stand-in. Only its cells before the sweep are kept here."""
     notebook = nbformat.read(DATA / "released/format-2/notebooks/02-usps.ipynb", 4)
     loads = next(i for i, cell in enumerate(notebook.cells) if "load_dataset(" in cell.source)
@@ -139,16 +140,21 @@ def test_an_old_copy_of_a_chapter_stops_at_missing_usps_and_the_rest_is_built(mo
     no_home = "from knnlab.datasets import remote; remote.CHECKOUT = remote.Path()"
     notebook.cells.insert(loads, new_code_cell(no_home))
     nbformat.write(notebook, "02-usps.ipynb")
-    Path("notes.md").write_text("# 心得\n\n后面的一章", "utf-8")
-    manifest('[[chapter]]\nuse = "02-usps.ipynb"\n[[chapter]]\nuse = "notes.md"')
+    manifest('[[chapter]]\nuse = "02-usps.ipynb"')
+
+
+def test_an_old_copy_of_a_chapter_builds_if_it_has_its_data(old_chapter, dataset):
+    dataset("usps")
+    assert main(["report"]) == 0
+    assert "went on" in words()
+
+
+def test_an_old_copy_of_a_chapter_names_its_missing_data(old_chapter, monkeypatch, capsys):
     monkeypatch.setenv("KNN_OFFLINE", "1")
     monkeypatch.delenv("KNN_DATA_DIR", raising=False)
     monkeypatch.setattr("knnlab.datasets.remote.CHECKOUT", Path())
-    assert main(["report"]) == 0
-    assert "the usps data is missing" in capsys.readouterr().err
-    text = words()
-    assert "缺少 USPS 数据" in text and "后面的一章" in text
-    assert "went on" not in text
+    assert main(["report"]) == 1
+    assert "MissingData: the usps data is missing" in capsys.readouterr().err
 
 
 def test_an_ordinary_notebook():
