@@ -1,4 +1,4 @@
-"""Data sets, evaluation, learned distances and reports. docs/notebooks.md lists the names."""
+"""Data sets, evaluation, learned distances and reports. `dir(knnlab)` lists the names."""
 
 from collections.abc import Callable
 from importlib import import_module

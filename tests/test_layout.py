@@ -138,3 +138,9 @@ def test_each_package_has_its_folder_of_tests():
 def test_evaluation_holds_no_chinese_and_no_plotting():
     source = "".join(path.read_text("utf-8") for path in files_of("knnlab.evaluation"))
     assert not re.search("[\u4e00-\u9fff]|matplotlib", source)
+
+
+def test_no_message_names_a_page_that_an_installed_package_lacks():
+    paths = [path for layer in ("knn_core", "knn_fast", "knnlab") for path in files_of(layer)]
+    paths += [*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("knnlab/report/starter/[a-z]*.*")]
+    assert [name_of(path) for path in paths if "docs/" in path.read_text("utf-8")] == []

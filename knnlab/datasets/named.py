@@ -89,7 +89,8 @@ DATASETS = {
 def load_dataset(name: str, otherwise: str | None = None) -> Dataset:
     """Return a named data set, and download it if need be.
 
-    It raises `MissingData` if the set cannot be had. See data/README.md for where it looks.
+    It raises `MissingData` if the set cannot be had. Before a download it looks in the folders
+    of `KNN_DATA_DIR`, and in `data/` under the current folder.
 
     Parameters
     ----------

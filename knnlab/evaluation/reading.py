@@ -132,6 +132,9 @@ def settle(table: Table, suspects: Suspects) -> Table:
 
 
 MOST_NAMED = 40  # columns
+FOR_TEXT = (
+    "in Python, put scikit-learn's TfidfVectorizer before knn_core.KNNClassifier(metric='cosine')"
+)
 
 
 def _check_features(table: Table) -> None:
@@ -140,10 +143,10 @@ def _check_features(table: Table) -> None:
     if texts := [name for name, role in table.left_out.items() if role == "free text"]:
         raise InputError(
             f"no feature is left, as {first_few(texts)} is free text, which must be turned into "
-            "numbers first; docs/tables.md#free-text has a recipe"
+            f"numbers first; {FOR_TEXT}"
         )
     reasons = first_few(f"{name}: {role}" for name, role in table.left_out.items())
-    advice = " overrules this, and docs/tables.md#free-text has a recipe for sentences"
+    advice = f" overrules this; for sentences, {FOR_TEXT}"
     raise InputError(f"no feature is left ({reasons}); ", Advice("keep"), advice)
 
 
@@ -159,7 +162,7 @@ def read_table(path: str | os.PathLike[str], label: Name | None = None, **option
     """Read a table, or a folder of images, as features and classes.
 
     A column is given by its name, or by its number counted from 1. What is not stated is judged
-    from the file; docs/tables.md says how.
+    from the file. A warning names whatever was left out.
 
     Parameters
     ----------

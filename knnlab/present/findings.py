@@ -28,7 +28,7 @@ LEFT_OUT = {
     ),
     "identifier": ("a row number or identifier", "{}像行号或编号，多半不描述样本本身，所以不用"),
     "free text": (
-        "free text (docs/tables.md#free-text shows how to use it)",
+        "free text (TF-IDF could turn it into numbers)",
         "{}是自由文本，要先变成数值（例如 TF-IDF）才能比较，所以不用",
     ),
     "date": ("a date or time", "{}是日期或时间，所以不用"),

@@ -194,8 +194,8 @@ def _check_label(label: str, columns: NamedColumns) -> None:
     if is_continuous(column):
         problem = (
             f"{label!r} is continuous, with {column.distinct} different numbers in "
-            f"{len(column.present)} rows: this is not classification (for regression, see "
-            "docs/tables.md#regression)"
+            f"{len(column.present)} rows: this is not classification (to predict a number, "
+            "use knn_core.KNNRegressor in Python)"
         )
     elif column.distinct > max(2, 0.8 * len(column.present)):
         problem = f"{label!r} gives nearly every row a class of its own"
