@@ -8,10 +8,10 @@
 A *row* is one sample, and a *query* is a row whose class we want to know. Throughout, there are
 n training rows, m queries and d features, and each query gets k neighbours.
 
-This file is complete, and defines what "nearest" means. It needs NumPy, SciPy and scikit-learn.
-To try a change, copy it under another name, such as my_knn.py, and edit the copy. A copy runs just
-as it is written. The original hands its search to the quicker package knn_fast, which comes with
-knnlab and does not see an edit, unless you pass algorithm="numpy".
+This file, knn_core.py, is complete, and defines what "nearest" means. It needs NumPy, SciPy and
+scikit-learn. To try a change, copy it under another name, such as my_core.py, edit the copy, and
+import from that. A copy runs just as it is written. The original normally leaves its search to the
+quicker package knn_fast, which does not see an edit; algorithm="numpy" stops that.
 """
 
 from __future__ import annotations
@@ -52,24 +52,26 @@ def classify(X_train: NDArray, y_train: NDArray, query: NDArray, k: int) -> obje
     differences = np.asarray(X_train, dtype=float) - query
     distances = np.sqrt((differences**2).sum(axis=1))
     order = np.argsort(distances, kind="stable")  # of equal distances, the earlier row is nearer
-    votes = Counter(y_train[order[:k]])
+    votes = Counter(y_train[order[:k]])  # how often each class occurs among the k nearest
     # Of classes with equal votes, most_common puts first the one that it met first: the nearest.
-    winner, _count = votes.most_common(1)[0]
+    winner, _count = votes.most_common()[0]
     return winner
 
 
 # 2. The distances and the vote --------------------------------------------------------------------
 
-# These names are for the type hints. They tell the reader what an array holds.
+# These names are for type hints, such as `a: Floats`, which only tell the reader what a value is.
 Floats = NDArray
 Ints = NDArray
 Distance = Any  # one float, as far as sections 1 to 3 are concerned
 Neighbors = tuple[Floats, Ints]  # the (m, k) distances and training rows' numbers, nearest first
 Queries = ArrayLike | None  # (m, d) rows; None means "each training row, leaving itself out"
 
-# Each distance takes two rows, a and b, of d features. They use Python's own `sum`, which adds the
-# features from first to last. np.sum has an order of its own, and so rounds differently on
-# different computers. They say axis=0 so that section 4 can also give them many pairs at once.
+# Each distance takes two rows, a and b, of d features. Where we write `sum`, it is Python's own,
+# which adds the features from first to last. NumPy's has an order of its own, so its last digit can
+# differ between computers. That is good enough for `classify`, but these are the definitions.
+# An axis=0 changes nothing for two rows. It is there for a shortcut in section 4, which a function
+# of yours need not care about.
 
 
 def abs_differences(a: Floats, b: Floats) -> Floats:
@@ -91,7 +93,8 @@ def euclidean(a: Floats, b: Floats) -> Distance:
     """Return √Σ (a − b)².
 
     The classifier never calls this. The squares have the same order, so it sorts by those, and
-    takes only the neighbours' roots. To change this distance, edit `squared_euclidean`.
+    takes only the neighbours' roots. To change this distance, edit `squared_euclidean`. That
+    changes "cosine" and "mahalanobis" too, which build on it.
     """
     return np.sqrt(squared_euclidean(a, b))
 
@@ -139,8 +142,8 @@ def mahalanobis(a: Floats, b: Floats, VI: Floats) -> Distance:
     return np.sqrt(difference @ VI @ difference)
 
 
-# To add a metric, write a function of two rows and list it here. Minkowski's is not listed, as it
-# also needs p. The classifier knows it as metric="minkowski".
+# A *metric* is a way to measure distance. To add one, write a function of two rows and list it
+# here. The classifier also knows metric="minkowski", which is not one metric, but one for each p.
 METRICS: dict[str, Callable] = {
     "euclidean": euclidean,
     "manhattan": manhattan,
@@ -149,7 +152,7 @@ METRICS: dict[str, Callable] = {
     "cosine": cosine,
     "hamming": hamming,
 }
-LP_NAMES = {2: "euclidean", 1: "manhattan", np.inf: "chebyshev"}  # minkowski with these p
+LP_NAMES = {2: "euclidean", 1: "manhattan", np.inf: "chebyshev"}  # Minkowski's, also called Lp
 ALIASES = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean", "infinity": "chebyshev"}
 WEIGHTS = ("uniform", "distance")
 TIE_BREAKS = ("nearest", "lowest")
@@ -173,8 +176,8 @@ def neighbor_weights(distances: Floats, weights: str | Callable | None) -> Float
     if not (vote_weights >= 0).all() or not (vote_weights > 0).any(axis=1).all():
         raise ValueError("weights must be numbers, none negative and not all zero for a query")
 
-    # A neighbour at distance 0 is an exact match. If a query has any, they get one vote each, and
-    # its other neighbours get none.
+    # An infinite weight, as 1 / 0 gives, marks an exact match. If a query has any matches, they get
+    # one vote each, and its other neighbours get none.
     is_match = vote_weights > HUGE_WEIGHT
     has_match = is_match.any(axis=1, keepdims=True)
     return np.where(has_match, is_match.astype(float), vote_weights)
@@ -206,13 +209,13 @@ def vote(labels: Ints, vote_weights: Floats, n_classes: int, tie_break: str) -> 
 # They follow scikit-learn's customs. The constructor only stores the parameters. `fit` learns, and
 # what it learns has a name that ends in _. `predict` answers, and `score` grades the answers.
 #
-# From scikit-learn come BaseEstimator, which lets its tools copy and print a model; the Mixin
-# classes, which supply `score`; and validate_data, which turns lists and tables into arrays, and
-# checks that the queries have the training rows' columns.
+# From scikit-learn come BaseEstimator, which lets its tools copy and print a model; ClassifierMixin
+# and RegressorMixin, which supply `score` (the accuracy, or R²); and validate_data, which turns
+# lists and tables into arrays, and checks that the queries have the training rows' columns.
 #
 # From section 4 comes `make_search`. The *search* that it returns does the measuring and sorting of
 # `classify`, for many queries at once: search.kneighbors(queries, k) gives their Neighbors.
-# The functions named check_… raise an error if their argument is wrong.
+# A function named check_… raises an error if its argument is wrong. Some also return that argument.
 
 ROW_CHECKS = {  # the options that validate_data gets
     "accept_sparse": "csr",  # a SciPy matrix that stores only its non-zero values will do
@@ -223,8 +226,8 @@ ROW_CHECKS = {  # the options that validate_data gets
 }
 
 
-# `dataclass` writes the constructor, from the parameters and defaults that are listed. Its two
-# options keep it from also writing how models are compared and printed.
+# `dataclass` writes the constructor, which stores each listed parameter: self.p = p, and so on.
+# Its two options keep it from also writing how models are compared and printed.
 @dataclass(eq=False, repr=False)
 class NeighborModel(BaseEstimator):
     """What the classifier and the regressor share: keeping the rows, and finding the nearest."""
@@ -240,16 +243,17 @@ class NeighborModel(BaseEstimator):
     n_jobs: int | None = None
 
     def _fit(self, X: ArrayLike, y: ArrayLike) -> NDArray:
-        """Keep a copy of the rows, and return y as an array. There is no other training."""
+        """Keep a copy of the rows, make their search, and return y as an array."""
         check_count("n_neighbors", self.n_neighbors)
         check_n_jobs(self.n_jobs)
         if self.weights is not None and not callable(self.weights):
             check_choice("weights", self.weights, WEIGHTS)
+        # multi_output lets y have several columns, as a regressor's may.
         X_train, y_train = validate_data(self, X, y, copy=True, multi_output=True, **ROW_CHECKS)
         search_params: dict = {
             "metric": self.metric,
             "p": self.p,
-            "metric_params": deepcopy(self.metric_params),  # the caller may change its arrays later
+            "metric_params": deepcopy(self.metric_params),  # a copy, even of the arrays in it
             "algorithm": self.algorithm,
         }
         self.search_ = make_search(X_train, **search_params)
@@ -266,27 +270,31 @@ class NeighborModel(BaseEstimator):
 
         With X=None each training row is a query, and gets the nearest of the other rows.
         """
-        check_is_fitted(self)
+        check_is_fitted(self)  # that `fit` has been called
         check_n_jobs(self.n_jobs)
         if n_neighbors is None:
             n_neighbors = self.n_neighbors
         k = check_count("k", n_neighbors)
         n = self.n_samples_fit_
-        available = n - 1 if X is None else n
-        if k > available:
-            raise ValueError(f"k = {k} is more than the {available} training rows")
+        if k > n:
+            raise ValueError(f"k = {k} is more than the {n} training rows")
 
-        if X is None:  # each row will find itself, so we ask for one more, and drop that one
+        if X is None:
+            if k == n:
+                raise ValueError(f"k = {k} is more than the {n - 1} training rows that are left")
+            # To the search, None means all training rows. Each will find itself, so we ask for
+            # one more neighbour, and then drop that one.
             distances, indices = self.search_.kneighbors(None, k + 1, self.n_jobs)
             distances, indices = without_self(distances, indices, np.arange(n))
-        else:  # reset=False holds the queries' columns against those that `fit` saw
+        else:  # reset=False compares the queries' columns with those that `fit` saw
             queries = validate_data(self, X, reset=False, **ROW_CHECKS)
             distances, indices = self.search_.kneighbors(queries, k, self.n_jobs)
         if return_distance:
             return distances, indices
         return indices
 
-    # The rest of this class has nothing to do with the method, and can be skipped.
+    # The rest of this class has nothing to do with the method, and can be skipped. It serves
+    # scikit-learn's tools, and `pickle`, the module with which Python saves objects in files.
 
     kneighbors_graph = NearestNeighbors.kneighbors_graph  # the neighbours as a sparse (m, n) matrix
 
@@ -304,7 +312,7 @@ class NeighborModel(BaseEstimator):
         state = dict(super().__getstate__())
         state.pop("search_", None)
         if "X_train_" in state:
-            state.pop("mapped_", None)  # the former rows of a model that knnlab 0.2.0 saved
+            state.pop("mapped_", None)  # an old release's name for the rows, now outdated
         return state
 
     def __setstate__(self, state: dict) -> None:
@@ -313,11 +321,14 @@ class NeighborModel(BaseEstimator):
 
     @cached_property
     def search_(self) -> SearchLike:
-        """Make the search again for a loaded model. This runs only where `fit` has not set it."""
+        """Make the search again for a loaded model.
+
+        Python calls this when self.search_ is read but has not been set, and keeps the result.
+        """
         return make_search(self.X_train_, **self.search_params_)
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)  # it adds tie_break, which must be given by name
 class KNNClassifier(ClassifierMixin, NeighborModel):
     """Gives a query the class that most of its k nearest training rows have.
 
@@ -332,13 +343,14 @@ class KNNClassifier(ClassifierMixin, NeighborModel):
         The power of "minkowski". With 2 it is the Euclidean distance.
     metric_params : dict, optional
         For "minkowski", a weight for each feature, as {"w": …}. For "mahalanobis", the covariance
-        matrix as {"V": …}, or its inverse as {"VI": …}.
+        matrix as {"V": …}, or its inverse as {"VI": …}. Only knn_fast has these searches.
     weights : {"uniform", "distance"} or a function of the distances, default="uniform"
         Whether each neighbour's vote counts 1, or 1 / its distance.
     tie_break : {"nearest", "lowest"}, default="nearest"
         A tied vote goes to the class with the nearest neighbour, or with the lowest label.
     algorithm : {"auto", "brute", "kd_tree", "ball_tree", "numpy"}, default="auto"
-        This changes only the time. With "numpy", this file's own search is always used.
+        How knn_fast is to search. All ways find the same neighbours. With "numpy", this file's
+        own search is used, so that an edit of this file takes effect.
     leaf_size : int, default=30
         It is accepted, as scikit-learn has it, but not used.
     n_jobs : int, optional
@@ -365,13 +377,13 @@ class KNNClassifier(ClassifierMixin, NeighborModel):
         """Keep the (n, d) rows and their (n,) classes. Return the model itself."""
         check_choice("tie_break", self.tie_break, TIE_BREAKS)
         y_train = self._fit(X, y)
-        y_train = column_or_1d(y_train, warn=True)  # the shape (n, 1) becomes (n,)
+        y_train = column_or_1d(y_train, warn=True)  # (n, 1) becomes (n,), with a warning
         check_classification_targets(y_train)  # measurements, such as 0.37, are no classes
         # ["B", "A", "B"] gives the classes ["A", "B"], and the labels [1, 0, 1].
         self.classes_, self.labels_ = np.unique(y_train, return_inverse=True)
         return self
 
-    @property
+    @property  # so that it is read as model.y_train_, without brackets
     def y_train_(self) -> NDArray:
         """The training rows' classes, as `fit` was given them."""
         return self.classes_[self.labels_]
@@ -382,7 +394,7 @@ class KNNClassifier(ClassifierMixin, NeighborModel):
         return self.labels_[indices], neighbor_weights(distances, self.weights)
 
     def predict(self, X: Queries) -> NDArray:
-        """Return the (m,) winning classes."""
+        """Return the (m,) winning classes. X=None predicts each training row from the others."""
         labels, vote_weights = self._voters(X)
         m, n_classes = len(labels), len(self.classes_)
         winners = np.empty(m, dtype=int)
@@ -393,7 +405,7 @@ class KNNClassifier(ClassifierMixin, NeighborModel):
         return self.classes_[winners]
 
     def predict_proba(self, X: Queries) -> Floats:
-        """Return each class's share of the vote, (m, n_classes)."""
+        """Return each class's probability, (m, n_classes): its share of the vote."""
         labels, vote_weights = self._voters(X)
         votes, winners = vote(labels, vote_weights, len(self.classes_), self.tie_break)
         shares = votes / votes.sum(axis=1, keepdims=True)
@@ -405,6 +417,7 @@ class KNNClassifier(ClassifierMixin, NeighborModel):
         return shares
 
 
+# Its constructor is NeighborModel's. MultiOutputMixin tells scikit-learn that y may be a table.
 class KNNRegressor(RegressorMixin, MultiOutputMixin, NeighborModel):
     """Gives a query the weighted mean of the targets of its k nearest training rows.
 

@@ -1,4 +1,4 @@
-"""Every migration of what earlier releases stored: pickles of formats 1 to 4, and `report.toml`.
+"""The migrations of what earlier releases stored: pickles of formats 1 to 4, and `report.toml`.
 
 Those pickles name modules and classes that are gone. Such a class is loaded as a bag of its
 attributes, from which the estimator then takes its arrays. `import knnlab` loads this module,

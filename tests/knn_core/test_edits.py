@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import knn_core
+from knnlab import Protocol, evaluate
 from tests import ROOT
 
 SOURCE = (ROOT / "knn_core.py").read_text("utf-8")
@@ -95,3 +96,11 @@ def test_the_distances_as_they_are_keep_their_shortcuts(d):
 def test_the_original_hands_its_search_over_unless_told_not_to():
     assert type(knn_core.make_search(np.eye(3), "l1")).__module__.startswith("knn_fast")
     assert type(knn_core.make_search(np.eye(3), "l1", algorithm="numpy")) is knn_core.Search
+
+
+def test_an_experiment_with_an_edited_copy(copy, dataset):
+    core = copy(edited(SQUARES, f"{MANHATTAN} ** 2"))  # so its Euclidean distance is Manhattan's
+    wine, settings = dataset("wine"), {"ks": [1, 5], "scales": "z-score"}
+    own = evaluate(wine, Protocol(**settings), classifier=core.KNNClassifier, check=False)
+    ours = evaluate(wine, Protocol(**settings, metrics="manhattan"))
+    assert own.settings.accuracy.tolist() == ours.settings.accuracy.tolist()
