@@ -3,11 +3,13 @@
 import gzip
 import io
 import json
+import os
 import pickle
 import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -27,9 +29,7 @@ pytestmark = [
 FOLDERS = [DATA / "released" / f"format-{number}" for number in (1, 2, 3, 4)]
 FIRST, SECOND, THIRD, FOURTH = FOLDERS
 PAGES = [
-    FIRST / "examples.md",
-    SECOND / "examples.md",
-    THIRD / "examples.md",
+    *(folder / "examples.md" for folder in FOLDERS),
     ROOT / "README.md",
     *sorted(ROOT.glob("docs/*.md")),
 ]
@@ -115,6 +115,15 @@ def test_every_other_kind_of_search_gives_the_neighbours_that_it_gave(folder):
                     np.testing.assert_array_equal(indices, case[key][1], err_msg=name)
 
 
+@pytest.mark.parametrize("folder", [THIRD, FOURTH], ids=short)
+@pytest.mark.parametrize("name", ["euclidean", "cosine", "sparse", "regressor", "balanced"])
+def test_an_old_model_has_todays_attributes(folder, name):
+    model = pickle.loads((folder / f"{name}.pickle").read_bytes())
+    refitted = clone(model).fit(model.X_train_, model.y_train_)
+    y_pred = refitted.predict(EXPECTED[folder]["queries"]).tolist()
+    assert y_pred == pytest.approx(EXPECTED[folder]["predictions"][name])
+
+
 def test_euclidean_with_a_stray_p_stays_euclidean():
     model = pickle.loads((FIRST / "euclidean-p1.pickle").read_bytes())
     assert model.fit([[0, 0]], [0]).kneighbors([[3, 4]], 1)[0].item() == 5
@@ -195,6 +204,15 @@ def test_a_project_with_a_students_knn_prints_its_accuracy(tmp_path, release, ac
     assert accuracy in (folder / "build/report.html").read_text("utf-8")
 
 
+@pytest.mark.compatibility
+def test_the_starter_of_format_4_builds_before_and_after_its_knn_is_written(tmp_path):
+    folder = shutil.copytree(FOURTH / "starter", tmp_path / "project")
+    assert main(["report", str(folder)]) == 0
+    shutil.copy(FOURTH / "project/my_knn.py", folder)
+    assert main(["report", str(folder)]) == 0
+    assert "96.63%" in (folder / "build/report.html").read_text("utf-8")
+
+
 QUICK = {  # parameters that spare the test the long runs
     "01-theory": {"repeats": 2},
     "02-usps": {"ks": [1, 3], "folds": 2},
@@ -220,7 +238,34 @@ def test_copied_notebooks_run(dataset):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=short
 )
-def test_the_examples_in_the_docs_run(page, dataset):
+def test_the_examples_in_the_docs_run(page, dataset, capsys, monkeypatch):
+    """Where a block of text follows an example, the example prints just that."""
     dataset("usps")
-    examples = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-    exec("\n".join(examples), {})
+    monkeypatch.chdir(ROOT)
+    example = r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?"
+    names = {}
+    for code, output in re.findall(example, page.read_text("utf-8"), re.DOTALL):
+        exec(code, names)
+        printed = capsys.readouterr().out
+        assert not output or printed.split() == output.split()
+
+
+@pytest.mark.parametrize("name", ["tables", "report"])
+def test_the_commands_in_the_docs_print_what_is_shown(name, tmp_path, monkeypatch, capsys):
+    """… stands for anything. The pages use the sample table, and a notebook called mine.ipynb."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(DATA / "flowers.csv", ".")
+    shutil.copy(DATA / "documents/saved_outputs.ipynb", "mine.ipynb")
+    Path("notes.md").write_text("# 心得\n\n写在这里。", "utf-8")
+    page = (ROOT / "docs" / f"{name}.md").read_text("utf-8")
+    for file, content in re.findall(r"`(\S+)`:\n\n```(?:csv|toml)\n(.*?)```", page, re.DOTALL):
+        Path(file).write_text(content, "utf-8")
+    commands = re.findall(r"```console\n\$ knnlab (.*?)\n(.*?)```", page, re.DOTALL)
+    assert len(commands) >= 3
+    for command, shown in commands:
+        assert main(command.split()) == 0
+        printed = " ".join("".join(capsys.readouterr()).replace(os.sep, "/").split())
+        for piece in re.split("[…\n]", shown):
+            assert " ".join(piece.split()) in printed, command
+    if name == "tables":
+        assert f"```csv\n{Path('predicted.csv').read_text('utf-8-sig')}```" in page

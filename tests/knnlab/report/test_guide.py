@@ -22,7 +22,8 @@ from knnlab.report.project import STARTER
 from tests import DATA, ROOT
 
 GUIDE = (ROOT / "docs/guide.md").read_text("utf-8")
-ROWS = re.findall(r"(?m)^\| [^|]+ \| `(.+)` \| `(.+)` \|$", GUIDE)
+ROW = r"(?m)^\| [^|]+ \| `(.+)` \| `(.+)` \|$"
+ROWS = re.findall(ROW, GUIDE)
 ARRAYS, SPLITS, OTHERS, SAMPLES, REGIONS = re.findall(r"(?s)```py\n(.*?)```", GUIDE)
 CELLS = nbformat.read(STARTER / "experiment.ipynb", 4).cells
 CODE = "\n".join(cell.source for cell in CELLS if cell.cell_type == "code")
@@ -239,3 +240,22 @@ def test_the_starter_names_its_data_and_draws_no_curve_through_one_point(files, 
     names, shown = run(CODE.replace("range(1, 20, 2)", "[3]"), monkeypatch)
     assert "数据是 Wine" in shown and "品种 1（记作 0，59 个）" in shown and "curves" not in names
     assert names["confusion"].axes[0].get_yticklabels()[0].get_text() == "品种 1"
+
+
+RELEASED = DATA / "released/format-4"
+
+
+@pytest.mark.compatibility
+@pytest.mark.parametrize(
+    ("old", "new"), re.findall(ROW, (RELEASED / "examples.md").read_text("utf-8"))
+)
+def test_a_row_of_the_released_guide_in_the_released_starter(old, new, files, monkeypatch):
+    cells = nbformat.read(RELEASED / "starter/experiment.ipynb", 4).cells
+    released = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+    results = []
+    for code in (released, CODE):
+        code = code if old == WINE else code.replace(WINE, DATING)
+        assert code.count(old) == 1
+        results.append(run(code.replace(old, new), monkeypatch)[0])
+    pd.testing.assert_frame_equal(*(names["result"].settings for names in results))
+    pd.testing.assert_series_equal(*(names["y_pred"] for names in results))
