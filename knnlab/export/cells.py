@@ -23,6 +23,7 @@ MOST_LINES, MOST_CHARACTERS = 1000, 100_000
 # Python's warning starts with a path of the writer's machine, and ends with a line of source.
 _WARNING_START = r".*:\d+: \w*Warning: "
 _MORE_LINES = rf"(?:(?!{_WARNING_START}).*\n){{1,40}}?"
+_MISSING_GLYPH = re.compile(r"Glyph \d+ .*missing from (current )?font")  # matplotlib's warning
 _WARNING = re.compile(
     rf"(?m)^{_WARNING_START}.*\n?(?:  [^\s\d].*\n?|{_MORE_LINES}  (?=[^\s\d]).*[(=\[].*\n?)?"
     r"|^knnlab: .*\n?"
@@ -159,7 +160,14 @@ class CellReader:
         if output.output_type == "error":
             return self._text("\n".join(output.traceback) or f"{output.ename}: {output.evalue}")
         if output.get("name") == "stderr":
-            return [] if self.part.is_ours else self._text(_WARNING.sub("", output.text))
+            if self.part.is_ours:
+                return []
+            if _MISSING_GLYPH.search(output.text):
+                self._warn(
+                    "its plot shows boxes for characters that the font lacked; for Chinese, run it "
+                    "again in knnlab lab, or by knnlab report without --no-run"
+                )
+            return self._text(_WARNING.sub("", output.text))
         if output.output_type == "stream":
             return self._text(output.text)
         forms = {"text/plain": "", **output.data}

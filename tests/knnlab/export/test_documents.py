@@ -308,6 +308,14 @@ def test_a_long_warning_goes_whole_and_other_lines_stay():
     assert exported(printing(other, "stderr")).text.split() == ["乙", "丙", "戊"]
 
 
+def test_a_plot_that_was_saved_with_boxes_for_chinese_is_named():
+    glyph = (
+        "a.py:1: UserWarning: Glyph 20013 (\\N{CJK UNIFIED}) missing from font(s) DejaVu Sans.\n"
+    )
+    assert "boxes" in str(exported(printing(glyph, "stderr")).warnings)
+    assert not exported(printing("a.py:1: UserWarning: 2 values missing\n", "stderr")).warnings
+
+
 def test_a_long_line_of_code_can_be_copied_from_the_pdf():
     code = "print(result.model_for(k=20).predict(X_test[:1]).tolist())"
     pdf = exported(new_code_cell(code)).pdf
