@@ -102,8 +102,8 @@ def test_what_is_certain_needs_no_trial(read, name, values, role):
     assert (table.left_out, table.trial) == ({name: role}, None)
 
 
-def test_free_text_alone_points_to_the_recipe(read):
-    with pytest.raises(InputError, match=r"'text' is free text.*tables\.md#free-text"):
+def test_free_text_alone_gets_the_remedy(read):
+    with pytest.raises(InputError, match=r"'text' is free text.*TfidfVectorizer"):
         read(pd.DataFrame({"text": [f"we saw film number {i}" for i in N], "y": SIDE}))
 
 
