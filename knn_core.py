@@ -657,13 +657,14 @@ def euclidean_candidates(queries: Floats, X_train: Floats, k: int) -> NDArray:
     estimates = query_norms - 2 * queries @ X_train.T + np.vecdot(X_train, X_train)
     kth = np.partition(estimates, k - 1)[:, [k - 1]]
     # That formula is fast but inexact, so we keep a margin of safety.
-    # Rounding moves an estimate by under 2(d + 2)ε(‖a‖² + ‖b‖²), and ‖b‖² ≤ 2‖a‖² + 2‖a − b‖².
+    # Rounding moves an estimate by under 2(d + 2)ε(‖a‖² + ‖b‖²),
+    # and ‖b‖² ≤ 2‖a‖² + 2‖a − b‖².
     error = 8 * (d + 2) * EPSILON * (query_norms + np.abs(kth) + UNDERFLOW)
     return estimates <= kth + 2 * error
 
 
 def nearest(queries: Floats, X_train: Floats, measure: Callable, k: int) -> Neighbors:
-    """Return each query's k least measures and their rows. Of equals, the earlier row wins."""
+    """Return each query's k least measures and their rows. Ties go to the earlier."""
     n, d = X_train.shape
     # The candidates are a list of pairs: query[i] with training row row[i], at measured[i].
     if measure is squared_euclidean and has_shortcut(measure, d):
