@@ -651,7 +651,7 @@ def shortcut_is_right(measure: Callable, d: int) -> bool:
 
 
 def euclidean_candidates(queries: Floats, X_train: Floats, k: int) -> NDArray:
-    """Mark the rows that may be among each query's k nearest, by ‖a‖² − 2a·b + ‖b‖²."""
+    """Mark the rows that may be among a query's k nearest, by ‖a‖² − 2a·b + ‖b‖²."""
     d = X_train.shape[1]
     query_norms = np.vecdot(queries, queries)[:, np.newaxis]
     estimates = query_norms - 2 * queries @ X_train.T + np.vecdot(X_train, X_train)
@@ -666,9 +666,10 @@ def euclidean_candidates(queries: Floats, X_train: Floats, k: int) -> NDArray:
 def nearest(queries: Floats, X_train: Floats, measure: Callable, k: int) -> Neighbors:
     """Return each query's k least measures and their rows. Ties go to the earlier."""
     n, d = X_train.shape
-    # The candidates are a list of pairs: query[i] with training row row[i], at measured[i].
+    # Candidate i is a pair: query[i] with training row row[i], at measured[i].
     if measure is squared_euclidean and has_shortcut(measure, d):
-        query, row = divmod(np.flatnonzero(euclidean_candidates(queries, X_train, k)), n)
+        is_candidate = euclidean_candidates(queries, X_train, k)
+        query, row = divmod(np.flatnonzero(is_candidate), n)
         measured = np.empty(len(row))
         for block in blocks(len(row), d):
             measured[block] = measure(queries[query[block]].T, X_train[row[block]].T)
@@ -677,7 +678,7 @@ def nearest(queries: Floats, X_train: Floats, measure: Callable, k: int) -> Neig
         kth = np.partition(table, k - 1)[:, [k - 1]]
         query, row = np.nonzero(table <= kth)
         measured = table[query, row]
-    order = np.lexsort((measured, query))  # by query, then by measure; the sort is stable
+    order = np.lexsort((measured, query))  # a stable sort by query, then by measure
     _, starts = np.unique(query, return_index=True)  # where each query's pairs begin
     kept = order[starts[:, np.newaxis] + np.arange(k)]
     return measured[kept], row[kept]
