@@ -9,10 +9,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse
 
-from knn_core import LP_NAMES, Floats, Neighbors, Search, check_values, distance_table, to_dense
+from knn_core import (
+    LP_NAMES,
+    Floats,
+    Neighbors,
+    Search,
+    check_n_jobs,
+    check_values,
+    distance_table,
+    to_dense,
+)
 
 from .fallback import attempt
-from .threads import thread_count
 from .uncompiled import LARGEST, SCIPY_NAMES, Products, scipy_scan, search_blocks
 
 if TYPE_CHECKING:
@@ -54,7 +62,7 @@ class DenseSearch(Search):
 
     def kneighbors(self, X: Floats | None, k: int, n_jobs: int | None = None) -> Neighbors:
         """Return the k nearest training rows. X=None stands for the training rows."""
-        thread_count(n_jobs)
+        check_n_jobs(n_jobs)
         queries = self.X_train if X is None else X
         # Under L2 a value that is refused makes all of its query's distances huge. Where the
         # search can bear such a value, that spares a pass over the queries.

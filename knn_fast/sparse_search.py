@@ -10,11 +10,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from knn_core import METRICS, Floats, Ints, Neighbors, Search, blocks, check_values
+from knn_core import METRICS, Floats, Ints, Neighbors, Search, blocks, check_n_jobs, check_values
 
 from .dense_search import POWERS, DenseSearch
 from .fallback import attempt
-from .threads import thread_count
 from .uncompiled import PAIRS, search_blocks, smallest
 
 if TYPE_CHECKING:
@@ -102,7 +101,7 @@ class SparseSearch(Search):
 
     def kneighbors(self, X: Matrix | None, k: int, n_jobs: int | None = None) -> Neighbors:
         """Return the k nearest training rows of dense or sparse queries."""
-        thread_count(n_jobs)
+        check_n_jobs(n_jobs)
         X = self.X_train if X is None else canonical(sparse.csr_array(X))
         queries = self.transform(check_values(X, self.measure), is_query=True)
         found = None

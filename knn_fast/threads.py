@@ -10,12 +10,13 @@ from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from numbers import Integral
 from typing import Any, TypeVar
 
 import joblib
 import numpy as np
 from threadpoolctl import ThreadpoolController
+
+from knn_core import check_n_jobs
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,10 +37,9 @@ def round_up(count: int, multiple: int) -> int:
 
 def thread_count(n_jobs: int | None) -> int:
     """Read n_jobs as scikit-learn does, except that None means every usable core."""
+    check_n_jobs(n_jobs)
     if n_jobs is None:
         return int(_cores())
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise ValueError(f"n_jobs must be None or a non-zero integer, got {n_jobs!r}")
     return int(n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs))
 
 

@@ -19,10 +19,10 @@ from knn_core import (
     Queries,
     check_choice,
     check_count,
+    check_n_jobs,
     neighbor_weights,
     vote,
 )
-from knn_fast.threads import thread_count
 from knnlab.images.hyperplanes import ClassScores, HyperplaneSearch
 from knnlab.images.search import RerankingSearch, as_images, grey_levels
 from knnlab.neighbors.votes import Weights
@@ -122,7 +122,7 @@ class ImageKNNClassifier(KNNClassifier):
         check_count("shortlist", self.shortlist)
         if not isinstance(self.warp, Integral) or self.warp < 0:
             raise ValueError(f"warp must be a whole number >= 0, got {self.warp!r}")
-        thread_count(self.n_jobs)
+        check_n_jobs(self.n_jobs)
         for name, value in (("sigma", self.sigma), ("bandwidth", self.bandwidth)):
             if not isinstance(value, Real) or not 0 < value < math.inf:
                 raise ValueError(f"{name} must be a number > 0, got {value!r}")
