@@ -716,12 +716,15 @@ class Whitener:
         self.matrix = axes * np.sqrt((n - 1) / squares) / std[:, np.newaxis]
 
     def __call__(self, X: Floats) -> Floats:
-        Z = (X - self.origin) / self.span
-        # This is Z @ matrix, summed in the features' order so that equal rows stay equal.
-        whitened = np.zeros((len(Z), self.matrix.shape[1]))
-        for j in range(Z.shape[1]):
-            whitened += np.outer(Z[:, j], self.matrix[j])
-        return whitened
+        return product_in_order((X - self.origin) / self.span, self.matrix)
+
+
+def product_in_order(X: Floats, matrix: Floats) -> Floats:
+    """Return X @ matrix, summed in the features' order so that equal rows stay equal."""
+    product = np.zeros((len(X), matrix.shape[1]))
+    for j in range(X.shape[1]):
+        product += np.outer(X[:, j], matrix[j])
+    return product
 
 
 def power(number: Distance, p: float) -> Distance:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from knn_core import Floats, Ints, Neighbors, Search, check_values, to_dense
+from knn_core import Floats, Ints, Neighbors, Search, check_values, product_in_order, to_dense
 
 from .fallback import attempt
 from .sparse_search import WOULD_BE_DENSE, Matrix, canonical, measure_pairs, search_rows
@@ -196,9 +196,7 @@ class CovarianceSearch(_RefinedSearch):
 
         product = attempt(multiply, 1.5e-9 * difference.size * len(difference))
         if product is None:
-            product = np.zeros(difference.T.shape)
-            for of_feature, row in zip(difference, self.inverse, strict=True):
-                product += np.outer(of_feature, row)
+            product = product_in_order(difference.T, self.inverse)
         return np.maximum(sum(difference * product.T), 0)
 
     def reach(self, queries: Floats, distances: Floats) -> Floats:
