@@ -116,13 +116,16 @@ class OwnVotes:
         self, questions: Iterator[Question], count: int, n_jobs: int | None
     ) -> Generator[Ints, None, None]:
         """Yield its answers to each of `count` questions, once they are held against ours."""
-        with closing(in_order(self.ask, questions, count, Question.size, n_jobs)) as replies:
-            for question, found in replies:
-                yield self._checked(question, found)
 
-    def ask(self, question: Question) -> Ints:
+        def ask(question: Question) -> Ints:
+            return self.predict(question.right, question.case)
+
+        with closing(in_order(ask, questions, count, Question.size, n_jobs)) as replies:
+            for question, found in replies:
+                yield self.checked(question, found)
+
+    def predict(self, right: Definition, case: Case) -> Ints:
         """Return its answers, unchecked."""
-        right, case, _ = question
         given = Case(case.X_train.copy(), self.labels[case.y_train], case.X_test.copy(), case.k)
         try:
             with quietly():
@@ -137,7 +140,8 @@ class OwnVotes:
             raise self._failure(right, fault_of(error, None)) from None
         return np.array([number_of[label] for label in labels])
 
-    def _checked(self, question: Question, found: Ints) -> Ints:
+    def checked(self, question: Question, found: Ints) -> Ints:
+        """Return the answers that it found, once they are held against ours."""
         right, case, ours = question
         if self.on_fault == "unchecked" or right.metric in self.faulty:
             return found
@@ -147,7 +151,7 @@ class OwnVotes:
             # Among many ties another metric could pass, so it also gets a case with few.
             self.tried_untied.add(right)
             other = untied_case(right.metric, case.X_train.shape[1])
-            answers = self.ask(Question(right, other, ours))
+            answers = self.predict(right, other)
             fault = self._fault(right, other, answers, np.arange(len(answers)))
         if fault and self.on_fault == "stop":
             raise self._failure(right, fault)
@@ -194,8 +198,8 @@ class OwnClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Floats) -> np.ndarray:
         case = Case(self.X_train_, self.labels_, to_dense(X), self.n_neighbors)
         question = Question(self.right, case, self._ours().predict(case.X_test))
-        (found,) = self.votes.answers(iter([question]), count=1, n_jobs=1)
-        return self.classes_[found]
+        found = self.votes.predict(self.right, case)
+        return self.classes_[self.votes.checked(question, found)]
 
     def _ours(self) -> KNNClassifier:
         metric, p, vote, _ = self.right
