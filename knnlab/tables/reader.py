@@ -153,6 +153,7 @@ class _Label(NamedTuple):
     columns: list[str]  # of the file, from which it is made
     description: Description
     target: pd.Series  # of the rows that have a label
+    numbers: Ints  # of those rows' classes
     class_names: dict[str, Class]
     unlabelled: list[int]
     others: list[str]  # columns that also look like classes
@@ -173,19 +174,22 @@ def _read_label(
     texts = column.parse(description).astype(object).rename(column.name)
     target, class_names = _with_classes(texts.dropna(), options.class_names)
     unlabelled = texts.index[texts.isna()].tolist()
-    return _Label(made_from, description, target, class_names, unlabelled, others)
+    numbers = pd.factorize(target)[0]
+    return _Label(made_from, description, target, numbers, class_names, unlabelled, others)
 
 
 def _settle_roles(
-    layout: Layout, columns: dict[str, Column], options: Reading, label: _Label
+    layout: Layout,
+    columns: dict[str, Column],
+    options: Reading,
+    label: _Label,
+    stated: dict[str, str],
+    group: str | None,
 ) -> _Roles:
     """Say what each other column is for. What the user has stated comes first."""
-    names, labels = list(layout.frame), pd.factorize(label.target)[0]
-    stated, group = stated_roles(options, names)
-    categorical = dict.fromkeys(find_columns(options.categorical, names), "feature")
-    ignored = dict.fromkeys(names if options.features else layout.ignored, "ignored")
+    labels = label.numbers
     verdicts = judge_columns(layout, columns, label.columns, labels)
-    roles, suspects, subjects = assign_roles(verdicts, categorical | ignored | stated)
+    roles, suspects, subjects = assign_roles(verdicts, stated)
     if options.group is not None:
         subjects = []
     if subjects:
@@ -223,7 +227,7 @@ def _read(file: Path, layout: Layout, options: Reading) -> tuple[Table, Suspects
     names = list(layout.frame)
     if len(names) < 2:
         raise InputError("it has one column; a table needs features and a column of classes")
-    stated, _ = stated_roles(options, names)
+    stated, group = stated_roles(options, names)
     categorical = find_columns(options.categorical, names)
     if layout.image_shape and (stated or categorical or options.label or not layout.label):
         raise InputError("it holds images, which need their classes and have no columns to choose")
@@ -237,7 +241,9 @@ def _read(file: Path, layout: Layout, options: Reading) -> tuple[Table, Suspects
     if label.unlabelled:
         layout.frame = layout.frame.loc[label.target.index]
         columns = _columns(layout, options)
-    roles, group, suspects = _settle_roles(layout, columns, options, label)
+    ignored = dict.fromkeys(names if options.features else layout.ignored, "ignored")
+    stated = dict.fromkeys(categorical, "feature") | ignored | stated
+    roles, group, suspects = _settle_roles(layout, columns, options, label, stated, group)
     data, of_features = _read_features(layout, columns, roles, categorical)
 
     descriptions = dict.fromkeys(names, Description("feature"))  # as pixels from image files are
@@ -247,7 +253,7 @@ def _read(file: Path, layout: Layout, options: Reading) -> tuple[Table, Suspects
         label=str(label.target.name),
         data=_upright(data, layout, options),
         target=label.target,
-        groups=_groups(columns[group], pd.factorize(label.target)[0]) if group else None,
+        groups=_groups(columns[group], label.numbers) if group else None,
         descriptions=descriptions,
         label_columns=label.columns,
         unlabelled=label.unlabelled,
